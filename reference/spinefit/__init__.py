@@ -1,0 +1,1 @@
+"""Outline vertebrae (RFRV-CLM) and track them through fluoroscopy (OTRF)."""

@@ -1,0 +1,1 @@
+"""The command line: one thin function a command. Commands import their workflow when they run."""

@@ -1,0 +1,45 @@
+"""Options and the progress bar that several commands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spinefit.parallel import Progress, available_cores
+
+ALL_CORES = available_cores()
+
+Jobs = Annotated[int, typer.Option(min=1, help="Processes to use.", show_default="all cores")]
+OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write to.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="The same seed gives the same result.")]
+SpacingMm = Annotated[float | None, typer.Option(help="The size of a pixel, in mm.")]
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A progress callback that draws a bar a label on stderr, with the time left."""
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    tasks: dict[str, bars.TaskID] = {}
+    display = bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+
+    def update(label: str, done: int, total: int) -> None:
+        if label not in tasks:
+            display.start()  # only now, so that an input error stays one line
+            tasks[label] = display.add_task(label)
+        display.update(tasks[label], completed=done, total=total)
+
+    try:
+        yield update
+    finally:
+        if tasks:
+            display.stop()

@@ -1,0 +1,33 @@
+"""The `spinefit` command: its sub-commands, and how errors become exit statuses."""
+
+import os
+import sys
+from concurrent.futures import BrokenExecutor
+
+import typer
+
+from spinefit.errors import InputError
+from spinefit.parallel import BLAS_THREAD_VARIABLES
+
+# Plain help, because rich takes longer to import than everything else together.
+app = typer.Typer(
+    help="Outline vertebrae on X-rays, and track them through fluoroscopy. For research, not diagnosis.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    # The products here are small, so BLAS threads only compete with the workers.
+    for name in BLAS_THREAD_VARIABLES:
+        os.environ.setdefault(name, "1")
+    try:
+        app(prog_name="spinefit")
+    except (InputError, OSError) as error:
+        typer.echo(f"error: {error}", err=True)
+        sys.exit(2)
+    except BrokenExecutor:
+        typer.echo("error: a worker process was killed, perhaps for lack of memory; try fewer --jobs", err=True)
+        sys.exit(2)

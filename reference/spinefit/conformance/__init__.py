@@ -1,0 +1,1 @@
+"""Golden cases: the operations, the comparison and the runner."""

@@ -1,0 +1,1 @@
+"""Every reader and writer. Only this package converts coordinates."""

@@ -1,0 +1,1 @@
+"""Random forests that regress displacements. They know nothing of images."""

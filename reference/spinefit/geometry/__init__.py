@@ -1,0 +1,1 @@
+"""Similarity transforms, resampling and splines."""

@@ -1,0 +1,109 @@
+"""Which points belong to which vertebra."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from spinefit.arrays import Bools, Floats, Ints
+from spinefit.errors import InputError
+
+
+@dataclass(frozen=True)
+class Vertebra:
+    """Point indices: the outline in order, and each endplate's anterior, (middle,) and posterior point."""
+
+    name: str
+    outline: tuple[int, ...]
+    upper: tuple[int, ...] = ()
+    lower: tuple[int, ...] = ()
+
+    def centre(self, points: Floats) -> Floats:
+        """Midway between the endplates' middle points; without them, the mean of the corners.
+
+        points: (..., n, 2) in the layout's numbering. Returns (..., 2).
+        """
+        if len(self.upper) == 3:
+            return np.asarray(points[..., [self.upper[1], self.lower[1]], :].mean(axis=-2))
+        return np.asarray(points[..., list(self.upper + self.lower or self.outline), :].mean(axis=-2))
+
+    def heights(self, points: Floats) -> Floats:
+        """Anterior, (middle,) and posterior height: (..., 2 or 3)."""
+        spans = points[..., list(self.upper), :] - points[..., list(self.lower), :]
+        return np.asarray(np.linalg.norm(spans, axis=-1))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Vertebrae from the top. Every point from 0 to n_points - 1 lies on exactly one outline."""
+
+    vertebrae: tuple[Vertebra, ...]
+
+    def __post_init__(self) -> None:
+        if not self.vertebrae:
+            raise InputError("the layout has no vertebra")
+        for name, count in Counter(self.names).items():
+            if count > 1:
+                raise InputError(f"the layout lists {name} {count} times")
+        if len(self.vertebrae) > 1 or self.vertebrae[0].upper or self.vertebrae[0].lower:
+            for vertebra in self.vertebrae:
+                _check_endplates(vertebra)
+        uses = Counter(index for vertebra in self.vertebrae for index in vertebra.outline)
+        for index in range(max(self.n_points, 1)):
+            if uses[index] != 1:
+                raise InputError(f"point {index} must lie on one outline, but is listed {uses[index]} times")
+
+    @staticmethod
+    def single_object(n_points: int) -> "Layout":
+        """What stands in when there is no layout file: all points are one object, without endplates."""
+        return Layout((Vertebra("all", tuple(range(n_points))),))
+
+    @staticmethod
+    def from_plain(vertebrae: Iterable[Mapping[str, Any]]) -> "Layout":
+        """The inverse of `to_plain`."""
+        return Layout(
+            tuple(
+                Vertebra(v["name"], *(tuple(v.get(part, ())) for part in ("outline", "upper", "lower")))
+                for v in vertebrae
+            )
+        )
+
+    def to_plain(self) -> list[dict[str, Any]]:
+        """The vertebrae as JSON and TOML hold them."""
+        return [asdict(vertebra) for vertebra in self.vertebrae]
+
+    @property
+    def is_spine(self) -> bool:
+        """False for the stand-in of `single_object`."""
+        return bool(self.vertebrae[0].upper)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(vertebra.name for vertebra in self.vertebrae)
+
+    @property
+    def n_points(self) -> int:
+        return sum(len(vertebra.outline) for vertebra in self.vertebrae)
+
+    def indices(self, levels: Iterable[int]) -> Ints:
+        """The outlines of these vertebrae, one after another."""
+        return np.array([index for level in levels for index in self.vertebrae[level].outline], np.intp)
+
+    def centres(self, points: Floats) -> Floats:
+        """(..., n, 2) points to (..., vertebrae, 2) centres; NaN for an absent vertebra."""
+        return np.stack([vertebra.centre(points) for vertebra in self.vertebrae], axis=-2)
+
+    def present(self, points: Floats) -> Bools:
+        """(..., n, 2) points to (..., vertebrae): whether all of a vertebra's points are there."""
+        finite = np.isfinite(points).all(axis=-1)
+        return np.stack([finite[..., list(v.outline)].all(axis=-1) for v in self.vertebrae], axis=-1)
+
+
+def _check_endplates(vertebra: Vertebra) -> None:
+    ends = vertebra.upper + vertebra.lower
+    if len(vertebra.upper) not in (2, 3) or len(vertebra.lower) != len(vertebra.upper):
+        raise InputError(f"{vertebra.name}: upper and lower must both have 2 points, or both 3")
+    if len(set(ends)) != len(ends) or not set(ends) <= set(vertebra.outline):
+        raise InputError(f"{vertebra.name}: upper and lower must be different points of its outline")

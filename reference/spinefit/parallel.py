@@ -1,0 +1,83 @@
+"""Pure tasks, run in order here or spread over an executor."""
+
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from spinefit.errors import InputError
+
+Result = TypeVar("Result")
+Progress = Callable[[str, int, int], None]  # what is being done, steps done, steps in all
+
+BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def no_progress(label: str, done: int, total: int) -> None:
+    """The progress callback of a caller who wants none."""
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_tasks(
+    function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]], executor: Executor | None
+) -> Iterator[Result]:
+    """Yield function(*task) for each task, in order. Tasks are drawn lazily, which bounds memory."""
+    if executor is None:
+        yield from (function(*task) for task in tasks)
+        return
+    # A cluster has more workers than this machine has cores.
+    window = max(2 * available_cores(), 16)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for task in tasks:
+            pending.append(executor.submit(function, *task))
+            while pending and (len(pending) >= window or pending[0].done()):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+@contextmanager
+def workers(jobs: int = 1, executor: Executor | None = None) -> Iterator[Executor | None]:
+    """The caller's executor, or a pool of `jobs` processes, or None for one job."""
+    if jobs < 1:
+        raise InputError(f"jobs must be 1 or more, not {jobs}")
+    if executor is not None or jobs == 1:
+        yield executor
+        return
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # Workers inherit the environment, and each already has a core to itself.
+    unset = [name for name in BLAS_THREAD_VARIABLES if name not in os.environ]
+    os.environ.update(dict.fromkeys(unset, "1"))
+    pool = ProcessPoolExecutor(jobs, get_context("spawn"), initializer=_follow_parent)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+        for name in unset:
+            os.environ.pop(name, None)
+
+
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and exit when the parent dies."""
+    from multiprocessing import parent_process
+
+    def exit_with_parent() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_with_parent, daemon=True).start()

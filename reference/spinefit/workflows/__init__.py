@@ -1,0 +1,1 @@
+"""The public API for whole jobs: paths in, results out."""
