@@ -1,0 +1,60 @@
+"""What tracking gives: outlines on every frame and, from OTRF, one solid shape with its rigid poses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spinefit.arrays import Bools, Floats, to_complex, to_points
+from spinefit.layout import Layout
+
+METHODS = ("otrf", "kalman", "asm")
+
+
+@dataclass(frozen=True)
+class Solid:
+    """The outline that all frames share, and where each frame has it.
+
+    shape: (n, 2), each vertebra about the origin.
+    poses: (frames, vertebrae, 3) as x, y and angle: z -> exp(i angle) z + x + iy. The angle is in
+    radians, and clockwise on the screen.
+    """
+
+    shape: Floats
+    poses: Floats
+
+    def points(self, layout: Layout) -> Floats:
+        """The outlines in every frame: (frames, n, 2)."""
+        owner = np.empty(layout.n_points, np.intp)
+        for level, vertebra in enumerate(layout.vertebrae):
+            owner[list(vertebra.outline)] = level
+        poses = self.poses[:, owner]
+        return to_points(np.exp(1j * poses[..., 2]) * to_complex(self.shape) + to_complex(poses[..., :2]))
+
+
+@dataclass(frozen=True)
+class Track:
+    """Outlines through a clip, in square pixels.
+
+    points: (frames, n, 2); NaN for a vertebra that no annotation has.
+    lost, out_of_view: (frames, vertebrae). solid: only from OTRF.
+    """
+
+    method: str
+    layout: Layout
+    points: Floats
+    lost: Bools
+    out_of_view: Bools
+    solid: Solid | None = None
+
+    @property
+    def flagged(self) -> Bools:
+        """(frames, vertebrae): where the outline must not be used."""
+        return self.lost | self.out_of_view
+
+    @property
+    def facing(self) -> str | None:
+        """Whether the anterior corners lie to the "left" or the "right"; None without endplates."""
+        if not self.layout.is_spine:
+            return None
+        fronts, backs = ([vertebra.upper[end] for vertebra in self.layout.vertebrae] for end in (0, -1))
+        return "right" if np.nansum(self.points[:, fronts, 0] - self.points[:, backs, 0]) > 0 else "left"
