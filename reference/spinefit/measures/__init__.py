@@ -1,0 +1,1 @@
+"""What users measure on outlines: morphometry and kinematics."""

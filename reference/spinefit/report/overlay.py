@@ -1,0 +1,135 @@
+"""Outlines drawn over an image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from PIL import Image as Pillow
+from PIL import ImageDraw, ImageFont
+
+from spinefit.arrays import Floats, Image
+from spinefit.geometry.splines import sample_spline
+from spinefit.layout import Layout
+
+# These stay apart under the common kinds of colour blindness.
+FITTED, FLAGGED, TRUE, CLICKED = "#35d0ff", "#ff7a1a", "#ffee55", "#ffffff"
+
+
+@dataclass(frozen=True)
+class View:
+    """A box of whole pixels of an image, and the size of the picture that shows it."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+    size: tuple[int, int]
+
+    def __call__(self, points: Floats) -> Floats:
+        """(..., 2) points of the image, in the picture. Both have (0, 0) at the centre of a pixel."""
+        zoom = np.divide(self.size, (self.right - self.left, self.bottom - self.top))
+        far = 4 * max(self.size)  # pillow takes long over lines that end very far away
+        return np.asarray(((points + 0.5 - (self.left, self.top)) * zoom - 0.5).clip(-far, far))
+
+
+def view_around(shape: tuple[int, ...], points: Floats, size: int) -> View:
+    """The points with their surroundings, or else the whole image, `size` pixels on the longer side."""
+    whole = np.array(shape[1::-1])
+    low, high = np.zeros(2), whole
+    seen = points[((points >= 0) & (points < whole)).all(axis=-1)]
+    if len(seen):
+        margin = max(0.2 * np.ptp(seen, axis=0).max(), 32)
+        low, high = np.maximum(seen.min(axis=0) - margin, 0), np.minimum(seen.max(axis=0) + margin, whole)
+    (left, top), (right, bottom) = low.astype(int).tolist(), high.astype(int).tolist()
+    zoom = size / max(right - left, bottom - top)
+    width, height = max(round(zoom * (right - left)), 1), max(round(zoom * (bottom - top)), 1)
+    return View(left, top, right, bottom, (width, height))
+
+
+def grey_picture(image: Image, view: View) -> Pillow.Image:
+    """The view as an RGB picture, stretched between its 0.5th and 99.5th percentiles."""
+    crop = image[view.top : view.bottom, view.left : view.right]
+    # Averaging blocks first leaves few pixels to stretch and resample.
+    shrink = max(min(len(crop) // view.size[1], crop.shape[1]), 1)
+    small = np.asarray(Pillow.fromarray(crop.astype(np.float32)).reduce(shrink))
+    ranked = np.sort(small[::3, ::3], axis=None)
+    black, white = float(ranked[len(ranked) // 200]), float(ranked[-1 - len(ranked) // 200])
+    grey = ((small - black) * (255 / (white - black or 1))).clip(0, 255).astype(np.uint8)
+    box = (0, 0, crop.shape[1] / shrink, len(crop) / shrink)
+    return Pillow.fromarray(grey).resize(view.size, Pillow.Resampling.BILINEAR, box).convert("RGB")
+
+
+def draw_overlay(
+    image: Image,
+    points: Floats,
+    layout: Layout,
+    *,
+    flagged: Sequence[bool] | None = None,
+    labels: Sequence[str] | None = None,
+    truth: Floats | None = None,
+    centres: Floats | None = None,
+    numbered: bool = False,
+    view: View | None = None,
+    size: int = 800,
+) -> Pillow.Image:
+    """A picture of (n, 2) points on their image: blue, or orange for a flagged vertebra. NaN is left out.
+
+    flagged, labels: an entry a vertebra; the labels default to the names. truth: drawn in yellow.
+    centres: drawn as crosses. numbered: write each point's index. view: by default, around the points.
+    """
+    view = view or view_around(image.shape, points, size)
+    picture = grey_picture(image, view)
+    pen = ImageDraw.Draw(picture)
+    for level, vertebra in enumerate(layout.vertebrae):
+        indices = list(vertebra.outline)
+        if truth is not None and np.isfinite(truth[indices]).all():
+            _draw_outline(pen, view(truth[indices]), TRUE, layout.is_spine)
+        outline = view(points[indices])
+        if not np.isfinite(outline).all():
+            continue
+        colour = FLAGGED if flagged is not None and flagged[level] else FITTED
+        _draw_outline(pen, outline, colour, layout.is_spine)
+        _draw_dots(pen, view(points[list(vertebra.upper + vertebra.lower)]), colour)
+        if layout.is_spine:
+            label = vertebra.name if labels is None else labels[level]
+            _write(picture, outline[:, 0].max() + 10, outline[:, 1].mean() - 8, label, colour, 15)
+        if numbered:
+            for index, (x, y) in zip(indices, outline.tolist(), strict=True):
+                _write(picture, x + 2, y - 12, str(index), colour, 10)
+    if centres is not None:
+        for x, y in view(centres[np.isfinite(centres).all(axis=-1)]).round().tolist():
+            pen.line([x - 3, y, x + 3, y], CLICKED)
+            pen.line([x, y - 3, x, y + 3], CLICKED)
+    return picture
+
+
+def _draw_outline(pen: ImageDraw.ImageDraw, outline: Floats, colour: str, joined: bool) -> None:
+    if not joined:
+        _draw_dots(pen, outline, colour)
+        return
+    # A spline through a few corners would be an oval.
+    curve = sample_spline(outline, 4) if len(outline) > 8 else np.concatenate([outline, outline[:1]])
+    pen.line(curve.round().ravel().tolist(), colour)
+
+
+def _draw_dots(pen: ImageDraw.ImageDraw, points: Floats, colour: str) -> None:
+    for x, y in points.round().tolist():
+        pen.ellipse([x - 2, y - 2, x + 2, y + 2], colour)
+
+
+def _write(picture: Pillow.Image, x: float, y: float, text: str, colour: str, size: int) -> None:
+    """Text with a shadow, kept within the right edge."""
+    mask = _text_mask(text, size)
+    left, top = min(round(x), picture.width - mask.width - 2), round(y)
+    picture.paste("black", (left + 1, top + 1), mask)
+    picture.paste(colour, (left, top), mask)
+
+
+@cache
+def _text_mask(text: str, size: int) -> Pillow.Image:
+    """Cached, because every picture of a batch has the same few labels."""
+    font = ImageFont.load_default(size)
+    mask = Pillow.new("L", (int(font.getlength(text)) + 1, size + size // 3))
+    ImageDraw.Draw(mask).text((0, 0), text, 255, font)
+    return mask

@@ -1,0 +1,1 @@
+"""Errors against the truth, their summaries, and folds."""
