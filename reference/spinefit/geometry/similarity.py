@@ -30,7 +30,9 @@ class Similarity:
         return abs(self.factor)
 
 
-def fit_similarities(source: Complexes, target: Complexes, rigid: bool = False) -> tuple[Complexes, Complexes]:
+def fit_similarities(
+    source: Complexes, target: Complexes, rigid: bool = False
+) -> tuple[Complexes, Complexes]:
     """Factors and shifts that minimise Σ |factor source + shift - target|² over the last axis.
 
     With `rigid`, |factor| = 1. Where the points fix no rotation or scale, the factor is 1.

@@ -1,0 +1,33 @@
+"""The feature and threshold that minimise Eq. 3, for many nodes at once."""
+
+import numpy as np
+
+from spinefit.arrays import Bools, Floats, Ints
+from spinefit.forest.cost import TIE, split_cost
+from spinefit.forest.settings import TreeSettings
+from spinefit.forest.shortlist import shortlist
+
+
+def best_splits(values: Ints, moments: Floats, settings: TreeSettings) -> tuple[Bools, Ints, Ints]:
+    """For each node: whether it can be split, and the best split's feature and threshold.
+
+    values: (nodes, samples, features) int16, in the order drawn. moments: (6, nodes, samples).
+    Smaller nodes are padded with samples of no weight whose values exceed all others.
+    Among tied splits the first feature wins, then the lowest threshold.
+    """
+    node, feature = shortlist(values, moments, settings)
+    candidates = values[node, :, feature]
+    order = np.argsort(candidates, axis=1, kind="stable")
+    ordered = np.take_along_axis(candidates, order, axis=1)
+    sums = moments.reshape(6, -1).take(order + node[:, None] * values.shape[1], axis=1).cumsum(axis=2)
+    left, total = sums[..., :-1], sums[..., -1:]
+    allowed = (ordered[:, :-1] < ordered[:, 1:]) & (np.minimum(left[0], total[0] - left[0]) >= settings.n_min)
+    costs = np.where(allowed, split_cost(left, total, settings.epsilon), np.inf)
+
+    firsts = np.searchsorted(node, np.arange(len(values)))
+    least = np.minimum.reduceat(costs.min(axis=1), firsts)
+    tied = np.flatnonzero(costs <= least[node, None] + TIE * total[0])
+    row, below = np.divmod(tied[np.searchsorted(tied, firsts * costs.shape[1])], costs.shape[1])
+    # Midway, rounded up: for whole numbers, f < t and f < ceil(t) are the same test.
+    threshold = (ordered[row, below].astype(np.int32) + ordered[row, below + 1] + 1) // 2
+    return np.isfinite(least), feature[row], threshold

@@ -1,0 +1,94 @@
+"""A forest as flat arrays, and the walk from its roots to its leaves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spinefit.arrays import Bools, Floats, Ints
+
+_VALUE_BITS = 16
+_STEPS_BETWEEN_SWEEPS = 3
+
+
+@dataclass(frozen=True)
+class Forest:
+    """Nodes are listed a depth at a time, across all trees, so the first n_trees are the roots.
+
+    The children of the k-th split are nodes n_trees + 2k (feature < threshold) and n_trees + 2k + 1.
+    """
+
+    is_split: Bools  # (nodes,)
+    feature: Ints  # (splits,) index into the pool
+    threshold: Ints  # (splits,)
+    mean: Floats  # (leaves, 2) of the targets, in node order
+    covariance: Floats  # (leaves, 3) xx, xy and yy of Σ + εI, or (0, 3) where nothing needs them
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.mean) - len(self.feature)
+
+
+@dataclass(frozen=True)
+class WalkTable:
+    """One or more forests, packed so that a step down a tree is two gathers and a few shifts.
+
+    A node's word holds, from the top: its feature's offset, its left child, and 2**16 - threshold.
+    Adding a feature's value carries one into the child exactly when value ≥ threshold.
+    A leaf is its own child and never carries.
+    """
+
+    words: Ints  # (nodes,)
+    node_bits: int
+    roots: Ints  # (forests, trees)
+    is_leaf: Bools  # (nodes,)
+
+
+def pack(forests: Sequence[Forest], offsets: Ints) -> WalkTable:
+    """offsets: (pool,) where each feature's value lies, counted from a walker's position."""
+    sizes = np.array([len(forest.is_split) for forest in forests])
+    firsts, node_bits = np.cumsum(sizes) - sizes, int(sizes.sum()).bit_length()
+    if int(offsets.max()).bit_length() + node_bits + _VALUE_BITS > 63:
+        raise ValueError("the forest and the image that it searches are too large together")
+    words = (np.arange(sizes.sum()) << _VALUE_BITS) + 2 ** (_VALUE_BITS - 1)
+    shifted = offsets.astype(np.int64) << (node_bits + _VALUE_BITS)
+    for first, forest in zip(firsts, forests, strict=True):
+        left = first + forest.n_trees + 2 * np.arange(len(forest.feature))
+        tests = shifted.take(forest.feature) + ((left + 1) << _VALUE_BITS) - forest.threshold
+        words[first + np.flatnonzero(forest.is_split)] = tests
+    roots = firsts[:, None] + np.arange(forests[0].n_trees)
+    return WalkTable(words, node_bits, roots, ~np.concatenate([forest.is_split for forest in forests]))
+
+
+def walk(table: WalkTable, values: Ints, nodes: Ints, positions: Ints) -> Ints:
+    """The leaf node that each walker reaches from its node. values: flat. nodes, positions: (walkers,)."""
+    words, offset_shift, node_mask = table.words, table.node_bits + _VALUE_BITS, 2**table.node_bits - 1
+    leaves, walkers = np.empty_like(nodes), np.arange(len(nodes))
+    while len(nodes):
+        for _ in range(_STEPS_BETWEEN_SWEEPS):
+            before, word = nodes, words.take(nodes, mode="wrap")  # the fastest mode; nothing wraps
+            where = word >> offset_shift
+            where += positions
+            word += values.take(where, mode="wrap")
+            word >>= _VALUE_BITS
+            word &= node_mask
+            nodes = word
+        moving = nodes != before
+        if np.count_nonzero(moving) < 0.75 * len(nodes):
+            leaves[walkers] = nodes
+            going = np.flatnonzero(moving)
+            nodes, positions, walkers = nodes.take(going), positions.take(going), walkers.take(going)
+    return leaves
+
+
+def find_leaves(forest: Forest, features: Ints, trees: Ints | None = None, rows: Ints | None = None) -> Ints:
+    """Indices into `forest.mean` for (rows, pool) features: (n_trees, rows).
+
+    Given `trees` and `rows`, which broadcast, only those pairs are walked and the result has their shape.
+    """
+    trees = np.arange(forest.n_trees)[:, None] if trees is None else trees
+    trees, rows = np.broadcast_arrays(trees, np.arange(len(features)) if rows is None else rows)
+    pool = features.shape[1]
+    table = pack([forest], np.arange(pool))
+    nodes = walk(table, features.astype(np.int16).ravel(), trees.ravel(), rows.ravel() * pool)
+    return np.asarray((np.cumsum(table.is_leaf) - 1)[nodes].reshape(trees.shape))

@@ -1,0 +1,65 @@
+"""I_r(i, j) = I(T(i, j)): an image as the reference frame sees it."""
+
+import numpy as np
+
+from spinefit.arrays import Floats, Image
+from spinefit.geometry.similarity import Similarity
+
+
+def bilinear(image: Image, x: Floats, y: Floats) -> Floats:
+    """The image between its pixels. x and y have one shape; beyond an edge, the edge's value goes on."""
+    rows, columns = image.shape
+    x, y = np.clip(x, 0, columns - 1), np.clip(y, 0, rows - 1)
+    left = np.minimum(x.astype(np.intp), max(columns - 2, 0))
+    top = np.minimum(y.astype(np.intp), max(rows - 2, 0))
+    across, down = x - left.astype(x.dtype), y - top.astype(y.dtype)
+    pixels, corner = image.ravel(), top * columns + left
+
+    def along_row(start: int) -> Floats:
+        first = pixels[start:].take(corner).astype(x.dtype, copy=False)
+        return np.asarray(first + across * (pixels[start + (columns > 1) :].take(corner) - first))
+
+    upper = along_row(0)
+    return upper + down * (along_row(columns * (rows > 1)) - upper)
+
+
+def integral_image(image: Image, dtype: type = np.int64) -> Image:
+    """S(x, y): the sum of all pixels left of column x and above row y. One row and column larger."""
+    sums: Image = np.zeros((image.shape[0] + 1, image.shape[1] + 1), dtype)
+    np.cumsum(image, axis=1, dtype=dtype, out=sums[1:, 1:])
+    return np.cumsum(sums, axis=0, out=sums)
+
+
+def box_sums(sums: Image, width: int, height: int) -> Image:
+    """From an integral image, the sum of every width x height box, indexed by its top-left pixel."""
+    strips = sums[height:] - sums[:-height]
+    return np.asarray(strips[:, width:] - strips[:, :-width])
+
+
+def square_means(image: Image, x: Floats, y: Floats, side: float) -> Floats:
+    """The image's mean over upright squares centred on (x, y), pixels counting by the area covered.
+
+    A square that would cross an edge is moved inside. With side 1 this equals `bilinear`.
+    """
+    rows, columns = image.shape
+    width, height = min(side, columns), min(side, rows)
+    left = np.clip(x + (1 - width) / 2, 0, columns - width)
+    top = np.clip(y + (1 - height) / 2, 0, rows - height)
+    # Summing only the part in view keeps the cost independent of the image's size.
+    x0, y0 = int(left.min()), int(top.min())
+    sums = integral_image(image[y0 : int(top.max() + height) + 1, x0 : int(left.max() + width) + 1], float)
+    left, top = left - x0, top - y0
+    right, bottom = left + width, top + height
+    total = bilinear(sums, right, bottom) - bilinear(sums, left, bottom)
+    total -= bilinear(sums, right, top) - bilinear(sums, left, top)
+    return total / (width * height)
+
+
+def resample(image: Image, pose: Similarity, shape: tuple[int, int]) -> Floats:
+    """The (rows, columns) reference image whose pixel (x, y) shows the image at pose(x, y).
+
+    Where the image shrinks, each reference pixel averages the square that it stands for.
+    """
+    across, down = np.arange(shape[1]) * pose.factor, np.arange(shape[0])[:, None] * 1j * pose.factor
+    x, y = across.real + (down.real + pose.shift.real), across.imag + (down.imag + pose.shift.imag)
+    return square_means(image, x, y, pose.scale) if pose.scale > 1 else bilinear(image, x, y)
