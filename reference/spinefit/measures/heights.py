@@ -9,7 +9,7 @@ from spinefit.layout import Layout
 
 
 def vertebra_heights(points: Floats, layout: Layout) -> Floats:
-    """(..., n, 2) points to (..., vertebrae, 3) heights in pixels; NaN if absent, or with no middle points."""
+    """(..., n, 2) points to (..., vertebrae, 3) heights in pixels; NaN where points are missing."""
     heights = np.full((*points.shape[:-2], len(layout.vertebrae), 3), np.nan)
     for level, vertebra in enumerate(layout.vertebrae):
         if vertebra.upper:

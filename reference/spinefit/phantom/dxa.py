@@ -1,4 +1,4 @@
-"""A lateral DXA scan of the spine, T7 to L4 with 405 points, whose outlines and fractures are known exactly."""
+"""A lateral DXA scan of T7 to L4, with 405 points, whose outlines and fractures are known exactly."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ BLUR_MM = 1.0
 
 @dataclass(frozen=True)
 class DxaPhantom:
-    """The patient faces left. `status` has an entry a level, as in a manifest: normal, or grade1 to grade3."""
+    """The patient faces left. `status` has an entry a level: normal, or grade1 to grade3."""
 
     image: Image  # uint8
     points: Floats  # (n, 2), in the order of `dxa_layout`
