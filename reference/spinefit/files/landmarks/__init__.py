@@ -1,0 +1,1 @@
+"""Point files: `.pts`, CSV, labelme and COCO. `points` reads any of them."""

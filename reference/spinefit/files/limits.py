@@ -1,0 +1,26 @@
+"""The sizes past which a file is refused. docs/formats.md lists them, and a test keeps it true."""
+
+from spinefit.errors import InputError
+
+MAX_PIXELS = 150_000_000
+MAX_PIXEL_ASPECT = 10
+MAX_FRAMES = 100_000
+MAX_POINTS = 10_000
+MAX_COORDINATE = 1_000_000
+MAX_ROWS = 200_000
+MAX_TEXT_BYTES = 256 * 2**20
+MAX_MODEL_BYTES = 16 * 2**30
+MIN_SPACING_MM, MAX_SPACING_MM = 0.0001, 100
+
+
+def check_limit(where: object, count: float, limit: int, things: str) -> None:
+    if count > limit:
+        raise InputError(f"{where}: {count:,.0f} {things}, but the limit is {limit:,}")
+
+
+def check_spacing(where: object, spacing_mm: float) -> None:
+    """Zero is allowed, and means that the spacing is unknown."""
+    if spacing_mm != 0 and not MIN_SPACING_MM <= spacing_mm <= MAX_SPACING_MM:
+        raise InputError(
+            f"{where}: a pixel must measure {MIN_SPACING_MM} to {MAX_SPACING_MM} mm, not {spacing_mm:g}"
+        )

@@ -1,0 +1,111 @@
+"""CSV as people and spreadsheets save it. Every table that we read comes through here."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from spinefit.errors import InputError
+from spinefit.files.limits import MAX_ROWS, check_limit
+from spinefit.files.text import folded, is_number, quoted, read_text
+from spinefit.files.writing import FORMULA_STARTS
+
+DELIMITERS = ",;\t|"
+TITLE_LINES = 50  # how far down the header may be
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
+
+_MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+
+
+@dataclass(frozen=True)
+class Record:
+    """A row. where: its file and line. cells: by `column_key`. problem: why its cells cannot be trusted."""
+
+    where: str
+    cells: Mapping[str, str]
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """columns: their keys. decimal_marks: those of the numbers that can be read in only one way."""
+
+    columns: tuple[str, ...]
+    records: tuple[Record, ...]
+    decimal_marks: frozenset[str]
+
+    def number(self, record: Record, column: str) -> float:
+        """A cell with a decimal point or comma; NaN where it is missing."""
+        cell = record.cells.get(column, "")
+        if cell.casefold() in MISSING:
+            return float("nan")
+        text = cell.replace("−", "-")
+        if not is_number(text.replace(",", ".")):
+            raise InputError(f"{record.where}: {column} must be a plain number, not {quoted(cell)}")
+        if _MAY_BE_THOUSANDS.fullmatch(text) and (self.decimal_marks or {"."}) != {text[-4]}:
+            raise InputError(
+                f"{record.where}: {column} {quoted(cell)} may have a decimal mark or a thousands mark; "
+                "use decimal points throughout, and no thousands marks"
+            )
+        return float(text.replace(",", "."))
+
+
+def column_key(title: str) -> str:
+    """`Spacing (mm)`, `spacing_mm` and `SpacingMM` are one column."""
+    return re.sub(r"[\W_]+", "", folded(title))
+
+
+def read_table(path: Path, required: Collection[str], numeric: Collection[str] = ()) -> Table:
+    """The rows below the first line that has the `required` columns. numeric: the columns of numbers."""
+    lines = io.StringIO(read_text(path)).readlines()
+    check_limit(path, len(lines), MAX_ROWS, "rows")
+    try:
+        start, delimiter = _find_header(path, lines, required)
+        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+        columns = tuple(map(column_key, next(reader)))
+        rows = [(start + reader.line_num, [_cleaned(cell) for cell in row]) for row in reader]
+    except csv.Error as error:
+        raise InputError(f"{path}: not a CSV table ({error})") from None
+    for column in (*required, *numeric):
+        if columns.count(column) > 1:
+            raise InputError(f"{path}: {columns.count(column)} columns are called {column}")
+    records = tuple(
+        _record(f"{path}, row {line}", columns, row)
+        for line, row in rows
+        if any(row) and tuple(map(column_key, row)) != columns
+    )
+    numbers = [record.cells.get(column, "") for record in records for column in numeric]
+    marks = {
+        mark for mark in ".," for text in numbers if mark in text and not _MAY_BE_THOUSANDS.fullmatch(text)
+    }
+    if not marks and delimiter == ";":
+        marks = {mark for mark in ".," for text in numbers if mark in text}
+    return Table(columns, records, frozenset(marks))
+
+
+def _find_header(path: Path, lines: list[str], required: Collection[str]) -> tuple[int, str]:
+    for index, line in enumerate(lines[:TITLE_LINES]):
+        splits = {d: next(csv.reader([line], delimiter=d, skipinitialspace=True), []) for d in DELIMITERS}
+        fitting = [d for d, titles in splits.items() if set(required) <= set(map(column_key, titles))]
+        if fitting:
+            return index, max(fitting, key=lambda d: len(splits[d]))
+    raise InputError(
+        f"{path}: found no header row with the column{'s' * (len(required) > 1)} {', '.join(required)}"
+    )
+
+
+def _cleaned(cell: str) -> str:
+    """Without outer spaces, or the apostrophe that keeps a spreadsheet from running it."""
+    cell = cell.strip()
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
+
+
+def _record(where: str, columns: tuple[str, ...], row: list[str]) -> Record:
+    problem = ""
+    if any(row[len(columns) :]):
+        problem = (
+            f"{where}: {len(row)} cells under {len(columns)} columns; put quotes round a cell with a comma"
+        )
+    return Record(where, dict(zip(columns, row + [""] * len(columns), strict=False)), problem)
