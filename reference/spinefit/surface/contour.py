@@ -1,0 +1,50 @@
+"""Matching a silhouette to an outline: both become a contour, with equal steps from corner to corner.
+
+A contour runs from the upper anterior corner backwards along the upper endplate, and so on round the body.
+Point k of one contour corresponds to point k of any other.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spinefit.arrays import Complexes, Ints, to_complex, to_points
+from spinefit.errors import InputError
+from spinefit.geometry.splines import sample_spline
+from spinefit.layout import Vertebra
+from spinefit.surface.polygons import crosses_itself, signed_area
+
+POINTS_A_SIDE = 24
+STEPS_A_SEGMENT = 8  # of the polyline that stands for the spline when lengths are measured
+
+
+def split_sides(ring: Sequence[int], corners: Sequence[int]) -> list[Ints]:
+    """The four runs of `ring` from each corner to the next, ends included, whichever way it runs."""
+    for order in (list(ring), list(ring)[::-1]):
+        start = order.index(corners[0])
+        order = order[start:] + order[: start + 1]
+        cuts = [*map(order.index, corners), len(ring)]
+        if cuts == sorted(cuts):
+            return [np.array(order[cuts[side] : cuts[side + 1] + 1]) for side in range(4)]
+    raise InputError("the outline crosses itself: it does not pass its four corners in order")
+
+
+def match_contour(points: Complexes, sides: Sequence[Ints]) -> Complexes:
+    """Points in equal steps along each side's own open spline, so that corners stay corners."""
+    contour = []
+    for side in sides:
+        curve = to_complex(sample_spline(to_points(points[side]), STEPS_A_SEGMENT, closed=False))
+        along = np.concatenate([[0], np.abs(np.diff(curve)).cumsum()])
+        contour.append(np.interp(along[-1] * np.arange(POINTS_A_SIDE) / POINTS_A_SIDE, along, curve))
+    return np.concatenate(contour)
+
+
+def outline_contour(points: Complexes, vertebra: Vertebra) -> Complexes:
+    """The contour of one vertebra of (n,) points. Raises InputError unless it bounds a region."""
+    corners = vertebra.upper[0], vertebra.upper[-1], vertebra.lower[-1], vertebra.lower[0]
+    contour = match_contour(points, split_sides(vertebra.outline, corners))
+    if crosses_itself(points[list(vertebra.outline)]) or crosses_itself(contour):
+        raise InputError("the outline crosses itself")
+    if abs(signed_area(contour)) <= 1e-3 * contour.var() + 1e-9:
+        raise InputError("the outline encloses no area")
+    return contour

@@ -1,0 +1,28 @@
+"""Simple kriging: displacements known on a contour, carried to every other point of the plane."""
+
+import numpy as np
+
+from spinefit.arrays import Complexes, Floats, to_complex, to_points
+
+NUGGET = 1e-8  # keeps the system solvable when two sites coincide
+ROWS_AT_ONCE = 512  # so that a block of covariances stays in cache
+
+
+def matern(a: Complexes, b: Complexes, reach: float) -> Floats:
+    """The Matérn 3/2 covariance (1 + r) exp(-r), with r = |a - b| / reach: (len(a), len(b))."""
+    r = np.abs(a[:, None] / reach - b / reach)
+    return np.asarray((1 + r) * np.exp(-r))
+
+
+def krige(sites: Complexes, displacements: Complexes, points: Complexes, reach: float) -> Complexes:
+    """k(points, sites) (k(sites, sites) + nugget I)⁻¹ displacements.
+
+    sites: (k,). displacements: (..., k). points: (v,). Returns (..., v). Unlike a thin-plate spline's, the
+    field fades far from the sites, so a wedged body does not shear its spinous process.
+    """
+    covariance = matern(sites, sites, reach) + NUGGET * np.eye(len(sites))
+    fields = to_points(displacements.reshape(-1, len(sites)).T)  # (k, fields, 2), for real products
+    weights = np.linalg.solve(covariance, fields.reshape(len(sites), -1))
+    blocks = np.split(points, range(ROWS_AT_ONCE, len(points), ROWS_AT_ONCE))
+    moves = np.concatenate([matern(block, sites, reach) @ weights for block in blocks])
+    return to_complex(moves.reshape(len(points), -1, 2)).T.reshape(*displacements.shape[:-1], -1)

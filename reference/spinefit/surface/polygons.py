@@ -1,0 +1,36 @@
+"""Plane polygons as complex numbers, with the second axis up."""
+
+import numpy as np
+
+from spinefit.arrays import Complexes, Floats, Ints
+
+
+def cross(a: Complexes, b: Complexes) -> Floats:
+    """The cross product of plane vectors: positive if b lies anticlockwise of a."""
+    return np.asarray(a.real * b.imag - a.imag * b.real)
+
+
+def signed_area(polygon: Complexes) -> Floats:
+    """Of (..., n) polygons: positive if they run anticlockwise."""
+    return np.asarray(cross(polygon, np.roll(polygon, -1, axis=-1)).sum(axis=-1) / 2)
+
+
+def crosses_itself(polygon: Complexes) -> bool:
+    """Whether two edges of a closed polygon cross: each has its ends on opposite sides of the other."""
+    steps = np.roll(polygon, -1) - polygon
+    side = cross(steps[:, None], polygon - polygon[:, None])
+    side[np.abs(side) <= 1e-9 * np.abs(steps).max() ** 2] = 0  # along a straight stretch the sign is noise
+    straddles = side * np.roll(side, -1, axis=1) < 0
+    return bool((straddles & straddles.T).any())
+
+
+def find_corners(polygon: Complexes) -> Ints:
+    """The corners of an anticlockwise polygon's largest quadrilateral, from the one at the upper right."""
+    # For a diagonal from i to j, the best other corners are the farthest from it on either side.
+    spokes = cross(polygon[:, None], polygon)
+    areas = np.array([np.ptp(spokes - spokes[i], axis=1) for i in range(len(polygon))])
+    i, j = np.unravel_index(areas.argmax(), areas.shape)
+    heights = spokes[j] - spokes[i]
+    corners = np.sort([i, j, heights.argmin(), heights.argmax()])
+    tilt = np.angle(np.vecdot((1 + 1j) * 1j ** np.arange(4), polygon[corners]))
+    return np.roll(corners, round(tilt / (np.pi / 2)))

@@ -1,0 +1,71 @@
+"""The lateral silhouette of a mesh's vertebral body, without its posterior elements."""
+
+import numpy as np
+
+from spinefit.arrays import Complexes, Floats
+from spinefit.errors import InputError
+from spinefit.surface.mesh import Mesh, edge_keys
+from spinefit.surface.polygons import cross, find_corners, signed_area
+
+RAYS = 256
+OVERHANG = 0.25  # of the body's depth: what reaches further from its walls is not body
+DIRECTIONS = np.exp(2j * np.pi * np.arange(RAYS) / RAYS)
+
+
+def midline_loops(mesh: Mesh) -> list[Complexes]:
+    """The closed curves in which the plane y = 0 cuts a closed mesh, as x + iz."""
+    y, edges = mesh.vertices[:, 1], mesh.edges
+    left = y[edges] > 0
+    # A cut triangle has one edge that goes left and one that comes back, and shares that with the next.
+    going, coming = edges[left[..., 1] > left[..., 0]], edges[left[..., 1] < left[..., 0]]
+    following = np.empty(len(going), np.intp)
+    following[np.argsort(edge_keys(coming[:, ::-1]))] = np.argsort(edge_keys(going))
+    (y0, y1), (start, end) = y[going].T, mesh.lateral[going].T
+    cuts = start + (end - start) * y0 / (y0 - y1)
+
+    loops, unvisited = [], dict(enumerate(following.tolist()))
+    while unvisited:
+        loop = [next(iter(unvisited))]
+        while (step := unvisited.pop(loop[-1])) != loop[0]:
+            loop.append(step)
+        loops.append(cuts[loop])
+    return loops
+
+
+def reach_of_rays(starts: Complexes, ends: Complexes) -> Floats:
+    """(RAYS,): how far from the origin each ray last crosses one of these segments; 0 if it meets none."""
+    anticlockwise = cross(starts, ends) > 0
+    starts, ends = np.where(anticlockwise, starts, ends), np.where(anticlockwise, ends, starts)
+    # A segment meets only the few rays between its ends, so list those pairs and not all.
+    first, past = (np.ceil(np.angle(z) * RAYS / (2 * np.pi)).astype(np.intp) for z in (starts, ends))
+    counts = np.where(cross(starts, ends) > 1e-12 * np.abs(starts * ends), (past - first) % RAYS, 0)
+    segment = np.repeat(np.arange(len(starts)), counts)
+    ray = (np.arange(len(segment)) + (first + counts - counts.cumsum())[segment]) % RAYS
+    reach = np.zeros(RAYS)
+    np.maximum.at(reach, ray, cross(starts, ends)[segment] / cross(DIRECTIONS[ray], (ends - starts)[segment]))
+    return reach
+
+
+def body_silhouette(mesh: Mesh) -> Complexes:
+    """(RAYS,) points, anticlockwise, as x + iz. The mesh is closed, with its midline at y = 0.
+
+    The canal parts body from arch in the midline, so the body is the largest loop there. From the side the
+    pedicles hide its posterior wall, which is therefore taken from that loop.
+    """
+    loop = max(midline_loops(mesh), key=lambda loop: abs(float(signed_area(loop))), default=None)
+    if loop is None:
+        raise InputError("the mesh has no vertebral body in its midline")
+    centre = complex(loop.real.min() + loop.real.max(), loop.imag.min() + loop.imag.max()) / 2
+    loop, lateral, overhang = loop - centre, mesh.lateral - centre, OVERHANG * np.ptp(loop.real)
+    if lateral.real.max() > loop.real.max() + overhang:
+        raise InputError("the vertebral body is not at the front of the mesh; say which axis points forwards")
+    section, edges = reach_of_rays(loop, np.roll(loop, -1)), mesh.edges.reshape(-1, 2)
+    edges = edges[edges[:, 0] < edges[:, 1]]
+    _, top, bottom, _ = find_corners(section * DIRECTIONS)
+    wall_top, wall_bottom = (section * DIRECTIONS)[[top, bottom]]
+    in_front = cross(wall_bottom - wall_top, lateral - wall_top) / abs(wall_bottom - wall_top)
+    if in_front.min() > -overhang:  # a body alone
+        return np.asarray(centre + reach_of_rays(*lateral[edges].T) * DIRECTIONS)
+    reach = reach_of_rays(*lateral[edges[(in_front[edges] > 0).all(axis=1)]].T)
+    reach[np.arange(top, top + (bottom - top) % RAYS) % RAYS] = 0
+    return np.asarray(centre + np.maximum(reach, section) * DIRECTIONS)

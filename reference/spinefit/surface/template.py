@@ -1,0 +1,63 @@
+"""A generic mesh, made ready to be deformed: checked, centred, fine enough, and with its body's contour."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spinefit.arrays import Complexes, Floats
+from spinefit.errors import InputError
+from spinefit.surface.contour import match_contour, split_sides
+from spinefit.surface.mesh import Mesh, closed_outwards, edge_lengths, subdivide, triangle_normals
+from spinefit.surface.polygons import find_corners
+from spinefit.surface.silhouette import RAYS, body_silhouette
+
+EDGES_A_PERIMETER = 48  # coarser triangles cannot follow an outline
+LOPSIDED = 0.15  # how much better another mirror than left-right must suit a mesh to show wrong axes
+FINE_ENOUGH = 50_000  # triangles, past which a mesh is never subdivided
+
+
+@dataclass(frozen=True)
+class Template:
+    """A mesh with its midline at y = 0, and the contour of its body as x + iz."""
+
+    mesh: Mesh
+    contour: Complexes
+
+
+def prepare_template(mesh: Mesh) -> Template:
+    """Raises InputError for a mesh that is empty, open or plainly not in the patient's axes."""
+    mesh = closed_outwards(mesh)
+    areas = np.linalg.norm(triangle_normals(mesh), axis=1)
+    centre = np.average(mesh.vertices[mesh.triangles].mean(axis=1), axis=0, weights=areas)
+    mesh = Mesh(mesh.vertices - centre, mesh.triangles)
+    contour = _body_contour(mesh)
+    wanted = np.abs(contour - np.roll(contour, 1)).sum() / EDGES_A_PERIMETER
+    coarse = mesh
+    while len(mesh.triangles) < FINE_ENOUGH and _typical_edge(mesh) > wanted:
+        mesh = subdivide(mesh)
+    likeness = mirror_likeness(mesh)
+    if likeness[1] < likeness.max() - LOPSIDED:
+        raise InputError("the mesh's left and right are unlike; say which axes point forwards and up")
+    return Template(mesh, contour if mesh is coarse else _body_contour(mesh))
+
+
+def mirror_likeness(mesh: Mesh) -> Floats:
+    """(3,): the share of a centred mesh's area that its mirror images in x, y and z cover, roughly."""
+    centres, areas = (
+        mesh.vertices[mesh.triangles].mean(axis=1),
+        np.linalg.norm(triangle_normals(mesh), axis=1),
+    )
+    extents = np.abs(centres).max(axis=0)
+    grid, _ = np.histogramdd(centres, 5, [(-end, end) for end in extents], weights=areas / areas.sum())
+    return np.array([np.minimum(grid, np.flip(grid, axis)).sum() for axis in range(3)])
+
+
+def _body_contour(mesh: Mesh) -> Complexes:
+    silhouette = body_silhouette(mesh)
+    return match_contour(silhouette, split_sides(range(RAYS), find_corners(silhouette).tolist()))
+
+
+def _typical_edge(mesh: Mesh) -> float:
+    """Weighted by length, so that a few long edges among many short ones count."""
+    lengths = edge_lengths(mesh)
+    return float(np.average(lengths, weights=lengths))

@@ -1,0 +1,117 @@
+"""From a track's folder to an animation in 3-D."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from spinefit.arrays import Bools
+from spinefit.errors import InputError
+from spinefit.files.limits import check_limit
+from spinefit.files.meshes import find_meshes, read_template, to_patient_axes
+from spinefit.files.tracks import TRACK_FILE, StoredTrack, read_track
+from spinefit.files.writing import refuse_overwriting, write_bytes
+from spinefit.parallel import Progress, no_progress
+from spinefit.surface.generic import generic_body
+from spinefit.surface.scene import Scene, build_scene
+from spinefit.surface.template import Template, prepare_template
+from spinefit.tracking.track import Track
+
+NOMINAL_FPS = 15.0
+MAX_ANIMATED_VERTICES = 30_000_000
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    """The files written, and the scene that they show. picture: None without the `plot` extra.
+
+    notes: what is nominal, hidden or left out, a sentence each.
+    """
+
+    animation: Path
+    picture: Path | None
+    scene: Scene
+    fps: float
+    notes: tuple[str, ...]
+
+
+def reconstruct(
+    track: Path | str,
+    out: Path | str,
+    meshes: Path | str | None = None,
+    *,
+    mesh_forward: str = "x",
+    mesh_up: str = "z",
+    mesh_unit: str = "mm",
+    progress: Progress = no_progress,
+) -> Reconstruction:
+    """Write `out`, a .glb, and a picture of surface differences beside it. track: the folder that `track` wrote.
+
+    meshes: a folder of <level>.obj, .stl or .ply, to use in place of the built-in vertebral body.
+    """
+    from spinefit.files.animation import encode_animation  # raises without the `mesh` extra
+
+    track, out = Path(track), Path(out)
+    if out.suffix.lower() != ".glb":
+        raise InputError(f"{out}: the animation's name must end in .glb")
+    axes, stored = to_patient_axes(mesh_forward, mesh_up, mesh_unit), read_track(track)
+    source = track if track.is_file() else track / TRACK_FILE
+    frames_shown = dict(
+        zip(stored.track.layout.names, _shown(stored.track).sum(axis=0).tolist(), strict=True)
+    )
+    levels = [level for level, count in frames_shown.items() if count]
+    mesh_files = {} if meshes is None else find_meshes(Path(meshes), levels)
+    picture = out.with_name(f"{out.stem}.differences.png") if find_spec("matplotlib") else None
+    refuse_overwriting(filter(None, [out, picture]), [source, *mesh_files.values()])
+
+    templates = {level: read_template(path, axes) for level, path in mesh_files.items()} or None
+    try:
+        scene = reconstruct_track(stored, templates)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+    progress("Reconstructing", 1, 3)
+    fps, notes = stored.fps or NOMINAL_FPS, tuple(_notes(stored, scene, frames_shown))
+    write_bytes(out, encode_animation(scene, fps, notes))
+    progress("Reconstructing", 2, 3)
+    if picture:
+        from spinefit.report.surfaces import draw_surface_differences
+
+        title = f"Surface differences between frames: {stored.track.method.upper()}"
+        write_bytes(
+            picture, draw_surface_differences(scene, title, "mm" if stored.spacing_mm else "nominal mm")
+        )
+    progress("Reconstructing", 3, 3)
+    return Reconstruction(out, picture, scene, fps, notes)
+
+
+def reconstruct_track(stored: StoredTrack, templates: Mapping[str, Template] | None = None) -> Scene:
+    """The scene alone, with no files. Without templates, every level is the built-in body."""
+    track, shown = stored.track, _shown(stored.track)
+    if templates is None:
+        templates = dict.fromkeys(track.layout.names, prepare_template(generic_body()))
+    if not track.solid:
+        vertices = len(stored.stems) * sum(len(template.mesh.vertices) for template in templates.values())
+        check_limit("a mesh a frame", vertices, MAX_ANIMATED_VERTICES, "vertices in all")
+    return build_scene(
+        track.points, stored.stems, track.layout, shown, templates, stored.spacing_mm, bool(track.solid)
+    )
+
+
+def _shown(track: Track) -> Bools:
+    return track.layout.present(track.points) & ~track.flagged
+
+
+def _notes(stored: StoredTrack, scene: Scene, frames_shown: Mapping[str, int]) -> Iterable[str]:
+    if not stored.spacing_mm:
+        yield (
+            f"The scale is nominal: the track has no pixel size, so a pixel is taken as {scene.spacing_mm:.3g} mm, "
+            "which gives the bodies the generic shapes' size."
+        )
+    if not stored.fps:
+        yield f"The frame rate is nominal: the track has none, so it plays at {NOMINAL_FPS:g} frames a second."
+    total = len(stored.stems)
+    for level, count in frames_shown.items():
+        if not count:
+            yield f"{level} is left out: it is flagged or absent in every frame."
+        elif count < total:
+            yield f"{level} is hidden in {total - count} of {total} frames, where it is flagged."
