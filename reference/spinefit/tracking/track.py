@@ -1,10 +1,11 @@
 """What tracking gives: outlines on every frame and, from OTRF, one solid shape with its rigid poses."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from spinefit.arrays import Bools, Floats, to_complex, to_points
+from spinefit.arrays import Bools, Complexes, Floats, Ints, to_complex, to_points
 from spinefit.layout import Layout
 
 METHODS = ("otrf", "kalman", "asm")
@@ -32,11 +33,24 @@ class Solid:
 
 
 @dataclass(frozen=True)
+class Ballot:
+    """One iteration's votes on a vertebra's n landmarks, in the vertebra's own frame.
+
+    places: (n, displacements), as x + iy. counts: (n, displacements). chosen: (n,) indices of places.
+    """
+
+    places: Complexes
+    counts: Ints
+    chosen: Ints
+
+
+@dataclass(frozen=True)
 class Track:
     """Outlines through a clip, in square pixels.
 
     points: (frames, n, 2); NaN for a vertebra that no annotation has.
     lost, out_of_view: (frames, vertebrae). solid: only from OTRF.
+    Not stored: the points before smoothing over time, which show the noise, and each level's ballots.
     """
 
     method: str
@@ -45,6 +59,8 @@ class Track:
     lost: Bools
     out_of_view: Bools
     solid: Solid | None = None
+    unsmoothed: Floats | None = None
+    ballots: Mapping[int, tuple[Ballot, ...]] = field(default_factory=dict)
 
     @property
     def flagged(self) -> Bools:

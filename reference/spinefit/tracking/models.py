@@ -1,0 +1,80 @@
+"""What annotations teach about one vertebra: how its shape may vary, and what its edges look like."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spinefit.arrays import Complexes, Floats, to_complex, to_points
+from spinefit.geometry.similarity import fit_similarities
+from spinefit.shape.alignment import align_to
+from spinefit.shape.box import limit_to_box
+from spinefit.shape.model import ShapeModel, principal_modes
+from spinefit.tracking.contours import handedness, outward_normals, radius_of
+from spinefit.tracking.profiles import ProfileModel, build_profile_model, normalise, sample_derivatives
+from spinefit.tracking.windows import Window
+
+WAVES = 8  # the most waves round the outline that a synthetic mode has
+WAVE_SIZE = 0.03  # standard deviation of all synthetic modes together, in radii
+VARIANCE_KEPT = 0.99
+SHIFTS = (-3, -1.5, 0, 1.5, 3)  # along the contour, in steps: more samples from few images
+
+
+@dataclass(frozen=True)
+class Example:
+    """One vertebra, outlined on an image."""
+
+    window: Window
+    outline: Complexes
+
+
+def smooth_deviations(shape: Complexes) -> Complexes:
+    """Synthetic modes, (modes, n): sines and cosines round the outline, along its normals."""
+    count = len(shape)
+    waves = np.arange(1, min(WAVES, count // 2) + 1)[:, None]
+    sizes = np.exp(-((waves / WAVES) ** 2))
+    ripples = sizes / np.linalg.norm(sizes) * np.exp(2j * np.pi * waves * np.arange(count) / count)
+    return (
+        WAVE_SIZE * radius_of(shape) * outward_normals(shape) * np.concatenate([ripples.real, ripples.imag])
+    )
+
+
+def build_vertebra_model(shape: Complexes, outlines: Complexes) -> ShapeModel:
+    """Eq. 1 about this patient's (n,) shape. Its covariance is that of (N, n) outlines plus the synthetic modes.
+
+    Outlines of patients who face the other way are mirrored.
+    """
+    mean = to_points(shape)
+    alike = np.where(handedness(outlines) == handedness(shape), outlines, outlines.conj())
+    aligned = align_to(mean, to_points(alike))
+    seen = (aligned - aligned.mean(axis=0)) / np.sqrt(max(len(aligned) - 1, 1))
+    synthetic = align_to(mean, to_points(shape + smooth_deviations(shape))) - mean
+    return principal_modes(mean, np.concatenate([seen, synthetic]), VARIANCE_KEPT, 1)
+
+
+def limit_outlines(model: ShapeModel, suggested: Complexes) -> Complexes:
+    """Eq. 6: remove the pose of (..., n) suggested points, take b = Pᵀ(x - x̄), clip it to ±3√λ and go back."""
+    factor, shift = (part[..., None] for part in fit_similarities(to_complex(model.mean), suggested))
+    b = model.project(to_points((suggested - shift) / factor))
+    return np.asarray(factor * to_complex(model.instance(limit_to_box(b, model.variances))) + shift)
+
+
+def example_derivatives(example: Example, steps_a_radius: float) -> Floats:
+    """An example's profiles at its own scale, on and beside each landmark: (shifts, n, 2k)."""
+    step = radius_of(example.outline) / steps_a_radius
+    window, outline = example.window.shrunk(step), example.outline[None]
+    return np.concatenate([sample_derivatives([window], outline, step, shift=shift) for shift in SHIFTS])
+
+
+def pool_profiles(own: Floats, n_own: int, others: Sequence[Example], steps_a_radius: float) -> ProfileModel:
+    """A model of the clip's (samples, n, 2k) profiles, which count as `n_own` images, and other images'.
+
+    An image whose bone is bright where the clip's is dark is inverted.
+    """
+    mean = normalise(own).mean(axis=0)
+    groups, weights = [own], [np.full(len(own), n_own / len(own))]
+    for example in others:
+        derivatives = example_derivatives(example, steps_a_radius)
+        groups.append(derivatives * np.copysign(1, np.sum(normalise(derivatives) * mean)))
+        weights.append(np.full(len(derivatives), 1 / len(derivatives)))
+    return build_profile_model(np.concatenate(groups), np.concatenate(weights))

@@ -1,0 +1,92 @@
+"""Over-time random forest voting (Ioannidis and Nait-Charif, Eq. 7 to 9) on the shape that all frames share."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spinefit import random
+from spinefit.arrays import Complexes, Floats, Ints
+from spinefit.forest.growing import grow_forest
+from spinefit.forest.settings import TreeSettings
+from spinefit.forest.trees import find_leaves
+from spinefit.tracking.contours import outward_normals, radius_of
+from spinefit.tracking.models import Example, build_vertebra_model, limit_outlines, pool_profiles
+from spinefit.tracking.poses import place
+from spinefit.tracking.profiles import (
+    STEPS_A_RADIUS,
+    best_displacements,
+    mahalanobis_costs,
+    sample_derivatives,
+)
+from spinefit.tracking.track import Ballot
+from spinefit.tracking.windows import Window
+
+RANGES = 7  # however long the clip, or the votes would grow with its length squared
+REACH = 5  # in steps
+MOST_ITERATIONS = 8
+MAJORITY = 3  # a move needs more than this many times the votes for staying
+COST_LEVELS = 16  # trees test whole numbers: this many to a unit of cost,
+HIGHEST_COST = 255  # up to this far above the frame's least
+TREES = TreeSettings(n_feat=4, n_min=2, max_depth=6)
+
+
+def frame_ranges(count: int) -> list[range]:
+    """Up to `RANGES` stretches of frames, each overlapping half of the next."""
+    parts = min(RANGES + 1, count)
+    bounds = [part * count // parts for part in range(parts + 1)]
+    return [range(bounds[part], bounds[min(part + 2, parts)]) for part in range(max(parts - 1, 1))]
+
+
+def count_votes(costs: Floats, key: random.Keys) -> Ints:
+    """Eq. 7 and 8: grow a tree a landmark and frame range, and let each vote on every frame.
+
+    costs: (frames, n, 2 reach + 1). A tree learns a frame's best displacement from its costs.
+    Returns the votes for each displacement, (n, 2 reach + 1).
+    """
+    count, n, width = costs.shape
+    excess = np.minimum(costs - costs.min(axis=-1, keepdims=True), HIGHEST_COST)
+    features = np.floor(COST_LEVELS * excess + 0.5).astype(np.int16).reshape(count * n, width)
+    targets = np.column_stack([best_displacements(costs).ravel(), np.zeros(count * n, int)])
+    rows, ranges = np.arange(count * n).reshape(count, n).T, frame_ranges(count)
+    samples = [rows[landmark, span.start : span.stop] for landmark in range(n) for span in ranges]
+    landmarks, trees = np.arange(n)[:, None], np.arange(len(samples)).reshape(n, -1)
+    keys = random.derive(key, landmarks, np.arange(len(ranges)))
+    forest = grow_forest(features, targets, samples, keys.ravel(), TREES)
+    predicted = forest.mean[find_leaves(forest, features, trees[:, :, None], rows[:, None, :]), 0]
+    cells = landmarks[..., None] * width + np.rint(predicted).astype(np.intp) + width // 2
+    return np.bincount(cells.ravel(), minlength=n * width).reshape(n, width)
+
+
+def most_voted(votes: Ints) -> Ints:
+    """Eq. 9: each landmark's most voted displacement, or 0 where it has no clear lead over staying."""
+    clear = votes.max(axis=-1) > MAJORITY * votes[..., votes.shape[-1] // 2]
+    return np.where(clear, best_displacements(-votes.astype(float)), 0)
+
+
+def vote_on_shape(
+    windows: Sequence[Window],
+    poses: Floats,
+    shape: Complexes,
+    drawn: Sequence[Example],
+    others: Sequence[Example],
+    key: random.Keys,
+) -> tuple[Complexes, tuple[Ballot, ...]]:
+    """Move a vertebra's shape, which each frame has at its (frames, 3) pose, until no landmark is voted away.
+
+    The clip's own profiles come from the drawn shape in every frame, so they are free of one frame's noise.
+    """
+    model = build_vertebra_model(shape, np.array([example.outline for example in (*drawn, *others)]))
+    step = radius_of(shape) / STEPS_A_RADIUS
+    derivatives = sample_derivatives(windows, place(poses, shape), step, REACH)
+    profiles = pool_profiles(derivatives[..., REACH:-REACH], len(drawn), others, STEPS_A_RADIUS)
+    ballots = []
+    for iteration in range(MOST_ITERATIONS):
+        votes = count_votes(mahalanobis_costs(profiles, derivatives), random.derive(key, iteration))
+        moves, strides = most_voted(votes), step * outward_normals(shape)
+        places = shape[:, None] + strides[:, None] * np.arange(-REACH, REACH + 1)
+        ballots.append(Ballot(places, votes, moves + REACH))
+        if not moves.any():
+            break
+        shape = limit_outlines(model, shape + moves * strides)
+        derivatives = sample_derivatives(windows, place(poses, shape), step, REACH)
+    return shape, tuple(ballots)

@@ -1,0 +1,73 @@
+"""Derivative profiles along an outline's normals (Ioannidis and Nait-Charif, Eq. 3 to 5)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from spinefit.arrays import Complexes, Floats, Ints
+from spinefit.tracking.contours import outward_normals
+from spinefit.tracking.windows import Window
+
+STEPS_A_RADIUS = 32  # at the finest level
+HALF_LENGTH = 6  # k: samples on either side of a landmark
+SIDEWAYS = (-1.5, 0, 1.5)  # a profile is the mean of three parallel lines, this many steps apart
+SHRINKAGE = 0.5
+
+
+@dataclass(frozen=True)
+class ProfileModel:
+    mean: Floats  # (n, 2k): Eq. 4
+    covariance: Floats  # (n, 2k, 2k): Eq. 3, shrunk
+
+
+def sample_derivatives(
+    windows: Sequence[Window], outlines: Complexes, step: float, reach: int = 0, shift: float = 0
+) -> Floats:
+    """Differences of successive samples, from inside to outside: (frames, n, 2 (k + reach)).
+
+    outlines: (frames, n). shift: how many steps to move along the contour.
+    """
+    along = np.arange(-HALF_LENGTH - reach, HALF_LENGTH + reach + 1)
+    lines = (step * (along + 1j * (shift + np.array(SIDEWAYS))[:, None, None])).astype(np.complex64)
+    points, normals = (z.astype(np.complex64)[..., None] for z in (outlines, outward_normals(outlines)))
+    samples = [window.sample(points[f] + normals[f] * lines).mean(axis=0) for f, window in enumerate(windows)]
+    return np.asarray(np.diff(samples), float)
+
+
+def normalise(derivatives: Floats) -> Floats:
+    """g / Σ|g| along the last axis, so that neither brightness nor contrast matters. A flat g stays 0."""
+    total = np.abs(derivatives).sum(axis=-1, keepdims=True)
+    return np.asarray(derivatives / np.where(total > 0, total, 1))
+
+
+def build_profile_model(derivatives: Floats, weights: Floats) -> ProfileModel:
+    """The weighted mean and covariance of (samples, n, 2k) profiles, each normalised.
+
+    A few frames give a singular covariance, so it is shrunk towards a multiple of the identity.
+    """
+    profiles, shares = normalise(derivatives).swapaxes(0, 1), weights / weights.sum()
+    mean = shares @ profiles
+    deviations = profiles - mean[:, None]
+    covariance = deviations.mT * shares @ deviations
+    variance = np.diagonal(covariance, axis1=1, axis2=2).mean(axis=1)[:, None, None] + 1e-4
+    return ProfileModel(mean, (1 - SHRINKAGE) * covariance + SHRINKAGE * variance * np.eye(mean.shape[1]))
+
+
+def mahalanobis_costs(model: ProfileModel, derivatives: Floats) -> Floats:
+    """Eq. 5, D = (g(d) - ḡ)ᵀ S⁻¹ (g(d) - ḡ), at each displacement d from -reach to reach.
+
+    derivatives: (frames, n, 2 (k + reach)). Returns (frames, n, 2 reach + 1).
+    """
+    deviations = (
+        normalise(sliding_window_view(derivatives, model.mean.shape[1], axis=-1)) - model.mean[:, None]
+    )
+    return np.asarray(np.vecdot(deviations @ np.linalg.inv(model.covariance), deviations))
+
+
+def best_displacements(costs: Floats) -> Ints:
+    """The d of the least of (..., 2 reach + 1) costs. A tie goes to the nearer d, then to the inner one."""
+    reach = costs.shape[-1] // 2
+    nearest_first = np.argsort(np.abs(np.arange(-reach, reach + 1)), kind="stable")
+    return np.asarray(nearest_first[costs[..., nearest_first].argmin(axis=-1)] - reach)

@@ -1,0 +1,51 @@
+"""The part of a frame that holds the spine. Only windows are kept, so long clips fit in memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spinefit.arrays import Bools, Complexes, Floats, Image
+from spinefit.geometry.resampling import bilinear
+
+
+@dataclass(frozen=True)
+class Window:
+    """Means of `cell` × `cell` pixels. `origin` is the centre of the first, in the frame's coordinates."""
+
+    cells: Image
+    origin: complex = 0j
+    cell: int = 1
+
+    def sample(self, z: Complexes) -> Floats:
+        """The frame at these places; beyond the window, its nearest edge."""
+        x, y = (z.real - self.origin.real) / self.cell, (z.imag - self.origin.imag) / self.cell
+        return bilinear(self.cells, x, y).astype(np.float32, copy=False)
+
+    def covers(self, z: Complexes) -> Bools:
+        return in_view((z - self.origin) * (1 / self.cell), self.cells.shape)
+
+    def shrunk(self, step: float) -> "Window":
+        """With cells about as large as `step` pixels, so that sampling at that step averages the noise."""
+        factor = min(int(step / self.cell + 0.25), *self.cells.shape)
+        if factor <= 1:
+            return self
+        rows, columns = (size // factor for size in self.cells.shape)
+        blocks = self.cells[: rows * factor, : columns * factor]
+        strips = blocks.reshape(rows, factor, -1).sum(axis=1, dtype=np.float32)
+        cells = strips.reshape(rows, columns, factor) @ np.full(factor, factor**-2.0, np.float32)
+        return Window(cells, self.origin + (1 + 1j) * self.cell * (factor - 1) / 2, self.cell * factor)
+
+
+def in_view(z: Complexes, size: tuple[int, ...]) -> Bools:
+    """Whether places lie in an image of this many rows and columns."""
+    return (z.real >= -0.5) & (z.real <= size[1] - 0.5) & (z.imag >= -0.5) & (z.imag <= size[0] - 0.5)
+
+
+def cut_window(frame: Image, z: Complexes, margin: float, step: float) -> Window:
+    """The part of a frame within `margin` pixels of the box round some places, to sample at `step`."""
+    spans = []
+    for along, size in zip((z.imag, z.real), frame.shape, strict=True):
+        first = int(min(max(along.min() - margin, 0), max(size - 2, 0)))
+        spans.append(slice(first, max(int(along.max() + margin) + 2, first + 2)))
+    rows, columns = spans
+    return Window(frame[rows, columns].copy(), complex(columns.start, rows.start)).shrunk(step)
