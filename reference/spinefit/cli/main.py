@@ -6,7 +6,7 @@ from concurrent.futures import BrokenExecutor
 
 import typer
 
-from spinefit.cli import reconstruct
+from spinefit.cli import checking, reconstruct
 from spinefit.errors import InputError
 from spinefit.parallel import BLAS_THREAD_VARIABLES
 
@@ -18,6 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.add_typer(checking.app)
 app.add_typer(reconstruct.app)
 
 

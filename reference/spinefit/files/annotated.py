@@ -60,7 +60,7 @@ class Annotated:
 def load_annotated(
     data: Path, layout: Path | Layout | None = None, options: ReadingOptions = DEFAULT_READING
 ) -> Annotated:
-    """Read all but the pixels, and raise at the first problem. layout: by default, the one beside the data."""
+    """Read all but the pixels, and raise at the first problem. The layout defaults to the data's own."""
     manifest = read_manifest(data)
     layout_file = None if isinstance(layout, Layout) else layout_path(data, layout)
     known = layout if isinstance(layout, Layout) else find_layout(data, layout)
@@ -85,7 +85,7 @@ def load_annotated(
         manifest,
         rows,
         known,
-        Images(tuple(row.image for row in rows), geometries),
+        Images(tuple(row.image for row in rows), geometries, tuple(row.where for row in rows)),
         points,
         centres,
         tuple(row_statuses(row, known) for row in rows),

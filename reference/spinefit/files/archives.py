@@ -115,8 +115,8 @@ def _read_header(path: Path, arrays: StoredArrays) -> dict[str, Any]:
         raise InputError(f"{path}: not a spinefit model")
     if (version := header.pop("format_version", None)) != FORMAT_VERSION:
         raise InputError(
-            f"{path}: the model has format {quoted(version)}, and this release reads format {FORMAT_VERSION}; "
-            "it needs a newer spinefit"
+            f"{path}: the model has format {quoted(version)}, which needs a newer spinefit; "
+            f"this one reads format {FORMAT_VERSION}"
         )
     return header
 

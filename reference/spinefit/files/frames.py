@@ -1,17 +1,17 @@
 """The frames of a clip: a folder in numeric order, a multi-page TIFF, a multi-frame DICOM or a video."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import overload
 
 from spinefit.arrays import Image
 from spinefit.errors import InputError
-from spinefit.files.grids import Geometry, choose_geometry, to_square_pixels
-from spinefit.files.images import decode, images_among, read_geometry, read_header
+from spinefit.files.grids import Geometry, Header, choose_geometry, to_square_pixels
+from spinefit.files.images import decode, images_among, read_header, read_still_header
 from spinefit.files.limits import MAX_FRAMES, check_limit
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.text import quoted
@@ -22,7 +22,7 @@ from spinefit.files.writing import unique_stems
 class Frames(Sequence[Image]):
     """Frames that are read on demand. Iterate or slice: indexing a video decodes it from its beginning.
 
-    files: one a frame, or the one that holds them all. numbers: the chosen frames, counted from 0 in the clip.
+    files: one a frame, or the one that holds them all. numbers: of the chosen frames, from 0.
     all_stems: of the whole clip. square: False leaves frames on the file's own grid.
     """
 
@@ -67,7 +67,7 @@ class Frames(Sequence[Image]):
 def open_frames(
     source: Path, stretch: str | None = None, options: ReadingOptions = DEFAULT_READING, square: bool = True
 ) -> Frames:
-    """Check a clip by its headers. stretch: "A:B" is frames A to B - 1, counted from 0; either may be left out."""
+    """Check a clip by its headers. stretch: "A:B" is frames A to B - 1, counted from 0."""
     if not source.is_dir():
         header = read_header(source)
         geometry = choose_geometry(source, header, options, None)
@@ -78,15 +78,26 @@ def open_frames(
         raise InputError(f"{source}: the folder holds no images")
     check_limit(source, len(files), MAX_FRAMES, "frames")
     numbers = _chosen(source, stretch, len(files))
-    first = read_geometry(files[numbers[0]], options)
-    for number in numbers[1:]:
-        other = read_geometry(files[number], options)
-        if (other.width, other.height, other.stretch) != (first.width, first.height, first.stretch):
-            raise InputError(
-                f"{source}: frames of mixed sizes: {files[numbers[0]].name} is {first.width} x {first.height}, "
-                f"but {files[number].name} is {other.width} x {other.height}"
-            )
+    headers = {files[number]: read_still_header(files[number]) for number in numbers}
+    _refuse_mixed(source, headers)
+    first = choose_geometry(source, headers[files[numbers[0]]], options, None)
     return Frames(tuple(files), numbers, tuple(unique_stems(files)), first, None, square)
+
+
+def _refuse_mixed(folder: Path, headers: Mapping[Path, Header]) -> None:
+    for (before, a), (after, b) in pairwise(headers.items()):
+        if (a.width, a.height) != (b.width, b.height):
+            raise InputError(
+                f"{folder}: frames of mixed sizes: {before.name} is {a.width} x {a.height}, "
+                f"but {after.name} is {b.width} x {b.height}"
+            )
+        if a.pixel_shape != b.pixel_shape:
+            raise InputError(f"{folder}: frames of mixed pixel spacings: {before.name} and {after.name}")
+        if a.position is not None and b.position is not None and a.position > b.position:
+            raise InputError(
+                f"{folder}: by its DICOM instance number, {after.name} comes before {before.name}; "
+                "name the frames in their order"
+            )
 
 
 def _chosen(source: Path, stretch: str | None, count: int) -> range:

@@ -21,4 +21,6 @@ def to_grey(pixels: Image) -> Image:
 def to_screen(image: Image) -> Image:
     """8 bits, from the 0.5th to the 99.5th percentile."""
     low, high = np.percentile(image, (0.5, 99.5))
+    if low == high:
+        low, high = np.float64(image.min()), np.float64(image.max())
     return np.asarray(((image - low) * (255 / (high - low or 1))).clip(0, 255).round().astype(np.uint8))

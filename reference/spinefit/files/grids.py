@@ -25,12 +25,14 @@ class Header:
     fps: float | None = None
     pixel_shape: Pair = (1, 1)  # in mm if `measured_at` is set, else only a ratio
     measured_at: str = ""  # "patient" or "detector"
+    position: float | None = None  # in a DICOM series
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """width, height: of the file's own grid. stretch: the square pixels in one of the file's, across and down.
+    """How an image's square pixels relate to its file, and to millimetres.
 
+    width, height: of the file's own grid. stretch: square pixels in one of the file's, across and down.
     spacing_mm: the side of a square pixel, or None. spacing_source: "option", "manifest", "dicom",
     "dicom detector" or "none". header_mm: the file's own word on its pixels, at the detector or not.
     """

@@ -15,7 +15,8 @@ from spinefit.errors import InputError
 from spinefit.files import dicom, rasters, video
 from spinefit.files.grids import Geometry, Header, Pair, choose_geometry, to_square_pixels
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
-from spinefit.files.text import natural_order, require_file
+from spinefit.files.text import naming, natural_order, require_file
+from spinefit.files.writing import image_stem
 
 
 def read_image(path: Path, geometry: Geometry | None = None) -> Image:
@@ -29,18 +30,26 @@ def read_geometry(
     path: Path, options: ReadingOptions = DEFAULT_READING, listed_mm: Pair | None = None
 ) -> Geometry:
     """Check an image by its header alone. listed_mm: a manifest's spacing, across and down."""
+    return choose_geometry(path, read_still_header(path), options, listed_mm)
+
+
+def read_still_header(path: Path) -> Header:
     header = read_header(path)
     if header.n_frames > 1:
         raise InputError(f"{path}: {header.n_frames} frames, not one image; `spinefit export` separates them")
-    return choose_geometry(path, header, options, listed_mm)
+    return header
 
 
 @dataclass(frozen=True)
 class Images(Sequence[Image]):
-    """Images that are read each time they are asked for. Cheap to send to another process."""
+    """Images that are read each time they are asked for. Cheap to send to another process.
+
+    wheres: the row that lists each, for messages.
+    """
 
     paths: tuple[Path, ...]
     geometries: tuple[Geometry, ...]
+    wheres: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -51,8 +60,9 @@ class Images(Sequence[Image]):
     def __getitem__(self, index: slice) -> "Images": ...
     def __getitem__(self, index: int | slice) -> "Image | Images":
         if isinstance(index, slice):
-            return Images(self.paths[index], self.geometries[index])
-        return read_image(self.paths[index], self.geometries[index])
+            return Images(self.paths[index], self.geometries[index], self.wheres[index])
+        with naming(self.wheres[index] if self.wheres else ""):
+            return read_image(self.paths[index], self.geometries[index])
 
 
 def read_header(path: Path) -> Header:
@@ -64,6 +74,7 @@ def read_header(path: Path) -> Header:
 
 def decode(path: Path, geometry: Geometry, start: int = 0) -> Generator[Image, None, None]:
     """A file's frames from `start` on, on its own grid. Asking for one more than it holds is an error."""
+    require_file(path)
     if dicom.is_dicom(path):
         read_frames = dicom.read_frames
     else:
@@ -86,9 +97,7 @@ def images_among(paths: Iterable[Path]) -> list[Path]:
     visible = (path for path in paths if not path.name.startswith(".") and path.name.upper() != "DICOMDIR")
     suffixes = rasters.SUFFIXES + dicom.SUFFIXES
     found = [p for p in visible if p.is_file() and (p.suffix.lower() in suffixes or dicom.is_dicom(p))]
-    return sorted(
-        found, key=lambda path: (natural_order(str(path.with_suffix(""))), natural_order(path.name))
-    )
+    return sorted(found, key=lambda path: (natural_order(str(path.with_name(image_stem(path)))), path.name))
 
 
 def encode_png(image: Image) -> bytes:

@@ -26,7 +26,7 @@ SCHEMES = {
 
 
 def find_layout(data: Path, named: Path | None = None) -> Layout | None:
-    """The layout `named` (a file, or such as six-point:L1-L5), else the one that goes with the data, if any."""
+    """The layout `named` (a file, or such as six-point:L1-L5), else the data's own, if any."""
     if path := layout_path(data, named):
         return read_layout(path)
     return scheme_layout(str(named)) if named else None

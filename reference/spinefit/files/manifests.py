@@ -1,6 +1,7 @@
 """The list of images to work on: a manifest, a folder of images, or one image."""
 
 import math
+import os
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -16,11 +17,12 @@ from spinefit.files.landmarks.points import POINT_SUFFIXES
 from spinefit.files.limits import MAX_ROWS, check_limit, check_spacing
 from spinefit.files.tables import MISSING, Record, Table, column_key, read_table
 from spinefit.files.text import folded, quoted
-from spinefit.files.writing import image_stem, relative_path, unique_stems, write_csv
+from spinefit.files.writing import image_stem, is_edited, relative_path, unique_stems, write_csv
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 STATUSES = ("normal", "deformed", "grade1", "grade2", "grade3")
 SPACING_COLUMNS = ("spacingmm", "spacingxmm", "spacingymm")
+KNOWN_COLUMNS = "|".join(("", "image", "points", "centres", "group", "status.+", *SPACING_COLUMNS))
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Row:
     group: str = ""
     statuses: Mapping[str, str] = field(default_factory=dict)
     problem: str = ""
+    rival_points: Path | None = None  # a second file with as good a claim as `points`
 
     def status(self, level: str) -> str:
         """One of STATUSES, or empty where none is given."""
@@ -51,6 +54,7 @@ class Row:
 class Manifest:
     path: Path
     rows: tuple[Row, ...]
+    ignored_columns: tuple[str, ...] = ()
 
     @property
     def inputs(self) -> list[Path]:
@@ -63,25 +67,29 @@ class Manifest:
 
 def read_manifest(path: Path) -> Manifest:
     """Raises only if the whole file is of no use. A bad row has a `problem`, and the others stand."""
+    ignored: tuple[str, ...] = ()
     if path.is_dir():
         rows = _folder_rows(path)
     elif not path.exists():
         raise InputError(f"{path}: no such file or folder")
     elif path.suffix.lower() in TABLE_SUFFIXES:
-        table = read_table(path, required=("image",), numeric=SPACING_COLUMNS)
+        table = read_table(
+            path, required=("image",), optional=("points", "centres", "group"), numeric=SPACING_COLUMNS
+        )
         rows = [_listed_row(path.parent, table, record) for record in table.records]
+        ignored = tuple(column for column in table.columns if not re.fullmatch(KNOWN_COLUMNS, column))
     elif path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{path}: we do not read spreadsheets; save it as CSV UTF-8")
     else:
-        rows = [
-            Row(str(path), path.name, path, points=_points_beside(path, _point_files(path.parent.iterdir())))
-        ]
+        rows = [_found_row(path, path.parent, _point_files(path.parent.iterdir()))]
     if not rows:
         raise InputError(
             f"{path}: it lists no images" if path.is_file() else f"{path}: the folder holds no images"
         )
     stems = unique_stems([row.image for row in rows])
-    return Manifest(path, tuple(replace(row, stem=stem) for row, stem in zip(rows, stems, strict=True)))
+    return Manifest(
+        path, tuple(replace(row, stem=stem) for row, stem in zip(rows, stems, strict=True)), ignored
+    )
 
 
 def with_centres(manifest: Manifest, path: Path) -> Manifest:
@@ -110,7 +118,7 @@ def with_centres(manifest: Manifest, path: Path) -> Manifest:
 
 
 def write_manifest(path: Path, rows: Iterable[Row], levels: Iterable[str] = ()) -> None:
-    """With paths relative to itself, and only the columns that some row uses. levels: whose statuses to keep."""
+    """With relative paths, and only the columns that some row uses. levels: whose statuses to keep."""
     levels = list(levels)
     records = []
     for row in rows:
@@ -149,11 +157,13 @@ def _file(folder: Path, record: Record, column: str) -> Path | None:
     cell = record.cells.get(column, "").replace("\\", "/")
     if cell.casefold() in MISSING:
         return None
+    if re.search(r"[\0-\x1f]", cell) or any(len(part) > 255 for part in cell.split("/")):
+        raise InputError(f"{record.where}: {quoted(cell)} cannot be the name of a file")
     # An accent is one character or two, and a copy from a Mac can change which.
     spellings = [
         folder / text for text in (cell, *(unicodedata.normalize(form, cell) for form in ("NFC", "NFD")))
     ]
-    return next((path for path in spellings if path.exists()), spellings[0])
+    return next((path for path in spellings if os.path.lexists(path)), spellings[0])
 
 
 def _spacing(table: Table, record: Record) -> Pair | None:
@@ -185,20 +195,19 @@ def _folder_rows(folder: Path) -> list[Row]:
         images = images_among(files)
     check_limit(folder, len(images), MAX_ROWS, "images")
     point_files = _point_files(files)
-    return [
-        Row(
-            str(image), image.relative_to(folder).as_posix(), image, points=_points_beside(image, point_files)
-        )
-        for image in images
-    ]
+    return [_found_row(image, folder, point_files) for image in images]
 
 
 def _point_files(files: Iterable[Path]) -> dict[tuple[Path, str], Path]:
     return {(path.parent, folded(path.name)): path for path in files if path.suffix.lower() in POINT_SUFFIXES}
 
 
-def _points_beside(image: Path, point_files: Mapping[tuple[Path, str], Path]) -> Path | None:
-    names = (folded(stem + suffix) for suffix in POINT_SUFFIXES for stem in (image_stem(image), image.name))
-    return next(
-        (point_files[image.parent, name] for name in names if (image.parent, name) in point_files), None
-    )
+def _found_row(image: Path, folder: Path, point_files: Mapping[tuple[Path, str], Path]) -> Row:
+    """With the point file of the same name. A person's file comes before one that we wrote."""
+    stems = dict.fromkeys((image_stem(image), image.name))
+    keys = ((image.parent, folded(stem + suffix)) for suffix in POINT_SUFFIXES for stem in stems)
+    found = [point_files[key] for key in keys if key in point_files]
+    if len(found) > 1:
+        found = [path for path in found if path.suffix.lower() != ".txt" and is_edited(path)] or found[:1]
+    points, rival, *_ = *found, None, None
+    return Row(str(image), image.relative_to(folder).as_posix(), image, points=points, rival_points=rival)

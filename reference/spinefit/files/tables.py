@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,23 +55,26 @@ class Table:
 
 def column_key(title: str) -> str:
     """`Spacing (mm)`, `spacing_mm` and `SpacingMM` are one column."""
-    return re.sub(r"[\W_]+", "", folded(title))
+    return re.sub(r"[\W_]+", "", folded(title)).replace("centers", "centres")
 
 
-def read_table(path: Path, required: Collection[str], numeric: Collection[str] = ()) -> Table:
-    """The rows below the first line that has the `required` columns. numeric: the columns of numbers."""
+def read_table(
+    path: Path, required: Collection[str], optional: Collection[str] = (), numeric: Collection[str] = ()
+) -> Table:
+    """The rows below the header, which has the `required` columns. numeric: the columns of numbers."""
+    known = {*required, *optional, *numeric}
     lines = io.StringIO(read_text(path)).readlines()
     check_limit(path, len(lines), MAX_ROWS, "rows")
     try:
-        start, delimiter = _find_header(path, lines, required)
-        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+        start, delimiter = _find_header(path, lines, required, known)
+        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
         columns = tuple(map(column_key, next(reader)))
         rows = [(start + reader.line_num, [_cleaned(cell) for cell in row]) for row in reader]
     except csv.Error as error:
-        raise InputError(f"{path}: not a CSV table ({error})") from None
-    for column in (*required, *numeric):
-        if columns.count(column) > 1:
-            raise InputError(f"{path}: {columns.count(column)} columns are called {column}")
+        raise InputError(f"{path}: not valid CSV ({error}); look for a stray quotation mark") from None
+    for column, uses in Counter(columns).items():
+        if uses > 1 and (column in known or column.startswith("status")):
+            raise InputError(f"{path}: {uses} columns are called {column}")
     records = tuple(
         _record(f"{path}, row {line}", columns, row)
         for line, row in rows
@@ -85,15 +89,19 @@ def read_table(path: Path, required: Collection[str], numeric: Collection[str] =
     return Table(columns, records, frozenset(marks))
 
 
-def _find_header(path: Path, lines: list[str], required: Collection[str]) -> tuple[int, str]:
+def _find_header(path: Path, lines: list[str], required: Collection[str], known: set[str]) -> tuple[int, str]:
+    """The first line, and the delimiter, that give the most known columns: a title may hold one by chance."""
+    scores = {}
     for index, line in enumerate(lines[:TITLE_LINES]):
-        splits = {d: next(csv.reader([line], delimiter=d, skipinitialspace=True), []) for d in DELIMITERS}
-        fitting = [d for d, titles in splits.items() if set(required) <= set(map(column_key, titles))]
-        if fitting:
-            return index, max(fitting, key=lambda d: len(splits[d]))
-    raise InputError(
-        f"{path}: found no header row with the column{'s' * (len(required) > 1)} {', '.join(required)}"
-    )
+        for delimiter in DELIMITERS:
+            titles = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
+            if (columns := set(map(column_key, titles))).issuperset(required):
+                scores[index, delimiter] = (len(columns & known), -index, len(titles))
+    if not scores:
+        raise InputError(
+            f"{path}: found no header row with a column called {' and one called '.join(required)}"
+        )
+    return max(scores, key=scores.__getitem__)
 
 
 def _cleaned(cell: str) -> str:

@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from spinefit.errors import InputError
+from spinefit.errors import InputError, MissingExtraError
 from spinefit.files.limits import MAX_TEXT_BYTES, check_limit
 
-_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|[+-]?nan", re.IGNORECASE | re.ASCII)
+_NUMBER = re.compile(r"[+-]?(\d++(\.\d*)?|\.\d+)(e[+-]?\d+)?|[+-]?nan", re.IGNORECASE | re.ASCII)
 
 
 def require_file(path: Path) -> None:
@@ -46,6 +48,17 @@ def quoted(text: object) -> str:
     """A user's text for a one-line message."""
     shown = repr(text)
     return shown if len(shown) <= 60 else f"{shown[:57]}..."
+
+
+@contextmanager
+def naming(where: str) -> Iterator[None]:
+    """Lead any error of input with the row that it concerns."""
+    try:
+        yield
+    except MissingExtraError:
+        raise
+    except (InputError, OSError) as error:
+        raise InputError(str(error) if str(error).startswith(where) else f"{where}: {error}") from error
 
 
 def first_line(error: Exception) -> str:

@@ -8,6 +8,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from numbers import Integral, Real
 from pathlib import Path, PurePath
 from typing import BinaryIO
@@ -69,12 +70,15 @@ def _cell(value: object) -> str:
     return f"'{text}" if text.lstrip(" ").startswith(FORMULA_STARTS) and not is_number(text) else text
 
 
-def is_edited(path: Path) -> bool:
-    """Whether a file is there that `write_unless_edited` did not write, or that has changed since."""
-    if not path.exists():
-        return False
+def is_ours(path: Path) -> bool:
+    """Whether `write_unless_edited` wrote this file, and it has not changed since."""
     ledger = path.with_name(LEDGER)
-    return not (ledger.exists() and _ledger_line(path, path.read_bytes()) in ledger.read_bytes())
+    return ledger.exists() and path.is_file() and _ledger_line(path, path.read_bytes()) in ledger.read_bytes()
+
+
+def is_edited(path: Path) -> bool:
+    """Whether a file is there that we did not write, or that has changed since."""
+    return path.exists() and not is_ours(path)
 
 
 def write_unless_edited(path: Path, data: bytes) -> bool:
@@ -153,7 +157,7 @@ def unique_stems(images: Sequence[Path]) -> list[str]:
 
 def _with_folders(paths: Sequence[Path]) -> list[str]:
     folders = [path.parent.parts[1:] for path in paths]
-    shared = len(os.path.commonprefix(folders))
+    shared = len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*folders, strict=False))))
     # The end of a long name is kept, since disks take 255 bytes.
     names = [
         os.fsencode("_".join((*folder[shared:], image_stem(path))))[-200:].decode(errors="ignore")

@@ -27,7 +27,7 @@ def coco_marks(path: Path, document: dict[str, Any], image: Path | None) -> tupl
             keypoints = as_numbers(path, triples, 3)
             if (labelled := keypoints[:, 2:] > 0).any():
                 label = labels.get(str(annotation.get("category_id")), "")
-                marks.append((label, np.where(labelled, keypoints[:, :2], np.nan)))
+                marks.append(Mark(label, np.where(labelled, keypoints[:, :2], np.nan)))
     if not marks:
         raise InputError(f"{path}: no keypoints for {quoted(name)}")
     return marks, (entry.get("width"), entry.get("height"))

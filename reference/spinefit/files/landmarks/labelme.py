@@ -14,7 +14,8 @@ from spinefit.files.landmarks.marks import Mark, as_numbers
 from spinefit.files.writing import relative_path, write_unless_edited
 from spinefit.layout import Layout
 
-LANDMARK_SHAPES = ("polygon", "linestrip", "point", "points")
+OUTLINES = ("polygon", "linestrip")
+LANDMARK_SHAPES = (*OUTLINES, "point", "points")
 
 
 def labelme_marks(path: Path, document: dict[str, Any], kinds: tuple[str, ...]) -> tuple[list[Mark], Any]:
@@ -23,11 +24,13 @@ def labelme_marks(path: Path, document: dict[str, Any], kinds: tuple[str, ...]) 
     if not isinstance(shapes, list) or not all(isinstance(shape, dict) for shape in shapes):
         raise InputError(f"{path}: labelme's shapes must be a list of objects")
     marks = [
-        (str(shape.get("label") or "").strip(), as_numbers(path, shape.get("points"), 2))
+        Mark(
+            str(shape.get("label") or "").strip(), as_numbers(path, shape.get("points"), 2), kind in OUTLINES
+        )
         for shape in shapes
-        if (shape.get("shape_type") or "polygon") in kinds
+        if (kind := shape.get("shape_type") or "polygon") in kinds
     ]
-    if not marks:
+    if not any(len(mark.points) for mark in marks):
         raise InputError(f"{path}: it has no shape of the kind {' or '.join(kinds)}")
     return marks, (document.get("imageWidth"), document.get("imageHeight"))
 

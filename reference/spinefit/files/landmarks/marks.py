@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,13 @@ from spinefit.files.limits import MAX_POINTS, check_limit
 from spinefit.files.text import folded, quoted
 from spinefit.files.writing import image_stem
 
-Mark = tuple[str, Floats]  # a label, which may be empty, and its (k, 2) points
+
+class Mark(NamedTuple):
+    """(k, 2) points with a label, which may be empty. is_outline: they run round an outline."""
+
+    label: str
+    points: Floats
+    is_outline: bool = False
 
 
 def as_numbers(where: object, values: Any, width: int) -> Floats:

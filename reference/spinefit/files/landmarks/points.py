@@ -1,7 +1,6 @@
-"""Points, centres and polygons from any format that we read: checked, in the layout's order, in square pixels."""
+"""Points, centres and polygons from any format: checked, in the layout's order, in square pixels."""
 
 import json
-from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,21 +10,20 @@ import numpy as np
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
 from spinefit.files.grids import Geometry
+from spinefit.files.landmarks.arranging import arrange
 from spinefit.files.landmarks.coco import coco_marks
 from spinefit.files.landmarks.columns import read_marks_by_image
 from spinefit.files.landmarks.labelme import LANDMARK_SHAPES, labelme_marks
 from spinefit.files.landmarks.marks import Mark, name_of_image
 from spinefit.files.landmarks.pts import read_pts, to_pixels
-from spinefit.files.limits import MAX_COORDINATE, MAX_POINTS, check_limit
+from spinefit.files.limits import MAX_COORDINATE
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
-from spinefit.files.text import folded, natural_order, quoted, read_text, require_file
+from spinefit.files.text import folded, quoted, read_text, require_file
 from spinefit.layout import Layout
 
 POINT_SUFFIXES = (".pts", ".json", ".csv", ".tsv", ".txt")
 WHAT_WE_READ = ".pts, CSV with x and y columns, labelme JSON and COCO keypoints JSON"
 NO_GEOMETRY = Geometry(0, 0)  # of an image that is not at hand: square pixels, any size
-
-Slots = Mapping[str, Sequence[int]]  # where each level's points go
 
 
 def read_points(
@@ -38,15 +36,9 @@ def read_points(
     """(n, 2) points, NaN for an absent vertebra. image: which one, in a file that covers many."""
     marks = _read_marks(path, geometry, options, image)
     slots = {vertebra.name: vertebra.outline for vertebra in layout.vertebrae} if layout else {}
-    points = _arranged(path, marks, slots, "points")
+    points = arrange(path, marks, slots, "points")
     if np.isnan(points).all():
         raise InputError(f"{path}: it has no points")
-    if np.isnan(points).any() and not (layout and layout.is_spine):
-        index = np.isnan(points).any(axis=1).argmax()
-        raise InputError(
-            f"{path}: point {index} is NaN, which is allowed only for a whole vertebra of a layout"
-        )
-    _refuse_partly_absent(path, points, slots)
     return geometry.to_square(points)
 
 
@@ -59,15 +51,13 @@ def read_centres(
 ) -> Floats:
     """(vertebrae, 2) centres, NaN for one that was not clicked."""
     slots = {name: (level,) for level, name in enumerate(layout.names)}
-    centres = _arranged(path, _read_marks(path, geometry, options, image), slots, "centres")
-    _refuse_partly_absent(path, centres, slots)
-    return geometry.to_square(centres)
+    return geometry.to_square(arrange(path, _read_marks(path, geometry, options, image), slots, "centres"))
 
 
 def read_polygons(path: Path, geometry: Geometry = NO_GEOMETRY) -> dict[str, Floats]:
     """labelme's polygons by label, each with as many vertices as were drawn."""
     polygons: dict[str, Floats] = {}
-    for label, vertices in _json_marks(path, geometry, None, ("polygon",)):
+    for label, vertices, _ in _json_marks(path, geometry, None, ("polygon",)):
         if not label or not label.isprintable():
             raise InputError(f"{path}: label each polygon with its level, not {quoted(label)}")
         if folded(label) in map(folded, polygons):
@@ -82,7 +72,7 @@ def _read_marks(path: Path, geometry: Geometry, options: ReadingOptions, image: 
     require_file(path)
     suffix = path.suffix.lower()
     if suffix == ".pts" or (suffix == ".txt" and "n_points" in read_text(path)):
-        return [("", to_pixels(path, read_pts(path), options.pts, geometry))]
+        return [Mark("", to_pixels(path, read_pts(path), options.pts, geometry))]
     if suffix == ".json":
         return _json_marks(path, geometry, image, LANDMARK_SHAPES)
     if suffix in POINT_SUFFIXES:
@@ -128,38 +118,3 @@ def _parse(path: Path, version: object) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid JSON ({error})") from None
-
-
-def _arranged(path: Path, marks: list[Mark], slots: Slots, things: str) -> Floats:
-    """Marks that are labelled with levels go to their slots. Others follow one another in the order of labels."""
-    check_limit(path, sum(len(points) for _, points in marks), MAX_POINTS, things)
-    if any((np.abs(points) > MAX_COORDINATE).any() for _, points in marks):
-        raise InputError(f"{path}: a coordinate is past the limit of {MAX_COORDINATE:,} pixels")
-    total = sum(map(len, slots.values()))
-    levels = {folded(name): name for name in slots}
-    if not any(folded(label) in levels for label, _ in marks):
-        points = np.concatenate(
-            [points for _, points in sorted(marks, key=lambda mark: natural_order(mark[0]))]
-        )
-        if slots and len(points) != total:
-            raise InputError(f"{path}: {len(points)} {things}, but {total} are needed")
-        return points
-    if unknown := [label for label, _ in marks if folded(label) not in levels]:
-        raise InputError(f"{path}: {quoted(unknown[0])} is not a level of the layout ({', '.join(slots)})")
-    arranged = np.full((total, 2), np.nan)
-    for key, name in levels.items():
-        if runs := [points for label, points in marks if folded(label) == key]:
-            run = np.concatenate(runs)
-            if len(run) != len(slots[name]):
-                raise InputError(f"{path}: {name} has {len(run)} {things}, but needs {len(slots[name])}")
-            arranged[list(slots[name])] = run
-    return arranged
-
-
-def _refuse_partly_absent(path: Path, points: Floats, slots: Slots) -> None:
-    for name, indices in slots.items():
-        absent = np.isnan(points[list(indices)])
-        if absent.any() and not absent.all():
-            raise InputError(
-                f"{path}: {name} is partly NaN; an absent vertebra has `nan nan` for all its points"
-            )

@@ -11,7 +11,7 @@ from spinefit.files.grids import Geometry
 from spinefit.files.limits import MAX_POINTS, check_limit
 from spinefit.files.options import PtsConvention
 from spinefit.files.text import is_number, quoted, read_text
-from spinefit.files.writing import write_unless_edited
+from spinefit.files.writing import is_ours, write_unless_edited
 
 
 def read_pts(path: Path) -> Floats:
@@ -36,25 +36,23 @@ def read_pts(path: Path) -> Floats:
 
 
 def _point(where: str, line: str) -> list[float]:
-    words = line.replace("−", "-").split(maxsplit=2)
-    words = [word.replace(",", ".") for word in words]
+    words = line.replace("−", "-").replace(", ", " ").replace(",", ".").split(maxsplit=2)
     if len(words) != 2 or not all(map(is_number, words)):
         raise InputError(f"{where}: expected x and y with a space between them, not {quoted(line.strip())}")
     return [float(word) for word in words]
 
 
 def to_pixels(path: Path, points: Floats, convention: PtsConvention, geometry: Geometry) -> Floats:
-    """From a convention to the file's own grid, counted from 0."""
+    """From a convention to the file's own grid, counted from 0. What we wrote is always VXL's."""
+    if convention == PtsConvention.VXL or is_ours(path):
+        return points
     if convention == PtsConvention.IBUG:
         return points - 1
-    if convention == PtsConvention.BONEFINDER:
-        # BoneFinder multiplied by the header's spacing, whatever we have been told since.
-        if geometry.header_mm:
-            return points / geometry.header_mm
-        if not geometry.spacing_mm:
-            raise InputError(f"{path}: BoneFinder's points are in mm, but the image has no spacing")
-        return points / geometry.spacing_mm / geometry.stretch
-    return points
+    if geometry.header_mm:  # BoneFinder multiplied by the header's spacing, whatever we have been told since
+        return points / geometry.header_mm
+    if not geometry.spacing_mm:
+        raise InputError(f"{path}: BoneFinder's points are in mm, but the image has no spacing")
+    return points / geometry.spacing_mm / geometry.stretch
 
 
 def write_pts(path: Path, points: Floats, geometry: Geometry | None = None) -> bool:

@@ -1,0 +1,193 @@
+"""Slips of annotation that leave a file valid: points that are swapped, misordered or outside the image."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from spinefit.arrays import Bools, Complexes, Floats, to_complex
+from spinefit.geometry.similarity import fit_similarities
+from spinefit.layout import Layout, Vertebra
+from spinefit.surface.polygons import cross, crosses_itself
+
+MAX_TILT = np.radians(55)  # of a vertebra against the line through its neighbours; a slipped L5 nears 50°
+SHARPEST_TURN = np.radians(135)  # of a dense outline; two in a row mean that it doubles back
+FAR_SIGMAS = 3.0
+FEWEST_TO_COMPARE = 3
+
+
+class Doubt(NamedTuple):
+    cause: str
+    points: tuple[int, ...]
+
+
+def doubts_in_image(points: Floats, shape: tuple[int, int], layout: Layout) -> list[Doubt]:
+    """What one image's (n, 2) points show by themselves. shape: the image's rows and columns."""
+    doubts = []
+    if len(outside := np.flatnonzero(_outside(points, shape))):
+        listed = ", ".join(map(str, outside[:6])) + (
+            f" and {len(outside) - 6} more" if len(outside) > 6 else ""
+        )
+        hint = "" if _outside(points[:, ::-1], shape).any() else "; are x and y swapped?"
+        doubts.append(Doubt(f"points outside the image: {listed}{hint}", tuple(outside.tolist())))
+    if layout.is_spine:
+        z = to_complex(points)
+        present = [v for v, there in zip(layout.vertebrae, layout.present(points), strict=True) if there]
+        tangled = {v.name: doubt for v in present if (doubt := _tangle(z, v))}
+        order = list(_order_doubts(z, present))
+        sound = [v for v in present if v.name not in tangled]
+        doubts += [*tangled.values(), *(order or _turn_doubts(z, present, sound))]
+    return doubts
+
+
+def doubts_in_centres(
+    centres: Floats, points: Floats | None, shape: tuple[int, int], layout: Layout
+) -> list[Doubt]:
+    """Of (vertebrae, 2) clicks: outside the image, or nearer to another vertebra than to their own."""
+    doubts = []
+    for level, (name, centre) in enumerate(zip(layout.names, centres, strict=True)):
+        if _outside(centre, shape):
+            doubts.append(Doubt(f"the centre of {name} is outside the image", ()))
+        elif points is not None:
+            distances = np.linalg.norm(layout.centres(points) - centre, axis=-1)
+            if np.isfinite(distances[level]) and (nearest := int(np.nanargmin(distances))) != level:
+                doubts.append(Doubt(f"the centre of {name} lies on {layout.names[nearest]}", ()))
+    return doubts
+
+
+def _outside(points: Floats, shape: tuple[int, int]) -> Bools:
+    return np.asarray(((points < -1) | (points > shape[::-1])).any(axis=-1))
+
+
+def _tangle(z: Complexes, vertebra: Vertebra) -> Doubt | None:
+    outline = z[list(vertebra.outline)]
+    steps = np.roll(outline, -1) - outline
+    if len(set(outline[np.isin(vertebra.outline, vertebra.upper + vertebra.lower)])) < 2 * len(
+        vertebra.upper
+    ):
+        return Doubt(f"{vertebra.name}: two of its endplates' points are in the same place", vertebra.outline)
+    sharp = np.abs(np.angle(steps * np.roll(steps, 1).conj())) > SHARPEST_TURN
+    if len(back := np.flatnonzero(sharp & np.roll(sharp, -1))) == 1:
+        pair = tuple(np.roll(vertebra.outline, -back[0])[:2].tolist())
+        return Doubt(
+            f"{vertebra.name}: the outline doubles back; are points {pair[0]} and {pair[1]} swapped?", pair
+        )
+    if crosses_itself(outline[:: 1 + len(outline) // 1000]):
+        return Doubt(
+            f"{vertebra.name}: the outline crosses itself; its points are out of order", vertebra.outline
+        )
+    return None
+
+
+def _centre(z: Complexes, vertebra: Vertebra) -> complex:
+    return complex(z[list(vertebra.outline)].mean())
+
+
+def _upwards(z: Complexes, vertebra: Vertebra) -> complex:
+    return complex((z[list(vertebra.upper)] - z[list(vertebra.lower)]).mean())
+
+
+def _handedness(z: Complexes, vertebra: Vertebra) -> float:
+    """+1 if the front is to the right when the upper endplate is on top, -1 if to the left."""
+    forwards = z[vertebra.upper[0]] - z[vertebra.upper[-1]] + z[vertebra.lower[0]] - z[vertebra.lower[-1]]
+    return float(np.sign(cross(np.asarray(_upwards(z, vertebra)), forwards)))
+
+
+def _order_doubts(z: Complexes, present: list[Vertebra]) -> Iterator[Doubt]:
+    """Neighbours that step against the way that most of the spine runs."""
+    steps = np.diff([_centre(z, vertebra) for vertebra in present])
+    trend = np.sign(steps).sum() or sum(-_upwards(z, vertebra) for vertebra in present)
+    for (above, below), step in zip(pairwise(present), steps, strict=True):
+        if (step * np.conj(trend)).real <= 0:
+            cause = f"{above.name} and {below.name} are out of order along the spine"
+            yield Doubt(cause, above.outline + below.outline)
+
+
+def _turn_doubts(z: Complexes, present: list[Vertebra], sound: list[Vertebra]) -> Iterator[Doubt]:
+    """Vertebrae whose points start at the wrong corner, or run round the wrong way."""
+    upright = []
+    for vertebra in sound:
+        rank = present.index(vertebra)
+        along = _centre(z, present[max(rank - 1, 0)]) - _centre(z, present[min(rank + 1, len(present) - 1)])
+        tilt = abs(np.angle(_upwards(z, vertebra) * along.conjugate())) if along else 0
+        if tilt > np.pi - MAX_TILT:
+            cause = "upper and lower are swapped, or the vertebrae are listed from the bottom"
+            yield Doubt(f"{vertebra.name}: {cause}", vertebra.outline)
+        elif tilt > MAX_TILT:
+            yield Doubt(
+                f"{vertebra.name}: it lies across the spine; its points start at the wrong corner",
+                vertebra.outline,
+            )
+        else:
+            upright.append(vertebra)
+    usual = sum(_handedness(z, vertebra) for vertebra in upright) or (upright and _handedness(z, upright[0]))
+    for vertebra in upright:
+        if _handedness(z, vertebra) * np.sign(usual) < 0:
+            yield Doubt(f"{vertebra.name}: front and back are swapped, unlike the others", vertebra.outline)
+
+
+def doubts_in_set(points: Floats, layout: Layout) -> list[list[Doubt]]:
+    """What only the other images show, for each of (N, n, 2) shapes."""
+    if len(points) < FEWEST_TO_COMPARE:
+        return [[] for _ in points]
+    return _pose_doubts(points, layout) if layout.is_spine else _swap_doubts(to_complex(points))
+
+
+def _pose_doubts(points: Floats, layout: Layout) -> list[list[Doubt]]:
+    ups, hands = np.zeros(len(points), complex), np.zeros(len(points))
+    for row, (z, there) in enumerate(zip(to_complex(points), layout.present(points), strict=True)):
+        for vertebra in (v for v, present in zip(layout.vertebrae, there, strict=True) if present):
+            ups[row] += _upwards(z, vertebra)
+            hands[row] += _handedness(z, vertebra)
+    turned = np.abs(np.angle(ups * np.sign(ups).sum().conjugate())) > np.radians(60)
+    mirrored = hands * np.sign(hands).sum() < 0
+    causes = np.select(
+        [turned, mirrored],
+        [
+            "the spine runs another way than in most images; is it turned, or are x and y swapped?",
+            "the spine faces the other way than in most images; if the picture does not, front and back are swapped",
+        ],
+        "",
+    )
+    return [[Doubt(str(cause), ())] if cause else [] for cause in causes]
+
+
+def _swap_doubts(shapes: Complexes) -> list[list[Doubt]]:
+    """Pairs of points that are both far from their usual places, and each near the other's."""
+    centred = shapes - shapes.mean(axis=1, keepdims=True)
+    usual = _median(centred / np.maximum(np.abs(centred).mean(axis=1, keepdims=True), 1e-12))
+    for _ in range(2):
+        aligned = np.array([_aligned(shape, usual) for shape in shapes])
+        usual = _median(aligned)
+    errors = np.abs(aligned - usual)
+    sigmas = np.maximum(np.median(errors, axis=0), max(np.median(errors), 0.01))
+    doubts = []
+    for shape, error in zip(aligned, errors, strict=True):
+        far = np.flatnonzero(error > FAR_SIGMAS * sigmas)[:1000]
+        crossed = np.abs(shape[far, None] - usual[far]) ** 2
+        swapped = np.triu(crossed + crossed.T < (error[far, None] ** 2 + error[far] ** 2) / 20)
+        found = [
+            Doubt(f"points {i} and {j} look swapped", (i, j)) for i, j in far[np.argwhere(swapped)].tolist()
+        ]
+        if len(found) > 3 or np.median(error / sigmas) > 2 * FAR_SIGMAS:
+            found = [
+                Doubt("its shape is unlike the others'; are its points in another order, or mirrored?", ())
+            ]
+        doubts.append(found)
+    return doubts
+
+
+def _median(shapes: Complexes) -> Complexes:
+    return np.asarray(np.median(shapes.real, axis=0) + 1j * np.median(shapes.imag, axis=0))
+
+
+def _aligned(shape: Complexes, usual: Complexes) -> Complexes:
+    """Aligned by the three quarters of its points that fit best, so that a swapped pair does not pull."""
+    kept = np.arange(len(shape))
+    for _ in range(3):
+        factor, shift = fit_similarities(shape[kept], usual[kept])
+        kept = np.argsort(np.abs(factor * shape + shift - usual), kind="stable")[
+            : max(3 * len(shape) // 4, 3)
+        ]
+    return np.asarray(factor * shape + shift)

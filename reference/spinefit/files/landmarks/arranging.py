@@ -1,0 +1,78 @@
+"""Putting a file's marks into the layout's order."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from spinefit.arrays import Floats
+from spinefit.errors import InputError
+from spinefit.files.landmarks.marks import Mark
+from spinefit.files.layouts import SPINE
+from spinefit.files.limits import MAX_COORDINATE, MAX_POINTS, check_limit
+from spinefit.files.text import folded, natural_order, quoted
+from spinefit.layout import Layout
+
+Slots = Mapping[str, Sequence[int]]  # each level's point numbers, in the order of its outline
+
+WHOLE = Layout.single_object(1).names[0]
+
+
+def arrange(path: Path, marks: list[Mark], slots: Slots, things: str) -> Floats:
+    """(n, 2): marks go where their levels belong or, if not labelled by level, in the order of their labels.
+
+    slots: empty where there is no layout. things: "points" or "centres", for messages.
+    """
+    check_limit(path, sum(len(mark.points) for mark in marks), MAX_POINTS, things)
+    if any((np.abs(mark.points) > MAX_COORDINATE).any() for mark in marks):
+        raise InputError(f"{path}: a coordinate is past the limit of {MAX_COORDINATE:,} pixels")
+    labels = {folded(mark.label) for mark in marks}
+    # Against several levels, labels must be those levels or count the points: p1, p2 and so on.
+    counted = len({re.sub(r"[0-9]+", "", label) for label in labels}) == 1 and labels.isdisjoint(
+        map(folded, SPINE)
+    )
+    if labels.isdisjoint(map(folded, slots)) and (counted or set(slots) <= {WHOLE}):
+        points = _in_order_of_labels(path, marks)
+    else:
+        points = _by_level(path, marks, slots, things)
+    if slots and len(points) != (needed := sum(map(len, slots.values()))):
+        raise InputError(f"{path}: {len(points)} {things}, but {needed} are needed")
+    for name, indices in (slots or {"": range(len(points))}).items():
+        absent = np.isnan(points[list(indices)])
+        if absent.any() and not absent.all():
+            index = indices[int(absent.any(axis=1).argmax())]
+            subject = "the shape" if name in ("", WHOLE) else name
+            raise InputError(
+                f"{path}: {subject} is partly NaN (point {index}); only whole vertebrae may be absent"
+            )
+    return points
+
+
+def _in_order_of_labels(path: Path, marks: list[Mark]) -> Floats:
+    for label, count in Counter(mark.label for mark in marks if len(mark.points) > 1).items():
+        if count > 1:
+            raise InputError(
+                f"{path}: {count} shapes are labelled {quoted(label)}; label each with its level"
+            )
+    return np.concatenate([mark.points for mark in sorted(marks, key=lambda mark: natural_order(mark.label))])
+
+
+def _by_level(path: Path, marks: list[Mark], slots: Slots, things: str) -> Floats:
+    levels = {folded(name): name for name in slots}
+    runs: dict[str, list[Mark]] = {}
+    for mark in marks:
+        if folded(mark.label) not in levels:
+            raise InputError(
+                f"{path}: {quoted(mark.label)} is not a level of the layout ({', '.join(slots)})"
+            )
+        runs.setdefault(levels[folded(mark.label)], []).append(mark)
+    arranged = np.full((sum(map(len, slots.values())), 2), np.nan)
+    for name, run in runs.items():
+        points = np.concatenate([mark.points for mark in run])
+        if len(points) != len(slots[name]):
+            hint = "; move a polygon's vertices, but add and remove none" if run[0].is_outline else ""
+            raise InputError(f"{path}: {name} has {len(points)} {things}, but needs {len(slots[name])}{hint}")
+        arranged[list(slots[name]) if run[0].is_outline else sorted(slots[name])] = points
+    return arranged

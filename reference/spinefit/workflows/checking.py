@@ -1,0 +1,220 @@
+"""`spinefit check`: every problem of a data set at once, and a drawing of each annotation."""
+
+import hashlib
+import io
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import ImageDraw
+
+from spinefit.arrays import Floats, Image
+from spinefit.errors import InputError, MissingExtraError
+from spinefit.files.doubts import Doubt, doubts_in_centres, doubts_in_image, doubts_in_set
+from spinefit.files.grids import Geometry
+from spinefit.files.images import read_geometry
+from spinefit.files.layouts import find_layout
+from spinefit.files.manifests import Manifest, Row, read_manifest
+from spinefit.files.options import DEFAULT_READING, ReadingOptions
+from spinefit.files.rows import row_centres, row_image, row_points, row_statuses
+from spinefit.files.tables import column_key
+from spinefit.files.text import folded, naming
+from spinefit.files.writing import refuse_overwriting, write_unless_edited
+from spinefit.layout import Layout
+from spinefit.parallel import Progress, no_progress, run_tasks, workers
+from spinefit.report.overlay import FLAGGED, draw_overlay, view_around
+
+PICTURE_SIZE = 1000
+MOST_NUMBERED = 200  # more numbers would hide the image
+STAND_IN = Geometry(0, 0, spacing_mm=1)  # for an unreadable image, whose point files can still be checked
+
+
+@dataclass(frozen=True)
+class Checked:
+    """errors: what `train` would refuse. doubts: valid, but probably a slip. notes: what it helps to know.
+
+    Each is one line. pictures: the drawings that were written.
+    """
+
+    n_images: int
+    n_annotated: int
+    errors: tuple[str, ...]
+    doubts: tuple[str, ...]
+    notes: tuple[str, ...]
+    pictures: tuple[Path, ...]
+
+
+@dataclass
+class _Opened:
+    """As much of a row as could be read."""
+
+    row: Row
+    errors: list[str]
+    doubts: list[Doubt]
+    geometry: Geometry | None = None
+    points: Floats | None = None
+    centres: Floats | None = None
+
+
+def check(
+    data: Path,
+    out: Path | None = None,
+    layout: Path | None = None,
+    options: ReadingOptions = DEFAULT_READING,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
+) -> Checked:
+    """Check a manifest, folder or image, decoding every picture. With `out`, draw the annotations there."""
+    manifest = read_manifest(data)
+    errors: list[str] = []
+    known = None
+    with _collecting(errors):
+        known = find_layout(data, layout)
+    rows = [_open(row, known, options) for row in manifest.rows]
+    counts = Counter(len(opened.points) for opened in rows if opened.points is not None)
+    known = known or Layout.single_object(max(counts, key=counts.__getitem__, default=1))
+    _compare(rows, known, options)
+
+    readable = [opened for opened in rows if opened.geometry]
+    pictures = [
+        out / f"{o.row.stem}.jpg" if out and (o.row.points or o.row.centres) else None for o in readable
+    ]
+    refuse_overwriting(filter(None, pictures), manifest.inputs)
+    digests, written = [], []
+    with workers(jobs if len(readable) > 8 else min(jobs, 1), executor) as pool:
+        tasks = ((opened, known, bool(picture)) for opened, picture in zip(readable, pictures, strict=True))
+        for opened, picture, (error, digest, drawing) in zip(
+            readable, pictures, run_tasks(_look, tasks, pool), strict=True
+        ):
+            opened.errors += error
+            digests.append(digest)
+            if picture and drawing and write_unless_edited(picture, drawing):
+                written.append(picture)
+            progress("Checking images", len(digests), len(readable))
+    _find_repeats(readable, digests)
+    return Checked(
+        n_images=len(rows),
+        n_annotated=sum(bool(row.points) for row in manifest.rows),
+        errors=(*errors, *dict.fromkeys(error for opened in rows for error in opened.errors)),
+        doubts=tuple(f"{opened.row.where}: {doubt.cause}" for opened in rows for doubt in opened.doubts),
+        notes=tuple(_notes(manifest, rows, known)),
+        pictures=tuple(written),
+    )
+
+
+@contextmanager
+def _collecting(errors: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except MissingExtraError:
+        raise
+    except InputError as error:
+        errors.append(str(error))
+
+
+def _open(row: Row, layout: Layout | None, options: ReadingOptions) -> _Opened:
+    """Goes on after each error, so that one does not hide the next."""
+    opened = _Opened(row, [row.problem] if row.problem else [], [])
+    with _collecting(opened.errors), naming(row.where):
+        opened.geometry = read_geometry(row.image, options, row.spacing_mm) if row.name else None
+    if row.points:
+        with _collecting(opened.errors):
+            opened.points = row_points(row, opened.geometry or STAND_IN, layout, options)
+    return opened
+
+
+def _compare(rows: Sequence[_Opened], layout: Layout, options: ReadingOptions) -> None:
+    """Add the errors and doubts that need the layout, or the other rows."""
+    for opened in rows:
+        row, geometry = opened.row, opened.geometry
+        if opened.points is not None and len(opened.points) != layout.n_points:
+            counts = f"{len(opened.points)} points, but most files have {layout.n_points}"
+            opened.errors.append(f"{row.where}: {row.points}: {counts}")
+            opened.points = None
+        with _collecting(opened.errors):
+            row_statuses(row, layout)
+        with _collecting(opened.errors):
+            opened.centres = row_centres(row, geometry or STAND_IN, layout, options)
+        if geometry and opened.points is not None:
+            opened.doubts += doubts_in_image(opened.points, geometry.shape, layout)
+        if geometry and opened.centres is not None:
+            opened.doubts += doubts_in_centres(opened.centres, opened.points, geometry.shape, layout)
+    shapes = [(opened, opened.points) for opened in rows if opened.points is not None]
+    for (opened, _), doubts in zip(
+        shapes, doubts_in_set(np.array([p for _, p in shapes]), layout), strict=True
+    ):
+        opened.doubts += doubts
+
+
+def _look(opened: _Opened, layout: Layout, draw: bool) -> tuple[list[str], bytes, bytes]:
+    """Decode an image. Returns any error, a digest of its pixels, and its drawing."""
+    errors: list[str] = []
+    with _collecting(errors):
+        assert opened.geometry
+        image = row_image(opened.row, opened.geometry)
+        digest = hashlib.sha256(np.ascontiguousarray(image).data).digest()
+        return errors, digest, _drawing(image, opened, layout) if draw else b""
+    return errors, b"", b""
+
+
+def _drawing(image: Image, opened: _Opened, layout: Layout) -> bytes:
+    """Numbered points, with doubted vertebrae in orange and a ring round each of a few doubted points."""
+    points = np.full((layout.n_points, 2), np.nan) if opened.points is None else opened.points
+    doubted = {index for doubt in opened.doubts for index in doubt.points}
+    view = view_around(image.shape, points, PICTURE_SIZE)
+    picture = draw_overlay(
+        image,
+        points,
+        layout,
+        flagged=[layout.is_spine and not doubted.isdisjoint(v.outline) for v in layout.vertebrae],
+        centres=opened.centres,
+        numbered=layout.n_points <= MOST_NUMBERED,
+        view=view,
+    )
+    pen = ImageDraw.Draw(picture)
+    for doubt in opened.doubts:
+        for x, y in view(points[list(doubt.points)]).tolist() if len(doubt.points) < 4 else ():
+            pen.circle((x, y), 9, outline=FLAGGED, width=2)
+    buffer = io.BytesIO()
+    picture.save(buffer, "JPEG", quality=90, subsampling=0)
+    return buffer.getvalue()
+
+
+def _find_repeats(rows: Sequence[_Opened], digests: Sequence[bytes]) -> None:
+    """The same picture under two patients would be both trained and tested on."""
+    first: dict[bytes, Row] = {}
+    for opened, digest in zip(rows, digests, strict=True):
+        row, other = opened.row, first.setdefault(digest, opened.row)
+        same_patient = row.group and folded(row.group) == folded(other.group)
+        if digest and row is not other and row.points and other.points and not same_patient:
+            opened.doubts.append(
+                Doubt(f"the same picture as {other.name}; drop one, or give both one group", ())
+            )
+
+
+def _notes(manifest: Manifest, rows: Sequence[_Opened], layout: Layout) -> Iterator[str]:
+    if manifest.ignored_columns:
+        yield f"columns that are ignored: {', '.join(manifest.ignored_columns)}"
+    if strangers := {level for row in manifest.rows for level in row.statuses} - set(
+        map(column_key, layout.names)
+    ):
+        yield f"statuses are ignored for levels that the layout lacks: {', '.join(sorted(strangers))}"
+    if bare := sum(not row.points for row in manifest.rows):
+        yield f"{bare} of {len(rows)} images have no points, and training skips them"
+    if bare < len(rows) and not layout.is_spine:
+        yield "there is no layout, so all points are one object; try --layout four-corner:L1-L5 or your own file"
+    sources = Counter(_spacing_source(opened.geometry) for opened in rows if opened.geometry)
+    for source, count in sources.items():
+        yield f"spacing of {count} of {len(rows)} images: {source}"
+
+
+def _spacing_source(geometry: Geometry) -> str:
+    if geometry.spacing_mm:
+        return geometry.spacing_source
+    known = "known only at the detector (see --detector-spacing)" if geometry.header_mm else "unknown"
+    return f"{known}, so results are in pixels"
