@@ -6,7 +6,7 @@ from concurrent.futures import BrokenExecutor
 
 import typer
 
-from spinefit.cli import checking, reconstruct
+from spinefit.cli import checking, reconstruct, track
 from spinefit.errors import InputError
 from spinefit.parallel import BLAS_THREAD_VARIABLES
 
@@ -19,6 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(checking.app)
+app.add_typer(track.app)
 app.add_typer(reconstruct.app)
 
 

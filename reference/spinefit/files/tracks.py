@@ -9,7 +9,8 @@ import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
-from spinefit.layout import Layout
+from spinefit.files.layouts import layout_from_plain
+from spinefit.files.writing import write_text
 from spinefit.tracking.track import METHODS, Solid, Track
 
 FORMAT = 1
@@ -24,6 +25,7 @@ class StoredTrack:
     stems: tuple[str, ...]
     spacing_mm: float | None = None
     fps: float | None = None
+    spacing_source: str = "none"
 
 
 def write_track(folder: Path, stored: StoredTrack) -> None:
@@ -34,6 +36,7 @@ def write_track(folder: Path, stored: StoredTrack) -> None:
         "layout": track.layout.to_plain(),
         "facing": track.facing,
         "spacing_mm": stored.spacing_mm,
+        "spacing_source": stored.spacing_source,
         "fps": stored.fps,
         "frames": stored.stems,
         "flags": {"lost": track.lost.tolist(), "out_of_view": track.out_of_view.tolist()},
@@ -42,8 +45,7 @@ def write_track(folder: Path, stored: StoredTrack) -> None:
         content |= {"shape": _plain(track.solid.shape), "poses": _plain(track.solid.poses)}
     else:
         content |= {"shape": None, "poses": None, "points": _plain(track.points)}
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / TRACK_FILE).write_text(json.dumps(content), encoding="utf-8")
+    write_text(folder / TRACK_FILE, json.dumps(content))
 
 
 def read_track(folder: Path) -> StoredTrack:
@@ -72,7 +74,7 @@ def _parse(content: dict[str, Any]) -> StoredTrack:
     for scale in ("spacing_mm", "fps"):
         if content[scale] is not None and not 0 < content[scale] < np.inf:
             raise InputError(f"{scale} must be above 0, not {content[scale]}")
-    layout, stems = Layout.from_plain(content["layout"]), tuple(map(str, content["frames"]))
+    layout, stems = layout_from_plain(content["layout"]), tuple(map(str, content["frames"]))
     size = (len(stems), len(layout.vertebrae))
     if content["poses"] is None:
         solid, points = None, _array(content, "points", (len(stems), layout.n_points, 2))
@@ -81,7 +83,7 @@ def _parse(content: dict[str, Any]) -> StoredTrack:
         points = solid.points(layout)
     lost, out_of_view = (_array(content["flags"], name, size) != 0 for name in ("lost", "out_of_view"))
     track = Track(content["method"], layout, points, lost, out_of_view, solid)
-    return StoredTrack(track, stems, content["spacing_mm"], content["fps"])
+    return StoredTrack(track, stems, content["spacing_mm"], content["fps"], str(content["spacing_source"]))
 
 
 def _array(content: dict[str, Any], name: str, shape: tuple[int, ...]) -> Floats:

@@ -1,7 +1,6 @@
 """Track a clip: follow the vertebrae coarsely, then outline them by one of the three methods."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import Executor
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -11,7 +10,7 @@ from spinefit import random
 from spinefit.arrays import Bools, Complexes, Floats, Image, to_complex, to_points
 from spinefit.errors import InputError
 from spinefit.layout import Layout
-from spinefit.parallel import Progress, no_progress, run_tasks
+from spinefit.parallel import Progress, no_progress
 from spinefit.tracking.asm import fit_asm
 from spinefit.tracking.contours import centred, handedness, radius_of
 from spinefit.tracking.following import Followed, follow
@@ -68,7 +67,6 @@ def track_clip(
     method: str = "otrf",
     others: Iterable[tuple[Image, Floats]] = (),
     vote: bool = True,
-    executor: Executor | None = None,
     progress: Progress = no_progress,
 ) -> Track:
     """Outline the vertebrae on every frame, given (n, 2) points on one frame or more, by its index.
@@ -86,9 +84,9 @@ def track_clip(
     radius = float(np.median([radius_of(shape) for shape in shapes]))
     followed = follow(frames, shapes, _drawn_poses(bodies), radius, radius / STEPS_A_RADIUS, progress)
     if method == "otrf":
-        fits = _fit_solids(bodies, followed, radius, vote, executor)
+        fits = _fit_solids(bodies, followed, radius, vote)
     else:
-        fits = _fit_each_frame(bodies, followed, method == "kalman", executor)
+        fits = _fit_each_frame(bodies, followed, method == "kalman")
     fitted = {}
     for body, fit in zip(bodies, fits, strict=True):
         fitted[body.level] = fit
@@ -114,7 +112,7 @@ def _gather_bodies(
     bodies = []
     for level, name in enumerate(layout.names):
         drawn = {index: found[level] for index, found in outlines.items() if level in found}
-        if np.ptp(handedness(np.array(list(drawn.values())))) if drawn else False:
+        if len({handedness(outline).item() for outline in drawn.values()}) > 1:
             raise InputError(f"the points of {name} run clockwise in some annotations and not in others")
         if drawn:
             bodies.append(Body(level, drawn, examples[level]))
@@ -145,49 +143,30 @@ def _drawn_poses(bodies: Sequence[Body]) -> dict[int, Floats]:
     return {f: np.array([fit_poses(body.first_shape, body.drawn[f]) for body in bodies]) for f in complete}
 
 
-def _fit_solids(
-    bodies: Sequence[Body], followed: Followed, radius: float, vote: bool, executor: Executor | None
-) -> Iterable[_Fit]:
+def _fit_solids(bodies: Sequence[Body], followed: Followed, radius: float, vote: bool) -> Iterator[_Fit]:
     measured, information = register(followed, [body.first_shape for body in bodies], radius)
-    poses = smooth_poses(measured, information)
-    found = ~followed.lost
-    shapes = [body.mean_shape(poses[:, k]) for k, body in enumerate(bodies)]
-    tasks = (
-        (
-            list(compress(followed.windows, found[:, k])),
-            poses[found[:, k], k],
-            shapes[k],
-            body.examples(followed),
-            body.others,
-            random.derive(0, random.Purpose.TRACKING, body.level),
-        )
-        for k, body in enumerate(bodies)
-    )
-    voted = run_tasks(vote_on_shape, tasks, executor) if vote else ((shape, ()) for shape in shapes)
-    for k, (shape, ballots) in enumerate(voted):
-        yield _Fit(
-            place(poses[:, k], shape),
-            place(measured[:, k], shape),
-            ~found[:, k],
-            (shape, poses[:, k]),
-            ballots,
-        )
+    smoothed = smooth_poses(measured, information)
+    for k, body in enumerate(bodies):
+        poses, found = smoothed[:, k], ~followed.lost[:, k]
+        shape = body.mean_shape(poses)
+        ballots: tuple[Ballot, ...] = ()
+        if vote:
+            windows = list(compress(followed.windows, found))
+            key = random.derive(0, random.Purpose.TRACKING, body.level)
+            shape, ballots = vote_on_shape(
+                windows, poses[found], shape, body.examples(followed), body.others, key
+            )
+        yield _Fit(place(poses, shape), place(measured[:, k], shape), ~found, (shape, poses), ballots)
 
 
-def _fit_each_frame(
-    bodies: Sequence[Body], followed: Followed, smooth: bool, executor: Executor | None
-) -> Iterable[_Fit]:
-    shapes = [body.mean_shape(followed.poses[:, k]) for k, body in enumerate(bodies)]
-    starts = [place(followed.poses[:, k], shape) for k, shape in enumerate(shapes)]
-    tasks = (
-        (followed.windows, start, shape, body.examples(followed), body.others)
-        for body, shape, start in zip(bodies, shapes, starts, strict=True)
-    )
-    for k, outlines in enumerate(run_tasks(fit_asm, tasks, executor)):
-        lost = followed.lost[:, k] | (
-            np.abs(outlines - starts[k]).mean(axis=1) > STRAYED * radius_of(shapes[k])
-        )
-        yield _Fit(smooth_outlines(outlines, shapes[k], ~lost) if smooth else outlines, outlines, lost)
+def _fit_each_frame(bodies: Sequence[Body], followed: Followed, smooth: bool) -> Iterator[_Fit]:
+    for k, body in enumerate(bodies):
+        shape = body.mean_shape(followed.poses[:, k])
+        starts = place(followed.poses[:, k], shape)
+        outlines = fit_asm(followed.windows, starts, shape, body.examples(followed), body.others)
+        strayed = np.abs(outlines - starts).mean(axis=1) > STRAYED * radius_of(shape)
+        lost = followed.lost[:, k] | strayed
+        yield _Fit(smooth_outlines(outlines, shape, ~lost) if smooth else outlines, outlines, lost)
 
 
 def _assemble(

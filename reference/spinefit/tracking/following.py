@@ -78,7 +78,7 @@ def follow(
 
 
 def tracking_order(count: int, drawn: Sequence[int]) -> Iterator[tuple[int, int]]:
-    """Each frame and the one that it starts from: outwards from the nearest annotation, the earlier at a tie."""
+    """Each frame and the one it starts from: outwards from the nearest annotation, the earlier at a tie."""
     yield from ((index, index) for index in drawn)
     ends = [-1, *((first + second) // 2 for first, second in pairwise(drawn)), count - 1]
     for source, (before, last) in zip(drawn, pairwise(ends), strict=True):
@@ -98,7 +98,7 @@ def correlation(patches: Floats, templates: Floats, weights: Floats) -> Floats:
 
 
 def best_shifts(scores: Floats) -> Ints:
-    """The (x, y) shift of each vertebra that maximises the sum of scores, less the chain's penalties (Viterbi).
+    """The (x, y) shifts that maximise the sum of scores less the chain's penalties, by Viterbi's method.
 
     scores: (vertebrae, 2 reach + 1, 2 reach + 1), with no shift in the middle.
     """

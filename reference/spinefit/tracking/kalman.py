@@ -62,7 +62,7 @@ def likeliest_agility(measured: Floats, seen: Bools) -> float:
 
 
 def smooth_outlines(outlines: Complexes, shape: Complexes, seen: Bools) -> Complexes:
-    """Smooth a vertebra's (frames, n) outlines. Place, angle and shape each get the agility that suits them."""
+    """Smooth a vertebra's (frames, n) outlines. Place, angle and shape each get their own agility."""
 
     def smooth(series: Floats) -> Floats:
         flat = series.reshape(len(series), -1)

@@ -40,7 +40,7 @@ def smooth_deviations(shape: Complexes) -> Complexes:
 
 
 def build_vertebra_model(shape: Complexes, outlines: Complexes) -> ShapeModel:
-    """Eq. 1 about this patient's (n,) shape. Its covariance is that of (N, n) outlines plus the synthetic modes.
+    """Eq. 1 about this patient's (n,) shape, with the covariance of (N, n) outlines and synthetic modes.
 
     Outlines of patients who face the other way are mirrored.
     """
@@ -53,7 +53,7 @@ def build_vertebra_model(shape: Complexes, outlines: Complexes) -> ShapeModel:
 
 
 def limit_outlines(model: ShapeModel, suggested: Complexes) -> Complexes:
-    """Eq. 6: remove the pose of (..., n) suggested points, take b = Pᵀ(x - x̄), clip it to ±3√λ and go back."""
+    """Eq. 6: remove the pose of (..., n) points, take b = Pᵀ(x - x̄), clip it to ±3√λ and go back."""
     factor, shift = (part[..., None] for part in fit_similarities(to_complex(model.mean), suggested))
     b = model.project(to_points((suggested - shift) / factor))
     return np.asarray(factor * to_complex(model.instance(limit_to_box(b, model.variances))) + shift)

@@ -1,4 +1,4 @@
-"""Over-time random forest voting (Ioannidis and Nait-Charif, Eq. 7 to 9) on the shape that all frames share."""
+"""Over-time random forest voting (Ioannidis and Nait-Charif, Eq. 7 to 9) on one shape for all frames."""
 
 from collections.abc import Sequence
 

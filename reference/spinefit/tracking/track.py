@@ -69,8 +69,12 @@ class Track:
 
     @property
     def facing(self) -> str | None:
-        """Whether the anterior corners lie to the "left" or the "right"; None without endplates."""
-        if not self.layout.is_spine:
-            return None
-        fronts, backs = ([vertebra.upper[end] for vertebra in self.layout.vertebrae] for end in (0, -1))
-        return "right" if np.nansum(self.points[:, fronts, 0] - self.points[:, backs, 0]) > 0 else "left"
+        return facing_of(self.points, self.layout)
+
+
+def facing_of(points: Floats, layout: Layout) -> str | None:
+    """Whether the front corners of (..., n, 2) points lie "left" or "right"; None without endplates."""
+    if not layout.is_spine:
+        return None
+    fronts, backs = ([vertebra.upper[end] for vertebra in layout.vertebrae] for end in (0, -1))
+    return "right" if np.nansum(points[..., fronts, 0] - points[..., backs, 0]) > 0 else "left"

@@ -1,0 +1,136 @@
+"""`spinefit track`, `export` and `compare`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spinefit.cli.common import ALL_CORES, Jobs, OutFolder, Seed, SpacingMm, progress_bars
+from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
+from spinefit.files.options import PtsConvention, ReadingOptions
+
+if TYPE_CHECKING:
+    from spinefit.workflows.tracking import Tracking
+
+app = typer.Typer()
+
+
+class Method(StrEnum):
+    OTRF = "otrf"
+    KALMAN = "kalman"
+    ASM = "asm"
+
+
+class Facing(StrEnum):
+    LEFT = "left"
+    RIGHT = "right"
+
+
+Clip = Annotated[
+    Path, typer.Argument(metavar="FRAMES", help="A folder of images, a multi-page TIFF, a DICOM or a video.")
+]
+Stretch = Annotated[str | None, typer.Option(metavar="A:B", help="Only frames A to B - 1, counted from 0.")]
+
+
+@app.command()
+def export(source: Clip, out: OutFolder, frames: Stretch = None, jobs: Jobs = ALL_CORES) -> None:
+    """Write a clip's frames as PNG pictures, to outline in labelme."""
+    from spinefit.workflows import exporting
+
+    with progress_bars() as progress:
+        result = exporting.export(source, out, frames, jobs=jobs, progress=progress)
+    typer.echo(f"Wrote {len(result.pictures)} pictures to {result.folder}, from {result.pictures[0].name}.")
+
+
+@app.command()
+def track(
+    source: Clip,
+    annotations: Annotated[
+        Path, typer.Option(metavar="DIR", help="<frame stem>.pts or labelme .json, for one frame or more.")
+    ],
+    out: OutFolder,
+    layout: LayoutFile = None,
+    method: Annotated[
+        Method, typer.Option(case_sensitive=False, help="How to outline the frames.")
+    ] = Method.OTRF,
+    facing: Annotated[
+        Facing | None, typer.Option(case_sensitive=False, help="The patient's front, for freehand polygons.")
+    ] = None,
+    frames: Stretch = None,
+    spacing_mm: SpacingMm = None,
+    fps: Annotated[float | None, typer.Option(help="Frames a second.", show_default="the file's")] = None,
+    examples: Annotated[
+        Path | None, typer.Option(metavar="DATA.csv", help="Other annotated images, to add to the models.")
+    ] = None,
+    truth: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="True outlines on every frame, to score against.")
+    ] = None,
+    vote: Annotated[bool, typer.Option(help="Let OTRF's vote correct the drawn shape.")] = True,
+    pictures: Annotated[bool, typer.Option(help="Draw the animation, the graphs and the votes.")] = True,
+    pts: Pts = PtsConvention.VXL,
+    detector_spacing: DetectorSpacing = False,
+    jobs: Jobs = ALL_CORES,
+) -> None:
+    """Follow vertebrae through a clip, and measure how each joint moves."""
+    from spinefit.workflows import tracking
+
+    with progress_bars() as progress:
+        result = tracking.track(
+            source,
+            annotations,
+            out,
+            layout=layout,
+            method=method.value,
+            frames=frames,
+            facing=facing and facing.value,
+            fps=fps,
+            examples=examples,
+            truth=truth,
+            vote=vote,
+            pictures=pictures,
+            options=ReadingOptions(pts, spacing_mm, detector_spacing),
+            jobs=jobs,
+            progress=progress,
+        )
+    echo_tracking(result)
+
+
+def echo_tracking(result: "Tracking") -> None:
+    stored, unit = result.stored, result.unit
+    typer.echo(
+        f"Tracked {len(stored.stems)} frames with {stored.track.method.upper()}, into {result.folder}."
+    )
+    if stored.spacing_mm:
+        typer.echo(f"A pixel is {stored.spacing_mm:g} mm (from: {stored.spacing_source}).")
+    for joint in result.ranges:
+        ranges = (
+            f"range {joint.angle_deg:.1f}° (noise floor {joint.angle_floor_deg:.1f}°), "
+            f"translation {joint.translation:.1f} {unit} (noise floor {joint.translation_floor:.1f})"
+        )
+        typer.echo(f"{joint.joint}: {ranges if joint.frames else 'flagged in every frame'}")
+    typer.echo(
+        f"Inter-frame RMSE: {result.steadiness.raw:.3f} {unit}, "
+        f"and {result.steadiness.rigid_removed:.3f} with rigid motion removed."
+    )
+    if errors := result.accuracy:
+        typer.echo(
+            f"Against the truth: outlines {errors.outline_error:.2f} {unit} "
+            f"(worst {errors.worst_outline:.2f}), "
+            f"angles {errors.angle_error_deg:.2f}°, {errors.slip_kept:.0%} of the sharpest turn kept."
+        )
+    for note in result.notes:
+        typer.echo(note)
+
+
+@app.command()
+def compare(out: OutFolder, seed: Seed = 0, jobs: Jobs = ALL_CORES) -> None:
+    """Rebuild the OTRF paper's Table 1: ASM, Kalman and OTRF on a phantom clip."""
+    from spinefit.workflows import comparing
+
+    with progress_bars() as progress:
+        result = comparing.compare(out, seed, jobs=jobs, progress=progress)
+    typer.echo("  ".join([f"{'method':12}", *result.rows["otrf"]]))
+    for name, row in result.rows.items():
+        typer.echo("  ".join([f"{name:12}", *(f"{value:{len(column)}.3f}" for column, value in row.items())]))
+    typer.echo(f"Wrote {result.table}.")

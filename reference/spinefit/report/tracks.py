@@ -1,0 +1,65 @@
+"""Pictures of a track: its outlines in motion, and OTRF's votes (Ioannidis and Nait-Charif, Fig. 5)."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image as Pillow
+from PIL import ImageColor, ImageDraw
+
+from spinefit.arrays import Floats, Image, to_points
+from spinefit.report.overlay import FITTED, FLAGGED, TRUE, View, draw_overlay, grey_picture, view_around
+from spinefit.tracking.poses import place
+from spinefit.tracking.track import Ballot, Track
+
+ANIMATION_SIZE, TILE_SIZE = 520, 420  # pixels on the longer side
+MOST_ANIMATED_FRAMES = 300  # a longer clip shows every second frame, or third, and so on
+GREYS = 64
+
+
+def draw_animation(frames: Sequence[Image], track: Track, stems: Sequence[str], fps: float) -> bytes:
+    """A GIF of the outlines on their frames, orange where flagged."""
+    view = view_around(frames[0].shape, track.points.reshape(-1, 2), ANIMATION_SIZE)
+    palette = Pillow.new("P", (1, 1))
+    greys = np.linspace(0, 255, GREYS).astype(int).repeat(3).tolist()
+    palette.putpalette([*greys, *ImageColor.getrgb(FITTED), *ImageColor.getrgb(FLAGGED)])
+    stride, flagged, pictures = -(-len(frames) // MOST_ANIMATED_FRAMES), track.flagged.tolist(), []
+    for index in range(0, len(frames), stride):
+        picture = draw_overlay(
+            frames[index], track.points[index], track.layout, flagged=flagged[index], view=view
+        )
+        ImageDraw.Draw(picture).text((6, 4), stems[index], FITTED)
+        pictures.append(picture.quantize(palette=palette, dither=Pillow.Dither.NONE))
+    gif, duration_ms = io.BytesIO(), min(max(1000 * stride / fps, 20), 10_000)
+    pictures[0].save(
+        gif, "GIF", save_all=True, append_images=pictures[1:], duration=duration_ms, loop=0, optimize=False
+    )
+    return gif.getvalue()
+
+
+def draw_votes(frame: Image, track: Track, index: int) -> Image:
+    """A column a vertebra, on the frame with this index: the first iteration and, below it, the last."""
+    assert track.solid
+    n_rows = min(max(map(len, track.ballots.values())), 2)
+    sheet = Pillow.new("RGB", (TILE_SIZE * len(track.ballots), TILE_SIZE * n_rows))
+    for column, (level, ballots) in enumerate(track.ballots.items()):
+        view = view_around(frame.shape, track.points[index, track.layout.indices([level])], TILE_SIZE - 4)
+        for row, iteration in enumerate((0, len(ballots) - 1)[:n_rows]):
+            tile = grey_picture(frame, view)
+            pen = ImageDraw.Draw(tile)
+            _draw_ballot(pen, ballots[iteration], track.solid.poses[index, level], view)
+            pen.text((6, 4), f"{track.layout.names[level]}, iteration {iteration + 1}", FITTED, font_size=15)
+            sheet.paste(tile, (column * TILE_SIZE, row * TILE_SIZE))
+    return np.asarray(sheet)
+
+
+def _draw_ballot(pen: ImageDraw.ImageDraw, ballot: Ballot, pose: Floats, view: View) -> None:
+    """The shape in blue. A dot's area is its share of a landmark's votes; one that won a move is orange."""
+    places, stay = view(to_points(place(pose, ballot.places))), ballot.places.shape[1] // 2
+    radii = 4 * np.sqrt(ballot.counts / ballot.counts.sum(axis=1, keepdims=True))
+    pen.polygon(places[:, stay].ravel().tolist(), outline=FITTED)
+    for landmark, chosen in enumerate(ballot.chosen):
+        for option in np.flatnonzero(radii[landmark] > 0.7):
+            (x, y), radius = places[landmark, option], radii[landmark, option]
+            colour = FLAGGED if option == chosen != stay else TRUE
+            pen.ellipse([x - radius, y - radius, x + radius, y + radius], colour)

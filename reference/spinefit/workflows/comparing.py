@@ -1,0 +1,62 @@
+"""The OTRF paper's Table 1 on the phantom, with the errors against the truth that it lacks."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+
+from spinefit.files.writing import write_csv
+from spinefit.parallel import Progress, no_progress, run_tasks, workers
+from spinefit.phantom.fluoroscopy import make_fluoroscopy
+from spinefit.workflows.tracking import Tracking
+from spinefit.workflows.tracking_demo import track_phantom_clip, write_phantom_clip
+
+TABLE_FILE = "table1.csv"
+CONTESTANTS = {  # a row's name, which is its folder's too: the method, and whether OTRF votes
+    "asm": ("asm", False),
+    "kalman": ("kalman", False),
+    "otrf-no-vote": ("otrf", False),
+    "otrf": ("otrf", True),
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """rows: each contestant's scores by column."""
+
+    table: Path
+    rows: dict[str, dict[str, float]]
+
+
+def compare(
+    out: Path | str,
+    seed: int = 0,
+    n_frames: int = 75,
+    *,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
+) -> Comparison:
+    """Write a phantom to out/clip, each method's track to its own folder, and their scores to a table."""
+    out = Path(out)
+    clip = write_phantom_clip(out / "clip", make_fluoroscopy(seed, n_frames))
+    tasks = ((clip, out / name, *how) for name, how in CONTESTANTS.items())
+    rows = {}
+    with workers(jobs, executor) as pool:
+        for name, result in zip(CONTESTANTS, run_tasks(track_phantom_clip, tasks, pool), strict=True):
+            rows[name] = _scores(result)
+            progress("Tracking", len(rows), len(CONTESTANTS))
+    write_csv(
+        out / TABLE_FILE, ["method", *rows["otrf"]], ([name, *row.values()] for name, row in rows.items())
+    )
+    return Comparison(out / TABLE_FILE, rows)
+
+
+def _scores(result: Tracking) -> dict[str, float]:
+    assert result.accuracy
+    return {
+        "rmse_mm": result.steadiness.raw,
+        "shape_rmse_mm": result.steadiness.rigid_removed,
+        "outline_error_mm": result.accuracy.outline_error,
+        "angle_error_deg": result.accuracy.angle_error_deg,
+        "slip_kept": result.accuracy.slip_kept,
+    }

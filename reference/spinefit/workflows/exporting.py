@@ -1,0 +1,48 @@
+"""A clip's frames as pictures to draw on."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+
+from spinefit.arrays import Image
+from spinefit.errors import InputError
+from spinefit.files.frames import open_frames
+from spinefit.files.greys import to_screen
+from spinefit.files.images import encode_png
+from spinefit.files.writing import is_edited, refuse_overwriting, write_unless_edited
+from spinefit.parallel import Progress, no_progress, run_tasks, workers
+
+
+@dataclass(frozen=True)
+class Export:
+    folder: Path
+    pictures: tuple[Path, ...]
+
+
+def export(
+    source: Path | str,
+    out: Path | str,
+    frames: str | None = None,
+    *,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
+) -> Export:
+    """Write <frame stem>.png for each frame, or for "A:B": contrast-stretched, on the file's own grid."""
+    source, out = Path(source), Path(out)
+    clip = open_frames(source, frames, square=False)
+    paths = tuple(out / f"{stem}.png" for stem in clip.stems)
+    refuse_overwriting(paths, clip.files)
+    if out.is_dir() and out.samefile(source):
+        raise InputError(f"{out}: pictures in this folder would pass for frames; choose another --out")
+    if foreign := next(filter(is_edited, paths), None):
+        raise InputError(f"{foreign}: this picture is not an earlier export; choose another --out")
+    with workers(jobs, executor) as pool:
+        for done, png in enumerate(run_tasks(_picture, ((frame,) for frame in clip), pool)):
+            write_unless_edited(paths[done], png)
+            progress("Exporting", done + 1, len(paths))
+    return Export(out, paths)
+
+
+def _picture(frame: Image) -> bytes:
+    return encode_png(to_screen(frame))

@@ -1,0 +1,81 @@
+"""Tracking on the fluoroscopy phantom, whose truth is known."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+
+from spinefit.files.images import encode_png
+from spinefit.files.landmarks.pts import write_pts
+from spinefit.files.layouts import LAYOUT_NAME, layout_text
+from spinefit.files.options import ReadingOptions
+from spinefit.files.writing import write_unless_edited
+from spinefit.parallel import Progress, no_progress
+from spinefit.phantom.fluoroscopy import FluoroscopyPhantom, annotate, make_fluoroscopy
+from spinefit.workflows.tracking import Tracking, track
+
+ANNOTATED_EVERY = 18  # frames
+
+
+@dataclass(frozen=True)
+class PhantomClip:
+    """Folders of a phantom's frames, of outlines drawn on a few of them, and of the true outlines on all."""
+
+    frames: Path
+    annotations: Path
+    truth: Path
+    spacing_mm: float
+    fps: float
+
+
+def write_phantom_clip(
+    folder: Path, phantom: FluoroscopyPhantom, annotated: Sequence[int] | None = None
+) -> PhantomClip:
+    """annotated: the frames to draw on; by default, every 18th."""
+    clip = PhantomClip(
+        folder / "frames", folder / "annotations", folder / "truth", phantom.spacing_mm, phantom.fps
+    )
+    write_unless_edited(folder / LAYOUT_NAME, layout_text(phantom.layout).encode())
+    for index, frame in enumerate(phantom.frames):
+        write_unless_edited(clip.frames / f"{index:03}.png", encode_png(frame))
+        write_pts(clip.truth / f"{index:03}.pts", phantom.points[index])
+    for index in annotated or range(0, len(phantom.frames), ANNOTATED_EVERY):
+        write_pts(clip.annotations / f"{index:03}.pts", annotate(phantom, index))
+    return clip
+
+
+def track_phantom_clip(
+    clip: PhantomClip,
+    out: Path,
+    method: str = "otrf",
+    vote: bool = True,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
+) -> Tracking:
+    return track(
+        clip.frames,
+        clip.annotations,
+        out,
+        method=method,
+        fps=clip.fps,
+        truth=clip.truth,
+        vote=vote,
+        options=ReadingOptions(spacing_mm=clip.spacing_mm),
+        jobs=jobs,
+        executor=executor,
+        progress=progress,
+    )
+
+
+def tracking_demo(
+    out: Path | str,
+    seed: int = 0,
+    *,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
+) -> Tracking:
+    """Write a phantom to out/clip and track it into out/track. The result has `folder` and `accuracy`."""
+    clip = write_phantom_clip(Path(out) / "clip", make_fluoroscopy(seed))
+    return track_phantom_clip(clip, Path(out) / "track", jobs=jobs, executor=executor, progress=progress)
