@@ -146,7 +146,7 @@ def _pose_doubts(points: Floats, layout: Layout) -> list[list[Doubt]]:
         [turned, mirrored],
         [
             "the spine runs another way than in most images; is it turned, or are x and y swapped?",
-            "the spine faces the other way than in most images; if the picture does not, front and back are swapped",
+            "the spine faces the other way than in most images; are front and back swapped?",
         ],
         "",
     )

@@ -16,7 +16,7 @@ from spinefit.files import dicom, rasters, video
 from spinefit.files.grids import Geometry, Header, Pair, choose_geometry, to_square_pixels
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.text import naming, natural_order, require_file
-from spinefit.files.writing import image_stem
+from spinefit.files.writing import image_stem, is_ours
 
 
 def read_image(path: Path, geometry: Geometry | None = None) -> Image:
@@ -97,6 +97,8 @@ def images_among(paths: Iterable[Path]) -> list[Path]:
     visible = (path for path in paths if not path.name.startswith(".") and path.name.upper() != "DICOMDIR")
     suffixes = rasters.SUFFIXES + dicom.SUFFIXES
     found = [p for p in visible if p.is_file() and (p.suffix.lower() in suffixes or dicom.is_dicom(p))]
+    # The JPEG files that we write are drawings, never data.
+    found = [path for path in found if not (path.suffix == ".jpg" and is_ours(path))]
     return sorted(found, key=lambda path: (natural_order(str(path.with_name(image_stem(path)))), path.name))
 
 

@@ -77,7 +77,7 @@ def read_manifest(path: Path) -> Manifest:
             path, required=("image",), optional=("points", "centres", "group"), numeric=SPACING_COLUMNS
         )
         rows = [_listed_row(path.parent, table, record) for record in table.records]
-        ignored = tuple(column for column in table.columns if not re.fullmatch(KNOWN_COLUMNS, column))
+        ignored = tuple(title for key, title in table.titles.items() if not re.fullmatch(KNOWN_COLUMNS, key))
     elif path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{path}: we do not read spreadsheets; save it as CSV UTF-8")
     else:
@@ -94,9 +94,7 @@ def read_manifest(path: Path) -> Manifest:
 
 def with_centres(manifest: Manifest, path: Path) -> Manifest:
     """Apply `--centres`: a CSV of image, level, x, y, or for one image any file of centres."""
-    names = (
-        [name for name in read_marks_by_image(path) if name] if path.suffix.lower() in TABLE_SUFFIXES else []
-    )
+    names = tuple(filter(None, read_marks_by_image(path))) if path.suffix.lower() in TABLE_SUFFIXES else ()
     if not names:
         if len(manifest.rows) > 1:
             raise InputError(f"{path}: centres for several images must be a CSV of image, level, x, y")
@@ -142,13 +140,15 @@ def write_manifest(path: Path, rows: Iterable[Row], levels: Iterable[str] = ()) 
 
 def _listed_row(folder: Path, table: Table, record: Record) -> Row:
     name = record.cells["image"].replace("\\", "/")
-    row = Row(record.where, name, folder / name, group=record.cells.get("group", ""))
+    row = Row(
+        record.where, name, folder / name, group=record.cells.get("group", ""), statuses=_statuses(record)
+    )
     try:
         image, points, centres = (_file(folder, record, column) for column in ("image", "points", "centres"))
         row = replace(row, image=image or row.image, points=points, centres=centres)
         if record.problem or not image:
             raise InputError(record.problem or f"{record.where}: the image is missing")
-        return replace(row, spacing_mm=_spacing(table, record), statuses=_statuses(record))
+        return replace(row, spacing_mm=_spacing(table, record))
     except InputError as error:
         return replace(row, problem=str(error))
 

@@ -1,5 +1,6 @@
 """PNG, JPEG, TIFF and their like, through Pillow."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -78,6 +79,8 @@ def _pixels(path: Path, picture: ImageFile) -> Image:
         ";16" in str(picture.tile) or 16 in tags.get(Tag.BitsPerSample, ())
     ):
         return _deep_colour(path, picture)
+    if picture.tile and picture.tile[0].codec_name == "libtiff":
+        _expect_native_order(picture)
     if picture.mode not in ("L", "I", "F", "RGB") and not picture.mode.startswith("I;16"):
         return np.asarray(_upright(picture).convert("RGBA"))[..., :3]
     pixels = np.asarray(_upright(picture))
@@ -88,6 +91,13 @@ def _pixels(path: Path, picture: ImageFile) -> Image:
     if tags.get(Tag.PhotometricInterpretation) == 0 and picture.mode != "L":  # white is zero
         return np.asarray(-pixels if picture.mode == "F" else ~pixels)
     return pixels
+
+
+def _expect_native_order(picture: ImageFile) -> None:
+    """libtiff puts bytes in this machine's order, but Pillow swaps signed and floating-point ones again."""
+    tile: Any = picture.tile[0]
+    raw_mode = re.sub(r"(16|32)B?([SF])$", r"\1N\2", tile.args[0])
+    picture.tile = [tile._replace(args=(raw_mode, *tile.args[1:]))]
 
 
 def _deep_colour(path: Path, picture: ImageFile) -> Image:

@@ -31,9 +31,9 @@ class Record:
 
 @dataclass(frozen=True)
 class Table:
-    """columns: their keys. decimal_marks: those of the numbers that can be read in only one way."""
+    """titles: by `column_key`. decimal_marks: those of the numbers that can be read in only one way."""
 
-    columns: tuple[str, ...]
+    titles: Mapping[str, str]
     records: tuple[Record, ...]
     decimal_marks: frozenset[str]
 
@@ -42,12 +42,12 @@ class Table:
         cell = record.cells.get(column, "")
         if cell.casefold() in MISSING:
             return float("nan")
-        text = cell.replace("−", "-")
+        text, subject = cell.replace("−", "-"), f"{record.where}: {self.titles[column]}"
         if not is_number(text.replace(",", ".")):
-            raise InputError(f"{record.where}: {column} must be a plain number, not {quoted(cell)}")
+            raise InputError(f"{subject} must be a plain number, not {quoted(cell)}")
         if _MAY_BE_THOUSANDS.fullmatch(text) and (self.decimal_marks or {"."}) != {text[-4]}:
             raise InputError(
-                f"{record.where}: {column} {quoted(cell)} may have a decimal mark or a thousands mark; "
+                f"{subject} {quoted(cell)} may have a decimal mark or a thousands mark; "
                 "use decimal points throughout, and no thousands marks"
             )
         return float(text.replace(",", "."))
@@ -68,10 +68,11 @@ def read_table(
     try:
         start, delimiter = _find_header(path, lines, required, known)
         reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-        columns = tuple(map(column_key, next(reader)))
+        titles = [" ".join(title.split()) for title in next(reader)]
         rows = [(start + reader.line_num, [_cleaned(cell) for cell in row]) for row in reader]
     except csv.Error as error:
         raise InputError(f"{path}: not valid CSV ({error}); look for a stray quotation mark") from None
+    columns = tuple(map(column_key, titles))
     for column, uses in Counter(columns).items():
         if uses > 1 and (column in known or column.startswith("status")):
             raise InputError(f"{path}: {uses} columns are called {column}")
@@ -86,7 +87,7 @@ def read_table(
     }
     if not marks and delimiter == ";":
         marks = {mark for mark in ".," for text in numbers if mark in text}
-    return Table(columns, records, frozenset(marks))
+    return Table(dict(zip(columns, titles, strict=True)), records, frozenset(marks))
 
 
 def _find_header(path: Path, lines: list[str], required: Collection[str], known: set[str]) -> tuple[int, str]:
@@ -107,7 +108,7 @@ def _find_header(path: Path, lines: list[str], required: Collection[str], known:
 def _cleaned(cell: str) -> str:
     """Without outer spaces, or the apostrophe that keeps a spreadsheet from running it."""
     cell = cell.strip()
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
+    return cell[1:] if cell.startswith("'") and cell.lstrip(" '").startswith(FORMULA_STARTS) else cell
 
 
 def _record(where: str, columns: tuple[str, ...], row: list[str]) -> Record:

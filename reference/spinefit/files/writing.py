@@ -13,6 +13,8 @@ from numbers import Integral, Real
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
+import numpy as np
+
 from spinefit.errors import InputError
 from spinefit.files.text import folded, is_number
 
@@ -59,7 +61,7 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object
 def _cell(value: object) -> str:
     if value is None:
         return ""
-    if isinstance(value, Integral):
+    if isinstance(value, Integral | np.bool_):
         return str(int(value))
     if isinstance(value, Real):
         return "" if math.isnan(value) else f"{float(value):.7g}"
@@ -67,7 +69,7 @@ def _cell(value: object) -> str:
         text = value.as_posix()
         return f"./{text}" if text.startswith((*FORMULA_STARTS, " ", "'")) else text
     text = str(value)
-    return f"'{text}" if text.lstrip(" ").startswith(FORMULA_STARTS) and not is_number(text) else text
+    return f"'{text}" if text.lstrip(" '").startswith(FORMULA_STARTS) and not is_number(text) else text
 
 
 def is_ours(path: Path) -> bool:

@@ -207,7 +207,7 @@ def _notes(manifest: Manifest, rows: Sequence[_Opened], layout: Layout) -> Itera
     if bare := sum(not row.points for row in manifest.rows):
         yield f"{bare} of {len(rows)} images have no points, and training skips them"
     if bare < len(rows) and not layout.is_spine:
-        yield "there is no layout, so all points are one object; try --layout four-corner:L1-L5 or your own file"
+        yield "there is no layout, so all points are one object; for vertebrae, see --layout"
     sources = Counter(_spacing_source(opened.geometry) for opened in rows if opened.geometry)
     for source, count in sources.items():
         yield f"spacing of {count} of {len(rows)} images: {source}"

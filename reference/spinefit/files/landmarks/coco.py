@@ -15,7 +15,7 @@ def coco_marks(path: Path, document: dict[str, Any], image: Path | None) -> tupl
     images, annotations, categories = (
         _objects(path, document, key) for key in ("images", "annotations", "categories")
     )
-    name = name_of_image(path, (str(entry.get("file_name")) for entry in images), image)
+    name = name_of_image(path, tuple(str(entry.get("file_name")) for entry in images), image)
     entry, *others = (entry for entry in images if str(entry.get("file_name")) == name)
     if others:
         raise InputError(f"{path}: {len(others) + 1} images are called {quoted(name)}")

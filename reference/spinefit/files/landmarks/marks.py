@@ -1,7 +1,8 @@
 """What the landmark formats have in common: labelled runs of points, and the names of images."""
 
-from collections.abc import Iterable
-from pathlib import Path, PurePosixPath
+import os
+from functools import lru_cache
+from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,26 +33,42 @@ def as_numbers(where: object, values: Any, width: int) -> Floats:
     return np.array(values, float).reshape(-1, width)
 
 
-def names_of_image(names: Iterable[str], image: Path) -> list[str]:
-    """Those of `names` that best name the image: by the most folders, and by extension where one agrees."""
-    parts = [folded(part) for part in (*image.absolute().parent.parts, image_stem(image))]
-    ranked: dict[tuple[int, bool], list[str]] = {}
-    for name in names:
-        path = PurePosixPath(name.replace("\\", "/"))
-        if parts[-1] not in (folded(path.name), folded(image_stem(path))):
-            continue
-        folders = [folded(part) for part in path.parent.parts if part != ".."]
-        pairs = zip(reversed(folders), reversed(parts[:-1]), strict=False)
-        shared = next((depth for depth, (a, b) in enumerate(pairs) if a != b), len(folders))
-        ranked.setdefault((shared, folded(path.name) == folded(image.name)), []).append(name)
-    return ranked[max(ranked)] if ranked else []
+def names_of_image(names: tuple[str, ...], image: Path) -> list[str]:
+    """Those of `names` that best name the image: by the most folders, then by the extension.
+
+    The folders of a relative name must all be the image's. Of an absolute name, which may come
+    from another machine, the last must.
+    """
+    index = _by_ending(names)
+    path = Path(folded(os.path.normpath(image.absolute())))
+    for first in range(len(path.parts)):
+        for last in (path.name, image_stem(path)):
+            if found := index.get((*path.parts[first:-1], last)):
+                return found
+    return []
 
 
-def name_of_image(where: object, names: Iterable[str], image: Path | None) -> str:
+@lru_cache(maxsize=2)  # every row of a manifest asks about the same names
+def _by_ending(names: tuple[str, ...]) -> dict[tuple[str, ...], list[str]]:
+    exact: dict[tuple[str, ...], list[str]] = {}
+    by_stem: dict[tuple[str, ...], list[str]] = {}
+    for name in dict.fromkeys(names):
+        path = PureWindowsPath(folded(name))  # takes either kind of slash
+        folders = [part for part in path.parent.parts if part not in ("..", path.anchor)]
+        for first in range(max(len(folders), 1) if path.anchor else 1):
+            exact.setdefault((*folders[first:], path.name), []).append(name)
+            by_stem.setdefault((*folders[first:], image_stem(path)), []).append(name)
+    return by_stem | exact
+
+
+def name_of_image(where: object, names: tuple[str, ...], image: Path | None) -> str:
     """The entry for an image in a file that may cover many."""
-    names = list(dict.fromkeys(names))
     found = names_of_image(names, image) if image else names
-    if len(found) != 1:
-        subject = f"could be {image.name}" if image else "are in the file, not one"
-        raise InputError(f"{where}: {len(found) or 'none'} of its {len(names)} images {subject}")
-    return found[0]
+    if len(found) == 1:
+        return found[0]
+    if not image or not names:
+        raise InputError(f"{where}: it covers {len(names)} images, not one")
+    raise InputError(
+        f"{where}: {len(found) or 'none'} of its {len(names)} images, such as {quoted((found or names)[0])}, "
+        f"could be {image}"
+    )

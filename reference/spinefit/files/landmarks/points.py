@@ -77,7 +77,7 @@ def _read_marks(path: Path, geometry: Geometry, options: ReadingOptions, image: 
         return _json_marks(path, geometry, image, LANDMARK_SHAPES)
     if suffix in POINT_SUFFIXES:
         by_image = _parsed(path)
-        return list(by_image.get("") or by_image[name_of_image(path, by_image, image)])
+        return list(by_image.get("") or by_image[name_of_image(path, tuple(by_image), image)])
     raise _unknown_format(path)
 
 

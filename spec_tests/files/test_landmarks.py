@@ -1,0 +1,175 @@
+import base64
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import pytest
+
+from spec_tests.files.samples import LAYOUT, SECRET, picture, save_dicom, save_png, save_pts, spine
+from spinefit.errors import InputError
+from spinefit.files.grids import Geometry
+from spinefit.files.images import read_geometry
+from spinefit.files.landmarks.labelme import write_labelme
+from spinefit.files.landmarks.points import read_centres, read_points, read_polygons
+from spinefit.files.landmarks.pts import write_pts
+from spinefit.files.options import ReadingOptions
+from spinefit.layout import Layout
+
+POINTS = spine(0.25)
+GRID = Geometry(40, 60)
+LEVELS = np.repeat(LAYOUT.names, 6)
+
+
+def labelme(shapes, kind, width=40):
+    shapes = [
+        {"label": label, "points": np.reshape(p, (-1, 2)).tolist(), "shape_type": kind} for label, p in shapes
+    ]
+    return json.dumps({"shapes": shapes, "imageWidth": width, "imageHeight": 60})
+
+
+def coco(annotations, names=("other.png", "scan.png")):
+    return json.dumps(
+        {
+            "images": [{"id": i, "file_name": name} for i, name in enumerate(names)],
+            "categories": [{"id": label, "name": label} for label, _ in annotations],
+            "annotations": [
+                {
+                    "image_id": image,
+                    "category_id": label,
+                    "keypoints": np.c_[p + 1 - image, [2] * len(p)].ravel().tolist(),
+                }
+                for label, p in annotations
+                for image in (0, 1)
+            ],
+        }
+    )
+
+
+def table(header, line):
+    return "\n".join(
+        [header, *(line.format(i=i + 1, x=x, y=y, level=LEVELS[i]) for i, (x, y) in enumerate(POINTS))]
+    )
+
+
+POLYGONS = [(v.name, POINTS[list(v.outline)]) for v in LAYOUT.vertebrae]
+PTS = table("version: 1\nn_points:  18\n{", "{x} {y}") + "\n}"
+SAME_POINTS = [
+    ("a.pts", PTS),
+    ("a.PTS", "\ufeff// by hand\n" + PTS.replace("\n", "\r\n\r\n").replace(" ", "\t")),
+    ("a.txt", PTS.replace(".", ",")),
+    ("a.csv", table("y,x", "{y},{x}")),
+    ("a.csv", table(" ,Area,X,Y", "{i},0,{x},{y}")),
+    ("a.txt", table(" \tX\tY", "{i}\t{x}\t{y}")),
+    ("a.csv", table("My points\n\nLevel;X;Y", "{level};{x};{y}").replace(".", ",")),
+    ("a.csv", table("image,x,y\nother.png,1,1", "scan,{x},{y}")),
+    ("a.json", labelme(POLYGONS[::-1], "polygon")),
+    ("a.json", labelme([(f"p{i}", point) for i, point in enumerate(POINTS)][::-1], "point")),
+    ("a.json", labelme(zip(np.char.lower(LEVELS), POINTS, strict=True), "point")),
+    ("a.json", coco([("spine", POINTS)])),
+    ("a.json", coco([("L3", POINTS[12:]), ("L1", POINTS[:6]), ("L2", POINTS[6:12])])),
+    ("a.json", coco([("spine", POINTS)], names=("p2/scan.png", "C:\\study\\p1\\scan.png"))),
+]
+
+
+def read(folder, name, text, layout=LAYOUT):
+    (folder / name).write_bytes(text.encode())
+    return read_points(folder / name, GRID, layout, image=Path("p1/scan.png"))
+
+
+@pytest.mark.parametrize(("name", "text"), SAME_POINTS, ids=range(len(SAME_POINTS)))
+def test_every_format_gives_the_same_points(tmp_path, name, text):
+    np.testing.assert_array_equal(read(tmp_path, name, text), POINTS)
+
+
+REFUSED = [
+    ("a.pts", PTS[:-1], "cut off"),
+    ("a.pts", PTS + PTS, "more than one list"),
+    ("a.pts", PTS.replace(" 18\n", " 17\n"), "n_points is 17, but 18"),
+    ("a.pts", PTS.replace(" 18\n", " 999999999\n"), "limit"),
+    ("a.pts", PTS.replace("8.25 5.25", "8.25 5.25 0", 1), "line 4"),
+    ("a.pts", PTS.replace("8.25 5.25", "inf 5.25", 1), "line 4"),
+    ("a.pts", PTS.replace("8.25 5.25", "1e300 5.25", 1), "limit"),
+    ("a.pts", PTS.replace("8.25 5.25", "nan nan", 1), r"L1 is partly NaN \(point 0\)"),
+    ("a.csv", "x,y\n1,2\n", "1 points, but 18"),
+    ("a.csv", "x,y\n1,5,2,5\n", "row 2: 4 cells"),
+    ("a.csv", "x;y\n1.250;2,5\n", "thousands"),
+    ("a.csv", 'x,y\n"1,250",2\n', "thousands"),
+    ("a.csv", "x,y,X\n1,2,3\n", "2 columns are called x"),
+    ("a.csv", "1,2\n3,4\n", "no header"),
+    ("a.json", labelme(POLYGONS, "polygon", width=80), "80 x 60"),
+    (
+        "a.json",
+        labelme([(f"T{i}", p) for i, (_, p) in enumerate(POLYGONS, 1)], "polygon"),
+        "'T1' is not a level",
+    ),
+    ("a.json", labelme([("bone", p) for _, p in POLYGONS], "polygon"), "3 shapes are labelled 'bone'"),
+    ("a.json", labelme([("L1", POINTS[:7])], "polygon"), "L1 has 7 points, but needs 6"),
+    ("a.json", coco([("spine", POINTS)], names=("scan.jpg", "scan.tif")), "2 of its 2 images"),
+    ("a.json", coco([("spine", POINTS)], names=("a.png", "p2/scan.png")), "none of its 2 images"),
+    ("a.json", "[" * 100_000, "not valid JSON"),
+    ("a.json", '{"markups": []}', r"\.pts, CSV .* labelme .* COCO"),
+    ("a.tps", "LM=1\n1 2", r"\.pts, CSV .* labelme .* COCO"),
+]
+
+
+@pytest.mark.parametrize(("name", "text", "cause"), REFUSED, ids=range(len(REFUSED)))
+def test_what_could_be_misread_is_refused(tmp_path, name, text, cause):
+    with pytest.raises(InputError, match=f"{name}.*{cause}"):
+        read(tmp_path, name, text)
+
+
+def test_the_three_conventions_of_pts(tmp_path):
+    image = save_dicom(tmp_path / "a.dcm", picture(), ImagerPixelSpacing=[0.4, 0.2])
+    geometry = read_geometry(image)
+    for convention, written in {"vxl": POINTS, "ibug": POINTS + 1, "bonefinder": POINTS * (0.2, 0.4)}.items():
+        points = read_points(
+            save_pts(tmp_path / "a.pts", written), geometry, LAYOUT, ReadingOptions(convention)
+        )
+        np.testing.assert_allclose(geometry.to_file(points), POINTS)
+    with pytest.raises(InputError, match="no spacing"):
+        read_points(tmp_path / "a.pts", GRID, LAYOUT, ReadingOptions("bonefinder"))
+
+
+def test_our_own_pts_are_read_as_written_under_any_convention(tmp_path):
+    write_pts(tmp_path / "a.pts", POINTS)
+    np.testing.assert_array_equal(read_points(tmp_path / "a.pts", options=ReadingOptions("ibug")), POINTS)
+
+
+@pytest.mark.parametrize("layout", [LAYOUT, Layout.single_object(18)])
+def test_what_we_write_reads_back(tmp_path, layout):
+    image = save_dicom(tmp_path / "a.dcm", picture(), PixelSpacing=[0.5, 0.2])
+    geometry, points = read_geometry(image), POINTS.copy()
+    if layout.is_spine:
+        points[6:12] = np.nan
+    assert write_pts(tmp_path / "a.pts", points, geometry)
+    assert write_labelme(tmp_path / "a.json", points, layout, image, geometry)
+    for name in ("a.pts", "a.json"):
+        np.testing.assert_allclose(read_points(tmp_path / name, geometry, layout), points, atol=2e-4)
+
+
+def test_labelme_can_show_the_picture(tmp_path):
+    for image in (save_png(tmp_path / "in/a.png"), save_dicom(tmp_path / "in/a.dcm", picture())):
+        write_labelme(tmp_path / "out/a.json", POINTS, LAYOUT, image, GRID)
+        document = json.loads((tmp_path / "out/a.json").read_text())
+        assert document["imagePath"] == f"../in/{image.name}"
+        shown = base64.b64decode(document["imageData"]) if image.suffix == ".dcm" else image.read_bytes()
+        assert SECRET.encode() not in shown
+        np.testing.assert_allclose(np.asarray(PIL.Image.open(io.BytesIO(shown)), int), picture(), atol=3)
+
+
+def test_centres_for_some_levels(tmp_path):
+    (tmp_path / "a.csv").write_text("level,x,y\nl3,5,6\nL1,1,2\n")
+    np.testing.assert_array_equal(
+        read_centres(tmp_path / "a.csv", GRID, LAYOUT), [(1, 2), (np.nan, np.nan), (5, 6)]
+    )
+
+
+def test_polygons_keep_their_vertices(tmp_path):
+    path = tmp_path / "a.json"
+    path.write_text(labelme([("C3", POINTS[:5]), ("C4", POINTS[5:])], "polygon"))
+    assert {name: len(vertices) for name, vertices in read_polygons(path).items()} == {"C3": 5, "C4": 13}
+    path.write_text(labelme([("C3", POINTS[:5]), ("c3", POINTS[5:])], "polygon"))
+    with pytest.raises(InputError, match="two polygons"):
+        read_polygons(path)
