@@ -17,8 +17,8 @@ def reordered(order, start=6):
 @pytest.mark.parametrize(
     ("points", "cause"),
     [
-        (reordered([3, 1, 2, 0, 4, 5]), "L2: the outline crosses itself"),
-        (reordered([0, 1, 2, 5, 4, 3]), "L2: the outline crosses itself"),
+        (reordered([3, 1, 2, 0, 4, 5]), "L2: points 6 and 9 look swapped"),
+        (reordered([0, 4, 2, 5, 1, 3]), "L2: the outline crosses itself"),
         (reordered([0, 0, 2, 3, 4, 5]), "L2: two of its endplates' points are in the same place"),
         (reordered([2, 1, 0, 5, 4, 3]), "L2: front and back are swapped"),
         (reordered([3, 4, 5, 0, 1, 2]), "L2: upper and lower are swapped"),

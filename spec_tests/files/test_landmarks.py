@@ -108,6 +108,8 @@ REFUSED = [
     ("a.json", labelme([("L1", POINTS[:7])], "polygon"), "L1 has 7 points, but needs 6"),
     ("a.json", coco([("spine", POINTS)], names=("scan.jpg", "scan.tif")), "2 of its 2 images"),
     ("a.json", coco([("spine", POINTS)], names=("a.png", "p2/scan.png")), "none of its 2 images"),
+    ("a.json", labelme(POLYGONS, "polygon").replace("polygon", "rectangle", 1), "L1 has 0 points"),
+    ("a.json", labelme(POLYGONS, "polygon").replace("polygon", "Polygon", 1), "'Polygon' is not a kind"),
     ("a.json", "[" * 100_000, "not valid JSON"),
     ("a.json", '{"markups": []}', r"\.pts, CSV .* labelme .* COCO"),
     ("a.tps", "LM=1\n1 2", r"\.pts, CSV .* labelme .* COCO"),

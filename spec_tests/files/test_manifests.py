@@ -23,6 +23,7 @@ AS_SAVED = {
     "semicolons": CLEAN.replace(",", ";").replace("0.25", "0,25").replace("1.5", "1,500"),
     "tabs": CLEAN.replace(",", "\t"),
     "quoted decimal comma": CLEAN.replace("0.25", '"0,25"'),
+    "units": CLEAN.replace("0.25", "0.25 mm"),
     "byte-order mark": "\ufeff" + CLEAN,
     "windows": CLEAN.replace("/", "\\").replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),

@@ -27,7 +27,7 @@ def test_the_exit_status_tells_clean_from_doubtful_from_bad(folder):
     save_pts(folder / "1.pts", spine(0.5)[[3, 1, 2, 0, *range(4, 18)]])
     result = run(folder)
     assert result.exit_code == 1
-    assert "1.png: L1: the outline crosses itself" in result.stdout
+    assert "1.png: L1: points 0 and 3 look swapped" in result.stdout
     assert (folder.parent / "out/1.jpg").read_bytes() != clean
     assert max(PIL.Image.open(folder.parent / "out/1.jpg").size) == 1000
     (folder / "2.png").write_bytes(b"")

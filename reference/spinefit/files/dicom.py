@@ -49,7 +49,7 @@ def read_header(path: Path) -> Header:
 
 def read_frames(path: Path, start: int) -> Iterator[Image]:
     with _refusing(path):
-        from pydicom.pixels import iter_pixels
+        from pydicom.pixels.utils import iter_pixels
 
         dataset = _read(path, pixels=False)
         # pydicom reads a frame at a time only from a standard file that is not deflated as a whole.
@@ -76,7 +76,7 @@ def _read(path: Path, pixels: bool) -> "Dataset":
 
 def _as_displayed(pixels: Image, dataset: "Dataset", number: int) -> Image:
     """Grey, rescaled, and brighter where the value is higher. No window is applied, since windows clip."""
-    from pydicom.pixels import apply_color_lut, apply_modality_lut
+    from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
 
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         pixels = apply_color_lut(pixels, dataset)

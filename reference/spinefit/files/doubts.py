@@ -1,7 +1,7 @@
 """Slips of annotation that leave a file valid: points that are swapped, misordered or outside the image."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,8 @@ from spinefit.geometry.similarity import fit_similarities
 from spinefit.layout import Layout, Vertebra
 from spinefit.surface.polygons import cross, crosses_itself
 
-MAX_TILT = np.radians(55)  # of a vertebra against the line through its neighbours; a slipped L5 nears 50°
-SHARPEST_TURN = np.radians(135)  # of a dense outline; two in a row mean that it doubles back
+MAX_TILT = np.radians(55)  # of a vertebra against the line through its neighbours
+SHARPEST_TURN = np.radians(135)  # two such turns close together mean that an outline doubles back
 FAR_SIGMAS = 3.0
 FEWEST_TO_COMPARE = 3
 
@@ -61,23 +61,28 @@ def _outside(points: Floats, shape: tuple[int, int]) -> Bools:
 
 
 def _tangle(z: Complexes, vertebra: Vertebra) -> Doubt | None:
-    outline = z[list(vertebra.outline)]
+    name, indices, ends = vertebra.name, vertebra.outline, vertebra.upper + vertebra.lower
+    if len(set(z[list(ends)])) < len(ends):
+        return Doubt(f"{name}: two of its endplates' points are in the same place", indices)
+    outline = z[list(indices)]
+    if not _is_tangled(outline):
+        return None
+    if 4 < len(outline) <= 128:  # four corners can be untangled by either of two swaps
+        pairs = list(combinations(range(len(outline)), 2))
+        trials = np.tile(outline, (len(pairs), 1))
+        np.put_along_axis(trials, np.array(pairs), outline[np.fliplr(pairs)], axis=1)
+        shortest = int(np.abs(trials - np.roll(trials, 1, axis=1)).sum(axis=1).argmin())
+        if not _is_tangled(trials[shortest]):
+            i, j = (indices[place] for place in pairs[shortest])
+            return Doubt(f"{name}: points {i} and {j} look swapped", (i, j))
+    return Doubt(f"{name}: the outline crosses itself; its points are out of order", indices)
+
+
+def _is_tangled(outline: Complexes) -> bool:
     steps = np.roll(outline, -1) - outline
-    if len(set(outline[np.isin(vertebra.outline, vertebra.upper + vertebra.lower)])) < 2 * len(
-        vertebra.upper
-    ):
-        return Doubt(f"{vertebra.name}: two of its endplates' points are in the same place", vertebra.outline)
     sharp = np.abs(np.angle(steps * np.roll(steps, 1).conj())) > SHARPEST_TURN
-    if len(back := np.flatnonzero(sharp & np.roll(sharp, -1))) == 1:
-        pair = tuple(np.roll(vertebra.outline, -back[0])[:2].tolist())
-        return Doubt(
-            f"{vertebra.name}: the outline doubles back; are points {pair[0]} and {pair[1]} swapped?", pair
-        )
-    if crosses_itself(outline[:: 1 + len(outline) // 1000]):
-        return Doubt(
-            f"{vertebra.name}: the outline crosses itself; its points are out of order", vertebra.outline
-        )
-    return None
+    doubles_back = (sharp & (np.roll(sharp, 1) | np.roll(sharp, 2) * (len(outline) > 8))).any()
+    return bool(doubles_back) or crosses_itself(outline[:: 1 + len(outline) // 1000])
 
 
 def _centre(z: Complexes, vertebra: Vertebra) -> complex:
@@ -121,9 +126,9 @@ def _turn_doubts(z: Complexes, present: list[Vertebra], sound: list[Vertebra]) -
             )
         else:
             upright.append(vertebra)
-    usual = sum(_handedness(z, vertebra) for vertebra in upright) or (upright and _handedness(z, upright[0]))
-    for vertebra in upright:
-        if _handedness(z, vertebra) * np.sign(usual) < 0:
+    hands = [_handedness(z, vertebra) for vertebra in upright]
+    for vertebra, hand in zip(upright, hands, strict=True):
+        if hand * (sum(hands) or hands[0]) < 0:
             yield Doubt(f"{vertebra.name}: front and back are swapped, unlike the others", vertebra.outline)
 
 

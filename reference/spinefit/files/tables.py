@@ -43,6 +43,8 @@ class Table:
         if cell.casefold() in MISSING:
             return float("nan")
         text, subject = cell.replace("−", "-"), f"{record.where}: {self.titles[column]}"
+        if column.endswith("mm"):
+            text = text.removesuffix("mm").rstrip()
         if not is_number(text.replace(",", ".")):
             raise InputError(f"{subject} must be a plain number, not {quoted(cell)}")
         if _MAY_BE_THOUSANDS.fullmatch(text) and (self.decimal_marks or {"."}) != {text[-4]}:

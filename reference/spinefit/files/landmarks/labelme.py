@@ -11,25 +11,27 @@ from spinefit.files.greys import to_screen
 from spinefit.files.grids import Geometry
 from spinefit.files.images import decode, encode_png
 from spinefit.files.landmarks.marks import Mark, as_numbers
+from spinefit.files.text import quoted
 from spinefit.files.writing import relative_path, write_unless_edited
 from spinefit.layout import Layout
 
 OUTLINES = ("polygon", "linestrip")
 LANDMARK_SHAPES = (*OUTLINES, "point", "points")
+OTHER_SHAPES = ("rectangle", "oriented_rectangle", "circle", "line", "mask")
 
 
 def labelme_marks(path: Path, document: dict[str, Any], kinds: tuple[str, ...]) -> tuple[list[Mark], Any]:
-    """A mark for each shape of these kinds, and the image's stated size."""
+    """A mark a shape, without points unless it is of these kinds; and the image's stated size."""
     shapes = document["shapes"]
     if not isinstance(shapes, list) or not all(isinstance(shape, dict) for shape in shapes):
         raise InputError(f"{path}: labelme's shapes must be a list of objects")
-    marks = [
-        Mark(
-            str(shape.get("label") or "").strip(), as_numbers(path, shape.get("points"), 2), kind in OUTLINES
-        )
-        for shape in shapes
-        if (kind := shape.get("shape_type") or "polygon") in kinds
-    ]
+    marks = []
+    for shape in shapes:
+        kind = shape.get("shape_type") or "polygon"
+        if kind not in (*LANDMARK_SHAPES, *OTHER_SHAPES):
+            raise InputError(f"{path}: {quoted(kind)} is not a kind of shape that we know")
+        points = as_numbers(path, shape.get("points") if kind in kinds else [], 2)
+        marks.append(Mark(str(shape.get("label") or "").strip(), points, kind in OUTLINES))
     if not any(len(mark.points) for mark in marks):
         raise InputError(f"{path}: it has no shape of the kind {' or '.join(kinds)}")
     return marks, (document.get("imageWidth"), document.get("imageHeight"))
@@ -43,7 +45,7 @@ def write_labelme(path: Path, points: Floats, layout: Layout, image: Path, geome
         shapes = [_shape(vertebra.name, "polygon", on_grid[list(vertebra.outline)]) for vertebra in present]
     else:
         shapes = [_shape(str(index), "point", point[None]) for index, point in enumerate(on_grid)]
-    document = {
+    document: dict[str, Any] = {
         "version": "5.0.0",
         "flags": {},
         "shapes": shapes,

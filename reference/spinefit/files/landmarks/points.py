@@ -58,6 +58,8 @@ def read_polygons(path: Path, geometry: Geometry = NO_GEOMETRY) -> dict[str, Flo
     """labelme's polygons by label, each with as many vertices as were drawn."""
     polygons: dict[str, Floats] = {}
     for label, vertices, _ in _json_marks(path, geometry, None, ("polygon",)):
+        if not len(vertices):
+            continue
         if not label or not label.isprintable():
             raise InputError(f"{path}: label each polygon with its level, not {quoted(label)}")
         if folded(label) in map(folded, polygons):
