@@ -1,5 +1,6 @@
 """Outlines drawn over an image."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -102,6 +103,13 @@ def draw_overlay(
             pen.line([x - 3, y, x + 3, y], CLICKED)
             pen.line([x, y - 3, x, y + 3], CLICKED)
     return picture
+
+
+def encode_jpeg(picture: Pillow.Image) -> bytes:
+    """A fifth of a PNG's size and time. Colour keeps its full resolution, or thin lines would fade."""
+    buffer = io.BytesIO()
+    picture.save(buffer, "JPEG", quality=85, subsampling=0)
+    return buffer.getvalue()
 
 
 def _draw_outline(pen: ImageDraw.ImageDraw, outline: Floats, colour: str, joined: bool) -> None:

@@ -44,3 +44,9 @@ def summarise(errors: Floats, limit: float) -> Summary:
         percent_over_limit=100 * float((errors > limit).mean()),
         percent_area_under_cdf=100 * area_under_cdf(errors, 2 * limit),
     )
+
+
+def mean_and_deviation(repeats: Floats) -> tuple[Floats, Floats]:
+    """The mean and the sample standard deviation over the first axis. One repeat has a deviation of NaN."""
+    mean = repeats.mean(axis=0)
+    return mean, repeats.std(axis=0, ddof=1) if len(repeats) > 1 else np.full_like(mean, nan)

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from PIL import ImageColor
+
+from spinefit.layout import Layout
+from spinefit.phantom.dxa import dxa_layout, make_dxa
+from spinefit.report.overlay import FITTED, FLAGGED, draw_overlay, view_around
+
+
+def painted(picture, colour):
+    return np.argwhere((np.asarray(picture) == ImageColor.getrgb(colour)).all(axis=-1))[:, ::-1]
+
+
+@pytest.mark.parametrize("side", [60, 1801])
+def test_a_point_is_drawn_on_its_own_pixel(side):
+    image, x, y = np.zeros((side, side), np.uint16), side // 3, side // 2
+    reach = side // 10
+    image[y - reach : y + reach + 1, x - reach : x + reach + 1] = 40_000
+    whole = view_around(image.shape, np.zeros((0, 2)), 300)
+    picture = draw_overlay(image, np.array([[x, y]], float), Layout.single_object(1), view=whole)
+    bright = np.argwhere(np.asarray(picture)[..., 2] > 127)[:, ::-1]
+    assert painted(picture, FITTED).mean(axis=0) == pytest.approx(bright.mean(axis=0), abs=1)
+
+
+def test_only_the_flagged_vertebra_is_orange():
+    phantom, layout = make_dxa(0, 0, ["L1", "L2"], 2), dxa_layout(["L1", "L2"])
+    picture = draw_overlay(phantom.image, phantom.points, layout, flagged=[False, True])
+    assert painted(picture, FITTED)[:, 1].max() < painted(picture, FLAGGED)[:, 1].mean()
+
+
+@pytest.mark.parametrize("place", [np.nan, -1e6, 0])
+@pytest.mark.parametrize("shape", [(1, 1), (5000, 2), (2, 5000)])
+def test_flat_images_and_stray_points_still_give_a_picture(shape, place):
+    picture = draw_overlay(np.ones(shape), np.full((41, 2), place, float), dxa_layout(["L1"]), size=100)
+    assert max(picture.size) == 100
