@@ -44,9 +44,7 @@ def reconstruct(
             progress=progress,
         )
     levels = ", ".join(vertebra.name for vertebra in result.scene.vertebrae)
-    typer.echo(
-        f"Wrote {result.animation}: {levels} over {len(result.scene.stems)} frames at {result.fps:g} a second."
-    )
+    typer.echo(f"Wrote {result.animation}: {levels} over {len(result.scene.stems)} frames.")
     for note in result.notes:
         typer.echo(note)
     if result.picture:

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.tri import Triangulation
 
 from spinefit.arrays import Floats
-from spinefit.surface.mesh import Mesh, triangle_normals, vertex_normals
+from spinefit.surface.mesh import Mesh, join, triangle_normals, vertex_normals
 from spinefit.surface.scene import Scene
 
 PANELS = 4
@@ -21,13 +21,13 @@ TURN, TILT = np.radians([20, 10])  # of the view, from lateral towards the front
 
 
 def draw_surface_differences(scene: Scene, title: str, unit: str = "mm") -> bytes:
-    """A PNG of evenly spaced frames. Colour is each vertex's distance from its first place, rigid motion apart."""
+    """A PNG of evenly spaced frames. Colour is how far a vertex has moved, rigid motion apart."""
     shown = np.unique(np.concatenate([vertebra.frames for vertebra in scene.vertebrae]))
     frames = shown[np.linspace(0, len(shown) - 1, min(PANELS, len(shown))).round().astype(int)]
     figure = Figure(figsize=(11, 6))
     figure.subplots_adjust(left=0.05, right=0.98, bottom=0.03, top=0.87, wspace=0.05)
     panels = figure.subplots(1, len(frames), sharex=True, sharey=True, squeeze=False)[0]
-    colours = ScalarMappable(Normalize(0, FULL_SCALE_MM), colormaps["RdYlBu_r"])
+    colours = ScalarMappable(Normalize(0, FULL_SCALE_MM), colormaps["YlOrRd"])
     for panel, frame in zip(panels, frames, strict=True):
         _draw_frame(panel, scene, frame, colours)
     figure.colorbar(
@@ -45,15 +45,14 @@ def draw_surface_differences(scene: Scene, title: str, unit: str = "mm") -> byte
 
 
 def _draw_frame(panel: Axes, scene: Scene, frame: int, colours: ScalarMappable) -> None:
-    camera = _camera(scene)
-    for vertebra in reversed(scene.vertebrae):  # seen from above, higher ones cover lower ones
+    camera, meshes, changes = _camera(scene), [], []
+    for vertebra in scene.vertebrae:
         for shown in np.flatnonzero(vertebra.frames == frame).tolist():
-            placed = vertebra.placed(shown)
-            mesh = Mesh(placed.vertices @ camera, placed.triangles)
-            change = np.abs(vertebra.still(shown) - vertebra.still(0))
-            _paint(panel, mesh, colours.to_rgba(change)[:, :3])
-            x, y, _ = mesh.vertices[np.abs(vertebra.mesh.lateral).argmin()]
-            panel.text(x, y, vertebra.name, ha="center", va="center", color="white", parse_math=False)
+            meshes.append(Mesh(vertebra.placed(shown).vertices @ camera, vertebra.mesh.triangles))
+            changes.append(np.abs(vertebra.still(shown) - vertebra.still(0)))
+            x, y, _ = np.array([vertebra.shifts[shown].real, 0, vertebra.shifts[shown].imag]) @ camera
+            panel.text(x, y, vertebra.name, ha="center", va="center", parse_math=False)
+    _paint(panel, join(meshes), colours.to_rgba(np.concatenate(changes))[:, :3])
     panel.set_title(f"frame {scene.stems[frame]}", fontsize=10, parse_math=False)
     panel.set_aspect("equal")
     panel.autoscale_view()

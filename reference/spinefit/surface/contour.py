@@ -43,7 +43,7 @@ def outline_contour(points: Complexes, vertebra: Vertebra) -> Complexes:
     """The contour of one vertebra of (n,) points. Raises InputError unless it bounds a region."""
     corners = vertebra.upper[0], vertebra.upper[-1], vertebra.lower[-1], vertebra.lower[0]
     contour = match_contour(points, split_sides(vertebra.outline, corners))
-    if crosses_itself(points[list(vertebra.outline)]) or crosses_itself(contour):
+    if crosses_itself(points[list(vertebra.outline)]):
         raise InputError("the outline crosses itself")
     if abs(signed_area(contour)) <= 1e-3 * contour.var() + 1e-9:
         raise InputError("the outline encloses no area")

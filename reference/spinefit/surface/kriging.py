@@ -4,7 +4,6 @@ import numpy as np
 
 from spinefit.arrays import Complexes, Floats, to_complex, to_points
 
-NUGGET = 1e-8  # keeps the system solvable when two sites coincide
 ROWS_AT_ONCE = 512  # so that a block of covariances stays in cache
 
 
@@ -14,13 +13,16 @@ def matern(a: Complexes, b: Complexes, reach: float) -> Floats:
     return np.asarray((1 + r) * np.exp(-r))
 
 
-def krige(sites: Complexes, displacements: Complexes, points: Complexes, reach: float) -> Complexes:
+def krige(
+    sites: Complexes, displacements: Complexes, points: Complexes, reach: float, nugget: float
+) -> Complexes:
     """k(points, sites) (k(sites, sites) + nugget I)⁻¹ displacements.
 
     sites: (k,). displacements: (..., k). points: (v,). Returns (..., v). Unlike a thin-plate spline's, the
-    field fades far from the sites, so a wedged body does not shear its spinous process.
+    field fades far from the sites, so a wedged body does not shear its spinous process. The nugget
+    lets it pass beside the displacements where they are rough.
     """
-    covariance = matern(sites, sites, reach) + NUGGET * np.eye(len(sites))
+    covariance = matern(sites, sites, reach) + nugget * np.eye(len(sites))
     fields = to_points(displacements.reshape(-1, len(sites)).T)  # (k, fields, 2), for real products
     weights = np.linalg.solve(covariance, fields.reshape(len(sites), -1))
     blocks = np.split(points, range(ROWS_AT_ONCE, len(points), ROWS_AT_ONCE))

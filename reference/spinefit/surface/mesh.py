@@ -1,5 +1,6 @@
 """Closed triangle meshes, in the patient's axes: x forwards, y to the left, z up."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +31,13 @@ class Mesh:
     def with_lateral(self, lateral: Complexes, widening: float = 1) -> "Mesh":
         """The same triangles with a new lateral view, and y multiplied by `widening`."""
         return Mesh(np.stack([lateral.real, widening * self.vertices[:, 1], lateral.imag], 1), self.triangles)
+
+
+def join(meshes: Sequence[Mesh]) -> Mesh:
+    """One mesh of all their triangles."""
+    starts = np.cumsum([0] + [len(mesh.vertices) for mesh in meshes[:-1]])
+    triangles = [mesh.triangles + start for mesh, start in zip(meshes, starts, strict=True)]
+    return Mesh(np.concatenate([mesh.vertices for mesh in meshes]), np.concatenate(triangles))
 
 
 def edge_keys(edges: Ints) -> Ints:

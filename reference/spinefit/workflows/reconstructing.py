@@ -45,8 +45,9 @@ def reconstruct(
     mesh_unit: str = "mm",
     progress: Progress = no_progress,
 ) -> Reconstruction:
-    """Write `out`, a .glb, and a picture of surface differences beside it. track: the folder that `track` wrote.
+    """Write `out`, a .glb, and a picture of surface differences beside it.
 
+    track: the folder that `track` wrote.
     meshes: a folder of <level>.obj, .stl or .ply, to use in place of the built-in vertebral body.
     """
     from spinefit.files.animation import encode_animation  # raises without the `mesh` extra
@@ -104,11 +105,11 @@ def _shown(track: Track) -> Bools:
 def _notes(stored: StoredTrack, scene: Scene, frames_shown: Mapping[str, int]) -> Iterable[str]:
     if not stored.spacing_mm:
         yield (
-            f"The scale is nominal: the track has no pixel size, so a pixel is taken as {scene.spacing_mm:.3g} mm, "
-            "which gives the bodies the generic shapes' size."
+            "The scale is nominal: the track has no pixel size, so the bodies have the generic shapes' size "
+            f"({scene.spacing_mm:.3g} mm a pixel)."
         )
     if not stored.fps:
-        yield f"The frame rate is nominal: the track has none, so it plays at {NOMINAL_FPS:g} frames a second."
+        yield f"The frame rate is nominal: the track has none, so it plays {NOMINAL_FPS:g} frames a second."
     total = len(stored.stems)
     for level, count in frames_shown.items():
         if not count:

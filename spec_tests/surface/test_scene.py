@@ -1,0 +1,68 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from spec_tests.surface.specimens import bending_track
+from spinefit.errors import InputError
+from spinefit.files.tracks import StoredTrack
+from spinefit.layout import Layout
+from spinefit.surface.steadiness import surface_steadiness
+from spinefit.workflows.reconstructing import reconstruct_track
+
+
+def scene_of(track, spacing_mm=0.5):
+    return reconstruct_track(StoredTrack(track, tuple(f"f{i}" for i in range(len(track.points))), spacing_mm))
+
+
+def vertices(scene):
+    return np.array([[v.placed(i).vertices for i in range(len(v.frames))] for v in scene.vertebrae])
+
+
+@pytest.mark.parametrize("left", [False, True])
+@pytest.mark.parametrize("quarters", range(4))
+def test_the_patient_stands_upright_and_faces_forwards_however_filmed(left, quarters):
+    scene = scene_of(bending_track(left=left, lying=quarters * np.pi / 2))
+    assert scene.faces_left == left
+    assert np.abs(vertices(scene) - vertices(scene_of(bending_track()))).max() < 1e-6
+
+
+def test_without_a_spacing_the_scene_does_not_depend_on_the_pixels_size():
+    track = bending_track()
+    scene, enlarged = scene_of(track, None), scene_of(replace(track, points=3 * track.points), None)
+    assert scene.spacing_mm == pytest.approx(0.5, rel=0.1)
+    assert np.abs(vertices(scene) - vertices(enlarged)).max() < 1e-6
+
+
+def test_a_rigid_track_gives_the_same_surfaces_frame_by_frame_as_in_one_piece():
+    track = bending_track()
+    assert np.abs(vertices(scene_of(track)) - vertices(scene_of(replace(track, solid=None)))).max() < 1e-6
+
+
+@pytest.mark.parametrize("jitter", [0, 0.5])
+def test_surface_rmse_is_that_of_the_vertices_over_pairs_of_shown_frames(jitter):
+    track = bending_track(jitter=jitter)
+    track.lost[2] = True
+    scene = scene_of(track)
+    moved = vertices(scene)
+    pairs = [moved[:, b] - moved[:, a] for a, b in [(0, 1), (2, 3), (3, 4)]]
+    score = surface_steadiness(scene)
+    assert score.raw == pytest.approx(np.sqrt((np.array(pairs) ** 2).sum(axis=-1).mean(axis=-1)).mean())
+    assert 0.1 < score.rigid_removed < 0.5 if jitter else score.rigid_removed == 0
+
+
+def test_one_frame_has_no_surface_rmse():
+    assert np.isnan(surface_steadiness(scene_of(bending_track(frames=1))).raw)
+
+
+def test_levels_that_face_opposite_ways_are_refused():
+    track = bending_track()
+    first, second = track.layout.vertebrae
+    layout = Layout((first, replace(second, upper=second.upper[::-1], lower=second.lower[::-1])))
+    with pytest.raises(InputError, match="L4 faces left and L3 right"):
+        scene_of(replace(track, layout=layout))
+
+
+def test_a_layout_without_endplates_is_refused():
+    with pytest.raises(InputError, match="no endplates"):
+        scene_of(replace(bending_track(["all"]), layout=Layout.single_object(32)))
