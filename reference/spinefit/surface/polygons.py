@@ -17,6 +17,7 @@ def signed_area(polygon: Complexes) -> Floats:
 
 def crosses_itself(polygon: Complexes) -> bool:
     """Whether two edges of a closed polygon cross: each has its ends on opposite sides of the other."""
+    polygon = polygon[:: 1 + len(polygon) // 1000]  # memory grows with the square of its length
     steps = np.roll(polygon, -1) - polygon
     side = cross(steps[:, None], polygon - polygon[:, None])
     side[np.abs(side) <= 1e-9 * np.abs(steps).max() ** 2] = 0  # along a straight stretch the sign is noise

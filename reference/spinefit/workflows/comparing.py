@@ -7,6 +7,8 @@ from pathlib import Path
 from spinefit.files.writing import write_csv
 from spinefit.parallel import Progress, no_progress, run_tasks, workers
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
+from spinefit.surface.steadiness import surface_steadiness
+from spinefit.workflows.reconstructing import reconstruct_track
 from spinefit.workflows.tracking import Tracking
 from spinefit.workflows.tracking_demo import track_phantom_clip, write_phantom_clip
 
@@ -53,9 +55,12 @@ def compare(
 
 def _scores(result: Tracking) -> dict[str, float]:
     assert result.accuracy
+    surfaces = surface_steadiness(reconstruct_track(result.stored))
     return {
         "rmse_mm": result.steadiness.raw,
         "shape_rmse_mm": result.steadiness.rigid_removed,
+        "surface_rmse_mm": surfaces.raw,
+        "surface_shape_rmse_mm": surfaces.rigid_removed,
         "outline_error_mm": result.accuracy.outline_error,
         "angle_error_deg": result.accuracy.angle_error_deg,
         "slip_kept": result.accuracy.slip_kept,

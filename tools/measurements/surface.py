@@ -1,0 +1,155 @@
+"""The reconstruction figures of docs/results.md. Lengths are in mm.
+
+python tools/measurements/surface.py DATA SCRATCH
+"""
+
+import json
+import subprocess
+import sys
+import time
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import trimesh
+from scipy.spatial import KDTree
+
+from spinefit.arrays import to_complex, to_points
+from spinefit.files.meshes import find_meshes, read_template, to_patient_axes
+from spinefit.files.tracks import read_track
+from spinefit.geometry.splines import distance_to_polyline, sample_spline
+from spinefit.layout import Vertebra
+from spinefit.surface.contour import outline_contour
+from spinefit.surface.deformation import align, deform
+from spinefit.surface.generic import generic_body
+from spinefit.surface.mesh import Mesh, triangle_normals
+from spinefit.surface.polygons import cross
+from spinefit.surface.silhouette import body_silhouette
+from spinefit.surface.template import prepare_template
+from spinefit.workflows.comparing import compare
+from spinefit.workflows.reconstructing import reconstruct_track
+
+LEVELS = ("L1", "L2", "L3", "L4", "L5")
+OUTLINE = Vertebra("body", tuple(range(32)), (0, 8), (24, 16))  # as in lumbar_mri
+METHODS = ("asm", "kalman", "otrf")
+
+
+def measure(data: Path, scratch: Path) -> dict:
+    """data: the folder with meshes/ and lumbar_mri/."""
+    files = find_meshes(data / "meshes", LEVELS)
+    real = {level: read_template(path, to_patient_axes()) for level, path in files.items()}
+    built_in = dict.fromkeys(LEVELS, prepare_template(generic_body()))
+    table = compare(scratch / "table1").rows
+    tracks = {method: scratch / "table1" / method for method in METHODS}
+    shapes = {"built_in": built_in, "real_meshes": real}
+    return {
+        "table1": {
+            method: {name: value for name, value in table[method].items() if name.startswith("surface")}
+            for method in METHODS
+        },
+        "lumbar_mri_test_outlines": {name: fit_to_outlines(data, each) for name, each in shapes.items()},
+        "phantom_tracks": {
+            name: {method: fit_to_track(track, each) for method, track in tracks.items()}
+            for name, each in shapes.items()
+        },
+        "neighbours": {
+            f"{generic} to {true}": recover(real[generic], real[true])
+            for pair in pairwise(LEVELS)
+            for generic, true in (pair, pair[::-1])
+        },
+        "seconds": {
+            name: {
+                method: time_command(tracks[method], scratch / "spine.glb", *options)
+                for method in ("otrf", "asm")
+            }
+            for name, options in (("built_in", ()), ("real_meshes", ("--meshes", data / "meshes")))
+        },
+    }
+
+
+def fit_to_outlines(data: Path, templates: dict) -> dict:
+    """Each level's generic shape, deformed to that level's outline in each test image."""
+    fits = []
+    for row in np.genfromtxt(
+        data / "lumbar_mri/test.csv", dtype=None, delimiter=",", names=True, encoding="utf-8"
+    ):
+        points = np.loadtxt(data / "lumbar_mri" / row["points"], skiprows=3, max_rows=160) * row["spacing_mm"]
+        for level, outline in zip(LEVELS, -to_complex(points).reshape(5, 32), strict=True):  # they face left
+            contour = outline_contour(outline, OUTLINE)
+            aligned = align(templates[level], contour)
+            fits.append((aligned.mesh, deform(aligned, contour).mesh, outline))
+    return summarise(fits)
+
+
+def fit_to_track(folder: Path, templates: dict) -> dict:
+    """Every 15th frame of each vertebra. The scene's origin is found again from the track's first frame."""
+    stored = read_track(folder)
+    scene, layout = reconstruct_track(stored, templates), stored.track.layout
+    points = to_complex(stored.track.points) * stored.spacing_mm
+    points = -points if scene.faces_left else points.conj()
+    points = points - np.mean([outline_contour(points[0], vertebra) for vertebra in layout.vertebrae])
+    fits = []
+    for moving, vertebra in zip(scene.vertebrae, layout.vertebrae, strict=True):
+        for shown in range(0, len(moving.frames), 15):
+            at = points[moving.frames[shown]]
+            aligned = align(templates[moving.name], outline_contour(at, vertebra))
+            fits.append((aligned.mesh, moving.placed(shown), at[list(vertebra.outline)]))
+    return summarise(fits)
+
+
+def summarise(fits: list) -> dict:
+    """Of (aligned mesh, deformed mesh, outline): the silhouette, found afresh, against the closed spline."""
+    errors = [
+        distance_to_polyline(to_points(body_silhouette(mesh)), sample_spline(to_points(outline), 8)).mean()
+        for _, mesh, outline in fits
+    ]
+    turned = [np.vecdot(triangle_normals(aligned), triangle_normals(mesh)) < 0 for aligned, mesh, _ in fits]
+    return {
+        "meshes": len(fits),
+        "mean_outline_error": float(np.mean(errors)),
+        "worst_mesh_outline_error": float(np.max(errors)),
+        "flipped_triangles": int(sum(map(np.count_nonzero, turned))),
+        "open_meshes": sum(not as_trimesh(mesh).is_volume for _, mesh, _ in fits),
+    }
+
+
+def recover(generic, true) -> dict:
+    """Mean distance between the surfaces, both ways, given 32 points of the true body's lateral outline."""
+    contour = outline_contour(true.contour[::3], OUTLINE)
+    aligned = align(generic, contour)
+    top, bottom = contour[[24, 48]]
+    scores = {}
+    for name, mesh in (("aligned", aligned.mesh), ("deformed", deform(aligned, contour).mesh)):
+        distances = np.concatenate(
+            [distance_to_mesh(mesh.vertices, true.mesh), distance_to_mesh(true.mesh.vertices, mesh)]
+        )
+        in_body = cross(bottom - top, np.concatenate([mesh.lateral, true.mesh.lateral]) - top) > 0
+        scores |= {f"body_{name}": float(distances[in_body].mean()), f"whole_{name}": float(distances.mean())}
+    return scores
+
+
+def distance_to_mesh(points: np.ndarray, mesh: Mesh, candidates: int = 8) -> np.ndarray:
+    triangles = mesh.vertices[mesh.triangles]
+    _, near = KDTree(triangles.mean(axis=1)).query(points, candidates)
+    repeated = points.repeat(candidates, axis=0)
+    nearest = trimesh.triangles.closest_point(triangles[near.ravel()], repeated)
+    return np.linalg.norm(nearest - repeated, axis=1).reshape(-1, candidates).min(axis=1)
+
+
+def as_trimesh(mesh: Mesh) -> trimesh.Trimesh:
+    return trimesh.Trimesh(mesh.vertices, mesh.triangles, process=False)
+
+
+def time_command(track: Path, out: Path, *options) -> float:
+    """The least wall time of three runs from the shell, picture included."""
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        command = [sys.executable, "-m", "spinefit", "reconstruct", track, "--out", out, *options]
+        subprocess.run(command, check=True, capture_output=True)
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(*map(Path, sys.argv[1:])), indent=1))
