@@ -28,7 +28,7 @@ def draw_animation(frames: Sequence[Image], track: Track, stems: Sequence[str], 
         picture = draw_overlay(
             frames[index], track.points[index], track.layout, flagged=flagged[index], view=view
         )
-        ImageDraw.Draw(picture).text((6, 4), stems[index], FITTED)
+        ImageDraw.Draw(picture).text((6, 4), stems[index], FITTED, stroke_width=1, stroke_fill=0)
         pictures.append(picture.quantize(palette=palette, dither=Pillow.Dither.NONE))
     gif, duration_ms = io.BytesIO(), min(max(1000 * stride / fps, 20), 10_000)
     pictures[0].save(
@@ -48,7 +48,14 @@ def draw_votes(frame: Image, track: Track, index: int) -> Image:
             tile = grey_picture(frame, view)
             pen = ImageDraw.Draw(tile)
             _draw_ballot(pen, ballots[iteration], track.solid.poses[index, level], view)
-            pen.text((6, 4), f"{track.layout.names[level]}, iteration {iteration + 1}", FITTED, font_size=15)
+            pen.text(
+                (6, 4),
+                f"{track.layout.names[level]}, iteration {iteration + 1}",
+                FITTED,
+                font_size=15,
+                stroke_width=2,
+                stroke_fill=0,
+            )
             sheet.paste(tile, (column * TILE_SIZE, row * TILE_SIZE))
     return np.asarray(sheet)
 

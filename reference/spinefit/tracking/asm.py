@@ -11,11 +11,11 @@ from spinefit.tracking.models import (
     build_vertebra_model,
     example_derivatives,
     limit_outlines,
-    pool_profiles,
 )
 from spinefit.tracking.profiles import (
     STEPS_A_RADIUS,
     best_displacements,
+    build_profile_model,
     mahalanobis_costs,
     sample_derivatives,
 )
@@ -43,7 +43,9 @@ def fit_asm(
         steps_a_radius = STEPS_A_RADIUS / level
         step = radius_of(shape) / steps_a_radius
         own = np.concatenate([example_derivatives(example, steps_a_radius) for example in drawn])
-        profiles = pool_profiles(own, len(drawn), others, steps_a_radius)
+        profiles = build_profile_model(
+            own, len(drawn), [example_derivatives(e, steps_a_radius) for e in others]
+        )
         shrunk = [window.shrunk(step) for window in windows]
         for _ in range(ITERATIONS):
             costs = mahalanobis_costs(profiles, sample_derivatives(shrunk, outlines, step, REACH))

@@ -1,13 +1,16 @@
 """Coarse poses: search frame after frame, outwards from every annotated one."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from spinefit.arrays import Bools, Complexes, Floats, Image, Ints, to_complex, to_points
 from spinefit.parallel import Progress
+from spinefit.tracking.fixtures import Fixtures, find_fixtures, find_moving, usable_places
 from spinefit.tracking.joints import joint_spread, step_poses
 from spinefit.tracking.patches import (
     PatchGrid,
@@ -29,7 +32,9 @@ REACH = 9  # of the search, in steps
 STIFFNESS = 0.04  # correlation given up when two neighbours' shifts differ by a step, squared
 INERTIA = 0.001  # the same, for a shift of one step
 FOUND = 0.25  # the least correlation that counts as a match
-LOST_SHARE = 0.4  # of a vertebra's usual correlation; a blurred frame keeps about half
+LOST_SHARE = 0.4  # of a vertebra's usual correlation; a blurred frame keeps about half,
+DOUBTFUL_SHARE = 0.6  # but so does a wrong match, which lasts:
+DOUBTFUL_FRAMES = 7  # so doubt counts if it holds in most of this many frames
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class Followed:
     windows: list[Window]
     poses: Floats
     lost: Bools
+    fixtures: Fixtures | None
 
 
 def follow(
@@ -51,11 +57,33 @@ def follow(
 ) -> Followed:
     """Find the vertebrae in every frame, given their (vertebrae, 3) poses in the `drawn` ones.
 
-    The template is the running mean of the patches matched so far.
+    If something that stands still turns out to be in their way, they are followed again without it.
     """
     grid = patch_grid(shapes, drawn[min(drawn)], radius, radius / STEPS_A_RADIUS)
     spread = joint_spread(len(shapes), radius)
-    poses, matches = np.empty((len(frames), len(shapes), 3)), np.ones((len(frames), len(shapes)))
+    again = partial(_follow, frames, drawn, grid, spread, window_step, progress)
+    followed = again(None)
+    moving = find_moving(shapes, followed.poses, grid.step)
+    fixtures = find_fixtures(frames, followed.poses, grid) if moving.any() else None
+    if not fixtures:
+        return followed
+    followed = again(fixtures)
+    # A vertebra that stays put even now was not held back: the still edges are its own, and it needs them.
+    moving |= find_moving(shapes, followed.poses, grid.step) & (followed.lost.mean(axis=0) < 0.5)
+    return followed if moving.all() else again(replace(fixtures, avoiding=moving))
+
+
+def _follow(
+    frames: Sequence[Image],
+    drawn: Mapping[int, Floats],
+    grid: PatchGrid,
+    spread: Floats,
+    window_step: float,
+    progress: Progress,
+    fixtures: Fixtures | None,
+) -> Followed:
+    """The template is the running mean of the patches matched so far."""
+    poses, matches = np.empty((len(frames), len(spread), 3)), np.ones((len(frames), len(spread)))
     windows: dict[int, Window] = {}
     totals, counts = np.zeros_like(grid.weights), np.zeros_like(grid.weights)
     for index, previous in tracking_order(len(frames), sorted(drawn)):
@@ -64,9 +92,9 @@ def follow(
         windows[index] = cut_window(frames[index], corners, REACH * grid.step, window_step)
         coarse, templates = windows[index].shrunk(grid.step), ratio(totals, counts)
         if index not in drawn:
-            shifted = _search(coarse, pose, templates, grid)
-            pose = step_poses(shifted, *_evidence(coarse, shifted, templates, grid), pose, spread)
-        patches, seen = _sample(coarse, pose, grid.places)
+            shifted = _search(coarse, fixtures, pose, templates, grid)
+            pose = step_poses(shifted, *_evidence(coarse, fixtures, shifted, templates, grid), pose, spread)
+        patches, seen = _sample(coarse, fixtures, pose, grid.places)
         if index not in drawn:
             matches[index] = correlation(patches, templates, grid.weights * seen)
         trust = seen * (matches[index].astype(np.float32) - FOUND).clip(0)[:, None, None]
@@ -74,7 +102,7 @@ def follow(
         counts += trust
         poses[index] = pose
         progress("Following", len(windows), len(frames))
-    return Followed([windows[index] for index in range(len(frames))], poses, find_lost(matches))
+    return Followed([windows[index] for index in range(len(frames))], poses, find_lost(matches), fixtures)
 
 
 def tracking_order(count: int, drawn: Sequence[int]) -> Iterator[tuple[int, int]]:
@@ -88,7 +116,12 @@ def tracking_order(count: int, drawn: Sequence[int]) -> Iterator[tuple[int, int]
 
 def find_lost(matches: Floats) -> Bools:
     """Where (frames, vertebrae) correlations are low, or far below that vertebra's good ones."""
-    return np.asarray(matches < np.maximum(FOUND, LOST_SHARE * np.quantile(matches, 0.9, axis=0)))
+    usual = np.quantile(matches, 0.9, axis=0)
+    doubtful, half = matches < DOUBTFUL_SHARE * usual, DOUBTFUL_FRAMES // 2
+    nearby = sliding_window_view(np.pad(doubtful, [(half, half), (0, 0)]), DOUBTFUL_FRAMES, axis=0).sum(
+        axis=-1
+    )
+    return np.asarray((matches < np.maximum(FOUND, LOST_SHARE * usual)) | (doubtful & (nearby > half)))
 
 
 def correlation(patches: Floats, templates: Floats, weights: Floats) -> Floats:
@@ -116,10 +149,14 @@ def best_shifts(scores: Floats) -> Ints:
     return np.array(shifts[::-1])
 
 
-def _search(window: Window, poses: Floats, templates: Floats, grid: PatchGrid) -> Floats:
+def _search(
+    window: Window, fixtures: Fixtures | None, poses: Floats, templates: Floats, grid: PatchGrid
+) -> Floats:
     """Shift each vertebra to where its template correlates best, as far as its neighbours agree."""
     rows, columns = grid.places.shape
-    areas, seen = _sample(window, poses, grid_places(rows // 2 + REACH, columns // 2 + REACH, grid.step))
+    areas, seen = _sample(
+        window, fixtures, poses, grid_places(rows // 2 + REACH, columns // 2 + REACH, grid.step)
+    )
     size = [-(-length // 8) * 8 for length in areas.shape[1:]]  # lengths that suit the FFT
     weighted = grid.weights * templates
     spectrum = np.fft.rfft2(areas * seen, size) * np.fft.rfft2(weighted, size).conj()
@@ -131,18 +168,24 @@ def _search(window: Window, poses: Floats, templates: Floats, grid: PatchGrid) -
     return moved
 
 
-def _evidence(window: Window, poses: Floats, templates: Floats, grid: PatchGrid) -> tuple[Floats, Floats]:
+def _evidence(
+    window: Window, fixtures: Fixtures | None, poses: Floats, templates: Floats, grid: PatchGrid
+) -> tuple[Floats, Floats]:
     """Normal equations for each pose. A vertebra that does not match gives none."""
-    patches, seen = _sample(window, poses, grid.places)
+    patches, seen = _sample(window, fixtures, poses, grid.places)
     weights = grid.weights * seen
     gains = fit_gains(patches, templates, weights) * (correlation(patches, templates, weights) > FOUND)
     residuals = patches - gains[:, None, None] * templates
     return normal_equations(residuals, gains, pose_slopes(templates, grid), weights, poses[:, 2])
 
 
-def _sample(window: Window, poses: Floats, places: Complexes) -> tuple[Floats, Bools]:
+def _sample(
+    window: Window, fixtures: Fixtures | None, poses: Floats, places: Complexes
+) -> tuple[Floats, Bools]:
     """Patches with the same contrast everywhere, so that neither a shadow nor one bright edge decides."""
     z = place_grid(poses, places)
     detail = high_pass(window.sample(z), 1.5)
     energy = blur(detail**2, 3.0)
-    return ratio(detail, np.sqrt(energy + 0.1 * energy.mean(axis=(1, 2), keepdims=True))), window.covers(z)
+    return ratio(detail, np.sqrt(energy + 0.1 * energy.mean(axis=(1, 2), keepdims=True))), usable_places(
+        window, fixtures, z
+    )

@@ -1,6 +1,5 @@
 """What annotations teach about one vertebra: how its shape may vary, and what its edges look like."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,7 @@ from spinefit.shape.alignment import align_to
 from spinefit.shape.box import limit_to_box
 from spinefit.shape.model import ShapeModel, principal_modes
 from spinefit.tracking.contours import handedness, outward_normals, radius_of
-from spinefit.tracking.profiles import ProfileModel, build_profile_model, normalise, sample_derivatives
+from spinefit.tracking.profiles import sample_derivatives
 from spinefit.tracking.windows import Window
 
 WAVES = 8  # the most waves round the outline that a synthetic mode has
@@ -64,17 +63,3 @@ def example_derivatives(example: Example, steps_a_radius: float) -> Floats:
     step = radius_of(example.outline) / steps_a_radius
     window, outline = example.window.shrunk(step), example.outline[None]
     return np.concatenate([sample_derivatives([window], outline, step, shift=shift) for shift in SHIFTS])
-
-
-def pool_profiles(own: Floats, n_own: int, others: Sequence[Example], steps_a_radius: float) -> ProfileModel:
-    """A model of the clip's (samples, n, 2k) profiles, which count as `n_own` images, and other images'.
-
-    An image whose bone is bright where the clip's is dark is inverted.
-    """
-    mean = normalise(own).mean(axis=0)
-    groups, weights = [own], [np.full(len(own), n_own / len(own))]
-    for example in others:
-        derivatives = example_derivatives(example, steps_a_radius)
-        groups.append(derivatives * np.copysign(1, np.sum(normalise(derivatives) * mean)))
-        weights.append(np.full(len(derivatives), 1 / len(derivatives)))
-    return build_profile_model(np.concatenate(groups), np.concatenate(weights))

@@ -10,11 +10,12 @@ from spinefit.forest.growing import grow_forest
 from spinefit.forest.settings import TreeSettings
 from spinefit.forest.trees import find_leaves
 from spinefit.tracking.contours import outward_normals, radius_of
-from spinefit.tracking.models import Example, build_vertebra_model, limit_outlines, pool_profiles
+from spinefit.tracking.models import Example, build_vertebra_model, example_derivatives, limit_outlines
 from spinefit.tracking.poses import place
 from spinefit.tracking.profiles import (
     STEPS_A_RADIUS,
     best_displacements,
+    build_profile_model,
     mahalanobis_costs,
     sample_derivatives,
 )
@@ -24,7 +25,7 @@ from spinefit.tracking.windows import Window
 RANGES = 7  # however long the clip, or the votes would grow with its length squared
 REACH = 5  # in steps
 MOST_ITERATIONS = 8
-MAJORITY = 3  # a move needs more than this many times the votes for staying
+STAYING_BONUS = 10.0  # off the cost of no displacement: a drawn edge moves only if it is implausible
 COST_LEVELS = 16  # trees test whole numbers: this many to a unit of cost,
 HIGHEST_COST = 255  # up to this far above the frame's least
 TREES = TreeSettings(n_feat=4, n_min=2, max_depth=6)
@@ -44,6 +45,7 @@ def count_votes(costs: Floats, key: random.Keys) -> Ints:
     Returns the votes for each displacement, (n, 2 reach + 1).
     """
     count, n, width = costs.shape
+    costs = costs - STAYING_BONUS * (np.arange(width) == width // 2)
     excess = np.minimum(costs - costs.min(axis=-1, keepdims=True), HIGHEST_COST)
     features = np.floor(COST_LEVELS * excess + 0.5).astype(np.int16).reshape(count * n, width)
     targets = np.column_stack([best_displacements(costs).ravel(), np.zeros(count * n, int)])
@@ -58,9 +60,8 @@ def count_votes(costs: Floats, key: random.Keys) -> Ints:
 
 
 def most_voted(votes: Ints) -> Ints:
-    """Eq. 9: each landmark's most voted displacement, or 0 where it has no clear lead over staying."""
-    clear = votes.max(axis=-1) > MAJORITY * votes[..., votes.shape[-1] // 2]
-    return np.where(clear, best_displacements(-votes.astype(float)), 0)
+    """Eq. 9: each landmark's most voted displacement, with ties as in `best_displacements`."""
+    return best_displacements(-votes.astype(float))
 
 
 def vote_on_shape(
@@ -78,7 +79,8 @@ def vote_on_shape(
     model = build_vertebra_model(shape, np.array([example.outline for example in (*drawn, *others)]))
     step = radius_of(shape) / STEPS_A_RADIUS
     derivatives = sample_derivatives(windows, place(poses, shape), step, REACH)
-    profiles = pool_profiles(derivatives[..., REACH:-REACH], len(drawn), others, STEPS_A_RADIUS)
+    elsewhere = [example_derivatives(example, STEPS_A_RADIUS) for example in others]
+    profiles = build_profile_model(derivatives[..., REACH:-REACH], len(drawn), elsewhere)
     ballots = []
     for iteration in range(MOST_ITERATIONS):
         votes = count_votes(mahalanobis_costs(profiles, derivatives), random.derive(key, iteration))

@@ -42,17 +42,26 @@ def normalise(derivatives: Floats) -> Floats:
     return np.asarray(derivatives / np.where(total > 0, total, 1))
 
 
-def build_profile_model(derivatives: Floats, weights: Floats) -> ProfileModel:
-    """The weighted mean and covariance of (samples, n, 2k) profiles, each normalised.
+def build_profile_model(own: Floats, n_own: int, others: Sequence[Floats] = ()) -> ProfileModel:
+    """Eq. 3 and 4. own: the clip's (samples, n, 2k) derivatives, which count as `n_own` images.
 
-    A few frames give a singular covariance, so it is shrunk towards a multiple of the identity.
+    others: the same for each other image. One whose bone is bright where the clip's is dark is inverted.
     """
-    profiles, shares = normalise(derivatives).swapaxes(0, 1), weights / weights.sum()
-    mean = shares @ profiles
-    deviations = profiles - mean[:, None]
-    covariance = deviations.mT * shares @ deviations
+    own = normalise(own)
+    own_mean = own.mean(axis=0)
+    others = [each * np.copysign(1, np.sum(each * own_mean)) for each in map(normalise, others)]
+    images = n_own + len(others)
+    mean = (n_own * own_mean + sum(each.mean(axis=0) for each in others)) / images
+    # The clip's spread is about its own mean. About the common one, a wrongly drawn edge would excuse itself.
+    covariance = (n_own * _scatter(own - own_mean) + sum(_scatter(each - mean) for each in others)) / images
+    # A few frames give a singular covariance, so it is shrunk towards a multiple of the identity.
     variance = np.diagonal(covariance, axis1=1, axis2=2).mean(axis=1)[:, None, None] + 1e-4
     return ProfileModel(mean, (1 - SHRINKAGE) * covariance + SHRINKAGE * variance * np.eye(mean.shape[1]))
+
+
+def _scatter(deviations: Floats) -> Floats:
+    by_landmark = deviations.swapaxes(0, 1)
+    return np.asarray(by_landmark.mT @ by_landmark / len(deviations))
 
 
 def mahalanobis_costs(model: ProfileModel, derivatives: Floats) -> Floats:

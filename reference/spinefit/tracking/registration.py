@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from spinefit.arrays import Bools, Complexes, Floats
+from spinefit.tracking.fixtures import usable_places
 from spinefit.tracking.following import Followed
 from spinefit.tracking.joints import joint_spread, step_poses
 from spinefit.tracking.patches import (
@@ -19,7 +20,6 @@ from spinefit.tracking.patches import (
     ratio,
     weighted_sum,
 )
-from spinefit.tracking.windows import Window
 
 STEPS_A_RADIUS = 20
 PASSES = 2
@@ -34,7 +34,7 @@ def register(followed: Followed, shapes: Sequence[Complexes], radius: float) -> 
     grid = patch_grid(shapes, poses[found.sum(axis=1).argmax()], radius, radius / STEPS_A_RADIUS)
     spread = joint_spread(len(shapes), radius)
     for _ in range(PASSES):
-        patches, seen = _aligned_patches(followed.windows, poses, grid)
+        patches, seen = _aligned_patches(followed, poses, grid)
         seen &= found[:, :, None, None]
         templates = ratio(patches.sum(axis=0, where=seen), seen.sum(axis=0, dtype=np.float32))
         slopes = pose_slopes(templates, grid)
@@ -49,12 +49,14 @@ def register(followed: Followed, shapes: Sequence[Complexes], radius: float) -> 
     return poses, information / redundancy[:, None, None] + np.diag(spread[-1] ** -2.0)
 
 
-def _aligned_patches(windows: Sequence[Window], poses: Floats, grid: PatchGrid) -> tuple[Floats, Bools]:
-    patches = np.empty((len(windows), *grid.weights.shape), np.float32)
+def _aligned_patches(followed: Followed, poses: Floats, grid: PatchGrid) -> tuple[Floats, Bools]:
+    patches = np.empty((len(poses), *grid.weights.shape), np.float32)
     seen = np.empty(patches.shape, bool)
-    for index, window in enumerate(windows):
+    for index, window in enumerate(followed.windows):
         z = place_grid(poses[index], grid.places)
-        patches[index], seen[index] = high_pass(window.sample(z), DETAIL), window.covers(z)
+        patches[index] = high_pass(window.sample(z), DETAIL)
+        seen[index] = usable_places(window, followed.fixtures, z)
+    patches /= patches.max() or 1  # fourth powers must fit single precision
     return patches, seen
 
 
