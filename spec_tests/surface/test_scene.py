@@ -27,6 +27,12 @@ def test_the_patient_stands_upright_and_faces_forwards_however_filmed(left, quar
     assert np.abs(vertices(scene) - vertices(scene_of(bending_track()))).max() < 1e-6
 
 
+def test_a_patient_who_bends_far_forwards_is_not_taken_to_be_lying():
+    scene = scene_of(bending_track(lying=np.radians(60)))
+    upper, lower = (vertebra.shifts[0] for vertebra in scene.vertebrae)
+    assert np.angle(upper - lower, deg=True) == pytest.approx(30, abs=2)
+
+
 def test_without_a_spacing_the_scene_does_not_depend_on_the_pixels_size():
     track = bending_track()
     scene, enlarged = scene_of(track, None), scene_of(replace(track, points=3 * track.points), None)

@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pygltflib
@@ -159,3 +160,11 @@ def test_without_the_mesh_extra_the_command_says_what_to_install(tmp_path):
     answer = subprocess.run(command, capture_output=True, text=True)
     assert answer.returncode == 2
     assert 'pip install ".[mesh]"' in answer.stderr
+
+
+def test_the_manuals_python_example_runs(tmp_path, monkeypatch, capsys, no_picture):
+    page = (Path(__file__).parents[2] / "docs" / "reconstruction.md").read_text(encoding="utf-8")
+    save(tmp_path / "phantom" / "asm", bending_track(jitter=0.3))
+    monkeypatch.chdir(tmp_path)
+    exec(page.split("```python")[1].split("```")[0], {})
+    assert "rigid_removed" in capsys.readouterr().out

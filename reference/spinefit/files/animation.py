@@ -1,6 +1,7 @@
 """A scene as binary glTF: metres, y up, and the patient facing the way that the frames show."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from spinefit.arrays import Bools, Floats
 from spinefit.errors import MissingExtraError
+from spinefit.files.writing import atomic_file
 from spinefit.surface.mesh import Mesh, vertex_normals
 from spinefit.surface.scene import MovingVertebra, Scene
 
@@ -20,7 +22,7 @@ METRES_A_MM = 1e-3
 BONE = [0.80, 0.72, 0.58, 1]
 
 
-def encode_animation(scene: Scene, fps: float, notes: Sequence[str] = ()) -> bytes:
+def write_animation(path: Path, scene: Scene, fps: float, notes: Sequence[str] = ()) -> None:
     """A .glb with a node a vertebra, named by its level. The notes go into the asset's extras."""
     document = gltf.GLTF2(
         asset=gltf.Asset(
@@ -42,7 +44,8 @@ def encode_animation(scene: Scene, fps: float, notes: Sequence[str] = ()) -> byt
     for vertebra in scene.vertebrae:
         document.scenes[0].nodes.append(_add_vertebra(document, scene, vertebra, fps))
     document.buffers.append(gltf.Buffer(byteLength=len(document.binary_blob())))
-    return b"".join(document.save_to_bytes())
+    with atomic_file(path) as file:
+        file.writelines(document.save_to_bytes())
 
 
 def _add_vertebra(document: gltf.GLTF2, scene: Scene, vertebra: MovingVertebra, fps: float) -> int:

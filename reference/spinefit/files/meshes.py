@@ -23,14 +23,14 @@ AXES = {
 
 def to_patient_axes(forward: str = "x", up: str = "z", unit: str = "mm") -> Floats:
     """The (3, 3) matrix that takes a file's coordinates to mm forwards, to the left and up."""
-    directions = [AXES.get(axis.lower().rjust(2, "+")) for axis in (forward, up)]
-    if directions[0] is None or directions[1] is None or directions[0] @ directions[1]:
+    front, top = (AXES.get(axis.lower().rjust(2, "+")) for axis in (forward, up))
+    if front is None or top is None or front @ top:
         raise InputError(
             f"forward and up must be two different axes, such as x and -y, not {forward} and {up}"
         )
     if unit not in MM_A_UNIT:
         raise InputError(f"the meshes' unit must be one of {', '.join(MM_A_UNIT)}, not {unit}")
-    return np.array([directions[0], np.cross(directions[1], directions[0]), directions[1]]) * MM_A_UNIT[unit]
+    return np.asarray(MM_A_UNIT[unit] * np.array([front, np.cross(top, front), top]))
 
 
 def find_meshes(folder: Path, levels: Iterable[str]) -> dict[str, Path]:

@@ -15,6 +15,8 @@ from spinefit.surface.mesh import Mesh
 from spinefit.surface.polygons import signed_area
 from spinefit.surface.template import Template
 
+MOST_LEAN = 70  # degrees; a spine that leans less was filmed upright, and is only bent
+
 
 @dataclass(frozen=True)
 class MovingVertebra:
@@ -88,7 +90,7 @@ def build_scene(
     vertebrae = []
     for vertebra, at in frames.items():
         contours = _contours(in_patient, stems, vertebra, at[:1] if solid else at)
-        outlines = in_patient[np.ix_(at, vertebra.outline)]
+        outlines = in_patient[at[:, None], vertebra.outline]
         turns, shifts = fit_similarities(outlines[0] - contours[0].mean(), outlines, rigid=True)
         still = (contours - shifts[: len(contours), None]) / turns[: len(contours), None]
         mean = still.mean(axis=0)
@@ -114,7 +116,8 @@ def face_left(contours: Mapping[str, Complexes]) -> bool:
 def turn_upright(contours: Complexes) -> complex:
     """The quarter turns that bring (..., k) contours' upper endplates on top: the patient may be lying."""
     upper, _, lower, _ = np.split(contours, 4, axis=-1)
-    return complex(1j ** round((np.pi / 2 - np.angle((upper - lower).sum())) / (np.pi / 2)))
+    lean = np.angle((upper - lower).sum() / 1j, deg=True)
+    return 1 if abs(lean) < MOST_LEAN else complex(1j ** -round(lean / 90))
 
 
 def _contours(points: Complexes, stems: Sequence[str], vertebra: Vertebra, frames: Ints) -> Complexes:

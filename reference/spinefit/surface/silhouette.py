@@ -61,8 +61,9 @@ def body_silhouette(mesh: Mesh) -> Complexes:
         raise InputError("the vertebral body is not at the front of the mesh; say which axis points forwards")
     section, edges = reach_of_rays(loop, np.roll(loop, -1)), mesh.edges.reshape(-1, 2)
     edges = edges[edges[:, 0] < edges[:, 1]]
-    _, top, bottom, _ = find_corners(section * DIRECTIONS)
-    wall_top, wall_bottom = (section * DIRECTIONS)[[top, bottom]]
+    midline = np.asarray(section * DIRECTIONS, complex)
+    _, top, bottom, _ = find_corners(midline)
+    wall_top, wall_bottom = midline[[top, bottom]]
     in_front = cross(wall_bottom - wall_top, lateral - wall_top) / abs(wall_bottom - wall_top)
     if in_front.min() > -overhang:  # a body alone
         return np.asarray(centre + reach_of_rays(*lateral[edges].T) * DIRECTIONS)

@@ -50,7 +50,7 @@ def reconstruct(
     track: the folder that `track` wrote.
     meshes: a folder of <level>.obj, .stl or .ply, to use in place of the built-in vertebral body.
     """
-    from spinefit.files.animation import encode_animation  # raises without the `mesh` extra
+    from spinefit.files.animation import write_animation  # raises without the `mesh` extra
 
     track, out = Path(track), Path(out)
     if out.suffix.lower() != ".glb":
@@ -72,7 +72,7 @@ def reconstruct(
         raise InputError(f"{source}: {error}") from error
     progress("Reconstructing", 1, 3)
     fps, notes = stored.fps or NOMINAL_FPS, tuple(_notes(stored, scene, frames_shown))
-    write_bytes(out, encode_animation(scene, fps, notes))
+    write_animation(out, scene, fps, notes)
     progress("Reconstructing", 2, 3)
     if picture:
         from spinefit.report.surfaces import draw_surface_differences
