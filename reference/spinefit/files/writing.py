@@ -90,11 +90,26 @@ def write_unless_edited(path: Path, data: bytes) -> bool:
     if is_edited(path):
         return False
     # The ledger only grows, and comes first, so an interruption never makes our own file look edited.
+    _enter_in_ledger(path, data)
+    write_bytes(path, data)
+    return True
+
+
+def claim(path: Path) -> None:
+    """Record a file that we have just written by other means, so that it `is_ours` until it changes."""
+    _enter_in_ledger(path, path.read_bytes())
+
+
+def refuse_edited(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if is_edited(path):
+            raise InputError(f"{path}: edited, or not written by spinefit; move it, or choose another --out")
+
+
+def _enter_in_ledger(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.with_name(LEDGER).open("ab") as ledger:
         ledger.write(_ledger_line(path, data))
-    write_bytes(path, data)
-    return True
 
 
 def _ledger_line(path: Path, data: bytes) -> bytes:
