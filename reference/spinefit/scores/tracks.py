@@ -59,8 +59,8 @@ def steadiness(points: Floats, layout: Layout, flagged: Bools) -> Steadiness:
 
 def accuracy(points: Floats, truth: Floats, layout: Layout) -> Accuracy:
     """points, truth: (frames, n, 2). Flagged frames count, so that flagging cannot hide an error."""
-    levels = np.flatnonzero(layout.present(points + truth).all(axis=0))
-    if not len(levels):
+    levels = np.flatnonzero(layout.present(points + truth).all(axis=0)).tolist()
+    if not levels:
         return Accuracy(np.nan, np.nan, np.nan, np.nan)
     errors = np.array([vertebra_errors(*pair, layout)[levels] for pair in zip(points, truth, strict=True)])
     angle_error = slip_kept = np.nan

@@ -25,6 +25,7 @@ from spinefit.tracking.track import METHODS, Ballot, Solid, Track
 from spinefit.tracking.windows import cut_window, in_view
 
 LEAST_RADIUS = 3.0  # pixels
+MOST_REACH = 6.0  # of a point from its vertebra's centre, in median radii
 HIDDEN_SHARE = 0.1  # a vertebra with more of its points outside the frame is out of view
 STRAYED = 0.25  # ASM has lost a vertebra that ends further from its start, in radii
 
@@ -82,6 +83,9 @@ def track_clip(
     bodies = _gather_bodies(annotations, layout, others, size)
     shapes = [body.first_shape for body in bodies]
     radius = float(np.median([radius_of(shape) for shape in shapes]))
+    for body, shape in zip(bodies, shapes, strict=True):
+        if np.abs(shape).max() > MOST_REACH * radius:
+            raise InputError(f"{layout.names[body.level]} has points far from the rest, or is far too large")
     followed = follow(frames, shapes, _drawn_poses(bodies), radius, radius / STEPS_A_RADIUS, progress)
     if method == "otrf":
         fits = _fit_solids(bodies, followed, radius, vote)

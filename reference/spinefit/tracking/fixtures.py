@@ -17,7 +17,8 @@ SAMPLED_FRAMES = 12
 SCALE = 1.5  # σ of every filter here, in steps
 STILL = 0.2  # a place is still if no more than this share of its detail changes between frames
 NEAR = 0.1  # a place is avoided if this share of its surroundings is still
-MOVES = 1.5  # a vertebra moves if its points spread by this many steps; if not, it looks like a fixture
+EDGE = 2  # steps within which the frame's edge distorts a filter
+OWN_EDGES = 0.7  # with this share of its outline still, a vertebra is still itself
 COVERED = 0.03  # fixtures matter if they cover this share of a vertebra's patches
 
 
@@ -29,22 +30,26 @@ class Fixtures:
     avoiding: Bools
 
 
-def usable_places(window: Window, fixtures: Fixtures | None, z: Complexes) -> Bools:
-    """Which of (vertebrae, rows, columns) places are in view and clear of fixtures."""
-    seen = window.covers(z)
+def usable_places(window: Window, fixtures: Fixtures | None, z: Complexes, step: float) -> Bools:
+    """Which of (vertebrae, rows, columns) places are clear of fixtures, the frame's edge among them."""
+    seen = window.covers(z, EDGE * step)
     if fixtures:
         seen[fixtures.avoiding] &= fixtures.still.sample(z[fixtures.avoiding]) < NEAR
     return seen
 
 
-def find_moving(shapes: Sequence[Complexes], poses: Floats, step: float) -> Bools:
-    """Which vertebrae move, given their (frames, vertebrae, 3) poses."""
-    spreads = [place(poses[:, k], shape).std(axis=0).mean() for k, shape in enumerate(shapes)]
-    return np.array(spreads) > MOVES * step
+def spreads(shapes: Sequence[Complexes], poses: Floats) -> Floats:
+    """The mean standard deviation of each vertebra's points under (frames, vertebrae, 3) poses."""
+    return np.array([place(poses[:, k], shape).std(axis=0).mean() for k, shape in enumerate(shapes)])
 
 
-def find_fixtures(frames: Sequence[Image], poses: Floats, grid: PatchGrid) -> Fixtures | None:
-    """What stands still in the patches of vertebrae with these poses, if that is enough to matter."""
+def find_fixtures(
+    frames: Sequence[Image], shapes: Sequence[Complexes], poses: Floats, moving: Bools, grid: PatchGrid
+) -> Fixtures | None:
+    """What stands still in the patches of vertebrae with these poses, if that is enough to matter.
+
+    A vertebra avoids it if it is `moving`, or if much of its outline changes and it may be held back.
+    """
     sampled = np.linspace(0, len(frames) - 1, min(SAMPLED_FRAMES, len(frames))).round().astype(int).tolist()
     z = np.array([place_grid(poses[index], grid.places) for index in sampled])
     windows = [cut_window(frames[index], z, 10 * grid.step, grid.step) for index in sampled]
@@ -53,4 +58,6 @@ def find_fixtures(frames: Sequence[Image], poses: Floats, grid: PatchGrid) -> Fi
     change = ratio(blur(detail.var(axis=0), sigma), blur((detail**2).mean(axis=0), sigma))
     still = replace(windows[0], cells=blur((change <= STILL).astype(np.float32), sigma))
     covered = np.average((still.sample(z) >= NEAR).mean(axis=0), axis=(1, 2), weights=grid.weights)
-    return Fixtures(still, np.ones(len(covered), bool)) if covered.max() > COVERED else None
+    outlines = [place(poses[sampled, k], shape) for k, shape in enumerate(shapes)]
+    avoiding = moving | [np.mean(still.sample(outline) >= NEAR) < OWN_EDGES for outline in outlines]
+    return Fixtures(still, avoiding) if (avoiding & (covered > COVERED)).any() else None

@@ -8,30 +8,22 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from spinefit.arrays import Bools, Complexes, Floats, Image, Ints, to_complex, to_points
+from spinefit.arrays import Bools, Complexes, Floats, Image
 from spinefit.parallel import Progress
-from spinefit.tracking.fixtures import Fixtures, find_fixtures, find_moving, usable_places
+from spinefit.tracking.fixtures import Fixtures, find_fixtures, spreads
 from spinefit.tracking.joints import joint_spread, step_poses
+from spinefit.tracking.matching import FOUND, REACH, correlation, even_patches, evidence, search
 from spinefit.tracking.patches import (
     PatchGrid,
-    blur,
-    fit_gains,
-    grid_places,
-    high_pass,
-    normal_equations,
     patch_grid,
     place_grid,
-    pose_slopes,
     ratio,
-    weighted_sum,
 )
 from spinefit.tracking.windows import Window, cut_window
 
 STEPS_A_RADIUS = 11
-REACH = 9  # of the search, in steps
-STIFFNESS = 0.04  # correlation given up when two neighbours' shifts differ by a step, squared
-INERTIA = 0.001  # the same, for a shift of one step
-FOUND = 0.25  # the least correlation that counts as a match
+MOVES = 1.5  # a vertebra moves if its points spread by this many steps,
+HELD_BACK = 0.3  # and a fixture held it back if avoiding that changes its path by this many
 LOST_SHARE = 0.4  # of a vertebra's usual correlation; a blurred frame keeps about half,
 DOUBTFUL_SHARE = 0.6  # but so does a wrong match, which lasts:
 DOUBTFUL_FRAMES = 7  # so doubt counts if it holds in most of this many frames
@@ -62,15 +54,18 @@ def follow(
     grid = patch_grid(shapes, drawn[min(drawn)], radius, radius / STEPS_A_RADIUS)
     spread = joint_spread(len(shapes), radius)
     again = partial(_follow, frames, drawn, grid, spread, window_step, progress)
-    followed = again(None)
-    moving = find_moving(shapes, followed.poses, grid.step)
-    fixtures = find_fixtures(frames, followed.poses, grid) if moving.any() else None
-    if not fixtures:
-        return followed
-    followed = again(fixtures)
-    # A vertebra that stays put even now was not held back: the still edges are its own, and it needs them.
-    moving |= find_moving(shapes, followed.poses, grid.step) & (followed.lost.mean(axis=0) < 0.5)
-    return followed if moving.all() else again(replace(fixtures, avoiding=moving))
+    first = again(None)
+    moving = spreads(shapes, first.poses) > MOVES * grid.step
+    if not (fixtures := find_fixtures(frames, shapes, first.poses, moving, grid)):
+        return first
+    second = again(fixtures)
+    # A vertebra that goes the same way now was not held back: the still edges may be its own.
+    freed = spreads(shapes, second.poses - first.poses) > HELD_BACK * grid.step
+    freed &= second.lost.mean(axis=0) < 0.5
+    avoiding = fixtures.avoiding & (moving | freed)
+    if (avoiding == fixtures.avoiding).all():
+        return second
+    return again(replace(fixtures, avoiding=avoiding)) if avoiding.any() else first
 
 
 def _follow(
@@ -90,11 +85,16 @@ def _follow(
         pose = drawn[index] if index in drawn else poses[previous]
         corners = place_grid(pose, grid.places[[0, -1]][:, [0, -1]])
         windows[index] = cut_window(frames[index], corners, REACH * grid.step, window_step)
-        coarse, templates = windows[index].shrunk(grid.step), ratio(totals, counts)
+        look, templates = (
+            partial(even_patches, windows[index].shrunk(grid.step), fixtures),
+            ratio(totals, counts),
+        )
         if index not in drawn:
-            shifted = _search(coarse, fixtures, pose, templates, grid)
-            pose = step_poses(shifted, *_evidence(coarse, fixtures, shifted, templates, grid), pose, spread)
-        patches, seen = _sample(coarse, fixtures, pose, grid.places)
+            shifted = search(*look(pose, grid, REACH), pose, templates, grid)
+            pose = step_poses(
+                shifted, *evidence(*look(shifted, grid), shifted, templates, grid), pose, spread
+            )
+        patches, seen = look(pose, grid)
         if index not in drawn:
             matches[index] = correlation(patches, templates, grid.weights * seen)
         trust = seen * (matches[index].astype(np.float32) - FOUND).clip(0)[:, None, None]
@@ -122,70 +122,3 @@ def find_lost(matches: Floats) -> Bools:
         axis=-1
     )
     return np.asarray((matches < np.maximum(FOUND, LOST_SHARE * usual)) | (doubtful & (nearby > half)))
-
-
-def correlation(patches: Floats, templates: Floats, weights: Floats) -> Floats:
-    """Σ w p t / √(Σ w p² Σ w t²) of each vertebra."""
-    energies = weighted_sum(patches**2, weights) * weighted_sum(templates**2, weights)
-    return ratio(weighted_sum(patches * templates, weights), np.sqrt(energies))
-
-
-def best_shifts(scores: Floats) -> Ints:
-    """The (x, y) shifts that maximise the sum of scores less the chain's penalties, by Viterbi's method.
-
-    scores: (vertebrae, 2 reach + 1, 2 reach + 1), with no shift in the middle.
-    """
-    offsets = np.arange(scores.shape[1]) - scores.shape[1] // 2
-    bending = STIFFNESS * (offsets[:, None] - offsets) ** 2
-    totals = scores - INERTIA * (offsets[:, None] ** 2 + offsets**2)
-    for level in range(1, len(scores)):
-        along_rows = (totals[level - 1][:, None, :] - bending).max(axis=2)  # the penalty is separable
-        totals[level] += (along_rows[None] - bending[:, :, None]).max(axis=1)
-    shifts, penalty = [], np.zeros(1)
-    for total in totals[::-1]:
-        row, column = np.unravel_index(np.argmax(total - penalty), total.shape)
-        shifts.append(offsets[[column, row]])
-        penalty = bending[row][:, None] + bending[column]
-    return np.array(shifts[::-1])
-
-
-def _search(
-    window: Window, fixtures: Fixtures | None, poses: Floats, templates: Floats, grid: PatchGrid
-) -> Floats:
-    """Shift each vertebra to where its template correlates best, as far as its neighbours agree."""
-    rows, columns = grid.places.shape
-    areas, seen = _sample(
-        window, fixtures, poses, grid_places(rows // 2 + REACH, columns // 2 + REACH, grid.step)
-    )
-    size = [-(-length // 8) * 8 for length in areas.shape[1:]]  # lengths that suit the FFT
-    weighted = grid.weights * templates
-    spectrum = np.fft.rfft2(areas * seen, size) * np.fft.rfft2(weighted, size).conj()
-    products = np.fft.irfft2(spectrum, size)[:, : 2 * REACH + 1, : 2 * REACH + 1]
-    norms = np.sqrt(weighted_sum(weighted, templates) * grid.weights.sum(axis=(1, 2)))
-    shifts = best_shifts(ratio(products, norms[:, None, None])).astype(float)
-    moved = poses.copy()
-    moved[:, :2] += to_points(grid.step * np.exp(1j * poses[:, 2]) * to_complex(shifts))
-    return moved
-
-
-def _evidence(
-    window: Window, fixtures: Fixtures | None, poses: Floats, templates: Floats, grid: PatchGrid
-) -> tuple[Floats, Floats]:
-    """Normal equations for each pose. A vertebra that does not match gives none."""
-    patches, seen = _sample(window, fixtures, poses, grid.places)
-    weights = grid.weights * seen
-    gains = fit_gains(patches, templates, weights) * (correlation(patches, templates, weights) > FOUND)
-    residuals = patches - gains[:, None, None] * templates
-    return normal_equations(residuals, gains, pose_slopes(templates, grid), weights, poses[:, 2])
-
-
-def _sample(
-    window: Window, fixtures: Fixtures | None, poses: Floats, places: Complexes
-) -> tuple[Floats, Bools]:
-    """Patches with the same contrast everywhere, so that neither a shadow nor one bright edge decides."""
-    z = place_grid(poses, places)
-    detail = high_pass(window.sample(z), 1.5)
-    energy = blur(detail**2, 3.0)
-    return ratio(detail, np.sqrt(energy + 0.1 * energy.mean(axis=(1, 2), keepdims=True))), usable_places(
-        window, fixtures, z
-    )

@@ -4,7 +4,10 @@ A joint mostly turns about a pivot, so in these coordinates two of its three num
 A vertebra's place, which an image shows well, then tells the angles of the joints below it.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from spinefit.arrays import Complexes, Floats, to_complex, to_points
 from spinefit.tracking.poses import make_poses, place, rotations, unplace
@@ -87,5 +90,5 @@ def _below(poses: Floats) -> Floats:
     return np.concatenate([poses[..., 1:, :], np.zeros_like(poses[..., :1, :])], axis=-2)
 
 
-def _sum_upwards(values: Floats | Complexes) -> Floats:
+def _sum_upwards(values: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(values[..., ::-1].cumsum(axis=-1)[..., ::-1])

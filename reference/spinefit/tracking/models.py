@@ -33,9 +33,8 @@ def smooth_deviations(shape: Complexes) -> Complexes:
     waves = np.arange(1, min(WAVES, count // 2) + 1)[:, None]
     sizes = np.exp(-((waves / WAVES) ** 2))
     ripples = sizes / np.linalg.norm(sizes) * np.exp(2j * np.pi * waves * np.arange(count) / count)
-    return (
-        WAVE_SIZE * radius_of(shape) * outward_normals(shape) * np.concatenate([ripples.real, ripples.imag])
-    )
+    along_normals = np.concatenate([ripples.real, ripples.imag]) * outward_normals(shape)
+    return np.asarray(WAVE_SIZE * radius_of(shape) * along_normals)
 
 
 def build_vertebra_model(shape: Complexes, outlines: Complexes) -> ShapeModel:

@@ -28,7 +28,7 @@ MOST_ITERATIONS = 8
 STAYING_BONUS = 10.0  # off the cost of no displacement: a drawn edge moves only if it is implausible
 COST_LEVELS = 16  # trees test whole numbers: this many to a unit of cost,
 HIGHEST_COST = 255  # up to this far above the frame's least
-TREES = TreeSettings(n_feat=4, n_min=2, max_depth=6)
+TREES = TreeSettings(n_feat=4, n_min=1, max_depth=12)  # pure leaves: a mean of two edges is no edge
 
 
 def frame_ranges(count: int) -> list[range]:

@@ -55,7 +55,7 @@ def _aligned_patches(followed: Followed, poses: Floats, grid: PatchGrid) -> tupl
     for index, window in enumerate(followed.windows):
         z = place_grid(poses[index], grid.places)
         patches[index] = high_pass(window.sample(z), DETAIL)
-        seen[index] = usable_places(window, followed.fixtures, z)
+        seen[index] = usable_places(window, followed.fixtures, z, grid.step)
     patches /= patches.max() or 1  # fourth powers must fit single precision
     return patches, seen
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from spinefit.arrays import Floats
-from spinefit.tracking.joints import evidence_on_joints, find_pivots, from_joints, to_joints
+from spinefit.tracking.joints import evidence_on_joints, find_pivots, pose_jacobian, to_joints
 
-FREEDOM = 3.0  # of the Student's t prior on accelerations, whose heavy tails keep a sudden slip
+FREEDOM = 2.0  # of the Student's t prior on accelerations, whose heavy tails keep a sudden slip
 ROUNDS = 10
 LEAST_SCALE = 1e-3  # of the prior's variance, as a share of the noise's
 
@@ -71,5 +71,8 @@ def smooth_poses(poses: Floats, information: Floats) -> Floats:
     """Smooth (frames, vertebrae, 3) poses as joints that turn about their own pivots."""
     pivots = find_pivots(poses, information[..., 2, 2])
     on_joints, _ = evidence_on_joints(poses, pivots, information, np.zeros_like(poses))
-    joints = smooth_robustly(to_joints(poses, pivots).reshape(len(poses), -1), on_joints)
-    return from_joints(joints.reshape(poses.shape), pivots)
+    joints = to_joints(poses, pivots).reshape(len(poses), -1)
+    steps = smooth_robustly(joints, on_joints) - joints
+    # Stay with the linear map that the information assumed. Otherwise a large step of a hidden vertebra
+    # would drag those above it, by its second-order part.
+    return np.asarray(poses + np.vecdot(pose_jacobian(poses, pivots), steps[:, None, None]))

@@ -21,8 +21,10 @@ class Window:
         x, y = (z.real - self.origin.real) / self.cell, (z.imag - self.origin.imag) / self.cell
         return bilinear(self.cells, x, y).astype(np.float32, copy=False)
 
-    def covers(self, z: Complexes) -> Bools:
-        return in_view((z - self.origin) * (1 / self.cell), self.cells.shape)
+    def covers(self, z: Complexes, margin: float) -> Bools:
+        """Whether places lie at least `margin` pixels inside."""
+        inner = tuple(size - 2 * margin / self.cell for size in self.cells.shape)
+        return in_view((z - (self.origin + (1 + 1j) * margin)) * (1 / self.cell), inner)
 
     def shrunk(self, step: float) -> "Window":
         """With cells about as large as `step` pixels, so that sampling at that step averages the noise."""
@@ -36,7 +38,7 @@ class Window:
         return Window(cells, self.origin + (1 + 1j) * self.cell * (factor - 1) / 2, self.cell * factor)
 
 
-def in_view(z: Complexes, size: tuple[int, ...]) -> Bools:
+def in_view(z: Complexes, size: tuple[float, ...]) -> Bools:
     """Whether places lie in an image of this many rows and columns."""
     return (z.real >= -0.5) & (z.real <= size[1] - 0.5) & (z.imag >= -0.5) & (z.imag <= size[0] - 0.5)
 

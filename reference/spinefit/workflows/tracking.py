@@ -18,6 +18,7 @@ from spinefit.files.frames import Frames, open_frames
 from spinefit.files.images import encode_png
 from spinefit.files.landmarks.pts import write_pts
 from spinefit.files.layouts import LAYOUT_NAME, find_layout, layout_path, layout_text
+from spinefit.files.limits import check_limit
 from spinefit.files.motion import write_motion, write_ranges
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.spool import spooled
@@ -33,6 +34,7 @@ from spinefit.tracking.track import Track
 
 MOTION_FILE, RANGE_FILE = "motion.csv", "range_of_motion.csv"
 PICTURES = ANIMATION, GRAPHS, VOTES = "overlay.gif", "motion.png", "votes.png"
+MAX_VERTEBRAE, MAX_OUTLINES, MAX_TRACKED_POINTS = 30, 50_000, 2_500_000
 PLAYBACK_FPS = 15  # of the animation, where the clip's rate is unknown
 
 
@@ -82,6 +84,7 @@ def track(
         raise InputError(f"--fps must be above 0, not {fps:g}")
     clip = open_frames(source, frames, options)
     drawn = read_clip_annotations(Path(annotations), clip, find_layout(source, named_layout), facing, options)
+    _check_size(source, len(clip), drawn.layout)
     true = _read_truth(Path(truth), clip, drawn.layout, options) if truth else None
     others = _load_examples(Path(examples), drawn.layout, options) if examples else None
     inputs = [*clip.files, *drawn.files, *(true.files if true else ()), *(others.inputs if others else ())]
@@ -114,6 +117,12 @@ def track(
     if pictures and has_joints and not graphs:
         notes.append(f"Skipped: {MissingExtraError(GRAPHS, 'plot')}")
     return replace(result, notes=tuple(notes))
+
+
+def _check_size(source: Path, n_frames: int, layout: Layout) -> None:
+    check_limit(source, len(layout.vertebrae), MAX_VERTEBRAE, "vertebrae to track")
+    check_limit(source, n_frames * len(layout.vertebrae), MAX_OUTLINES, "outlines (use --frames)")
+    check_limit(source, n_frames * layout.n_points, MAX_TRACKED_POINTS, "points in all (use --frames)")
 
 
 def _read_truth(folder: Path, clip: Frames, layout: Layout, options: ReadingOptions) -> ClipAnnotations:

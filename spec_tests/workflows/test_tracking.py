@@ -1,0 +1,198 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import PIL.Image
+import pytest
+from typer.testing import CliRunner
+
+from spec_tests.files.samples import save_video
+from spec_tests.tracking.clips import clip, errors_mm
+from spinefit.cli.main import app
+from spinefit.errors import InputError
+from spinefit.files import spool
+from spinefit.files.landmarks.points import read_points
+from spinefit.files.landmarks.pts import write_pts
+from spinefit.files.layouts import read_layout, write_layout
+from spinefit.files.tracks import read_track
+from spinefit.phantom.dxa import dxa_layout, make_dxa
+from spinefit.workflows.comparing import compare
+from spinefit.workflows.exporting import export
+from spinefit.workflows.tracking import track
+from spinefit.workflows.tracking_demo import write_phantom_clip
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def draw_polygons(path, phantom, frame, labels=("L2", "L3", "L4")):
+    """As in labelme: a few vertices a vertebra, from any start, in any order of levels."""
+    outlines = phantom.points[frame].reshape(3, 43, 2)[:, [7, 4, 0, 39, 35, 28, 21, 18, 14, 11]]
+    shapes = [
+        {"label": label, "shape_type": "polygon", "points": outline.tolist()}
+        for label, outline in zip(labels, outlines, strict=False)
+    ]
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps({"shapes": shapes[::-1]}))
+
+
+@pytest.fixture
+def short(tmp_path):
+    return write_phantom_clip(tmp_path / "clip", clip(n_frames=6))
+
+
+@pytest.mark.parametrize("facing", ["left", "right"])
+def test_from_a_video_and_polygons_to_the_true_motion(tmp_path, facing):
+    phantom, out = clip(facing=facing), tmp_path / "out"
+    video = save_video(tmp_path / "bend.mkv", phantom.frames)
+    run("export", video, "--out", tmp_path / "png", "--frames", "4:7", "--jobs", 1)
+    assert [path.name for path in sorted((tmp_path / "png").glob("*.png"))][::2] == [
+        "000004.png",
+        "000006.png",
+    ]
+    draw_polygons(tmp_path / "png/000005.json", phantom, 5)
+    options = "--facing", facing, "--spacing-mm", 0.8, "--frames", "2:", "--jobs", 1
+    said = run("track", video, "--annotations", tmp_path / "png", "--out", out, *options).stdout
+    assert "L3-L4: range" in said
+
+    rows = rows_of(out / "motion.csv")
+    assert ",".join(rows[0]) == "frame,time_s,joint,angle_deg,translation,disc_height,unit,flagged"
+    assert [rows[1][key] for key in ("frame", "time_s", "joint", "unit", "flagged")] == [
+        "2",
+        "0.08",
+        "L3-L4",
+        "mm",
+        "0",
+    ]
+    for column, truth, limit in (
+        ("angle_deg", phantom.flexion_deg, 0.25),
+        ("translation", phantom.slide_mm, 0.12),
+    ):
+        errors = np.array([row[column] for row in rows], float).reshape(-1, 2) - truth[2:]
+        assert errors.std(axis=0).max() < limit
+    assert float(rows_of(out / "range_of_motion.csv")[1]["translation"]) == pytest.approx(2, abs=0.3)
+
+    stored = read_track(out)
+    assert (stored.track.facing, stored.fps, stored.spacing_source) == (facing, 25, "option")
+    assert read_layout(out / "layout.toml") == stored.track.layout == phantom.layout
+    assert read_points(out / "000029.pts") == pytest.approx(stored.track.points[-1], abs=1e-3)
+    with PIL.Image.open(out / "overlay.gif") as animation:
+        assert animation.n_frames == 28
+    for name in ("motion.png", "votes.png"):
+        assert np.asarray(PIL.Image.open(out / name)).std() > 10
+
+
+def test_export_stretches_contrast_on_the_same_grid_and_replaces_nothing(tmp_path):
+    frames = [PIL.Image.fromarray(1000 + frame.astype(np.uint16)) for frame in clip().frames[:2]]
+    frames[0].save(tmp_path / "clip.tif", save_all=True, append_images=frames[1:])
+    second = export(tmp_path / "clip.tif", tmp_path / "png").pictures[1]
+    pixels = np.asarray(PIL.Image.open(second))
+    assert (pixels.min(), pixels.max()) == (0, 255)
+    assert np.corrcoef(pixels.ravel(), clip().frames[1].ravel())[0, 1] > 0.99
+    with pytest.raises(InputError, match="overwrite an input"):
+        export(tmp_path / "png", tmp_path / "png")
+    frames[0].save(second)
+    with pytest.raises(InputError, match="not an earlier export"):
+        export(tmp_path / "clip.tif", tmp_path / "png")
+
+
+def test_a_second_run_keeps_corrections_and_drops_stale_pictures(short, tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    first = track(short.frames, short.annotations, out, jobs=2)
+    assert (first.unit, rows_of(out / "motion.csv")[0]["time_s"]) == ("px", "")
+    assert (out / "motion.png").exists()
+    corrected = (out / "003.pts").read_text().replace("version: 1", "version: 1 ")
+    (out / "003.pts").write_text(corrected)
+    monkeypatch.setattr(spool, "IN_MEMORY_BYTES", 1000)
+    second = track(short.frames, short.annotations, out, method="asm", pictures=False)
+    assert (out / "003.pts").read_text() == corrected
+    assert ["003.pts" in note for note in second.notes] == [True]
+    assert not list(out.glob("*.png"))
+    assert read_track(out).track.points == pytest.approx(second.stored.track.points, abs=1e-5)
+    assert errors_mm(second.stored.track, clip(n_frames=6)).max() < 1.2
+
+
+def test_flagged_frames_are_marked_and_reported(short, tmp_path):
+    PIL.Image.fromarray(0 * clip(n_frames=6).frames[0]).save(short.frames / "004.png")
+    result = track(short.frames, short.annotations, tmp_path / "out", pictures=False)
+    assert {row["frame"] for row in rows_of(tmp_path / "out/motion.csv") if row["flagged"] == "1"} == {"4"}
+    assert result.notes[0].startswith("L2 is lost in 1 of 6 frames")
+    assert result.ranges[0].frames == 5
+
+
+def test_examples_may_have_another_layout(short, tmp_path):
+    for index in range(3):
+        patient = make_dxa(0, index, ("L3", "L4"), fracture_rate=0)
+        write_pts(tmp_path / f"examples/{index}.pts", patient.points)
+        PIL.Image.fromarray(patient.image).save(tmp_path / f"examples/{index}.png")
+    write_layout(tmp_path / "examples/layout.toml", dxa_layout(("L3", "L4")))
+    how = {"method": "asm", "pictures": False, "truth": short.truth}
+    alone = track(short.frames, short.annotations, tmp_path / "out", **how)
+    taught = track(short.frames, short.annotations, tmp_path / "out", examples=tmp_path / "examples", **how)
+    moved = np.abs(taught.stored.track.points - alone.stored.track.points).reshape(6, 3, -1).max(axis=(0, 2))
+    assert (moved > 0).tolist() == [False, True, True]
+    assert taught.accuracy.outline_error < 1
+
+
+def test_bad_input_names_its_cause_before_anything_is_written(short, tmp_path):
+    def refused(cause, source=short.frames, annotations=short.annotations, out=tmp_path / "out", **how):
+        with pytest.raises(InputError, match=cause):
+            track(source, annotations, out, **how)
+        assert not (out / "track.json").exists()
+
+    phantom, drawn = clip(n_frames=6), tmp_path / "drawn"
+    refused("no such folder", annotations=drawn)
+    refused("among the chosen frames", frames="2:")
+    refused("overwrite an input", out=short.annotations)
+    refused("pass for frames", out=short.frames)
+    refused("faces left, not right", facing="right")
+    refused("--fps", fps=0)
+    refused("truth must cover every frame", truth=short.annotations)
+    draw_polygons(drawn / "001.json", phantom, 1)
+    refused("add --facing", annotations=drawn)
+    draw_polygons(drawn / "001.json", phantom, 1, ("L3", "L2", "L4"))
+    refused("check the labels", annotations=drawn, facing="left")
+    draw_polygons(drawn / "001.json", phantom, 1, ("C3",))
+    refused("C3 is not one of the levels", annotations=drawn, facing="left")
+    shutil.copy(short.truth / "001.pts", drawn)
+    refused("annotate the same frame", annotations=drawn)
+    shutil.copy(short.truth / "001.pts", drawn / "0.pts")
+    refused(r"0\.pts: this annotation matches no frame", annotations=drawn)
+    video = save_video(tmp_path / "cut.avi", phantom.frames)
+    video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
+    refused("cut off", source=video)
+    PIL.Image.fromarray(phantom.frames[0][1:]).save(short.frames / "004.png")
+    refused("mixed sizes")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"format": 2}, "newer"),
+        ({"poses": [[1]]}, "poses must be"),
+        ({"fps": 0}, "fps"),
+        ({"flags": 1}, "altered"),
+    ],
+)
+def test_an_altered_track_is_refused(short, tmp_path, change, cause):
+    path = (
+        track(short.frames, short.annotations, tmp_path / "out", frames=":1", pictures=False).folder
+        / "track.json"
+    )
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(InputError, match=cause):
+        read_track(path)
+
+
+def test_table_1_ranks_the_methods_as_the_paper_does(tmp_path):
+    rows = compare(tmp_path, n_frames=8).rows
+    assert [row["method"] for row in rows_of(tmp_path / "table1.csv")] == list(rows)
+    assert (
+        rows["asm"]["shape_rmse_mm"] > rows["kalman"]["shape_rmse_mm"] > 1e-9 > rows["otrf"]["shape_rmse_mm"]
+    )
