@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -90,6 +91,28 @@ class Layout:
     def indices(self, levels: Iterable[int]) -> Ints:
         """The outlines of these vertebrae, one after another."""
         return np.array([index for level in levels for index in self.vertebrae[level].outline], np.intp)
+
+    def part(self, levels: tuple[int, ...]) -> "Layout":
+        """The layout of these vertebrae's outlines, numbered one after another."""
+        if levels not in self._parts:
+            new = {old: index for index, old in enumerate(self.indices(levels).tolist())}
+            chosen = (self.vertebrae[level] for level in levels)
+            self._parts[levels] = Layout(
+                tuple(
+                    Vertebra(v.name, *(tuple(new[i] for i in old) for old in (v.outline, v.upper, v.lower)))
+                    for v in chosen
+                )
+            )
+        return self._parts[levels]
+
+    @cached_property
+    def _parts(self) -> dict[tuple[int, ...], "Layout"]:
+        return {}
+
+    @cached_property
+    def centre_blends(self) -> Floats:
+        """(vertebrae, n): the matrix that takes points to centres."""
+        return self.centres(np.eye(self.n_points)[..., None])[..., 0].T
 
     def centres(self, points: Floats) -> Floats:
         """(..., n, 2) points to (..., vertebrae, 2) centres; NaN for an absent vertebra."""

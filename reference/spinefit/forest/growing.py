@@ -9,7 +9,6 @@ from spinefit import random
 from spinefit.arrays import Bools, Floats, Ints
 from spinefit.forest.cost import covariance, moments_of
 from spinefit.forest.settings import MAX_FEATURE, MAX_TREE_SAMPLES, TreeSettings
-from spinefit.forest.shortlist import block_length
 from spinefit.forest.splitting import best_splits
 from spinefit.forest.trees import Forest
 
@@ -106,8 +105,7 @@ def _batches(nodes: Ints, sizes: Ints, n_feat: int) -> Iterator[tuple[Ints, int]
     nodes = nodes[np.argsort(sizes[nodes], kind="stable")]
     ascending, end = sizes[nodes], len(nodes)
     while end:
-        largest = int(ascending[end - 1])
-        width = -(-largest // block_length(largest)) * block_length(largest)
+        width = int(ascending[end - 1])
         most = max(min(_VALUES_A_BATCH // n_feat, MAX_TREE_SAMPLES) // width, 1)
         start = max(end - most, int(np.searchsorted(ascending, 0.7 * width)))
         yield nodes[start:end], width

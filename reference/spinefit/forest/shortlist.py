@@ -4,11 +4,12 @@ from functools import cache
 
 import numpy as np
 
-from spinefit.arrays import Floats, Ints
+from spinefit.arrays import Bools, Floats, Ints
 from spinefit.forest.cost import TIE, group_cost, log_determinant
 from spinefit.forest.settings import TreeSettings
 
 SMALL_NODE = 8
+FINENESS = (3, 12)
 
 
 def shortlist(values: Ints, moments: Floats, settings: TreeSettings) -> tuple[Ints, Ints]:
@@ -18,13 +19,24 @@ def shortlist(values: Ints, moments: Floats, settings: TreeSettings) -> tuple[In
     """
     if values.shape[1] <= SMALL_NODE:
         return np.arange(len(values)), _best_by_subsets(values, moments, settings)
-    node, feature = np.nonzero(_survive_bounds(values, moments, settings))
+    nodes, samples, features = values.shape
+    # A key holds a value above its sample's row, so one fast sort orders both.
+    keys = values.transpose(0, 2, 1).astype(np.int32, order="C")
+    keys <<= 16
+    keys |= np.arange(nodes * samples, dtype=np.int32).reshape(nodes, 1, samples)
+    keys = keys.reshape(-1, samples)
+    keys.sort(axis=1)
+    # float32 is twice as fast, and exact while sums stay below 2**24. A row of eight moves as one unit.
+    rows = np.zeros((nodes * samples, 8), np.float32 if moments.sum(axis=2).max() < 2**24 else np.float64)
+    rows[:, :6] = moments.reshape(6, -1).T
+    pairs = np.arange(nodes * features)
+    for fineness in FINENESS:
+        if len(pairs) > 4 * nodes:
+            lengths = _block_lengths(samples, fineness)
+            surviving = _survive_bounds(keys.T, pairs // features, rows, lengths, settings)
+            pairs, keys = pairs[surviving], keys[surviving]
+    node, feature = np.divmod(pairs, features)
     return node, feature
-
-
-def block_length(samples: int) -> int:
-    """How many sorted samples one bound covers. A node's padded size is a multiple of it."""
-    return 1 if samples <= SMALL_NODE else 2 ** min(((samples - 1).bit_length() - 2) // 2, 5)
 
 
 @cache
@@ -48,56 +60,60 @@ def _best_by_subsets(values: Ints, moments: Floats, settings: TreeSettings) -> I
     return np.asarray((least <= least.min(axis=1, keepdims=True) + TIE * groups[0, :, -1:]).argmax(axis=1))
 
 
-def _survive_bounds(values: Ints, moments: Floats, settings: TreeSettings) -> Ints:
-    """(nodes, features): whether a feature might beat the best split found at the ends of blocks.
+def _survive_bounds(keys: Ints, node: Ints, rows: Floats, lengths: Ints, settings: TreeSettings) -> Bools:
+    """Whether each feature might beat its node's best split between blocks. keys: (samples, pairs)."""
+    sums = _running_moments(keys, rows, lengths)
+    left, total = sums[:, :-1], sums[:, -1:]
+    right = total - left
+    log_left, log_right = (log_determinant(side, settings.epsilon) for side in (left, right))
+
+    ends = np.cumsum(lengths)[:-1]
+    allowed = keys[ends - 1] | 0xFFFF < keys[ends]
+    allowed &= np.minimum(left[0], right[0]) >= settings.n_min
+    bound = np.where(allowed, left[0] * log_left + right[0] * log_right, np.inf).min(axis=0)
+    reached = np.minimum.reduceat(bound, np.flatnonzero(np.diff(node, prepend=-1)))[node]
+    if len(long := np.flatnonzero(lengths > 1)):  # blocks of one sample hide no threshold
+        inner = slice(long[0] - 1, long[-1] + 1)
+        within = _least_within_blocks(left[0, inner], log_left[inner], right[0, inner], log_right[inner])
+        bound = np.minimum(bound, within)
+    count, squares = total[0, 0], total[3, 0] + total[5, 0]
+    rounding = 16 * np.finfo(sums.dtype).eps * (squares / settings.epsilon + 32 * count)
+    return np.asarray(bound <= reached + rounding + TIE * count)
+
+
+def _least_within_blocks(n_left: Floats, log_left: Floats, n_right: Floats, log_right: Floats) -> Floats:
+    """A lower bound on Eq. 3 between successive block ends, given each end's counts and log|Σ + εI|.
 
     Adding samples never shrinks a scatter matrix, so a group that grows from n to m samples keeps
-    log|Σ + εI| above its old value less 2 log(m / n). That bounds Eq. 3 within a block by a concave function
-    of the left count, whose least value is at one of the block's ends.
+    log|Σ + εI| above its old value less 2 log(m / n). Within a block, that bound is concave in the left
+    count, so it is least at one of the block's ends.
     """
-    nodes, samples, _ = values.shape
-    block, epsilon = block_length(samples), settings.epsilon
-    # A key holds a value above its sample's row, so one fast sort orders both.
-    keys = values.transpose(0, 2, 1).astype(np.int32, order="C")
-    keys <<= 16
-    keys |= np.arange(nodes * samples, dtype=np.int32).reshape(nodes, 1, samples)
-    keys.sort(axis=2)
-    left = _moments_at_block_ends(keys, moments, block)
-    right = left[:, -1:] - left
-    n_left, n_right = left[0], right[0]
-    log_left, log_right = log_determinant(left, epsilon), log_determinant(right, epsilon)
-    cost_left, cost_right = n_left * log_left, n_right * log_right
-
-    by_block = keys.transpose(2, 0, 1)
-    distinct = by_block[block - 1 : -1 : block] >> 16 != by_block[block::block] >> 16
-    allowed = distinct & (np.minimum(n_left[1:-1], n_right[1:-1]) >= settings.n_min)
-    reached = np.where(allowed, cost_left[1:-1] + cost_right[1:-1], np.inf).min(axis=(0, 2))
-
-    floor = 2 * float(np.log(epsilon))
-    growth_left, growth_right = (2 * np.log(np.maximum(n, 1)) for n in (n_left, n_right))
-    at_start = cost_left[:-1] + n_right[:-1] * (log_right[1:] + growth_right[1:] - growth_right[:-1])
-    at_end = cost_right[1:] + n_left[1:] * (log_left[:-1] + growth_left[:-1] - growth_left[1:])
-    # Next to an empty group, εI is the better bound.
-    at_end[0] = cost_right[1] + n_left[1] * floor
-    at_start[-1] = cost_left[-2] + n_right[-2] * floor
-    bound = np.minimum(at_start, at_end).min(axis=0)
-
-    count, squares = left[0, -1, :, 0], left[3, -1, :, 0] + left[5, -1, :, 0]
-    rounding = 32 * np.finfo(left.dtype).eps * (squares / epsilon + 32 * count) + TIE * count
-    return np.asarray(bound <= (reached + rounding)[:, None])
+    left_loss, right_loss = (2 * np.diff(np.log(np.maximum(n, 1)), axis=0) for n in (n_left, n_right))
+    at_start = n_left[:-1] * log_left[:-1] + n_right[:-1] * (log_right[1:] + right_loss)
+    at_end = n_left[1:] * (log_left[:-1] - left_loss) + n_right[1:] * log_right[1:]
+    return np.asarray(np.minimum(at_start, at_end).min(axis=0))
 
 
-def _moments_at_block_ends(keys: Ints, moments: Floats, block: int) -> Floats:
-    """Running moments before the first block and after each: (6, blocks + 1, nodes, features)."""
-    nodes, features, samples = keys.shape
-    # float32 is twice as fast, and exact while sums stay below 2**24. A row of eight moves as one unit.
-    exact = np.float32 if moments[[0, 3, 5]].sum(axis=2).max() < 2**24 else np.float64
-    rows = np.zeros((nodes * samples, 8), exact)
-    rows[:, :6] = moments.reshape(6, -1).T
-    order = (keys & 0xFFFF).reshape(nodes, features, -1, block).transpose(3, 2, 0, 1)
-    sums = np.zeros((samples // block + 1, nodes, features, 8), exact)
-    for within_block in order:
-        sums[1:] += rows.take(within_block, axis=0, mode="wrap")
-    for end in range(2, len(sums)):  # far faster than cumsum along a first axis
+@cache
+def _block_lengths(samples: int, fineness: int) -> Ints:
+    """Symmetric lengths that sum to `samples`: single samples at the ends, where the bound is loose."""
+    longest, rising, covered = max(int(samples**0.5 / fineness), 1), [], 0
+    while 2 * (covered + (length := min(max(covered // fineness, 1), longest))) <= samples:
+        rising.append(length)
+        covered += length
+    rest = samples - 2 * covered
+    middle = [rest] if rest <= length else [length, rest - length]
+    ordered = sorted(2 * rising + [length for length in middle if length])
+    return np.array(ordered[::2] + ordered[1::2][::-1])
+
+
+def _running_moments(keys: Ints, rows: Floats, lengths: Ints) -> Floats:
+    """Moments up to the end of each block: (6, blocks, pairs)."""
+    starts = np.cumsum(lengths) - lengths
+    sums = rows.take(keys[starts] & 0xFFFF, axis=0, mode="wrap")
+    for within in range(1, lengths.max()):
+        longer = np.flatnonzero(lengths > within)
+        sums[longer[0] : longer[-1] + 1] += rows.take(keys[starts[longer] + within] & 0xFFFF, 0, mode="wrap")
+    for end in range(1, len(sums)):  # far faster than cumsum along a first axis
         sums[end] += sums[end - 1]
-    return np.ascontiguousarray(np.moveaxis(sums[..., :6], 3, 0))
+    return np.ascontiguousarray(np.moveaxis(sums[..., :6], 2, 0))

@@ -1,7 +1,7 @@
 """A forest as flat arrays, and the walk from its roots to its leaves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -30,6 +30,36 @@ class Forest:
 
 
 @dataclass(frozen=True)
+class Forests:
+    """Forests with the same number of trees, their arrays laid end to end."""
+
+    arrays: Forest
+    n_splits: Ints  # (forests,)
+
+    @staticmethod
+    def join(forests: Sequence[Forest]) -> "Forests":
+        parts = (np.concatenate([getattr(f, field.name) for f in forests]) for field in fields(Forest))
+        return Forests(Forest(*parts), np.array([len(forest.feature) for forest in forests]))
+
+    def __len__(self) -> int:
+        return len(self.n_splits)
+
+    def span(self, start: int, stop: int) -> Forest:
+        """Views of the arrays of forests start to stop - 1."""
+        whole, ends = self.arrays, np.array([start, stop])
+        splits = np.array([self.n_splits[:start].sum(), self.n_splits[:stop].sum()])
+        leaves = splits + ends * (whole.n_trees // len(self))
+        nodes, tests, tips = slice(*(splits + leaves)), slice(*splits), slice(*leaves)
+        return Forest(
+            whole.is_split[nodes],
+            whole.feature[tests],
+            whole.threshold[tests],
+            whole.mean[tips],
+            whole.covariance[tips],
+        )
+
+
+@dataclass(frozen=True)
 class WalkTable:
     """One or more forests, packed so that a step down a tree is two gathers and a few shifts.
 
@@ -41,7 +71,7 @@ class WalkTable:
     words: Ints  # (nodes,)
     node_bits: int
     roots: Ints  # (forests, trees)
-    is_leaf: Bools  # (nodes,)
+    leaf: Ints  # (nodes,) at a leaf, its index among all the forests' leaves
 
 
 def pack(forests: Sequence[Forest], offsets: Ints) -> WalkTable:
@@ -57,11 +87,12 @@ def pack(forests: Sequence[Forest], offsets: Ints) -> WalkTable:
         tests = shifted.take(forest.feature) + ((left + 1) << _VALUE_BITS) - forest.threshold
         words[first + np.flatnonzero(forest.is_split)] = tests
     roots = firsts[:, None] + np.arange(forests[0].n_trees)
-    return WalkTable(words, node_bits, roots, ~np.concatenate([forest.is_split for forest in forests]))
+    is_leaf = ~np.concatenate([forest.is_split for forest in forests])
+    return WalkTable(words, node_bits, roots, np.cumsum(is_leaf, dtype=np.int32) - 1)
 
 
 def walk(table: WalkTable, values: Ints, nodes: Ints, positions: Ints) -> Ints:
-    """The leaf node that each walker reaches from its node. values: flat. nodes, positions: (walkers,)."""
+    """The leaf that each walker reaches from its node. values: flat. nodes, positions: (walkers,)."""
     words, offset_shift, node_mask = table.words, table.node_bits + _VALUE_BITS, 2**table.node_bits - 1
     leaves, walkers = np.empty_like(nodes), np.arange(len(nodes))
     while len(nodes):
@@ -78,7 +109,7 @@ def walk(table: WalkTable, values: Ints, nodes: Ints, positions: Ints) -> Ints:
             leaves[walkers] = nodes
             going = np.flatnonzero(moving)
             nodes, positions, walkers = nodes.take(going), positions.take(going), walkers.take(going)
-    return leaves
+    return table.leaf.take(leaves)
 
 
 def find_leaves(forest: Forest, features: Ints, trees: Ints | None = None, rows: Ints | None = None) -> Ints:
@@ -90,5 +121,5 @@ def find_leaves(forest: Forest, features: Ints, trees: Ints | None = None, rows:
     trees, rows = np.broadcast_arrays(trees, np.arange(len(features)) if rows is None else rows)
     pool = features.shape[1]
     table = pack([forest], np.arange(pool))
-    nodes = walk(table, features.astype(np.int16).ravel(), trees.ravel(), rows.ravel() * pool)
-    return np.asarray((np.cumsum(table.is_leaf) - 1)[nodes].reshape(trees.shape))
+    leaves = walk(table, features.astype(np.int16).ravel(), trees.ravel(), rows.ravel() * pool)
+    return leaves.reshape(trees.shape)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spinefit.arrays import Floats, Image
+from spinefit.arrays import Floats, Image, to_complex
 from spinefit.geometry.similarity import Similarity
 
 
@@ -25,7 +25,7 @@ def bilinear(image: Image, x: Floats, y: Floats) -> Floats:
 
 def integral_image(image: Image, dtype: type = np.int64) -> Image:
     """S(x, y): the sum of all pixels left of column x and above row y. One row and column larger."""
-    sums: Image = np.zeros((image.shape[0] + 1, image.shape[1] + 1), dtype)
+    sums: Image = np.zeros((image.shape[0] + 1, image.shape[1] + 1, *image.shape[2:]), dtype)
     np.cumsum(image, axis=1, dtype=dtype, out=sums[1:, 1:])
     return np.cumsum(sums, axis=0, out=sums)
 
@@ -55,11 +55,17 @@ def square_means(image: Image, x: Floats, y: Floats, side: float) -> Floats:
     return total / (width * height)
 
 
-def resample(image: Image, pose: Similarity, shape: tuple[int, int]) -> Floats:
-    """The (rows, columns) reference image whose pixel (x, y) shows the image at pose(x, y).
+def sample_grids(image: Image, pose: Similarity, corners: Floats, shape: tuple[int, int]) -> Floats:
+    """Blocks of the reference frame, (k, rows, columns), whose top-left pixels lie at (k, 2) corners.
 
     Where the image shrinks, each reference pixel averages the square that it stands for.
     """
-    across, down = np.arange(shape[1]) * pose.factor, np.arange(shape[0])[:, None] * 1j * pose.factor
-    x, y = across.real + (down.real + pose.shift.real), across.imag + (down.imag + pose.shift.imag)
+    across = np.arange(shape[1]) * pose.factor
+    down = to_complex(pose(corners))[:, None, None] + np.arange(shape[0])[:, None] * 1j * pose.factor
+    x, y = across.real + down.real, across.imag + down.imag
     return square_means(image, x, y, pose.scale) if pose.scale > 1 else bilinear(image, x, y)
+
+
+def resample(image: Image, pose: Similarity, shape: tuple[int, int]) -> Floats:
+    """The (rows, columns) reference image whose pixel (x, y) shows the image at pose(x, y)."""
+    return np.asarray(sample_grids(image, pose, np.zeros((1, 2)), shape)[0])

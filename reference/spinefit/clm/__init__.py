@@ -1,0 +1,1 @@
+"""The constrained local model: what one stage sees, learns, votes and concludes."""

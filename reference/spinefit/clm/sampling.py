@@ -1,0 +1,36 @@
+"""Training samples: patches at random displacements from a point, under perturbed poses."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from spinefit import random
+from spinefit.arrays import Floats, Ints
+from spinefit.clm.frame import nearest_pixels
+from spinefit.clm.stage import STEPS_A_PIXEL, Stage
+from spinefit.geometry.similarity import Similarity
+
+
+def perturbation(centre: Floats, draws: Floats, stage: Stage) -> Similarity:
+    """A change of scale and angle about a point of the reference frame, from two draws in [-1, 1)."""
+    factor = complex((1 + stage.scale_jitter * draws[0]) * np.exp(1j * stage.angle_jitter * draws[1]))
+    return Similarity(factor, complex(*centre) * (1 - factor))
+
+
+def draw_offsets(key: random.Keys, stage: Stage) -> Ints:
+    """(n_samples, 2) whole offsets, flat in [-d_max, d_max]."""
+    counters = np.arange(2 * stage.n_samples).reshape(-1, 2)
+    return random.integers(key, counters, 2 * stage.d_max + 1) - stage.d_max
+
+
+def displaced_samples(
+    references: Ints, pixels: Ints, fractions: Floats, offsets: Ints, w_patch: int
+) -> tuple[Ints, Ints]:
+    """Patches, (samples, w_patch, w_patch), and their displacements from the point in quarter pixels.
+
+    references: (m, rows, columns), which the samples take in turn. In each, the point lies at
+    pixels + fractions, both (m, 2). A patch's centre is its pixel (w_patch // 2, w_patch // 2).
+    """
+    source = np.arange(len(offsets)) % len(references)
+    left, top = (pixels[source] + offsets - w_patch // 2).T
+    patches = sliding_window_view(references, (w_patch, w_patch), axis=(1, 2))[source, top, left]
+    return patches, nearest_pixels(STEPS_A_PIXEL * (offsets - fractions[source]))

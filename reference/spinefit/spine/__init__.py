@@ -1,0 +1,1 @@
+"""A model a vertebra: presets, training, the search, fusion and calibration."""

@@ -1,0 +1,34 @@
+"""Which vertebrae a level's shape model and forests cover."""
+
+from collections.abc import Iterable
+
+from spinefit.layout import Layout
+from spinefit.spine.settings import Settings
+
+
+def covered_by(level: int, layout: Layout, settings: Settings) -> tuple[int, ...]:
+    """A level and its neighbours."""
+    reach = settings.neighbours
+    return tuple(range(max(level - reach, 0), min(level + reach + 1, len(layout.vertebrae))))
+
+
+def in_view(level: int, layout: Layout, settings: Settings) -> tuple[int, ...]:
+    """The vertebrae that are resampled, and voted for, in a level's reference frame."""
+    return (level,) if settings.share_forests else covered_by(level, layout, settings)
+
+
+def scheme(levels: Iterable[int], layout: Layout) -> tuple[tuple[int, ...], ...]:
+    """What outlines must share to stand in for each other: their length, and where their landmarks lie."""
+    vertebrae = (layout.vertebrae[level] for level in levels)
+    return tuple((len(v.outline), *map(v.outline.index, v.upper + v.lower)) for v in vertebrae)
+
+
+def alike(levels: tuple[int, ...], layout: Layout) -> list[tuple[int, ...]]:
+    """Every run of vertebrae with the same schemes as this one, itself included."""
+    runs = (tuple(range(top, top + len(levels))) for top in range(len(layout.vertebrae) - len(levels) + 1))
+    return [run for run in runs if scheme(run, layout) == scheme(levels, layout)]
+
+
+def owner_of(level: int, layout: Layout, settings: Settings) -> int:
+    """The level under which this one's forests are kept."""
+    return alike((level,), layout)[0][0] if settings.share_forests else level

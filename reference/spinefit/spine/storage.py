@@ -1,0 +1,171 @@
+"""A model as a JSON header and plain arrays, and back. See docs/spec/model-file.md."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spinefit.clm.frame import Frame
+from spinefit.clm.haar import haar_kinds, kind_extents
+from spinefit.clm.stage import Stage
+from spinefit.clm.voters import Voters
+from spinefit.errors import InputError
+from spinefit.forest.settings import MAX_FEATURE
+from spinefit.forest.trees import Forest, Forests
+from spinefit.layout import Layout
+from spinefit.shape.model import ShapeModel
+from spinefit.spine.coverage import covered_by, in_view
+from spinefit.spine.lessons import MAX_FRAME_PIXELS
+from spinefit.spine.model import HeldBack, LevelModel, Place, SpineModel
+from spinefit.spine.settings import Settings, with_overrides
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def to_arrays(model: SpineModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    header = {
+        "layout": model.layout.to_plain(),
+        "settings": asdict(model.settings),
+        "seed": str(model.seed),
+        "n_images": model.n_images,
+        "levels": list(model.level_models),
+        "voters": list(model.voters),
+        "held_back": model.held_back and asdict(model.held_back),
+    }
+    arrays: dict[str, NDArray[Any]] = {"normal_ratios": model.normal_ratios}
+    for level, own in model.level_models.items():
+        parts = vars(own.shape) | {
+            "anchors": own.anchors,
+            "click_error": own.click_error,
+            "place": _place(own.place),
+        }
+        arrays |= {f"level{level}/{name}": np.asarray(part) for name, part in parts.items()}
+    for (owner, stage), voters in model.voters.items():
+        frame = np.array([*voters.frame.shape, voters.frame.tiled], np.int32)
+        parts = {"frame": frame, "frame_mean": voters.frame.mean, "pool": voters.pool}
+        parts |= {"n_splits": voters.forests.n_splits.astype(np.int32), **vars(voters.forests.arrays)}
+        arrays |= {f"voters{owner}.{stage}/{name}": part for name, part in parts.items()}
+    return header, arrays
+
+
+def from_arrays(header: Mapping[str, Any], arrays: Arrays) -> SpineModel:
+    """Every size and index is checked: the header's and shapes' now, a stage's trees' when first used."""
+    layout = Layout.from_plain(header["layout"])
+    settings = with_overrides(Settings((Stage(),)), header["settings"])
+    count = len(layout.vertebrae)
+    _require(
+        header["levels"] and header["levels"] == sorted(set(header["levels"]) & set(range(count))), "levels"
+    )
+    levels = {level: _read_level(arrays, level, layout, settings) for level in header["levels"]}
+    labels = [(owner, stage) for owner, stage in header["voters"]]
+    voters = _StoredVoters(arrays, labels, layout, settings)
+    ratios = _read(arrays, "normal_ratios", "f", (count, 6), finite=False)
+    held_back = header["held_back"] and HeldBack(**header["held_back"])
+    return SpineModel(
+        layout, settings, int(header["seed"]), int(header["n_images"]), levels, voters, ratios, held_back
+    )
+
+
+def _place(place: Place) -> list[float]:
+    return [place.factor.real, place.factor.imag, place.shift.real, place.shift.imag, place.unit_mm]
+
+
+def _require(condition: Any, what: str) -> None:
+    if not condition:
+        raise InputError(f"the model is damaged: {what} is wrong")
+
+
+def _read(arrays: Arrays, name: str, kinds: str, shape: tuple[int, ...], finite: bool = True) -> NDArray[Any]:
+    """The array, if it has one of these kinds of number and this shape, in which -1 is any length."""
+    _require(name in arrays, name)
+    array = arrays[name]
+    fits = array.ndim == len(shape) and all(
+        want in (-1, got) for want, got in zip(shape, array.shape, strict=True)
+    )
+    _require(fits and array.dtype.kind in kinds and (not finite or np.isfinite(array).all()), name)
+    return array
+
+
+def _read_level(arrays: Arrays, level: int, layout: Layout, settings: Settings) -> LevelModel:
+    covered, name = covered_by(level, layout, settings), f"level{level}/"
+    n = len(layout.indices(covered))
+    variances = _read(arrays, name + "variances", "f", (-1,))
+    mean, modes = (
+        _read(arrays, name + "mean", "f", (n, 2)),
+        _read(arrays, name + "modes", "f", (2 * n, len(variances))),
+    )
+    click_error = float(_read(arrays, name + "click_error", "f", ()))
+    place = _read(arrays, name + "place", "f", (5,), finite=False)
+    _require(
+        (variances > 0).all() and click_error > 0 and np.isfinite(place[:4]).all() and place[:2].any(), name
+    )
+    anchors = _read(arrays, name + "anchors", "f", (len(covered), 2))
+    where = Place(complex(*place[:2]), complex(*place[2:4]), float(place[4]))
+    return LevelModel(covered, ShapeModel(mean, modes, variances), anchors, click_error, where)
+
+
+class _StoredVoters(Mapping[tuple[int, int], Voters]):
+    def __init__(
+        self, arrays: Arrays, labels: list[tuple[int, int]], layout: Layout, settings: Settings
+    ) -> None:
+        self._arrays, self._labels, self._layout, self._settings = arrays, labels, layout, settings
+        self._read: dict[tuple[int, int], Voters] = {}
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        return iter(self._labels)
+
+    def __getitem__(self, label: tuple[int, int]) -> Voters:
+        if label not in self._read:
+            owner, stage = label
+            n = len(self._layout.indices(in_view(owner, self._layout, self._settings)))
+            self._read[label] = _read_voters(
+                self._arrays, f"voters{owner}.{stage}/", n, self._settings.stages[stage]
+            )
+        return self._read[label]
+
+
+def _read_voters(arrays: Arrays, name: str, n: int, stage: Stage) -> Voters:
+    rows, columns, tiled = _read(arrays, name + "frame", "i", (3,)).tolist()
+    _require(min(rows, columns) > 2 * stage.margin and rows * columns <= MAX_FRAME_PIXELS, name + "frame")
+    _require(not tiled or rows == n * columns, name + "frame")
+    frame = Frame(_read(arrays, name + "frame_mean", "f", (n, 2)), (rows, columns), bool(tiled))
+
+    pool = _read(arrays, name + "pool", "i", (stage.n_pool, 3))
+    extents = kind_extents(haar_kinds(stage.cells, stage.w_patch))
+    _require(pool.min() >= 0 and pool[:, 0].max() < len(extents), name + "pool")
+    _require((pool[:, 1:] + extents[pool[:, 0]]).max() <= stage.w_patch, name + "pool")
+    return Voters(stage, frame, pool, _read_forests(arrays, name, n, stage))
+
+
+def _read_forests(arrays: Arrays, name: str, n: int, stage: Stage) -> Forests:
+    n_splits = _read(arrays, name + "n_splits", "i", (n,)).astype(np.int64)
+    _require(0 <= n_splits.min() <= n_splits.max() < stage.n_trees * stage.n_samples, name + "n_splits")
+    splits = int(n_splits.sum())
+    leaves = splits + n * stage.n_trees
+    whole = Forest(
+        _read(arrays, name + "is_split", "b", (splits + leaves,)),
+        _read(arrays, name + "feature", "u", (splits,)),
+        _read(arrays, name + "threshold", "i", (splits,)),
+        _read(arrays, name + "mean", "f", (leaves, 2), finite=False),
+        _read(arrays, name + "covariance", "f", (-1, 3)),
+    )
+    _require(whole.feature.max(initial=0) < stage.n_pool, name + "feature")
+    _require(np.abs(whole.threshold.astype(np.int64)).max(initial=0) <= MAX_FEATURE, name + "threshold")
+    _require(np.abs(whole.mean.astype(np.float32)).max() <= stage.d_max + 0.5, name + "mean")
+    xx, xy, yy = whole.covariance.astype(np.float64).T
+    enough = len(xx) == leaves or (len(xx) == 0 and stage.voting == "unit")
+    _require(enough and (xx > 0).all() and (xx * yy > xy * xy).all(), name + "covariance")
+    forests = Forests(whole, n_splits)
+    for point, count in enumerate(n_splits):
+        # Children come after their parent, so every walk ends.
+        parents = np.flatnonzero(forests.span(point, point + 1).is_split)
+        _require(
+            len(parents) == count and (parents < stage.n_trees + 2 * np.arange(count)).all(),
+            name + "is_split",
+        )
+    return forests
