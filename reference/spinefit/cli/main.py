@@ -6,7 +6,7 @@ from concurrent.futures import BrokenExecutor
 
 import typer
 
-from spinefit.cli import checking, reconstruct, track
+from spinefit.cli import checking, demo, evaluate, fit, reconstruct, study, track, train
 from spinefit.errors import InputError
 from spinefit.parallel import BLAS_THREAD_VARIABLES
 
@@ -18,7 +18,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.add_typer(demo.app)
 app.add_typer(checking.app)
+app.add_typer(train.app)
+app.add_typer(fit.app)
+app.add_typer(evaluate.app)
+app.add_typer(study.app)
 app.add_typer(track.app)
 app.add_typer(reconstruct.app)
 
@@ -33,5 +38,7 @@ def main() -> None:
         typer.echo(f"error: {error}", err=True)
         sys.exit(2)
     except BrokenExecutor:
-        typer.echo("error: a worker process was killed, perhaps for lack of memory; try fewer --jobs", err=True)
+        typer.echo(
+            "error: a worker process was killed, perhaps for lack of memory; try fewer --jobs", err=True
+        )
         sys.exit(2)

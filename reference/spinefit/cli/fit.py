@@ -1,0 +1,113 @@
+"""`spinefit fit` and `measure`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spinefit.cli.common import ALL_CORES, Jobs, OutFolder, SpacingMm, progress_bars
+from spinefit.cli.printing import exit_if_skipped
+from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
+from spinefit.files.options import PtsConvention, ReadingOptions
+
+if TYPE_CHECKING:
+    from spinefit.workflows.cases import Case
+
+app = typer.Typer()
+
+MOST_FLAGS_NAMED = 10
+
+Pictures = Annotated[bool, typer.Option(help="Draw an overlay an image, and report.html.")]
+
+
+@app.command()
+def fit(
+    model: Annotated[Path, typer.Argument(help="A model that `train` wrote.")],
+    data: Annotated[Path, typer.Argument(help="A manifest, a folder of images or an image.")],
+    out: OutFolder,
+    centres: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Clicks: a CSV of image, level, x, y, or one image's centres."),
+    ] = None,
+    labelme: Annotated[
+        bool, typer.Option("--labelme", help="Also write <stem>.json to correct in labelme, and list that.")
+    ] = False,
+    pictures: Pictures = True,
+    spacing_mm: SpacingMm = None,
+    detector_spacing: DetectorSpacing = False,
+    pts: Pts = PtsConvention.VXL,
+    jobs: Jobs = ALL_CORES,
+) -> None:
+    """Outline and measure the vertebrae of new images.
+
+    A bad row is named and skipped, and the exit status is then 1.
+    """
+    from spinefit.workflows import fitting
+
+    with progress_bars() as progress:
+        result = fitting.fit(
+            model,
+            data,
+            out,
+            centres=centres,
+            labelme=labelme,
+            pictures=pictures,
+            options=ReadingOptions(pts, spacing_mm, detector_spacing),
+            jobs=jobs,
+            progress=progress,
+        )
+    for path in result.kept:
+        typer.echo(f"Kept {path}, which has been edited, and measured it in place of the new fit.")
+    echo_cases("Fitted", result.cases, result.folder, result.report)
+    exit_if_skipped(result.skipped)
+
+
+@app.command()
+def measure(
+    data: Annotated[Path, typer.Argument(help="A manifest with points, such as the fits.csv of `fit`.")],
+    out: OutFolder,
+    model: Annotated[
+        Path | None, typer.Option("--model", metavar="MODEL", help="Grade against its normal ratios.")
+    ] = None,
+    layout: LayoutFile = None,
+    pictures: Pictures = True,
+    spacing_mm: SpacingMm = None,
+    detector_spacing: DetectorSpacing = False,
+    pts: Pts = PtsConvention.VXL,
+    jobs: Jobs = ALL_CORES,
+) -> None:
+    """Measure heights and grade deformities on existing outlines.
+
+    For research, not diagnosis. Without a model there are ratios and no grades.
+    """
+    from spinefit.workflows import measuring
+
+    with progress_bars() as progress:
+        options = ReadingOptions(pts, spacing_mm, detector_spacing)
+        result = measuring.measure(
+            data, out, model, layout=layout, pictures=pictures, options=options, jobs=jobs, progress=progress
+        )
+    if result.n_without_points:
+        typer.echo(f"Rows left out for having no points: {result.n_without_points}.")
+    if not model:
+        typer.echo("There are no grades without --model, which holds each level's normal ratios.")
+    echo_cases("Measured", result.cases, result.folder, result.report)
+    exit_if_skipped(result.skipped)
+
+
+def echo_cases(verb: str, cases: Sequence["Case"], folder: Path, report: Path | None) -> None:
+    results = [result for case in cases for result in case.results]
+    flagged = [result for result in results if result.flagged]
+    for result in flagged[:MOST_FLAGS_NAMED]:
+        typer.echo(f"flagged: {result.image}, {result.level}: {result.flag_cause}")
+    if len(flagged) > MOST_FLAGS_NAMED:
+        typer.echo(f"flagged: {len(flagged) - MOST_FLAGS_NAMED} more, which results.csv lists")
+    counts = f"Outlines: {len(results)}, flagged: {len(flagged)}"
+    if any(result.grade is not None for result in results):
+        counts += (
+            f", grade 1 or more and not flagged: {sum(bool(r.grade) and not r.flagged for r in results)}"
+        )
+    typer.echo(f"{verb} {len(cases)} image{'s' * (len(cases) > 1)} into {folder}. {counts}.")
+    if report:
+        typer.echo(f"Open {report} to see them, least certain first.")

@@ -1,0 +1,128 @@
+"""`spinefit study`."""
+
+import json
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from spinefit.cli.common import ALL_CORES, Jobs, OutFolder, Seed, SpacingMm, progress_bars
+from spinefit.cli.evaluate import echo_grades
+from spinefit.cli.printing import SUMMARY_FORMATS, echo_table, summary_header
+from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
+from spinefit.cli.train import AnnotatedData, Config, Levels, split_levels
+from spinefit.errors import InputError, MissingExtraError
+from spinefit.files.options import PtsConvention, ReadingOptions
+
+if TYPE_CHECKING:
+    from spinefit.scores.summary import Summary
+
+app = typer.Typer()
+
+
+class Experiment(StrEnum):
+    CROSSVAL = "crossval"
+    SWEEP = "sweep"
+    VOTES = "votes"
+    CONSTRAINT = "constraint"
+
+
+@app.command()
+def study(
+    experiment: Annotated[Experiment, typer.Argument(metavar="crossval|sweep|votes|constraint")],
+    data: AnnotatedData,
+    out: OutFolder,
+    preset: Annotated[
+        str | None,
+        typer.Option(metavar="default|fast|paper", show_default="default for crossval, else paper"),
+    ] = None,
+    config: Config = None,
+    layout: LayoutFile = None,
+    levels: Levels = None,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=A,B",
+            help="A setting to sweep, and its values. Repeat it for a grid.",
+            show_default="w_frame and w_patch, around the preset's",
+        ),
+    ] = None,
+    stage: Annotated[
+        int, typer.Option(min=0, help="The stage to sweep, from 1.", show_default="the last")
+    ] = 0,
+    folds: Annotated[int, typer.Option(min=2, help="Parts to split the patients into.")] = 4,
+    first_fold_only: Annotated[
+        bool, typer.Option("--first-fold-only", help="Test on one part, not on each in turn.")
+    ] = False,
+    repeats: Annotated[int, typer.Option(min=1, max=1000, help="Trainings with different seeds.")] = 1,
+    seed: Seed = 0,
+    spacing_mm: SpacingMm = None,
+    detector_spacing: DetectorSpacing = False,
+    pts: Pts = PtsConvention.VXL,
+    jobs: Jobs = ALL_CORES,
+) -> None:
+    """Run one of the RFRV-CLM paper's experiments on your data.
+
+    crossval: errors by level and status (Table 1, Fig. 5). sweep: settings (Fig. 2). constraint: the last
+    stage's shape constraint on and off (Fig. 3). votes: voting styles (Fig. 4). Run it again to resume.
+    """
+    from spinefit.workflows import study_outputs, studying
+
+    with progress_bars() as progress:
+        result = studying.study(
+            experiment.value,
+            data,
+            out,
+            preset=preset,
+            config=config,
+            layout=layout,
+            levels=split_levels(levels),
+            vary=dict(map(_setting_and_values, vary or ())),
+            stage=stage,
+            folds=folds,
+            first_fold_only=first_fold_only,
+            repeats=repeats,
+            seed=seed,
+            options=ReadingOptions(pts, spacing_mm, detector_spacing),
+            jobs=jobs,
+            progress=progress,
+        )
+    first = next(iter(result.evaluations.values()))
+    if experiment == Experiment.CROSSVAL:
+        rows = {name: summaries for (_, name), summaries in study_outputs.subsets(first).items()}
+    else:
+        rows = {name: [scored.overall for scored in own] for name, own in result.evaluations.items()}
+    echo_table([summary_header("", first[0].unit), *([name, *_cells(own)] for name, own in rows.items())])
+    if experiment == Experiment.CROSSVAL and repeats == 1:
+        echo_grades(first[0].grades)
+    typer.echo(
+        f"\nRuns: {result.n_runs}, of which resumed: {result.n_resumed}. Wrote tables to {result.folder}."
+    )
+    if result.figure:
+        typer.echo(f"Wrote {result.figure}.")
+    else:
+        typer.echo(f"Skipped: {MissingExtraError('the figure', 'plot')}", err=True)
+
+
+def _setting_and_values(text: str) -> tuple[str, list[Any]]:
+    name, _, values = text.partition("=")
+    if not values:
+        raise InputError(f"--vary takes a setting and its values, as in w_frame=80,110, not {text!r}")
+    return name.strip(), [_value(word.strip()) for word in values.split(",")]
+
+
+def _value(word: str) -> Any:
+    """A number, true, false or a plain word."""
+    try:
+        return json.loads(word)
+    except ValueError:
+        return word
+
+
+def _cells(summaries: list["Summary"]) -> list[str]:
+    from spinefit.workflows.study_outputs import over_repeats
+
+    return [
+        format(mean, form) + (f" ± {deviation:{form}}" if deviation > 0 else "")
+        for mean, deviation, form in zip(*over_repeats(summaries), SUMMARY_FORMATS, strict=True)
+    ]

@@ -1,0 +1,103 @@
+"""`spinefit train` and `info`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spinefit.cli.common import ALL_CORES, Jobs, Seed, SpacingMm, progress_bars
+from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
+from spinefit.files.options import PtsConvention, ReadingOptions
+
+if TYPE_CHECKING:
+    from spinefit.spine.model import SpineModel
+
+app = typer.Typer()
+
+AnnotatedData = Annotated[Path, typer.Argument(help="A manifest, or a folder of images and point files.")]
+Config = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.toml", help="Settings that replace the preset's, as `info` shows."),
+]
+Levels = Annotated[
+    str | None, typer.Option(metavar="L2,L3", help="Only these vertebrae.", show_default="all")
+]
+
+
+@app.command()
+def train(
+    data: AnnotatedData,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
+    preset: Annotated[str, typer.Option(metavar="default|fast|paper", help="The settings.")] = "default",
+    config: Config = None,
+    layout: LayoutFile = None,
+    levels: Levels = None,
+    seed: Seed = 0,
+    spacing_mm: SpacingMm = None,
+    detector_spacing: DetectorSpacing = False,
+    pts: Pts = PtsConvention.VXL,
+    jobs: Jobs = ALL_CORES,
+) -> None:
+    """Learn to outline vertebrae from annotated images."""
+    from spinefit.workflows import training
+
+    with progress_bars() as progress:
+        result = training.train(
+            data,
+            out,
+            preset=preset,
+            config=config,
+            layout=layout,
+            levels=split_levels(levels),
+            seed=seed,
+            options=ReadingOptions(pts, spacing_mm, detector_spacing),
+            jobs=jobs,
+            progress=progress,
+        )
+    if result.n_without_points:
+        typer.echo(f"Rows skipped for having no points: {result.n_without_points}.")
+    for line in describe(result.model):
+        typer.echo(line)
+    typer.echo(f"Wrote {result.path} ({result.path.stat().st_size / 1e6:.1f} MB).")
+
+
+@app.command()
+def info(model: Annotated[Path, typer.Argument(help="A model that `train` wrote.")]) -> None:
+    """Show a model's levels, error and settings.
+
+    The output is TOML: edit it, and give it to `train --config`.
+    """
+    from spinefit.workflows import describing
+
+    result = describing.info(model)
+    size = f"A spinefit model of format {result.format_version}, {result.n_bytes / 1e6:.1f} MB."
+    for line in [size, *describe(result.model)]:
+        typer.echo(f"# {line}")
+    settings = asdict(result.model.settings)
+    stages = settings.pop("stages")
+    for heading, table in [("", settings), *(("\n[[stages]]", stage) for stage in stages)]:
+        typer.echo("\n".join([heading, *(f"{key} = {json.dumps(value)}" for key, value in table.items())]))
+
+
+def split_levels(levels: str | None) -> list[str] | None:
+    return None if levels is None else [name.strip() for name in levels.split(",")]
+
+
+def describe(model: "SpineModel") -> list[str]:
+    layout = model.layout
+    fits = ", ".join(model.levels) if layout.is_spine else "one object with no layout"
+    lines = [
+        f"Trained on {model.n_images} images of {layout.n_points} points, seed {model.seed}. It fits {fits}."
+    ]
+    if held := model.held_back:
+        lines.append(
+            f"Mean error on {held.n_images} held-back images: {held.fit_error:.2f} {held.unit}, "
+            f"from {held.start_error:.2f} {held.unit} at the start. The model then learnt from all images."
+        )
+        if held.fit_error >= held.start_error:
+            lines.append(
+                "Warning: searching did not improve on the start. Try `spinefit check`, or more images."
+            )
+    return lines

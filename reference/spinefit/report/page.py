@@ -1,0 +1,125 @@
+"""One self-contained page for a run: an overlay and measurements an image, least certain first."""
+
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+from importlib.resources import files
+from math import isnan
+from pathlib import Path
+
+from spinefit.files.results import OVERLAYS, Result
+from spinefit.files.writing import atomic_file
+
+MAX_PICTURES = 1000  # about 60 MB, which browsers still open quickly
+
+# The policy lets nothing load or run, whatever a file is called.
+HEAD = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>spinefit report</title>
+"""
+
+
+@dataclass(frozen=True)
+class Card:
+    """An image. points_file: the file to correct, from the page's folder."""
+
+    name: str
+    points_file: str
+    overlay: Path
+    results: Sequence[Result]
+
+
+def doubt(card: Card) -> tuple[float, ...]:
+    """What orders the page: flags, then the worst expected error for the size of a vertebra, then grades."""
+    known = [r for r in card.results if not isnan(r.expected_error)]
+    heights = [r.posterior_height for r in known if r.posterior_height > 0]
+    size = sum(heights) / len(heights) if heights else 1
+    return (
+        sum(result.flagged for result in card.results),
+        max((result.expected_error / size for result in known), default=0),
+        max((result.grade or 0 for result in card.results), default=0),
+    )
+
+
+def write_page(path: Path, cards: Sequence[Card], skipped: Sequence[str]) -> None:
+    """A card at a time, so that the pictures are never all in memory."""
+    with atomic_file(path) as file:
+        for part in _page(sorted(cards, key=doubt, reverse=True), skipped):
+            file.write(part.encode(errors="backslashreplace"))
+
+
+def _page(cards: Sequence[Card], skipped: Sequence[str]) -> Iterator[str]:
+    results = [result for card in cards for result in card.results]
+    counts = {"Images": len(cards), "Outlines": len(results), "Flagged": sum(r.flagged for r in results)}
+    if any(result.grade is not None for result in results):
+        counts["Grade 1 or more, not flagged"] = sum(bool(r.grade) and not r.flagged for r in results)
+    style = files("spinefit.report").joinpath("page.css").read_text(encoding="utf-8")
+    yield f"{HEAD}<style>\n{style}</style>\n<header>\n<h1>spinefit report</h1>\n<dl>"
+    yield "".join(f"<div><dd>{count}</dd><dt>{label}</dt></div>" for label, count in counts.items())
+    yield (
+        "</dl>\n<p><strong>For research, not diagnosis.</strong> Grades are morphometric: they come from heights "
+        "alone. The least certain images come first. Do not rely on a flagged outline, drawn in orange, until "
+        "you have checked it. To correct one, edit its points file and run <code>spinefit measure</code>.</p>\n"
+    )
+    if skipped:
+        lines = "".join(f"<li>{escape(line)}</li>" for line in skipped)
+        yield f'<details open class="skipped"><summary>Skipped: {len(skipped)}</summary><ul>{lines}</ul></details>\n'
+    yield "</header>\n<main>\n"
+    for rank, card in enumerate(cards):
+        yield _card(card, with_picture=rank < MAX_PICTURES)
+    yield "</main>\n</html>\n"
+
+
+def _card(card: Card, with_picture: bool) -> str:
+    if with_picture:
+        source = f"data:image/jpeg;base64,{b64encode(card.overlay.read_bytes()).decode()}"
+        picture = f'<img src="{source}" alt="Outlines on {escape(card.name)}">'
+    else:
+        picture = f"<p>See <code>{OVERLAYS}/{escape(card.overlay.name)}</code>.</p>"
+    n_flagged = sum(result.flagged for result in card.results)
+    badge = f' <span class="badge">{n_flagged} flagged</span>' if n_flagged else ""
+    return (
+        f"<section>{picture}<div>\n<h2>{escape(card.name)}{badge}</h2>\n"
+        f"<p>Points: <code>{escape(card.points_file)}</code>. {_scale(card.results)}</p>\n"
+        f"{_table(card.results)}</div></section>\n"
+    )
+
+
+def _scale(results: Sequence[Result]) -> str:
+    if results and (spacing_mm := results[0].spacing_mm):
+        return f"A pixel is {spacing_mm:g} mm (from: {escape(results[0].spacing_source)})."
+    return "The size of a pixel is unknown, so lengths are in pixels."
+
+
+def _table(results: Sequence[Result]) -> str:
+    """Without the columns that are empty in every row."""
+    rows = [_cells(result) for result in results]
+    columns = [column for column in (rows[0] if rows else ()) if any(row[column] for row in rows)]
+    lines = ["<tr>" + "".join(f"<th>{column}" for column in columns)]
+    for result, row in zip(results, rows, strict=True):
+        kind = "flagged" if result.flagged else "graded" if result.grade else "plain"
+        lines.append(f'<tr class="{kind}">' + "".join(f"<td>{escape(row[column])}" for column in columns))
+    return "<table>\n" + "\n".join(lines) + "\n</table>"
+
+
+def _cells(result: Result) -> dict[str, str]:
+    def number(value: float, form: str) -> str:
+        return "" if isnan(value) else format(value, form)
+
+    return {
+        "Level": result.level,
+        f"Expected error ({result.unit})": number(result.expected_error, ".2f"),
+        f"Anterior ({result.unit})": number(result.anterior_height, ".1f"),
+        f"Middle ({result.unit})": number(result.middle_height, ".1f"),
+        f"Posterior ({result.unit})": number(result.posterior_height, ".1f"),
+        "Wedge ratio": number(result.wedge_ratio, ".2f"),
+        "Biconcavity ratio": number(result.biconcavity_ratio, ".2f"),
+        "Crush ratio": number(result.crush_ratio, ".2f"),
+        "Height loss": number(result.height_loss, "z.0%"),
+        "Grade": f"{result.grade} {result.deformity}" if result.grade else "0" * (result.grade == 0),
+        "Notes": "; ".join(filter(None, [result.flagged and f"flagged: {result.flag_cause}", result.note])),
+    }

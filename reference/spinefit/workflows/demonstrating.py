@@ -1,0 +1,60 @@
+"""The whole product on phantoms: train, fit, score, track and reconstruct."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+
+from spinefit.errors import MissingExtraError
+from spinefit.files.writing import claim, refuse_edited
+from spinefit.parallel import Progress, no_progress, workers
+from spinefit.workflows.evaluating import Evaluation, evaluate
+from spinefit.workflows.fitting import Fitting, fit
+from spinefit.workflows.phantom_sets import write_phantom_set
+from spinefit.workflows.reconstructing import Reconstruction, reconstruct
+from spinefit.workflows.tracking import Tracking
+from spinefit.workflows.tracking_demo import tracking_demo
+from spinefit.workflows.training import Training, train
+
+LEVELS = ("T12", "L1", "L2", "L3")
+TRAINING_PATIENTS, TEST_PATIENTS = range(24), range(24, 32)
+FRACTURE_RATE = 0.25
+
+
+@dataclass(frozen=True)
+class Demo:
+    """reconstruction: None without the `mesh` extra. notes: what was left out, and how to get it."""
+
+    folder: Path
+    training: Training
+    fitting: Fitting
+    evaluation: Evaluation
+    tracking: Tracking
+    reconstruction: Reconstruction | None
+    notes: tuple[str, ...]
+
+
+def demo(
+    out: Path | str = "spinefit-demo",
+    *,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
+) -> Demo:
+    """out/data is a template for a user's own data: manifests, a layout, images, points and clicks."""
+    out = Path(out)
+    model, train_csv, test_csv = out / "model.npz", out / "data" / "train.csv", out / "data" / "test.csv"
+    refuse_edited([model, train_csv, test_csv])
+    write_phantom_set(train_csv, TRAINING_PATIENTS, LEVELS, fracture_rate=FRACTURE_RATE)
+    write_phantom_set(test_csv, TEST_PATIENTS, LEVELS, fracture_rate=FRACTURE_RATE)
+    with workers(jobs, executor) as pool:
+        training = train(train_csv, model, preset="fast", executor=pool, progress=progress)
+        claim(model)
+        fitting = fit(model, test_csv, out / "fits", progress=progress)
+        tracking = tracking_demo(out, executor=pool, progress=progress)
+    try:
+        reconstruction, notes = reconstruct(tracking.folder, out / "spine.glb", progress=progress), []
+    except MissingExtraError as error:
+        reconstruction, notes = None, [str(error)]
+    return Demo(
+        out, training, fitting, evaluate(test_csv, fitting.folder), tracking, reconstruction, tuple(notes)
+    )

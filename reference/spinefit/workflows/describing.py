@@ -1,0 +1,22 @@
+"""What a model file holds."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from spinefit.files.archives import FORMAT_VERSION
+from spinefit.files.models import load_model
+from spinefit.spine.model import SpineModel
+
+
+@dataclass(frozen=True)
+class Description:
+    path: Path
+    n_bytes: int
+    format_version: int
+    model: SpineModel
+
+
+def info(model: Path | str) -> Description:
+    path = Path(model)
+    loaded = load_model(path)
+    return Description(path, path.stat().st_size, FORMAT_VERSION, loaded)

@@ -1,0 +1,116 @@
+"""Score fits against annotations (Bromiley et al., Table 1)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from spinefit.arrays import Floats
+from spinefit.errors import InputError
+from spinefit.files.annotated import Annotated, load_annotated
+from spinefit.files.landmarks.points import read_points
+from spinefit.files.layouts import layout_path
+from spinefit.files.manifests import STATUSES, Row, read_manifest
+from spinefit.files.options import DEFAULT_READING, ReadingOptions
+from spinefit.files.results import FITS, Verdict, read_verdicts
+from spinefit.layout import Layout
+from spinefit.scores.outlines import Unit, case_errors
+from spinefit.scores.summary import Summary, summarise
+from spinefit.workflows.cases import outline_ids
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A case is a vertebra or, with no layout, a point. errors: (images, cases), NaN where not scored.
+
+    grades: for each status, how many vertebrae got grade 0, 1, 2 and 3. n_not_fitted: annotated cases
+    that the fits lack. skipped: a line for each image whose fit is missing or unreadable.
+    """
+
+    unit: Unit
+    errors: Floats
+    overall: Summary
+    by_level: Mapping[str, Summary]
+    by_status: Mapping[str, Summary]
+    by_flag: Mapping[str, Summary]
+    grades: Mapping[str, tuple[int, ...]]
+    n_not_fitted: int
+    skipped: tuple[str, ...] = ()
+
+
+def evaluate(
+    data: Path | str,
+    fits: Path | str,
+    *,
+    layout: Path | str | None = None,
+    options: ReadingOptions = DEFAULT_READING,
+) -> Evaluation:
+    """fits: a folder of <image stem>.pts, such as `fit` writes, or its fits.csv."""
+    data, fits = Path(data), Path(fits)
+    if not fits.exists():
+        raise InputError(f"{fits}: no such file or folder")
+    folder, listing = (fits, fits / FITS) if fits.is_dir() else (fits.parent, fits)
+    truth = load_annotated(
+        data, Path(layout) if layout else layout_path(data) or layout_path(listing), options
+    )
+    known = read_verdicts(folder)
+    points, verdicts, skipped = np.full_like(truth.points, np.nan), [], []
+    for index, path in enumerate(_fit_files(truth.rows, folder, listing)):
+        try:
+            points[index] = read_points(path, truth.images.geometries[index], truth.layout)
+        except InputError as error:
+            skipped.append(f"{truth.rows[index].where}: {error}")
+        ids = outline_ids(path, points[index], truth.layout)
+        verdicts.append([known.get(ids.get(name, "")) for name in truth.layout.names])
+    if len(skipped) == len(truth.rows):
+        raise InputError(skipped[0])
+    scored = score_fits(truth, points, verdicts, tuple(skipped))
+    if not scored.overall.cases:
+        raise InputError(f"{fits}: these fits have none of the vertebrae that {data} annotates")
+    return scored
+
+
+def _fit_files(rows: Sequence[Row], folder: Path, listing: Path) -> list[Path]:
+    """What fits.csv lists for each image comes first: a stem depends on which other images were fitted."""
+    listed = (
+        {row.image.resolve(): row.points for row in read_manifest(listing).rows} if listing.exists() else {}
+    )
+    return [listed.get(row.image.resolve()) or folder / f"{row.stem}.pts" for row in rows]
+
+
+def case_names(layout: Layout) -> tuple[str, ...]:
+    return layout.names if layout.is_spine else tuple(f"point {index}" for index in range(layout.n_points))
+
+
+def score_fits(
+    truth: Annotated,
+    points: Floats,
+    verdicts: Sequence[Sequence[Verdict | None]],
+    skipped: tuple[str, ...] = (),
+) -> Evaluation:
+    """points: (images, n, 2). verdicts: (images, vertebrae)."""
+    layout = truth.layout
+    errors, unit = case_errors(points, truth.points, layout, truth.spacings_mm)
+    statuses = np.array(truth.statuses)
+    flags = np.array([[v and ("flagged" if v.cause else "not flagged") for v in row] for row in verdicts])
+    grades = np.array([[v and v.grade for v in row] for row in verdicts])
+
+    def split(labels: np.typing.ArrayLike, names: Sequence[str]) -> dict[str, Summary]:
+        spread = np.broadcast_to(labels, errors.shape)
+        summaries = {name: summarise(errors[spread == name], unit.limit) for name in names}
+        return {name: summary for name, summary in summaries.items() if summary.cases}
+
+    counts = {s: tuple(int(((statuses == s) & (grades == g)).sum()) for g in range(4)) for s in STATUSES}
+    annotated = np.broadcast_to(layout.present(truth.points), errors.shape)
+    return Evaluation(
+        unit,
+        errors,
+        summarise(errors, unit.limit),
+        split(case_names(layout), case_names(layout)),
+        split(statuses, STATUSES),
+        split(flags, ("not flagged", "flagged")),
+        {status: row for status, row in counts.items() if any(row)},
+        int((annotated & np.isnan(errors)).sum()),
+        skipped,
+    )

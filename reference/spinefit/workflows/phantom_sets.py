@@ -1,0 +1,40 @@
+"""DXA phantoms on disk, laid out as a user's own data would be."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from spinefit.files.images import encode_png
+from spinefit.files.landmarks.pts import write_pts
+from spinefit.files.layouts import LAYOUT_NAME, layout_text
+from spinefit.files.manifests import Row, write_manifest
+from spinefit.files.tables import column_key
+from spinefit.files.writing import claim, refuse_edited, write_unless_edited
+from spinefit.phantom.dxa import LEVELS, dxa_layout, make_dxa
+
+
+def write_phantom_set(
+    manifest: Path,
+    patients: Sequence[int],
+    levels: Sequence[str] = LEVELS,
+    seed: int = 0,
+    spacing_mm: float = 0.8,
+    fracture_rate: float = 0.15,
+) -> Path:
+    """Write the manifest and, beside it, layout.toml, images/, points/ and centres/. Returns the manifest."""
+    folder, layout = manifest.parent, dxa_layout(levels)
+    refuse_edited([manifest, folder / LAYOUT_NAME])
+    write_unless_edited(folder / LAYOUT_NAME, layout_text(layout).encode())
+    rows = []
+    for patient in patients:
+        phantom, name = make_dxa(seed, patient, levels, spacing_mm, fracture_rate), f"patient{patient:03}"
+        image = folder / "images" / f"{name}.png"
+        points, centres = (folder / part / f"{name}.pts" for part in ("points", "centres"))
+        refuse_edited([image, points, centres])
+        write_unless_edited(image, encode_png(phantom.image))
+        write_pts(points, phantom.points)
+        write_pts(centres, phantom.centres)
+        statuses = dict(zip(map(column_key, levels), phantom.status, strict=True))
+        rows.append(Row(name, name, image, name, points, centres, (spacing_mm, spacing_mm), name, statuses))
+    write_manifest(manifest, rows, levels)
+    claim(manifest)
+    return manifest

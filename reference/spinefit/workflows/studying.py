@@ -1,0 +1,201 @@
+"""One loop over settings, repeats and folds, which resumes if it is interrupted."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spinefit.arrays import Ints
+from spinefit.errors import InputError
+from spinefit.files.annotated import Annotated, load_annotated
+from spinefit.files.options import DEFAULT_READING, ReadingOptions
+from spinefit.files.results import Verdict
+from spinefit.files.runs import Run, digest_files, read_run, run_path, write_run
+from spinefit.files.writing import refuse_overwriting
+from spinefit.measures.morphometry import measure_vertebrae
+from spinefit.parallel import Progress, no_progress, workers
+from spinefit.scores.folds import assign_folds
+from spinefit.spine.examples import Examples
+from spinefit.spine.fitting import fit_image
+from spinefit.spine.model import SpineModel
+from spinefit.spine.presets import choose_settings
+from spinefit.spine.settings import Settings
+from spinefit.spine.training import _with_clicks, train_model
+from spinefit.workflows.evaluating import Evaluation, score_fits
+from spinefit.workflows.experiments import Variant, for_training, searching_with, variants_of
+from spinefit.workflows.study_outputs import (
+    ERRORS,
+    SUMMARY,
+    figure_path,
+    write_errors,
+    write_figure,
+    write_summary,
+)
+from spinefit.workflows.training import configured, to_examples
+
+
+@dataclass(frozen=True)
+class Study:
+    """evaluations: for each variant's name, one a repeat, over all folds. figure: None without `plot`."""
+
+    folder: Path
+    evaluations: Mapping[str, Sequence[Evaluation]]
+    n_runs: int
+    n_resumed: int
+    figure: Path | None
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """A run: one variant on one fold of one repeat. Runs with equal `training` share a model."""
+
+    variant: Variant
+    repeat: int
+    fold: int
+    settings: Settings
+    training: Settings
+    path: Path
+
+
+def study(
+    experiment: str,
+    data: Path | str,
+    out: Path | str,
+    *,
+    preset: str | None = None,
+    config: Path | str | None = None,
+    layout: Path | str | None = None,
+    levels: Sequence[str] | None = None,
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    stage: int = 0,
+    folds: int = 4,
+    first_fold_only: bool = False,
+    repeats: int = 1,
+    seed: int = 0,
+    options: ReadingOptions = DEFAULT_READING,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
+) -> Study:
+    """Write summary.csv, errors.csv and <experiment>.png to `out`.
+
+    experiment: crossval, sweep, votes or constraint. preset: by default, `paper` for all but crossval.
+    vary, stage: a sweep's values by setting, and its stage, from 1; 0 for the last.
+    Repeats keep the folds, and train with seed, seed + 1 and so on.
+    """
+    data, out, config_file = Path(data), Path(out), Path(config) if config else None
+    if repeats < 1:
+        raise InputError(f"repeats must be 1 or more, not {repeats}")
+    annotated = load_annotated(data, Path(layout) if layout else None, options)
+    outputs = [out / SUMMARY, out / ERRORS, figure_path(out, experiment)]
+    refuse_overwriting(outputs, [*annotated.inputs, config_file])
+    examples = to_examples(annotated)
+    fold_of = assign_folds(examples.groups or range(len(examples)), folds, seed)
+
+    def base_settings(fold: int) -> Settings:
+        """From the fold's training images alone. Only crossval reports flags, so only it calibrates."""
+        name = preset or ("default" if experiment == "crossval" else "paper")
+        chosen = choose_settings(name, examples.subset(np.flatnonzero(fold_of != fold)))
+        chosen = replace(chosen, find_spine=False, calibrate=chosen.calibrate and experiment == "crossval")
+        return configured(chosen, config_file)
+
+    bases = [base_settings(fold) for fold in range(1 if first_fold_only else folds)]
+    variants = variants_of(experiment, bases[0], vary, stage)
+    causes = (version("spinefit"), _digest(annotated), fold_of.tolist(), sorted(levels or ()), seed)
+    plans = list(_plans(variants, bases, repeats, out, causes))
+    pending = [plan for plan in plans if not plan.path.exists()]
+    with workers(jobs, executor) as pool:
+        for done, _ in enumerate(_run(pending, examples, fold_of, levels, seed, pool, progress), 1):
+            progress("Runs", done, len(pending))
+
+    runs = {
+        v.name: [_gather(plans, v, repeat, annotated, fold_of) for repeat in range(repeats)] for v in variants
+    }
+    scored = {
+        name: [score_fits(annotated, run.points, run.verdicts) for run in own] for name, own in runs.items()
+    }
+    write_errors(out, annotated, fold_of, runs, scored)
+    write_summary(out, scored)
+    figure = write_figure(out, experiment, annotated, variants, scored)
+    return Study(out, scored, len(plans), len(plans) - len(pending), figure)
+
+
+def _digest(annotated: Annotated) -> tuple[object, ...]:
+    arrays = annotated.points, annotated.centres, annotated.unfractured
+    return (
+        digest_files(annotated.images.paths),
+        sha256(b"".join(array.tobytes() for array in arrays if array is not None)).hexdigest(),
+        sha256(repr((annotated.images.geometries, annotated.groups, annotated.layout)).encode()).hexdigest(),
+    )
+
+
+def _plans(
+    variants: Sequence[Variant], bases: Sequence[Settings], repeats: int, out: Path, causes: object
+) -> Iterator[_Plan]:
+    for repeat in range(repeats):
+        for fold, base in enumerate(bases):
+            varied = [variant.apply(base) for variant in variants]
+            covariances = any(stage.voting != "unit" for settings in varied for stage in settings.stages)
+            for variant, settings in zip(variants, varied, strict=True):
+                training = for_training(settings, covariances) if len(variants) > 1 else settings
+                yield _Plan(
+                    variant, repeat, fold, settings, training, run_path(out, causes, repeat, fold, settings)
+                )
+
+
+def _run(
+    plans: Sequence[_Plan],
+    examples: Examples,
+    fold_of: Ints,
+    levels: Sequence[str] | None,
+    seed: int,
+    executor: Executor | None,
+    progress: Progress,
+) -> Iterator[None]:
+    """Train each model once, and store its runs. Yields after each."""
+    by_model: dict[tuple[int, int, Settings], list[_Plan]] = {}
+    for plan in plans:
+        by_model.setdefault((plan.repeat, plan.fold, plan.training), []).append(plan)
+    for (repeat, fold, training), sharing in by_model.items():
+        seen, unseen = (examples.subset(np.flatnonzero(rows)) for rows in (fold_of != fold, fold_of == fold))
+        model = train_model(seen, training, levels, seed + repeat, executor, progress)
+        if examples.layout.is_spine:
+            unseen = _with_clicks(unseen, training.click_error, seed)
+        for plan in sharing:
+            write_run(plan.path, _fit_all(searching_with(model, plan.settings), unseen))
+            yield
+        del model  # or two would be in memory while the next one trains
+
+
+def _fit_all(model: SpineModel, examples: Examples) -> Run:
+    points, verdicts = [], []
+    spacings = np.full(len(examples), np.nan) if examples.spacings_mm is None else examples.spacings_mm
+    for index, (image, spacing) in enumerate(zip(examples.images, spacings.tolist(), strict=True)):
+        centres = None if examples.centres is None else examples.centres[index]
+        fitted = fit_image(model, image, centres, spacing if spacing > 0 else None)
+        measured = measure_vertebrae(fitted.points, model.layout, model.normal_ratios)
+        grades = {name: vertebra.grade for name, vertebra in zip(model.layout.names, measured, strict=True)}
+        said = {
+            f.name: Verdict(f.cause, f.expected_error, f.search_ms, grades[f.name]) for f in fitted.levels
+        }
+        points.append(fitted.points)
+        verdicts.append([said.get(name) for name in model.layout.names])
+    return Run(np.array(points), verdicts)
+
+
+def _gather(
+    plans: Sequence[_Plan], variant: Variant, repeat: int, annotated: Annotated, fold_of: Ints
+) -> Run:
+    """The fits of all folds, in the manifest's order."""
+    points = np.full_like(annotated.points, np.nan)
+    verdicts = np.full((len(points), len(annotated.layout.names)), None)
+    for plan in plans:
+        if plan.variant is variant and plan.repeat == repeat:
+            run = read_run(plan.path)
+            points[fold_of == plan.fold], verdicts[fold_of == plan.fold] = run.points, run.verdicts
+    return Run(points, verdicts.tolist())

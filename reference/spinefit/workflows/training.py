@@ -1,0 +1,93 @@
+"""From a manifest of annotated images to a model file."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+
+from spinefit.errors import InputError
+from spinefit.files.annotated import Annotated, load_annotated
+from spinefit.files.archives import read_archive
+from spinefit.files.configs import read_config
+from spinefit.files.models import save_model
+from spinefit.files.options import DEFAULT_READING, ReadingOptions
+from spinefit.files.writing import refuse_overwriting
+from spinefit.parallel import Progress, no_progress, workers
+from spinefit.spine.examples import Examples
+from spinefit.spine.model import SpineModel
+from spinefit.spine.presets import choose_settings
+from spinefit.spine.settings import Settings, with_overrides
+from spinefit.spine.training import train_model
+
+
+@dataclass(frozen=True)
+class Training:
+    """model.held_back has the error on patients that were held back, beside that of the start."""
+
+    path: Path
+    model: SpineModel
+    n_without_points: int
+
+
+def train(
+    data: Path | str,
+    out: Path | str,
+    *,
+    preset: str = "default",
+    config: Path | str | None = None,
+    layout: Path | str | None = None,
+    levels: Sequence[str] | None = None,
+    seed: int = 0,
+    options: ReadingOptions = DEFAULT_READING,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
+) -> Training:
+    """Write the model `out`, whole or not at all. Its bytes do not depend on `jobs` or the executor.
+
+    data: a manifest, or a folder of images and point files. config: a TOML file of settings to change.
+    """
+    data, out, config_file = Path(data), Path(out), Path(config) if config else None
+    annotated = load_annotated(data, Path(layout) if layout else None, options)
+    refuse_overwriting([out], [*annotated.inputs, config_file])
+    _refuse_other_file(out)
+    examples = to_examples(annotated)
+    settings = configured(choose_settings(preset, examples), config_file)
+    with workers(jobs, executor) as pool:
+        try:
+            model = train_model(examples, settings, levels, seed, pool, progress)
+        except InputError as error:
+            raise InputError(f"{data}: {error}") from error
+    save_model(out, model)
+    return Training(out, model, annotated.n_skipped)
+
+
+def to_examples(annotated: Annotated) -> Examples:
+    return Examples(
+        annotated.images,
+        annotated.points,
+        annotated.layout,
+        annotated.centres,
+        annotated.groups,
+        annotated.unfractured,
+        annotated.spacings_mm,
+    )
+
+
+def configured(settings: Settings, config: Path | None) -> Settings:
+    overrides = read_config(config) if config else {}
+    try:
+        return with_overrides(settings, overrides)
+    except InputError as error:
+        raise InputError(f"{config}: {error}") from error
+
+
+def _refuse_other_file(out: Path) -> None:
+    """A slip such as `--out test.csv` must not cost a file. An earlier model may be replaced."""
+    if out.exists() and out.suffix != ".npz" and out.stat().st_size:
+        try:
+            read_archive(out)
+        except InputError:
+            raise InputError(
+                f"{out}: a file that is not a model is in the way; choose another --out"
+            ) from None
