@@ -45,7 +45,7 @@ def draw_sweep(setting: str, values: Sequence[str], curves: Curves, unit: Unit) 
 def _finish(axes: Axes, across: str, up: str) -> None:
     axes.set(xlabel=across, ylabel=up)
     axes.grid(alpha=0.3)
-    for text in axes.legend(frameon=False).get_texts():
+    for text in axes.legend(loc="lower right").get_texts():
         text.set_parse_math(False)
 
 

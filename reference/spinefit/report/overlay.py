@@ -14,7 +14,7 @@ from spinefit.geometry.splines import sample_spline
 from spinefit.layout import Layout
 
 # These stay apart under the common kinds of colour blindness.
-FITTED, FLAGGED, TRUE, CLICKED = "#35d0ff", "#ff7a1a", "#ffee55", "#ffffff"
+FITTED, FLAGGED, TRUE, CLICKED = "#10b8ff", "#ff7a1a", "#ffee55", "#ffffff"
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def _draw_outline(pen: ImageDraw.ImageDraw, outline: Floats, colour: str, joined
         return
     # A spline through a few corners would be an oval.
     curve = sample_spline(outline, 4) if len(outline) > 8 else np.concatenate([outline, outline[:1]])
-    pen.line(curve.round().ravel().tolist(), colour)
+    pen.line(curve.round().ravel().tolist(), colour, width=2)
 
 
 def _draw_dots(pen: ImageDraw.ImageDraw, points: Floats, colour: str) -> None:

@@ -7,20 +7,12 @@ from html import escape
 from importlib.resources import files
 from math import isnan
 from pathlib import Path
+from string import Template
 
 from spinefit.files.results import OVERLAYS, Result
 from spinefit.files.writing import atomic_file
 
 MAX_PICTURES = 1000  # about 60 MB, which browsers still open quickly
-
-# The policy lets nothing load or run, whatever a file is called.
-HEAD = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>spinefit report</title>
-"""
 
 
 @dataclass(frozen=True)
@@ -57,18 +49,12 @@ def _page(cards: Sequence[Card], skipped: Sequence[str]) -> Iterator[str]:
     counts = {"Images": len(cards), "Outlines": len(results), "Flagged": sum(r.flagged for r in results)}
     if any(result.grade is not None for result in results):
         counts["Grade 1 or more, not flagged"] = sum(bool(r.grade) and not r.flagged for r in results)
-    style = files("spinefit.report").joinpath("page.css").read_text(encoding="utf-8")
-    yield f"{HEAD}<style>\n{style}</style>\n<header>\n<h1>spinefit report</h1>\n<dl>"
-    yield "".join(f"<div><dd>{count}</dd><dt>{label}</dt></div>" for label, count in counts.items())
-    yield (
-        "</dl>\n<p><strong>For research, not diagnosis.</strong> Grades are morphometric: they come from heights "
-        "alone. The least certain images come first. Do not rely on a flagged outline, drawn in orange, until "
-        "you have checked it. To correct one, edit its points file and run <code>spinefit measure</code>.</p>\n"
+    lines = "".join(f"<li>{escape(line)}</li>" for line in skipped)
+    yield Template(files("spinefit.report").joinpath("page.html").read_text(encoding="utf-8")).substitute(
+        counts="".join(f"<div><dd>{count}</dd><dt>{label}</dt></div>" for label, count in counts.items()),
+        skipped=lines and f"<details open><summary>Skipped rows</summary><ul>{lines}</ul></details>",
     )
-    if skipped:
-        lines = "".join(f"<li>{escape(line)}</li>" for line in skipped)
-        yield f'<details open class="skipped"><summary>Skipped: {len(skipped)}</summary><ul>{lines}</ul></details>\n'
-    yield "</header>\n<main>\n"
+    yield "<main>\n"
     for rank, card in enumerate(cards):
         yield _card(card, with_picture=rank < MAX_PICTURES)
     yield "</main>\n</html>\n"
@@ -120,6 +106,6 @@ def _cells(result: Result) -> dict[str, str]:
         "Biconcavity ratio": number(result.biconcavity_ratio, ".2f"),
         "Crush ratio": number(result.crush_ratio, ".2f"),
         "Height loss": number(result.height_loss, "z.0%"),
-        "Grade": f"{result.grade} {result.deformity}" if result.grade else "0" * (result.grade == 0),
+        "Grade": f"{result.grade}\xa0{result.deformity}" if result.grade else "0" * (result.grade == 0),
         "Notes": "; ".join(filter(None, [result.flagged and f"flagged: {result.flag_cause}", result.note])),
     }

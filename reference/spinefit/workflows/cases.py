@@ -1,4 +1,4 @@
-"""What `fit` and `measure` share: from an image's outlines to its rows of results, its overlay and the page."""
+"""What `fit` and `measure` share: from outlines to rows of results, overlays and the page."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
