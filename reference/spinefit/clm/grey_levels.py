@@ -7,6 +7,7 @@ from spinefit.geometry.resampling import box_sums, integral_image
 
 TOP_LEVEL = 4095
 FLAT = 1e-7  # a range below this share of the largest magnitude is rounding noise
+HALF = 0.5 + 1e-6  # so that an exact half rounds up at every brightness scale
 LEVELS_A_DEVIATION = 512
 LEAST_DEVIATION = 16  # levels: keeps the noise of an empty region from being magnified
 
@@ -16,7 +17,7 @@ def to_levels(values: Floats) -> Ints:
     low, high = float(values.min()), float(values.max())
     if high - low <= FLAT * max(abs(low), abs(high)):
         return np.zeros(values.shape, np.int16)
-    return ((values - low) * (TOP_LEVEL / (high - low)) + 0.5).astype(np.int16)
+    return ((values - low) * (TOP_LEVEL / (high - low)) + HALF).astype(np.int16)
 
 
 def even_contrast(levels: Ints, radius: int) -> Ints:

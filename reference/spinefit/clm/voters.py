@@ -61,7 +61,8 @@ class Voters:
             last = min(first + size, len(self.forests))
             table = pack([self.forests.span(point, point + 1) for point in range(first, last)], offsets)
             leaves = self.forests.span(first, last)
-            x, y = np.floor(0.5 - leaves.mean.astype(np.float32)).T
+            # A quarter of all means are halves: rounding them up, not to even, would shift every point.
+            x, y = np.rint(-leaves.mean.astype(np.float32)).T
             landing = (y * (2 * stage.vote_radius + 1) + x).astype(np.int16)
             groups.append(Group(slice(first, last), table, leaves.mean, leaves.covariance, landing))
         return tuple(groups)

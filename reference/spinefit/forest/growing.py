@@ -36,7 +36,7 @@ def grow_forest(
     features: (samples, pool) whole numbers within ±MAX_FEATURE. targets: (samples, 2) whole numbers.
     samples: for each tree, the rows that it learns from; repeats count. keys: (trees,).
     """
-    if not np.issubdtype(features.dtype, np.integer) or max(features.max(), -features.min()) > MAX_FEATURE:
+    if features.dtype.kind not in "iu" or features.max() > MAX_FEATURE or features.min() < -MAX_FEATURE:
         raise ValueError(f"features must be whole numbers within ±{MAX_FEATURE}")
     pool = features.shape[1]
     runs = _feature_runs(features, min(settings.n_feat, pool))
