@@ -9,7 +9,7 @@ from spinefit.arrays import Floats, Image
 from spinefit.files.grids import Geometry
 from spinefit.files.manifests import Row
 from spinefit.files.results import REPORT, RESULTS, Result, Verdict, outline_id, overlay_path, write_results
-from spinefit.files.writing import relative_path, write_bytes
+from spinefit.files.writing import relative_path, write_unless_edited
 from spinefit.layout import Layout
 from spinefit.measures.morphometry import Morphometry, measure_vertebrae
 from spinefit.report.overlay import draw_overlay, encode_jpeg
@@ -96,7 +96,7 @@ def write_overlay(out: Path, case: Case, image: Image, layout: Layout, centres: 
         labels=[labels.get(name, name) for name in layout.names],
         centres=centres,
     )
-    write_bytes(overlay_path(out, case.row.stem), encode_jpeg(picture))
+    write_unless_edited(overlay_path(out, case.row.stem), encode_jpeg(picture))
 
 
 def _label(result: Result) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
+from spinefit.files.claims import claim_stems, refuse_namesakes
 from spinefit.files.grids import Geometry
 from spinefit.files.landmarks.labelme import write_labelme
 from spinefit.files.landmarks.points import read_points
@@ -90,6 +91,7 @@ def fit(
         points_files = [out / f"{row.stem}{suffix}" for row in rows for suffix in _suffixes(labelme)]
         refuse_overwriting([out / FITS, *points_files, *outputs_of(out, rows, pictures)], inputs)
         refuse_edited([out / FITS])
+        refuse_namesakes(out, rows)
         _refuse_other_layout(out / LAYOUT_NAME, layout)
 
         corrections = [_corrections(out, row) for row in rows]
@@ -97,6 +99,7 @@ def fit(
         tasks = [(row, files, earlier if files else {}) for row, files in zip(rows, corrections, strict=True)]
         cases, skipped = run_batch(partial(_fit_row, job), tasks, "Fitting", jobs, executor, progress)
 
+    claim_stems(out, (case.row for case in cases))
     if layout.is_spine:
         write_unless_edited(out / LAYOUT_NAME, layout_text(layout).encode())
     write_manifest(out / FITS, [_as_listed(case.row, options) for case in cases], layout.names)
