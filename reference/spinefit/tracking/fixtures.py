@@ -50,7 +50,7 @@ def find_fixtures(
 
     A vertebra avoids it if it is `moving`, or if much of its outline changes and it may be held back.
     """
-    sampled = np.linspace(0, len(frames) - 1, min(SAMPLED_FRAMES, len(frames))).round().astype(int).tolist()
+    sampled = sorted({part * len(frames) // SAMPLED_FRAMES for part in range(SAMPLED_FRAMES)})
     z = np.array([place_grid(poses[index], grid.places) for index in sampled])
     windows = [cut_window(frames[index], z, 10 * grid.step, grid.step) for index in sampled]
     sigma = SCALE * grid.step / windows[0].cell

@@ -55,7 +55,7 @@ def count_votes(costs: Floats, key: random.Keys) -> Ints:
     keys = random.derive(key, landmarks, np.arange(len(ranges)))
     forest = grow_forest(features, targets, samples, keys.ravel(), TREES)
     predicted = forest.mean[find_leaves(forest, features, trees[:, :, None], rows[:, None, :]), 0]
-    cells = landmarks[..., None] * width + np.rint(predicted).astype(np.intp) + width // 2
+    cells = landmarks[..., None] * width + np.floor(predicted + 0.5).astype(np.intp) + width // 2
     return np.bincount(cells.ravel(), minlength=n * width).reshape(n, width)
 
 

@@ -14,6 +14,8 @@ STEPS_A_RADIUS = 32  # at the finest level
 HALF_LENGTH = 6  # k: samples on either side of a landmark
 SIDEWAYS = (-1.5, 0, 1.5)  # a profile is the mean of three parallel lines, this many steps apart
 SHRINKAGE = 0.5
+LEAST_VARIANCE = 1e-4  # of an element of a normalised profile
+TIED = 1e-9  # costs this close count as equal
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def build_profile_model(own: Floats, n_own: int, others: Sequence[Floats] = ()) 
     # The clip's spread is about its own mean. About the common one, a wrongly drawn edge would excuse itself.
     covariance = (n_own * _scatter(own - own_mean) + sum(_scatter(each - mean) for each in others)) / images
     # A few frames give a singular covariance, so it is shrunk towards a multiple of the identity.
-    variance = np.diagonal(covariance, axis1=1, axis2=2).mean(axis=1)[:, None, None] + 1e-4
+    variance = np.diagonal(covariance, axis1=1, axis2=2).mean(axis=1)[:, None, None] + LEAST_VARIANCE
     return ProfileModel(mean, (1 - SHRINKAGE) * covariance + SHRINKAGE * variance * np.eye(mean.shape[1]))
 
 
@@ -79,4 +81,5 @@ def best_displacements(costs: Floats) -> Ints:
     """The d of the least of (..., 2 reach + 1) costs. A tie goes to the nearer d, then to the inner one."""
     reach = costs.shape[-1] // 2
     nearest_first = np.argsort(np.abs(np.arange(-reach, reach + 1)), kind="stable")
-    return np.asarray(nearest_first[costs[..., nearest_first].argmin(axis=-1)] - reach)
+    tied = costs[..., nearest_first] <= costs.min(axis=-1, keepdims=True) + TIED
+    return np.asarray(nearest_first[tied.argmax(axis=-1)] - reach)
