@@ -14,7 +14,7 @@ from spinefit.files.freehand import corner_positions, fit_polygon, resample_outl
 from spinefit.files.landmarks.points import POINT_SUFFIXES, read_points, read_polygons
 from spinefit.files.layouts import SPINE
 from spinefit.files.options import ReadingOptions
-from spinefit.files.text import folded
+from spinefit.files.text import folded, read_text
 from spinefit.files.tracks import TRACK_FILE
 from spinefit.layout import Layout
 from spinefit.phantom.body import body_layout
@@ -89,8 +89,9 @@ def _match_frames(source: Path, frames: Frames) -> dict[int, Path]:
 
 
 def _polygons(path: Path, frames: Frames) -> Polygons:
-    """None at all from a file of another kind."""
-    is_drawing = path.suffix.lower() == ".json" and b'"polygon"' in path.read_bytes()
+    """None at all from a file of another kind. Early labelme drew only polygons, and did not say so."""
+    text = read_text(path) if path.suffix.lower() == ".json" else ""
+    is_drawing = '"shapes"' in text and ('"polygon"' in text or '"shape_type"' not in text)
     return read_polygons(path, frames.geometry) if is_drawing else {}
 
 

@@ -107,7 +107,7 @@ def track(
                 (out / name).unlink(missing_ok=True)
         graph_task = (out / GRAPHS, result.motion, clip.numbers, stored.fps, result.unit)
         drawing = pool.submit(_write_graphs, *graph_task) if pool else None
-        notes = [*_flag_notes(found), *_write_results(result, clip)]
+        notes = [*_track_notes(found), *_write_results(result, clip)]
         if pictures:
             _write_pictures(out, stored, images, min(drawn.points), progress)
         if drawing:
@@ -159,7 +159,9 @@ def _measure(out: Path, stored: StoredTrack, truth: ClipAnnotations | None) -> T
     return Tracking(out, stored, unit, motion, ranges, steadiness(points, layout, found.flagged), errors)
 
 
-def _flag_notes(found: Track) -> Iterator[str]:
+def _track_notes(found: Track) -> Iterator[str]:
+    if not found.layout.is_spine:
+        yield "There is no layout, so all points were tracked as one object, with no joints."
     causes = {"lost": found.lost & ~found.out_of_view, "out of view": found.out_of_view}
     annotated = found.layout.present(found.points[0])
     for level, name in enumerate(found.layout.names):
