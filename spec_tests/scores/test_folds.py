@@ -11,7 +11,7 @@ patients = st.lists(st.sampled_from("abcdefghij")).flatmap(lambda more: st.permu
 
 @given(patients, st.integers(2, 4), st.integers(0, 2**63 - 1))
 def test_folds_keep_patients_whole_and_are_even(groups, n_folds, seed):
-    """SCORE-6"""
+    """SCORE-FOLDS"""
     folds = assign_folds(groups, n_folds, seed)
     assert len(set(zip(groups, folds.tolist(), strict=True))) == len(set(groups))
     sizes = np.bincount(folds, minlength=n_folds)
@@ -21,7 +21,7 @@ def test_folds_keep_patients_whole_and_are_even(groups, n_folds, seed):
 
 
 def test_folds_follow_the_seed_and_not_the_names():
-    """SCORE-6"""
+    """SCORE-FOLDS"""
     folds = assign_folds(range(20), 4, seed=1).tolist()
     assert folds == assign_folds([f"p{-number}" for number in range(20)], 4, seed=1).tolist()
     assert folds != assign_folds(range(20), 4, seed=2).tolist()

@@ -20,14 +20,14 @@ seeds = st.integers(0, 2**32 - 1)
 @settings(max_examples=10)
 @given(seeds, st.integers(3, 12))
 def test_point_to_curve_equals_the_oracle(seed, count):
-    """SCORE-1"""
+    """SCORE-CURVE"""
     knots, points = np.split(np.random.default_rng(seed).normal(0, 10, (count + 4, 2)), [count])
     expected = [distance_to_closed_spline(point, knots) for point in points]
     assert point_to_curve(points, knots) == pytest.approx(expected, abs=1e-9)
 
 
 def test_sliding_along_the_outline_costs_nothing():
-    """SCORE-1, SCORE-2"""
+    """SCORE-CURVE, SCORE-VERTEBRA"""
     slid = np.concatenate([spline_points(outline, np.arange(12) + 0.37) for outline in np.split(TRUTH, 2)])
     assert np.linalg.norm(slid - TRUTH, axis=1).min() > 1
     assert vertebra_errors(slid, TRUTH, LAYOUT).max() < 0.01
@@ -35,7 +35,7 @@ def test_sliding_along_the_outline_costs_nothing():
 
 @given(seeds, st.floats(0.1, 10), st.floats(-3, 3))
 def test_errors_scale_with_a_similarity(seed, scale, angle):
-    """SCORE-2"""
+    """SCORE-VERTEBRA"""
     fit = TRUTH + np.random.default_rng(seed).normal(size=TRUTH.shape)
     move = Similarity(scale * np.exp(1j * angle), 40 - 7j)
     expected = scale * vertebra_errors(fit, TRUTH, LAYOUT)
@@ -52,19 +52,19 @@ def test_errors_scale_with_a_similarity(seed, scale, angle):
     ],
 )
 def test_corners_and_loose_points_are_scored_point_to_point(layout, spacing, errors, unit):
-    """SCORE-2, SCORE-3"""
+    """SCORE-VERTEBRA, SCORE-UNIT"""
     found, used = case_errors((CORNERS + np.array([3, 4]))[None], CORNERS[None], layout, np.array([spacing]))
     assert (found[0].tolist(), used.name) == (pytest.approx(errors), unit)
 
 
 def test_one_image_without_a_spacing_takes_millimetres_from_all():
-    """SCORE-3"""
+    """SCORE-UNIT"""
     both = np.stack([TRUTH, TRUTH])
     assert case_errors(both + 1, both, LAYOUT, np.array([1, np.nan]))[1].name == "% height"
 
 
 def test_an_absent_vertebra_has_no_error_and_spoils_no_other():
-    """SCORE-2"""
+    """SCORE-VERTEBRA"""
     partial = np.where(np.arange(24)[:, None] < 12, np.nan, TRUTH)
     for pair in (partial, TRUTH), (TRUTH, partial):
         assert vertebra_errors(*pair, LAYOUT) == pytest.approx([np.nan, 0], nan_ok=True)

@@ -9,19 +9,19 @@ from spinefit.scores.summary import Summary, area_under_cdf, cdf, mean_and_devia
 
 @given(st.lists(st.floats(0, 10), min_size=1), st.floats(0.1, 12))
 def test_the_area_is_the_integral_of_the_cdf(errors, end):
-    """SCORE-5"""
+    """SCORE-AREA"""
     assert area_under_cdf(np.array(errors), end) == pytest.approx(
         oracle.area_under_cdf(errors, end), abs=1e-9
     )
 
 
 def test_the_cdf_counts_an_error_that_equals_the_value():
-    """SCORE-5"""
+    """SCORE-AREA"""
     assert cdf(np.array([2.0, 1, 1, 3]), np.array([0, 1, 2.5, 3])).tolist() == [0, 0.5, 0.75, 1]
 
 
 def test_a_summary_by_hand():
-    """SCORE-4, SCORE-5"""
+    """SCORE-SUMMARY, SCORE-AREA"""
     assert summarise(np.array([[0, 1, np.nan], [2, 9, np.nan]]), 2) == Summary(4, 3, 1.5, 25, 56.25)
     assert summarise(np.array([np.nan]), 2).cases == 0
 

@@ -78,6 +78,8 @@ def read_verdicts(folder: Path) -> dict[str, Verdict]:
     verdicts = {}
     for record in table.records:
         error, search_ms, spacing_mm = (table.number(record, column) for column in numbers)
+        if isnan(search_ms):  # a row that no fit made
+            continue
         grade = record.cells.get("grade")
         verdicts[record.cells["outlineid"]] = Verdict(
             record.cells["flagcause"],

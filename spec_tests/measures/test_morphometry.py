@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spec_tests.oracles import morphometry as oracle
+from spinefit.files.layouts import scheme_layout
+from spinefit.geometry.similarity import Similarity
+from spinefit.layout import Layout, Vertebra
+from spinefit.measures.height_loss import height_losses, quantile_of_known
+from spinefit.measures.heights import vertebra_heights
+from spinefit.measures.morphometry import PATTERNS, grade_of, measure_vertebrae, normal_ratios
+from spinefit.phantom.body import body_layout, body_outline
+
+LAYOUT = body_layout(["T12", "L1", "L2", "L3", "L4"], [32] * 5)
+HEALTHY = np.array([[26.0, 25, 29], [28, 27, 30], [30, 28, 31], [32, 29, 31], [33, 29, 30]])
+seeds = st.integers(0, 2**32 - 1)
+
+
+def spine(heights):
+    return np.concatenate(
+        [body_outline(35, own, 32) + np.array([0, 42 * v]) for v, own in enumerate(heights)]
+    )
+
+
+def broken(losses):
+    """losses: {level: (kind, share)}."""
+    heights = HEALTHY.copy()
+    for level, (kind, share) in losses.items():
+        heights[level] *= 1 - share * np.array(PATTERNS[kind])
+    return spine(heights)
+
+
+def cohort(spread, count=60):
+    """The heights of patients of very different sizes."""
+    rng = np.random.default_rng(0)
+    return HEALTHY * rng.uniform(0.5, 2, (count, 1, 1)) * rng.normal(1, spread, (count, 5, 3))
+
+
+def normal_of(heights, unfractured=None):
+    return normal_ratios(np.array([spine(own) for own in heights]), LAYOUT, unfractured)
+
+
+NORMAL = normal_of(cohort(0.01))
+
+
+def test_heights_and_ratios_by_hand():
+    """MORPH-HEIGHTS, MORPH-RATIOS; and no grade without a model."""
+    top, _, middle, *_ = measure_vertebrae(spine(HEALTHY), LAYOUT)
+    assert middle.heights == pytest.approx((30, 28, 31))
+    assert middle.ratios == pytest.approx((30 / 31, 28 / 31, 31 / 30.5))
+    assert top.ratios[2] == pytest.approx(29 / 30)
+    assert (middle.grade, middle.deformity) == (None, "")
+
+
+@given(seeds, st.integers(0, 31), st.booleans())
+def test_landmarks_lie_on_the_endplates_parabola_however_the_outline_runs(seed, start, backwards):
+    """MORPH-ENDPLATE"""
+    points = body_outline(35, HEALTHY[0], 32) + np.random.default_rng(seed).normal(size=(32, 2))
+    fits = [np.polyfit(range(11), run, 2) for run in (points[:11], points[26:15:-1])]
+    upper, lower = (np.array([np.polyval(fit, place) for place in (0, 5, 10)]) for fit in fits)
+    outline = np.roll(range(32), start)[:: -1 if backwards else 1].tolist()
+    layout = Layout((Vertebra("L1", tuple(outline), (0, 5, 10), (26, 21, 16)),))
+    assert vertebra_heights(points, layout)[0] == pytest.approx(np.linalg.norm(upper - lower, axis=1))
+
+
+@given(seeds, st.integers(2, 9))
+def test_losses_equal_the_oracle(seed, count):
+    """MORPH-RELATIVE, MORPH-SOUND, MORPH-EXPECTED, MORPH-LOSS"""
+    rng = np.random.default_rng(seed)
+    normal = rng.uniform(0.7, 1.3, (count, 3))
+    heights = 30 * normal * rng.normal(1, 0.06, (count, 3)) * rng.choice([1, 1, 0.7], (count, 1))
+    assert height_losses(heights, normal) == pytest.approx(np.array(oracle.height_losses(heights, normal)))
+
+
+@given(seeds, st.floats(0, 1))
+def test_the_quantile_is_numpys(seed, share):
+    values = np.random.default_rng(seed).choice([np.nan, 1, 2, 3.5, 8], (4, 6))
+    values[:, 2] = 5
+    assert quantile_of_known(values, share, 1) == pytest.approx(np.nanquantile(values, share, 1))
+
+
+@given(
+    st.dictionaries(
+        st.integers(0, 4),
+        st.tuples(st.sampled_from(list(PATTERNS)), st.sampled_from([0.225, 0.32, 0.48])),
+        max_size=3,
+    ),
+    st.floats(0.1, 10),
+    st.floats(-3, 3),
+    st.sampled_from([1, -1]),
+)
+def test_up_to_three_fractures_are_graded_in_any_pose(losses, scale, angle, facing):
+    """MORPH-PATTERNS, MORPH-BANDS, MORPH-KIND: also where both neighbours are fractured."""
+    points = Similarity(scale * np.exp(1j * angle), 5 + 9j)(broken(losses) * (facing, 1))
+    for level, measured in enumerate(measure_vertebrae(points, LAYOUT, NORMAL)):
+        kind, share = losses.get(level, ("none", 0))
+        assert (measured.deformity, measured.grade) == (kind, [0, 0.225, 0.32, 0.48].index(share))
+        assert measured.height_loss == pytest.approx(share, abs=0.01)
+
+
+def test_the_bands_edges():
+    """MORPH-BANDS, MORPH-GRADE"""
+    losses = [0.149, 0.15, 0.199, 0.2, 0.249, 0.25, 0.399, 0.4]
+    assert [grade_of(loss, abnormal=False) for loss in losses] == [0, 0, 0, 1, 1, 2, 2, 3]
+    assert [grade_of(loss, abnormal=True) for loss in losses] == [0, 1, 1, 1, 1, 2, 2, 3]
+
+
+def test_a_borderline_loss_counts_only_where_normal_vertebrae_vary_little():
+    """MORPH-GRADE, MORPH-SPREAD"""
+    points, loose = broken({2: ("biconcave", 0.17)}), normal_of(cohort(0.07, 200))
+    assert loose[0, 3:] == pytest.approx(0.075, abs=0.015)
+    assert [measure_vertebrae(points, LAYOUT, normal)[2].grade for normal in (NORMAL, loose)] == [1, 0]
+
+
+@pytest.mark.parametrize(("fractured", "labelled"), [(22, False), (45, True)])
+def test_fractures_in_training_do_not_lower_what_is_normal(fractured, labelled):
+    """MORPH-NORMAL, MORPH-UNFRACTURED"""
+    heights, unfractured = cohort(0.03), np.ones((60, 5), bool)
+    heights[:fractured, 1] *= 0.7
+    unfractured[:fractured, 1] = False
+    normal = normal_of(heights, unfractured if labelled else None)[1, :3]
+    assert normal.mean() == pytest.approx(HEALTHY[1].mean() / HEALTHY.mean(), abs=0.012)
+
+
+def test_what_is_missing_is_not_assessed():
+    layout = scheme_layout("four-corner:L1-L2")
+    whole = np.array([[0.0, 0], [30, 0], [0, 20], [30, 20], [0, 30], [30, 30], [0, 50], [30, 50]])
+    normal = normal_ratios(whole[None], layout)
+    wedged = np.array([[0.0, 6], [30, 0], [0, 20], [30, 20], *[[np.nan] * 2] * 4])
+    alone, absent = measure_vertebrae(wedged, layout, normal)
+    assert alone.ratios == pytest.approx((0.7, np.nan, np.nan), nan_ok=True)
+    assert (alone.deformity, alone.grade, absent.grade) == ("wedge", 2, None)
+    assert measure_vertebrae(np.zeros((8, 2)), layout, normal)[0].grade is None
+    assert np.isnan(normal_ratios(whole[None], Layout.single_object(8))).all()

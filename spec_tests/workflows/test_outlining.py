@@ -1,0 +1,306 @@
+"""train, info, fit, measure and evaluate, on files."""
+
+import json
+import re
+import shlex
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from spec_tests.workflows.outlining import rows_of, run, tiny_settings, write_six_point_set
+from spinefit.errors import InputError
+from spinefit.files.landmarks.pts import read_pts
+from spinefit.files.options import ReadingOptions
+from spinefit.workflows import batches, demonstrating, fitting, studying, training
+from spinefit.workflows.evaluating import evaluate
+from spinefit.workflows.fitting import fit
+from spinefit.workflows.measuring import measure
+
+MEASUREMENTS = (
+    "level",
+    "flagged",
+    "flag_cause",
+    "grade",
+    "height_loss",
+    "anterior_height",
+    "search_ms",
+    "note",
+)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def tiny_presets():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(training, "choose_settings", tiny_settings)
+        patch.setattr(studying, "choose_settings", tiny_settings)
+        yield
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, tiny_presets):
+    folder = tmp_path_factory.mktemp("trained")
+    training.train(write_six_point_set(folder / "data") / "train.csv", folder / "model.npz")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def in_a_copy(trained, tmp_path, monkeypatch):
+    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def flag_l1_of_the_third(monkeypatch):
+    real, calls = fitting.fit_image, []
+
+    def flagging(*arguments, **keywords):
+        calls.append(fitted := real(*arguments, **keywords))
+        causes = ("<i>doubtful" if len(calls) % 4 == 3 else "", "")
+        levels = (replace(f, cause=c, expected_error=0.5) for f, c in zip(fitted.levels, causes, strict=True))
+        return replace(fitted, levels=tuple(levels))
+
+    monkeypatch.setattr(fitting, "fit_image", flagging)
+
+
+def results(folder, columns=MEASUREMENTS):
+    return [[row[column] for column in columns] for row in rows_of(Path(folder, "results.csv"))]
+
+
+def edit(path, old, new):
+    text = Path(path).read_text()
+    assert old in text
+    Path(path).write_text(text.replace(old, new))
+
+
+def save_points(path, points):
+    Path(path).write_text(f"n_points: {len(points)}\n{{\n" + "".join(f"{x} {y}\n" for x, y in points) + "}")
+
+
+def test_fit_writes_all_it_promises_and_finds_the_vertebrae(capsys):
+    assert run("fit", "model.npz", "data/test.csv", "--out", "out") == 0
+    assert results("out", ("image", "level", "unit", "spacing_source"))[:2] == [
+        ["images/patient024.png", level, "mm", "manifest"] for level in ("L1", "L2")
+    ]
+    assert [row["points"] for row in rows_of(Path("out/fits.csv"))] == [
+        f"patient0{n}.pts" for n in range(24, 28)
+    ]
+    assert len(list(Path("out/overlays").glob("*.jpg"))) == 4
+    capsys.readouterr()
+    assert run("evaluate", "data/test.csv", "out", "--json") == 0
+    scores = json.loads(capsys.readouterr().out)
+    assert (scores["cases"], scores["unit"], list(scores["by_level"])) == (8, "mm", ["L1", "L2"])
+    assert scores["mean"] < 2
+    assert sum(map(sum, scores["grades"].values())) == 8
+
+
+def test_fit_never_reads_the_true_points():
+    first = fit("model.npz", "data/test.csv", "a", pictures=False)
+    shutil.rmtree("data/points")
+    assert np.array_equal(first.cases[0].points, fit("model.npz", "data/test.csv", "b").cases[0].points)
+
+
+def test_workers_give_the_same_fits(monkeypatch):
+    monkeypatch.setattr(batches, "WORTH_WORKERS_S", 0)
+    monkeypatch.setattr(batches, "TASK_S", 1e-6)
+    serial = fit("model.npz", "data/test.csv", "serial")
+    with ThreadPoolExecutor(2) as pool:
+        others = (
+            fit("model.npz", "data/test.csv", "a", jobs=2),
+            fit("model.npz", "data/test.csv", "b", executor=pool),
+        )
+    for other in others:
+        assert np.array_equal([case.points for case in serial.cases], [case.points for case in other.cases])
+
+
+def test_bad_rows_are_named_and_skipped(capsys):
+    Path("data/images/patient024.png").write_text("not a picture")
+    save_points("data/centres/patient026.pts", [(1, 2)] * 3)
+    assert run("fit", "model.npz", "data/test.csv", "--out", "out") == 1
+    assert re.findall(r"skipped: .*(row \d)", capsys.readouterr().err) == ["row 2", "row 4"]
+    assert sorted(path.stem for path in Path("out").glob("*.pts")) == ["patient025", "patient027"]
+    assert "3 centres" in Path("out/report.html").read_text()
+    assert run("evaluate", "data/train.csv", "out") == 2
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("fit model.npz data/images/none.png --out out", "no such file"),
+        ("fit data/test.csv data/test.csv --out out", "not a spinefit model"),
+        ("fit model.npz data/test.csv --out data/points", "would overwrite an input"),
+        ("fit model.npz data/test.csv --out data/centres", "would overwrite an input"),
+        ("train data/train.csv --out data/train.csv", "would overwrite an input"),
+        ("train data/train.csv --out data/test.csv", "not a model"),
+        ("train data/train.csv --out out --config data/layout.toml", "layout.toml: there is no setting"),
+        ("train data/train.csv --out out --config data/test.csv", "not valid TOML"),
+        ("train data/train.csv --out out --levels C3", "no level 'C3'"),
+        ("measure data/test.csv --out out --model model.npz --layout four-corner:L1-L3", "another layout"),
+        ("measure data/images --out out", "no image has points"),
+        ("evaluate data/test.csv out", "no such file"),
+        ("study sweep data/train.csv --out out --vary n_trees=1,0", "n_trees must be"),
+        ("study sweep data/train.csv --out out --vary n_trees", "--vary takes"),
+        ("study sweep data/train.csv --out out --stage 2", "no stage 2"),
+        ("study votes data/train.csv --out out --folds 9", "8 patients"),
+    ],
+)
+def test_bad_input_gives_one_line_and_writes_nothing(command, cause, capsys):
+    def files():
+        return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+    before = files()
+    assert run(*command.split()) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert files() == before
+
+
+def test_clicks_from_a_table_and_spacing_from_the_option():
+    (x, y), (x2, y2) = read_pts(Path("data/centres/patient024.pts"))
+    Path("clicks.csv").write_text(
+        f"image,level,x,y\npatient024.png,L2,{x2},{y2}\npatient024.png,L1,{x},{y}\n"
+    )
+    listed = fit("model.npz", "data/test.csv", "a").cases[0]
+    options = ReadingOptions(spacing_mm=1.6)
+    (alone,) = fit(
+        "model.npz", "data/images/patient024.png", "b", centres="clicks.csv", options=options
+    ).cases
+    assert np.array_equal(alone.points, listed.points)
+    assert alone.results[0].spacing_source == "option"
+    assert measure("b/fits.csv", "c").cases[0].results[0].anterior_height == listed.results[0].anterior_height
+
+
+def test_measuring_fits_repeats_their_results_and_flags(flag_l1_of_the_third):
+    fit("model.npz", "data/test.csv", "out")
+    assert run("measure", "out/fits.csv", "--model", "model.npz", "--out", "again") == 0
+    columns = (*MEASUREMENTS, "expected_error")
+    assert results("again", columns) == results("out", columns)
+    assert results("again", ("flagged", "expected_error"))[4] == ["1", "0.8"]
+    assert evaluate("data/test.csv", "out").by_flag["flagged"].cases == 1
+    assert {result.grade for result in measure("out/fits.csv", "plain").cases[0].results} == {None}
+
+
+@pytest.mark.parametrize(
+    ("point", "expected"), [(0, [["0", "corrected"], ["0", ""]]), (6, [["1", ""], ["0", "corrected"]])]
+)
+def test_a_correction_is_kept_and_clears_only_its_own_flag(point, expected, flag_l1_of_the_third):
+    fit("model.npz", "data/test.csv", "out")
+    path = Path("out/patient026.pts")
+    points = read_pts(path)
+    points[point, 1] += 9
+    save_points(path, points)
+    for _ in range(2):
+        measure("out/fits.csv", "out", "model.npz")
+        assert results("out", ("flagged", "note"))[4:6] == expected
+    refit = fit("model.npz", "data/test.csv", "out")
+    assert refit.kept == (path,)
+    assert np.array_equal(read_pts(path), points)
+    assert results("out", ("flagged", "note"))[4:6] == expected
+    assert refit.cases[2].results[point // 6].deformity == "wedge"
+
+
+def test_a_correction_in_labelme_is_measured_and_stays_listed():
+    fit("model.npz", "data/test.csv", "out", labelme=True)
+    path = Path("out/patient024.json")
+    document = json.loads(path.read_text())
+    document["shapes"][1]["points"][0][1] += 9
+    path.write_text(json.dumps(document))
+    assert [result.note for result in measure("out/fits.csv", "m").cases[0].results] == ["", "corrected"]
+    assert fit("model.npz", "data/test.csv", "out").cases[0].row.points == path
+
+
+def test_an_edited_list_of_fits_is_not_replaced():
+    fit("model.npz", "data/test.csv", "out", pictures=False)
+    edit("out/fits.csv", "normal", "deformed")
+    with pytest.raises(InputError, match="edited"):
+        fit("model.npz", "data/test.csv", "out")
+
+
+def test_images_with_one_stem_keep_their_own_fits_and_scores():
+    expected = evaluate("data/test.csv", fit("model.npz", "data/test.csv", "a").folder).errors
+    for number in 24, 25:
+        Path(f"data/p{number}").mkdir()
+        shutil.copy(f"data/images/patient0{number}.png", f"data/p{number}/IM1.png")
+        edit("data/test.csv", f"images/patient0{number}", f"p{number}/IM1")
+    fit("model.npz", "data/test.csv", "b")
+    lines = Path("data/test.csv").read_text().splitlines()
+    Path("data/one.csv").write_text(f"{lines[0]}\n{lines[2]}\n")
+    assert np.array_equal(evaluate("data/one.csv", "b").errors, expected[1:2])
+
+
+def test_the_page_stands_alone_puts_doubts_first_and_keeps_names_text(flag_l1_of_the_third):
+    Path("data/images/patient026.png").rename("data/=a&b'.png")
+    edit("data/test.csv", "images/patient026", "=a&b'")
+    page = fit("model.npz", "data/test.csv", "out").report.read_text(encoding="utf-8")
+    assert re.findall("<h2>([^< ]*)", page)[0] == "=a&amp;b&#x27;.png"
+    assert "&lt;i&gt;doubtful" in page
+    assert re.findall('(?:src|href)="([^,"]*)', page) == ["data:image/jpeg;base64"] * 4
+    assert results("out", ["image"])[4] == ["'=a&b'.png"]
+
+
+def test_a_flat_image_is_done_and_flagged():
+    Image.new("L", (20, 20), 7).save("flat.png")
+    (case,) = fit("model.npz", "flat.png", "out", centres="data/centres/patient024.pts").cases
+    assert np.isfinite(case.points).all()
+    assert all(result.flagged for result in case.results)
+
+
+def test_evaluate_scores_any_folder_of_points_and_names_missing_ones():
+    Path("other").mkdir()
+    for number in 24, 25, 26:
+        points = read_pts(Path(f"data/points/patient0{number}.pts"))
+        points[:6] = np.nan if number == 24 else points[:6]
+        save_points(f"other/patient0{number}.pts", points)
+    scored = evaluate("data/test.csv", "other")
+    assert (scored.overall.cases, scored.n_not_fitted, len(scored.skipped)) == (5, 3, 1)
+    assert scored.overall.mean == pytest.approx(0, abs=1e-9)
+    assert run("evaluate", "data/test.csv", "other") == 1
+
+
+def test_without_a_layout_all_points_are_one_object(capsys):
+    Path("data/layout.toml").unlink()
+    for name in "train", "test":
+        edit(f"data/{name}.csv", "centres,", "unused,")
+    edit("data/train.csv", "points/patient000.pts", "")
+    assert run("train", "data/train.csv", "--out", "loose.npz") == 0
+    assert "no points: 1" in capsys.readouterr().out
+    assert len(fit("loose.npz", "data/test.csv", "out").cases[0].results) == 1
+    assert evaluate("data/test.csv", "out").overall.cases == 4 * 12
+
+
+def test_info_prints_a_config_that_trains_the_same_model(capsys):
+    assert run("info", "model.npz") == 0
+    Path("settings.toml").write_text(capsys.readouterr().out)
+    edit("settings.toml", "n_trees = 2", "n_trees = 1")
+    model = training.train("data/train.csv", "one.npz", config="settings.toml").model
+    assert model.settings.stages[0].n_trees == 1
+    edit("settings.toml", "n_trees = 1", "n_trees = 2")
+    training.train("data/train.csv", "one.npz", config="settings.toml")
+    assert Path("one.npz").read_bytes() == Path("model.npz").read_bytes()
+
+
+def test_the_demo_runs_every_part_and_spares_an_edited_template(monkeypatch, capsys):
+    for name, value in {"LEVELS": ("L2",), "TRAINING_PATIENTS": range(4), "TEST_PATIENTS": [9]}.items():
+        monkeypatch.setattr(demonstrating, name, value)
+    assert run("demo") == 0
+    assert "Against the truth" in capsys.readouterr().out
+    assert all(Path("spinefit-demo", name).exists() for name in ("fits/report.html", "spine.glb"))
+    edit("spinefit-demo/data/train.csv", "patient000", "mine")
+    assert run("demo") == 2
+
+
+def test_the_manuals_examples_run(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "outlining.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)
+    for line in "".join(text for kind, text in blocks if kind == "sh").splitlines():
+        assert run(*shlex.split(line)[1:]) == 0, line
+    Path("example.toml").write_text(dict(blocks)["toml"])
+    assert run("train", "data/train.csv", "--config", "example.toml", "--levels", "L1", "--out", "m") == 0
+    capsys.readouterr()
+    exec(dict(blocks)["python"], {})
+    assert capsys.readouterr().out.startswith("L1 ")
+    assert set(rows_of(Path("new/results.csv"))[0]) <= set(re.findall(r"`(\w+)`", page))
