@@ -1,1 +1,1 @@
-"""The golden cases, a folder an operation. See docs/spec/README.md."""
+"""The golden cases, a folder an operation. See docs/spec/operations.md."""

@@ -1,0 +1,84 @@
+"""The golden cases themselves: that they are sound, complete and sharp."""
+
+import json
+import re
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from spec_tests.mutants.mutant import mutants_of
+from spinefit.conformance.cases import MISTAKES, read_cases, read_mistakes
+from spinefit.conformance.comparison import difference
+from spinefit.conformance.registry import AREAS, OPERATIONS
+from tools.golden.recipe import fragility
+
+ROOT = Path(__file__).parents[2]
+GOLDEN, SPEC = ROOT / "golden", ROOT / "docs" / "spec"
+RULE = re.compile(r"^- \*\*([A-Z0-9-]+)\*\* \((paper|ours)", re.MULTILINE)
+PAGES = {page.name: page.read_text(encoding="utf-8") for page in sorted(SPEC.glob("*.md"))}
+RULES = {name: dict(RULE.findall(text)) for name, text in PAGES.items() if name != "README.md"}
+SOURCES = {rule: source for rules in RULES.values() for rule, source in rules.items()}
+MUTANTS = [mutant for area in AREAS for mutant in mutants_of(area)]
+
+cases_of = cache(read_cases)
+each_operation = pytest.mark.parametrize("op", OPERATIONS)
+
+
+@each_operation
+def test_our_answers_pass_even_with_rounding_noise(op):
+    for case in cases_of(op):
+        assert difference(OPERATIONS[op], case, OPERATIONS[op](case.input)) is None, case.id
+        assert fragility(case, trials=1) is None, case.id
+
+
+@each_operation
+def test_an_operation_has_a_worked_case(op):
+    assert any(case.working for case in cases_of(op))
+
+
+@each_operation
+def test_cases_follow_the_schema_and_cite_real_rules(op):
+    validator = jsonschema.Draft202012Validator(json.loads((GOLDEN / "case.schema.json").read_bytes()))
+    for case in cases_of(op):
+        validator.validate(json.loads((GOLDEN / f"{case.id}.json").read_bytes()))
+        assert set(case.rules) <= SOURCES.keys(), case.id
+        if case.tier == "paper":
+            assert {SOURCES[rule] for rule in case.rules} == {"paper"}, case.id
+
+
+@each_operation
+def test_an_operation_is_documented(op):
+    section = re.search(rf"^### `{op}`\n(.*?)(?=^#|\Z)", PAGES["operations.md"], re.MULTILINE | re.DOTALL)
+    assert section
+    names = {name for case in cases_of(op) for name in (*case.input, *case.output)}
+    assert {name for name in names if f"`{name}`" not in section[1]} == set()
+
+
+@pytest.mark.parametrize("page", [page for page, rules in RULES.items() if rules])
+def test_every_rule_has_a_case(page):
+    cited = {rule for op in OPERATIONS for case in cases_of(op) for rule in case.rules}
+    assert RULES[page].keys() - cited == set()
+
+
+@pytest.mark.parametrize("mutant", MUTANTS, ids=lambda mutant: f"{mutant.op}-{mutant.name}")
+def test_a_mutant_is_caught_with_its_stored_answers(mutant):
+    operation = OPERATIONS[mutant.op]
+    (stored,) = (mistake for mistake in read_mistakes(mutant.op) if mistake.name == mutant.name)
+    assert (stored.rule, stored.description) == (mutant.rule, mutant.description)
+    assert mutant.rule in SOURCES
+    catching = [case for case in cases_of(mutant.op) if case.name in stored.answers]
+    assert len(catching) == len(stored.answers) > 0
+    for case in catching:
+        answer = mutant(case.input)
+        assert difference(operation, case, answer), case.id
+        assert difference(operation, replace(case, output=stored.answers[case.name]), answer) is None, case.id
+
+
+def test_the_folder_holds_only_known_operations_and_stays_small():
+    files = list(GOLDEN.glob("*/*.json"))
+    assert {file.parent.name for file in files} == {*OPERATIONS, MISTAKES}
+    assert len(OPERATIONS) == sum(len(area.operations) for area in AREAS), "two operations share a name"
+    assert sum(file.stat().st_size for file in files) < 5_000_000
