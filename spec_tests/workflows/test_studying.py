@@ -89,3 +89,18 @@ def test_a_sweep_changes_only_its_stage():
     (variant,) = variants_of("sweep", base, {"w_patch": [12], "neighbours": [2]}, stage=1)
     changed = variant.apply(base)
     assert (changed.stages[0].w_patch, changed.stages[1], changed.neighbours) == (12, base.stages[1], 2)
+
+
+def test_a_sweeps_figure_has_a_line_for_each_other_setting(data, tmp_path, monkeypatch):
+    from spinefit.report import curves
+
+    real, drawn = curves.draw_sweep, []
+    monkeypatch.setattr(study_outputs, "find_spec", bool)
+    monkeypatch.setattr(curves, "draw_sweep", lambda *given: drawn.extend(given) or real(*given))
+    vary = {"step": [1, 2, 3], "shape_constraint": [True, False]}
+    result = study("sweep", data, tmp_path, levels=["L2"], vary=vary, first_fold_only=True)
+    setting, values, lines, _ = drawn
+    assert (setting, values, len(lines)) == ("step", ["1", "2", "3"], 2)
+    scored = result.evaluations["step=3 shape_constraint=false"][0]
+    assert lines["shape_constraint=false"][0, 2] == scored.overall.percent_area_under_cdf
+    assert result.figure.read_bytes().startswith(b"\x89PNG")

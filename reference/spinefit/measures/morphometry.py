@@ -33,7 +33,7 @@ def height_ratios(heights: Floats) -> Floats:
     posterior = np.where(heights[:, 2] > 0, heights[:, 2], np.nan)
     padded = np.concatenate([[np.nan], posterior, [np.nan]])
     neighbours = mean_of_known(np.column_stack([padded[:-2], padded[2:]]))
-    return heights / np.column_stack([posterior, posterior, neighbours])
+    return np.asarray(heights / np.column_stack([posterior, posterior, neighbours]))
 
 
 def pattern_strengths(losses: Floats) -> Floats:
@@ -47,7 +47,7 @@ def pattern_strengths(losses: Floats) -> Floats:
 
 def median_heights(heights: Floats) -> Floats:
     """Typical (vertebrae, 3) heights of (N, vertebrae, 3), free of each image's scale, by median polish."""
-    scales = np.ones(len(heights))
+    scales: Floats = np.ones(len(heights))
     for _ in range(3):
         typical = quantile_of_known(heights / scales[:, None, None], 0.5, axis=0)
         scales = quantile_of_known((heights / typical).reshape(len(heights), -1), 0.5, axis=1)
@@ -66,7 +66,7 @@ def normal_ratios(points: Floats, layout: Layout, unfractured: Bools | None = No
         heights[~unfractured] = np.nan
     whole = heights
     for _ in range(2):
-        broken = (height_losses(heights, median_heights(whole)) >= GENANT_BANDS[0]).any(axis=-1)
+        broken = np.fmax.reduce(height_losses(heights, median_heights(whole)), axis=-1) >= GENANT_BANDS[0]
         whole = np.where(broken[..., None], np.nan, heights)
     typical = median_heights(whole)
     strengths = pattern_strengths(height_losses(whole, typical)).reshape(-1, len(PATTERNS))
@@ -86,14 +86,14 @@ def measure_vertebrae(points: Floats, layout: Layout, normal: Floats | None = No
     typical, spreads = np.hsplit(np.full((len(heights), 6), np.nan) if normal is None else normal, 2)
     losses = height_losses(heights, typical)
     strengths = pattern_strengths(losses)
-    abnormal = (strengths >= ABNORMAL_SPREADS * spreads).any(axis=-1)
+    abnormal = strengths >= ABNORMAL_SPREADS * spreads
     measured = []
     for level, loss in enumerate(np.fmax.reduce(losses, axis=-1).tolist()):
         plain = tuple(heights[level].tolist()), tuple(ratios[level].tolist())
         if np.isnan(loss):
             measured.append(Morphometry(*plain))
             continue
-        grade = grade_of(loss, bool(abnormal[level]))
+        grade = grade_of(loss, bool(abnormal[level].any()))
         kind = list(PATTERNS)[np.nanargmax(strengths[level])] if grade else "none"
         measured.append(Morphometry(*plain, loss, kind, grade))
     return measured

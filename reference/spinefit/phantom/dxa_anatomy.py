@@ -84,4 +84,5 @@ def _height_left(key: Keys, fracture: Fracture | None) -> Floats:
     if fracture is None:
         return np.ones(3)
     least, most = LOSS_OF_GRADE[fracture.grade]
-    return 1 - (least + (most - least) * uniform(key, 0)) * np.array(COLLAPSE[fracture.kind])
+    loss = least + (most - least) * float(uniform(key, 0))
+    return np.array([1 - loss * share for share in COLLAPSE[fracture.kind]])

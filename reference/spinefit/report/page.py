@@ -107,5 +107,7 @@ def _cells(result: Result) -> dict[str, str]:
         "Crush ratio": number(result.crush_ratio, ".2f"),
         "Height loss": number(result.height_loss, "z.0%"),
         "Grade": f"{result.grade}\xa0{result.deformity}" if result.grade else "0" * (result.grade == 0),
-        "Notes": "; ".join(filter(None, [result.flagged and f"flagged: {result.flag_cause}", result.note])),
+        "Notes": "; ".join(
+            filter(None, [result.flag_cause and f"flagged: {result.flag_cause}", result.note])
+        ),
     }

@@ -1,7 +1,7 @@
 """The experiments of Bromiley et al., Section 3, each as a list of changes to a preset's settings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 from typing import Any, get_args
@@ -82,7 +82,7 @@ def _grid(values: Mapping[str, Sequence[Any]], stage: int | None) -> list[Varian
 
 def for_training(settings: Settings, keep_covariances: bool) -> Settings:
     """The same for all settings that differ only in how they search."""
-    search = {field.name: field.default for field in fields(Stage) if field.name in SEARCH_ONLY}
+    search = {name: getattr(Stage(), name) for name in SEARCH_ONLY}
     search["voting"] = "weighted" if keep_covariances else "unit"
     return replace(settings, stages=tuple(replace(stage, **search) for stage in settings.stages))
 
