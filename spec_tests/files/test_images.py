@@ -241,6 +241,15 @@ def test_too_many_pixels_are_refused_by_the_header(tmp_path, side):
             read_geometry(tmp_path / name)
 
 
+def test_a_deflated_dicom_is_measured_before_it_is_read(tmp_path, monkeypatch):
+    path = save_dicom(
+        tmp_path / "a", np.zeros((1000, 1000), np.uint8), syntax=uid.DeflatedExplicitVRLittleEndian
+    )
+    monkeypatch.setattr("spinefit.files.dicom.MAX_DEFLATED_BYTES", 100 * path.stat().st_size)
+    with pytest.raises(InputError, match="once inflated"):
+        read_geometry(path)
+
+
 def test_other_refusals(tmp_path, monkeypatch):
     tifffile.imwrite(tmp_path / "nan.tif", np.full((4, 4), np.nan, np.float32))
     (tmp_path / "notes.png").write_text("not a picture")

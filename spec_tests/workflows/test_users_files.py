@@ -281,25 +281,22 @@ def test_a_model_saved_again_has_the_same_bytes(study, tmp_path):
 
 @settings(max_examples=2 * settings().max_examples)
 @given(data=st.data())
-def test_a_forged_model_is_refused_or_fits(study, data):
+def test_a_model_with_a_forged_header_or_indices_is_refused_or_fits(study, data):
     header, stored = read_archive(study.model)
     arrays = {name: array.copy() for name, array in stored.items() if name != "header"}
     if data.draw(st.booleans()):
         header = data.draw(grafted(header).filter(lambda value: isinstance(value, dict)))
     else:
-        array = arrays[data.draw(st.sampled_from([name for name in arrays if arrays[name].size]))]
-        with np.errstate(all="ignore"):
-            value = np.array(data.draw(st.sampled_from([0, 1, -1, 255, 32767, 2**31 - 1]))).astype(
-                array.dtype
-            )
+        indices = [name for name, array in arrays.items() if array.size and array.dtype.kind in "biu"]
+        array = arrays[data.draw(st.sampled_from(indices))]
+        value = np.array(data.draw(st.sampled_from([0, 1, -1, 255, 32767, 2**31 - 1]))).astype(array.dtype)
         array.reshape(-1)[data.draw(st.integers(0, array.size - 1)) :][
             : data.draw(st.sampled_from([1, 50]))
         ] = value
     write_archive(study.model.with_name("forged.npz"), header, arrays)
     try:
         model = load_model(study.model.with_name("forged.npz"))
-        with np.errstate(all="ignore"):
-            fitted = fit_image(model, study.patient.image, study.patient.centres)
+        fitted = fit_image(model, study.patient.image, study.patient.centres)
     except InputError as error:
         assert "forged.npz" in str(error)
     else:

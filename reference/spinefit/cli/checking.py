@@ -34,7 +34,7 @@ def check(
 
     with progress_bars() as progress:
         options = ReadingOptions(pts, spacing_mm, detector_spacing)
-        checked = checking.check(data, out, layout, options, jobs=jobs, progress=progress)
+        checked = checking.check(data, out, layout=layout, options=options, jobs=jobs, progress=progress)
     for kind, lines in {"error": checked.errors, "doubt": checked.doubts, "note": checked.notes}.items():
         for line in lines:
             typer.echo(f"{kind}: {line}")

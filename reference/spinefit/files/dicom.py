@@ -2,6 +2,7 @@
 
 import math
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from spinefit.arrays import Image
 from spinefit.errors import InputError, MissingExtraError
 from spinefit.files.greys import to_grey
 from spinefit.files.grids import Header, Pair
+from spinefit.files.limits import MAX_DEFLATED_BYTES, check_limit
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -36,6 +38,7 @@ def is_dicom(path: Path) -> bool:
 
 def read_header(path: Path) -> Header:
     with _refusing(path):
+        _check_inflated_size(path)
         dataset = _read(path, pixels=False)
         if not dataset.get("Rows") or not dataset.get("Columns"):
             raise InputError(f"{path}: this DICOM file holds no image, or is cut off")
@@ -52,9 +55,11 @@ def read_frames(path: Path, start: int) -> Iterator[Image]:
         from pydicom.pixels.utils import iter_pixels
 
         dataset = _read(path, pixels=False)
-        # pydicom reads a frame at a time only from a standard file that is not deflated as a whole.
-        streamed = dataset.preamble and not dataset.file_meta.TransferSyntaxUID.is_deflated
         numbers = range(start, max(int(dataset.get("NumberOfFrames") or 1), 1))
+        # pydicom reads a frame at a time only from a standard file that is not deflated as a whole.
+        streamed = (
+            numbers.stop > 1 and dataset.preamble and not dataset.file_meta.TransferSyntaxUID.is_deflated
+        )
         frames = iter_pixels(path if streamed else _read(path, pixels=True), indices=numbers)
     for number in numbers:
         with _refusing(path):
@@ -72,6 +77,21 @@ def _read(path: Path, pixels: bool) -> "Dataset":
             uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
         )
     return dataset
+
+
+def _check_inflated_size(path: Path) -> None:
+    """pydicom inflates a deflated file all at once, even to read its header."""
+    from pydicom.filereader import read_dataset, read_preamble
+    from pydicom.uid import DeflatedExplicitVRLittleEndian
+
+    with path.open("rb") as file:
+        read_preamble(file, force=True)
+        meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+        if meta.get("TransferSyntaxUID") == DeflatedExplicitVRLittleEndian:
+            inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+            while chunk := file.read(2**14):
+                size += len(inflater.decompress(chunk))
+                check_limit(path, size, MAX_DEFLATED_BYTES, "bytes or more once inflated")
 
 
 def _as_displayed(pixels: Image, dataset: "Dataset", number: int) -> Image:

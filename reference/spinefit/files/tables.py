@@ -65,8 +65,9 @@ def read_table(
 ) -> Table:
     """The rows below the header, which has the `required` columns. numeric: the columns of numbers."""
     known = {*required, *optional, *numeric}
-    lines = io.StringIO(read_text(path)).readlines()
-    check_limit(path, len(lines), MAX_ROWS, "rows")
+    text = read_text(path)
+    check_limit(path, text.count("\n"), MAX_ROWS, "rows")
+    lines = io.StringIO(text).readlines()
     try:
         start, delimiter = _find_header(path, lines, required, known)
         reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -78,8 +79,9 @@ def read_table(
     for column, uses in Counter(columns).items():
         if uses > 1 and (column in known or column.startswith("status")):
             raise InputError(f"{path}: {uses} columns are called {column}")
+    blank = dict.fromkeys(known.intersection(columns), "")
     records = tuple(
-        _record(f"{path}, row {line}", columns, row)
+        _record(f"{path}, row {line}", columns, row, blank)
         for line, row in rows
         if any(row) and tuple(map(column_key, row)) != columns
     )
@@ -113,10 +115,10 @@ def _cleaned(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and cell.lstrip(" '").startswith(FORMULA_STARTS) else cell
 
 
-def _record(where: str, columns: tuple[str, ...], row: list[str]) -> Record:
+def _record(where: str, columns: tuple[str, ...], row: list[str], blank: dict[str, str]) -> Record:
     problem = ""
     if any(row[len(columns) :]):
         problem = (
             f"{where}: {len(row)} cells under {len(columns)} columns; put quotes round a cell with a comma"
         )
-    return Record(where, dict(zip(columns, row + [""] * len(columns), strict=False)), problem)
+    return Record(where, blank | dict(zip(columns, row, strict=False)), problem)

@@ -61,20 +61,21 @@ class _Opened:
 
 
 def check(
-    data: Path,
-    out: Path | None = None,
-    layout: Path | None = None,
+    data: Path | str,
+    out: Path | str | None = None,
+    *,
+    layout: Path | str | None = None,
     options: ReadingOptions = DEFAULT_READING,
     jobs: int = 1,
     executor: Executor | None = None,
     progress: Progress = no_progress,
 ) -> Checked:
     """Check a manifest, folder or image, decoding every picture. With `out`, draw the annotations there."""
-    manifest = read_manifest(data)
+    manifest = read_manifest(Path(data))
     errors: list[str] = []
     known = None
     with _collecting(errors):
-        known = find_layout(data, layout)
+        known = find_layout(manifest.path, Path(layout) if layout else None)
     rows = [_open(row, known, options) for row in manifest.rows]
     counts = Counter(len(opened.points) for opened in rows if opened.points is not None)
     known = known or Layout.single_object(max(counts, key=counts.__getitem__, default=1))
@@ -82,7 +83,7 @@ def check(
 
     readable = [opened for opened in rows if opened.geometry]
     pictures = [
-        out / f"{o.row.stem}.jpg" if out and (o.row.points or o.row.centres) else None for o in readable
+        Path(out, f"{o.row.stem}.jpg") if out and (o.row.points or o.row.centres) else None for o in readable
     ]
     refuse_overwriting(filter(None, pictures), manifest.inputs)
     digests, written = [], []
