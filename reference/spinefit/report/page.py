@@ -12,7 +12,7 @@ from string import Template
 from spinefit.files.results import OVERLAYS, Result
 from spinefit.files.writing import atomic_file
 
-MAX_PICTURES = 1000  # about 60 MB, which browsers still open quickly
+MAX_PICTURES = 500  # about 60 MB, which browsers still open quickly
 
 
 @dataclass(frozen=True)
