@@ -1,6 +1,6 @@
 """Grow all the trees of a forest together, a depth at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -29,12 +29,18 @@ def first_feature(key: random.Keys, path: random.Keys, pool: int) -> Ints:
 
 
 def grow_forest(
-    features: Ints, targets: Ints, samples: Sequence[Ints] | Ints, keys: random.Keys, settings: TreeSettings
+    features: Ints,
+    targets: Ints,
+    samples: Sequence[Ints] | Ints,
+    keys: random.Keys,
+    settings: TreeSettings,
+    draw_first: Callable[[random.Keys, random.Keys, int], Ints] = first_feature,
 ) -> Forest:
     """Greedy regression trees that minimise Eq. 3 at every node.
 
     features: (samples, pool) whole numbers within ±MAX_FEATURE. targets: (samples, 2) whole numbers.
     samples: for each tree, the rows that it learns from; repeats count. keys: (trees,).
+    draw_first: lets a conformance case supply frozen draws.
     """
     if features.dtype.kind not in "iu" or features.max() > MAX_FEATURE or features.min() < -MAX_FEATURE:
         raise ValueError(f"features must be whole numbers within ±{MAX_FEATURE}")
@@ -48,7 +54,7 @@ def grow_forest(
         starts = np.cumsum(sizes) - sizes
         totals = np.add.reduceat(moments, starts, axis=1)
         is_split = _may_split(totals, settings) & (len(depths) < settings.max_depth)
-        feature, threshold = first_feature(keys, paths, pool), np.zeros(len(sizes), np.int16)
+        feature, threshold = draw_first(keys, paths, pool), np.zeros(len(sizes), np.int16)
         for nodes, width in _batches(np.flatnonzero(is_split), sizes, runs.shape[2]):
             real = np.arange(width) < sizes[nodes, None]
             members = np.where(real, starts[nodes, None] + np.arange(width), 0)
