@@ -22,11 +22,10 @@ from spinefit.tracking.profiles import STEPS_A_RADIUS
 from spinefit.tracking.registration import register
 from spinefit.tracking.smoothing import smooth_poses
 from spinefit.tracking.track import METHODS, Ballot, Solid, Track
-from spinefit.tracking.windows import cut_window, in_view
+from spinefit.tracking.windows import cut_window, in_view, out_of_view
 
 LEAST_RADIUS = 3.0  # pixels
 MOST_REACH = 6.0  # of a point from its vertebra's centre, in median radii
-HIDDEN_SHARE = 0.1  # a vertebra with more of its points outside the frame is out of view
 STRAYED = 0.25  # ASM has lost a vertebra that ends further from its start, in radii
 
 
@@ -183,10 +182,7 @@ def _assemble(
     for level, fit in fits.items():
         indices = layout.indices([level])
         outlines[:, indices], unsmoothed[:, indices] = fit.outlines, fit.unsmoothed
-        lost[:, level], hidden[:, level] = (
-            fit.lost,
-            np.mean(~in_view(fit.outlines, size), axis=1) > HIDDEN_SHARE,
-        )
+        lost[:, level], hidden[:, level] = fit.lost, out_of_view(fit.outlines, size)
         if fit.solid:
             shape[indices], poses[:, level] = fit.solid
     solid = Solid(to_points(shape), poses) if method == "otrf" else None

@@ -43,6 +43,11 @@ def in_view(z: Complexes, size: tuple[float, ...]) -> Bools:
     return (z.real >= -0.5) & (z.real <= size[1] - 0.5) & (z.imag >= -0.5) & (z.imag <= size[0] - 0.5)
 
 
+def out_of_view(outlines: Complexes, size: tuple[int, ...]) -> Bools:
+    """Whether over a tenth of each of (..., n) outlines lies outside the image."""
+    return np.asarray(10 * np.count_nonzero(~in_view(outlines, size), axis=-1) > outlines.shape[-1])
+
+
 def cut_window(frame: Image, z: Complexes, margin: float, step: float) -> Window:
     """The part of a frame within `margin` pixels of the box round some places, to sample at `step`."""
     spans = []
