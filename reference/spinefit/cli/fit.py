@@ -34,6 +34,9 @@ def fit(
         bool, typer.Option("--labelme", help="Also write <stem>.json to correct in labelme, and list that.")
     ] = False,
     pictures: Pictures = True,
+    trace: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write each step as a case for `verify --cases DIR`.")
+    ] = None,
     spacing_mm: SpacingMm = None,
     detector_spacing: DetectorSpacing = False,
     pts: Pts = PtsConvention.VXL,
@@ -53,6 +56,7 @@ def fit(
             centres=centres,
             labelme=labelme,
             pictures=pictures,
+            trace=trace,
             options=ReadingOptions(pts, spacing_mm, detector_spacing),
             jobs=jobs,
             progress=progress,

@@ -6,7 +6,7 @@ from concurrent.futures import BrokenExecutor
 
 import typer
 
-from spinefit.cli import checking, demo, evaluate, fit, reconstruct, study, track, train
+from spinefit.cli import checking, demo, evaluate, fit, reconstruct, study, track, train, verify
 from spinefit.errors import InputError
 from spinefit.parallel import BLAS_THREAD_VARIABLES
 
@@ -26,6 +26,7 @@ app.add_typer(evaluate.app)
 app.add_typer(study.app)
 app.add_typer(track.app)
 app.add_typer(reconstruct.app)
+app.add_typer(verify.app)
 
 
 def main() -> None:

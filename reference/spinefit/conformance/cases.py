@@ -31,9 +31,17 @@ class Case:
     input: Plain
     output: Plain
 
+    def __post_init__(self) -> None:
+        if not (isinstance(self.input, dict) and isinstance(self.output, dict) and self.output):
+            raise ValueError("it needs an input, and an output to compare")
+
     @property
     def id(self) -> str:
         return f"{self.op}/{self.name}"
+
+    @property
+    def request(self) -> Plain:
+        return {"id": self.id, "op": self.op, "input": self.input}
 
 
 @dataclass(frozen=True)

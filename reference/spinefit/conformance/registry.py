@@ -1,6 +1,36 @@
 """Every operation, in the order of dependence."""
 
-from spinefit.conformance.areas import ellipsoid, tracking
+from spinefit.conformance.areas import (
+    ellipsoid,
+    features,
+    forest,
+    frames,
+    geometry,
+    matching,
+    models,
+    morphometry,
+    random,
+    scores,
+    shape,
+    spine,
+    tracking,
+    voting,
+)
 
-AREAS = (ellipsoid.AREA, tracking.AREA)
+AREAS = (
+    random.AREA,
+    geometry.AREA,
+    shape.AREA,
+    ellipsoid.AREA,
+    features.AREA,
+    frames.AREA,
+    forest.AREA,
+    voting.AREA,
+    matching.AREA,
+    spine.AREA,
+    models.AREA,
+    scores.AREA,
+    morphometry.AREA,
+    tracking.AREA,
+)
 OPERATIONS = {operation.name: operation for area in AREAS for operation in area.operations}

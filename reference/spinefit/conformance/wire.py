@@ -46,6 +46,8 @@ def decode(value: Any, kind: Any) -> Any:
         return None if value is None else decode(value, next(part for part in parts if part is not NoneType))
     if origin in (list, tuple):
         return origin(decode(item, parts[0]) for item in value)
+    if origin is dict:
+        return {key: decode(item, parts[1]) for key, item in value.items()}
     if isinstance(kind, type) and is_dataclass(kind):
         return call(kind, value)
     if kind is float:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from spinefit.arrays import Floats
+from spinefit.conformance.tracing import write_step
 from spinefit.errors import InputError
 from spinefit.files.claims import claim_stems, refuse_namesakes
 from spinefit.files.grids import Geometry
@@ -62,6 +63,7 @@ class _Job:
     options: ReadingOptions
     labelme: bool
     pictures: bool
+    trace: Path | None
 
 
 def fit(
@@ -72,6 +74,7 @@ def fit(
     centres: Path | str | None = None,
     labelme: bool = False,
     pictures: bool = True,
+    trace: Path | str | None = None,
     options: ReadingOptions = DEFAULT_READING,
     jobs: int = 1,
     executor: Executor | None = None,
@@ -81,9 +84,12 @@ def fit(
 
     data: a manifest, a folder or an image. centres: a CSV of image, level, x, y, or one image's centres.
     labelme: also write <stem>.json, and list that in fits.csv, so that outlines can be corrected in labelme.
+    trace: a folder for each step of each fit, as cases that `verify` can run.
     """
     model, out = Path(model), Path(out)
-    job = _Job(model.absolute(), _version(model), out, options, labelme, pictures)
+    job = _Job(
+        model.absolute(), _version(model), out, options, labelme, pictures, Path(trace) if trace else None
+    )
     with _opened(job) as opened:
         layout, manifest = opened.layout, read_manifest(Path(data))
         inputs = [model, *manifest.inputs, Path(centres) if centres else None]
@@ -115,8 +121,9 @@ def _fit_row(job: _Job, row: Row, corrections: list[Path], earlier: Mapping[str,
     model = _load(job.model, job.model_version)
     layout, geometry = model.layout, row_geometry(row, job.options)
     centres, image = row_centres(row, geometry, layout, job.options), row_image(row, geometry)
+    trace = partial(write_step, job.trace, row.stem, layout) if job.trace else None
     try:
-        fitted = fit_image(model, image, centres, geometry.spacing_mm)
+        fitted = fit_image(model, image, centres, geometry.spacing_mm, trace)
     except InputError as error:
         raise InputError(f"{row.where}: {error}") from error
 

@@ -1,0 +1,54 @@
+"""Which cases a run takes."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from spinefit.conformance.cases import GOLDEN, TIERS, Case, read_cases
+from spinefit.conformance.registry import AREAS, OPERATIONS
+from spinefit.errors import InputError
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A case must meet every filter that is given. Names may hold wildcards, and be joined by commas."""
+
+    ops: Sequence[str] = ()
+    areas: Sequence[str] = ()  # or whole methods: "rfrv-clm", "otrf"
+    tiers: Sequence[str] = ()
+    folder: Path | None = None  # of cases, such as a trace; by default the golden ones
+
+
+EVERYTHING = Selection()
+
+
+def select_cases(selection: Selection) -> list[Case]:
+    """In the operations' order of dependence. An empty selection is an error, not a pass."""
+    if selection.folder and not selection.folder.is_dir():
+        raise InputError(f"{selection.folder}: there is no such folder of cases")
+    ops = _matching(selection.ops, OPERATIONS, "operation")
+    areas = _matching(selection.areas, {name for a in AREAS for name in (a.name, a.method)}, "area")
+    tiers = _matching(selection.tiers, TIERS, "tier")
+    cases = [
+        case
+        for area in AREAS
+        for operation in area.operations
+        if operation.name in ops and {area.name, area.method} & areas
+        for case in read_cases(operation.name, selection.folder or GOLDEN)
+        if case.tier in tiers
+    ]
+    if not cases:
+        raise InputError(f"no case of {selection.folder or 'the golden set'} meets all the filters")
+    return cases
+
+
+def _matching(given: Sequence[str], names: Collection[str], kind: str) -> set[str]:
+    chosen: set[str] = set()
+    for pattern in ",".join(given or ["*"]).split(","):
+        if not (found := {name for name in names if fnmatchcase(name, pattern.strip())}):
+            nearest = ", ".join(get_close_matches(pattern, names, cutoff=0))
+            raise InputError(f"there is no {kind} {pattern!r}; the nearest are {nearest}")
+        chosen |= found
+    return chosen
