@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spinefit.arrays import Floats, Ints
+from spinefit.errors import InputError
 
 Keys = NDArray[np.uint64]
 
@@ -40,6 +41,8 @@ def draw(key: ArrayLike, counter: ArrayLike) -> Keys:
 
 def derive(key: ArrayLike, *parts: ArrayLike) -> Keys:
     """The key of a sub-stream: each part in turn replaces the key by draw(key, part)."""
+    if isinstance(key, int) and not 0 <= key < 2**64:
+        raise InputError(f"the seed must be a whole number from 0 to {2**64 - 1}, not {key}")
     for part in parts:
         key = draw(key, part)
     return np.asarray(key, np.uint64)

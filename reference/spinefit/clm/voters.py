@@ -20,7 +20,7 @@ _WALKERS_A_GROUP = 12_000  # enough to hide numpy's call overhead, and few enoug
 def train_forest(
     patches: Ints, displacements: Ints, pool: Ints, stage: Stage, sample_keys: random.Keys, keys: random.Keys
 ) -> Forest:
-    """One point's forest, with leaves in pixels. The keys, one a tree, draw the bootstraps and the features."""
+    """One point's forest, with leaves in pixels. The keys, one a tree, draw bootstraps and features."""
     features = patch_features(patches, haar_kinds(stage.cells, stage.w_patch), pool)
     forest = grow_forest(features, displacements, bootstrap(sample_keys, len(patches)), keys, stage.trees)
     covariance = forest.covariance[: 0 if stage.voting == "unit" else None] / STEPS_A_PIXEL**2

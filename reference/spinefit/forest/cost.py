@@ -8,7 +8,7 @@ TIE = 1e-9  # costs within TIE * N of the least are tied
 
 
 def moments_of(displacements: Ints, weights: Ints) -> Floats:
-    """w (1, x, y, x², xy, y²) of (..., 2) whole displacements: (6, ...). Groups' moments are sums of these."""
+    """w (1, x, y, x², xy, y²) of (..., 2) whole displacements: (6, ...). A group's are their sum."""
     x, y = np.moveaxis(displacements, -1, 0).astype(np.float64)
     weighted_x, weighted_y = weights * x, weights * y
     return np.stack([weights, weighted_x, weighted_y, weighted_x * x, weighted_x * y, weighted_y * y])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from spinefit.arrays import Complexes, Floats, to_complex, to_points
+from spinefit.errors import InputError
 from spinefit.geometry.similarity import fit_similarities
 
 MAX_ROUNDS = 100
@@ -24,6 +25,8 @@ def align_shapes(shapes: Floats) -> tuple[Floats, Floats]:
 
     The mean is centred, has unit norm and is turned as the first shape is.
     """
+    if not np.ptp(shapes, axis=1).any(axis=1).all():
+        raise InputError("an annotation has all its points in one place, so it has no shape to learn")
     first = mean = _standardise(to_complex(shapes[0]))
     for _ in range(MAX_ROUNDS):
         average = _standardise(to_complex(align_to(to_points(mean), shapes)).mean(axis=0))
