@@ -119,6 +119,11 @@ def test_the_best_split_survives_a_tiny_epsilon(rng, epsilon):
     check(*random_batch(rng, rng.integers(9, 200), epsilon))
 
 
+@given(generators, st.sampled_from([4, 8, 50]))
+def test_costs_that_differ_by_less_than_the_tolerance_stay_tied(rng, width):
+    check(*random_batch(rng, width, epsilon=1e15))
+
+
 @pytest.mark.parametrize(
     ("count", "reach", "kinds"),
     [
