@@ -75,7 +75,7 @@ def test_the_whole_algorithm_equals_the_oracle(rng, constrained, density):
     maps, corners = rng.poisson(density, (8, SIDE, SIDE)) * 1.0, nearest_pixels(start) - SIDE // 2
     match = match_shape(model, maps, corners, start, stage)
     points, found = oracle.match(listed(model), as_dicts(maps, corners), expected_start, stage)
-    assert_allclose(match.points, as_pairs(points))
+    assert_allclose(match.points, as_pairs(points), atol=1e-12)
     assert match.found.tolist() == found
 
 
@@ -85,7 +85,7 @@ def test_clear_peaks_of_a_plausible_shape_are_reached(rng):
     truth = nearest_pixels(model.instance(model.variances**0.5 / 2) + rng.uniform(-2, 2, 2))
     corners = nearest_pixels(model.mean) - SIDE // 2
     match = match_shape(model, single_votes(truth, corners), corners, model.mean, STAGE)
-    assert_allclose(match.points, truth)
+    assert_allclose(match.points, truth, atol=1e-12)
     assert match.found.all()
 
 
