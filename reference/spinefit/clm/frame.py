@@ -20,7 +20,7 @@ class Frame:
 
 def nearest_pixels(points: Floats) -> Ints:
     """Round, halves up."""
-    return np.floor(points + 0.5).astype(np.intp)
+    return np.asarray(np.floor(points + 0.5), np.intp)
 
 
 def make_frame(mean: Floats, examples: Floats, stage: Stage) -> Frame:

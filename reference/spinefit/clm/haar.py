@@ -50,7 +50,9 @@ def response_maps(levels: Ints, kinds: tuple[Kind, ...]) -> Ints:
     responses = iter(maps)
 
     def difference(values: Ints, shift: int) -> Ints:
-        return np.subtract(values[:-shift], values[shift:], out=next(responses)[: len(values) - shift])
+        response: Ints = next(responses)[: len(values) - shift]
+        np.subtract(values[:-shift], values[shift:], out=response)
+        return response
 
     for height, of_height in groupby(kinds, key=lambda kind: kind[0]):
         down = height * stride

@@ -48,7 +48,7 @@ def grow_forest(
     runs = _feature_runs(features, min(settings.n_feat, pool))
     rows, weights, sizes = _distinct_rows(samples, len(features))
     moments = moments_of(targets[rows], weights)
-    paths = np.ones(len(sizes), np.uint64)
+    paths: random.Keys = np.ones(len(sizes), np.uint64)
     depths: list[tuple[Bools, Ints, Ints, Floats]] = []
     while len(sizes):
         starts = np.cumsum(sizes) - sizes
@@ -72,7 +72,7 @@ def grow_forest(
         going = going[np.argsort(child, kind="stable")]
         rows, moments, sizes = rows[going], moments.take(going, axis=1), np.bincount(child)
         keys = np.repeat(keys[is_split], 2)
-        paths = (2 * paths[is_split, None] + np.arange(2, dtype=np.uint64)).ravel()
+        paths = (np.uint64(2) * paths[is_split, None] + np.arange(2, dtype=np.uint64)).ravel()
 
     is_split, feature, threshold, leaves = (
         np.concatenate(part, axis=-1) for part in zip(*depths, strict=True)
