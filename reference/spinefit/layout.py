@@ -118,6 +118,11 @@ class Layout:
         """(..., n, 2) points to (..., vertebrae, 2) centres; NaN for an absent vertebra."""
         return np.stack([vertebra.centre(points) for vertebra in self.vertebrae], axis=-2)
 
+    def radii(self, points: Floats) -> Floats:
+        """(..., n, 2) points to (..., vertebrae): the RMS distance of an outline's points from their mean."""
+        spreads = [points[..., list(v.outline), :].var(axis=-2).sum(axis=-1) for v in self.vertebrae]
+        return np.asarray(np.sqrt(np.stack(spreads, axis=-1)))
+
     def present(self, points: Floats) -> Bools:
         """(..., n, 2) points to (..., vertebrae): whether all of a vertebra's points are there."""
         finite = np.isfinite(points).all(axis=-1)

@@ -41,13 +41,13 @@ def upright_mean(vertebrae, indices, shapes):
 
 
 def height_ratio(layout, level, annotations):
-    def height(v):
-        pairs = list(zip(v.upper, v.lower, strict=True))
-        return median(average([abs(x[up] - x[low]) for up, low in pairs]) for x in annotations if has(x, v))
+    def height(v, x):
+        return average([abs(x[up] - x[low]) for up, low in zip(v.upper, v.lower, strict=True)])
 
     seen = [v for v in layout if any(has(points, v) for points in annotations)]
-    reference = next((v for v in seen if v.name == "L2"), seen[len(seen) // 2])
-    return height(layout[level]) / height(reference) if reference.upper else 1
+    own, reference = layout[level], next((v for v in seen if v.name == "L2"), seen[len(seen) // 2])
+    both = [x for x in annotations if own.upper and has(x, own) and has(x, reference)]
+    return median(height(own, x) / height(reference, x) for x in both) if both else 1
 
 
 def diagonal_and_middle(image):

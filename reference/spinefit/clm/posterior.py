@@ -13,8 +13,8 @@ from spinefit.shape.model import ShapeModel
 
 POSE_DEVIATION = 0.3  # of scale and angle: loose, but it keeps a fit with no votes in hand
 CLICK_DEGREES = 4  # of Student's t, under which a stray click loses its pull
-BACKGROUND = 0.01
-LEAST = 0.25
+FEW_VOTES = 0.01  # the share of votes under a window that counts half
+CELL_VARIANCE = 0.25  # no vote is known better than its cell
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,9 @@ class Evidence:
     maps: Floats  # (n, side, side), each summing to 1, or to 0 for a point that was not looked for
     factors: Complexes  # (n,)
     shifts: Complexes  # (n,)
+
+    def cells(self, points: Complexes) -> Complexes:
+        return (points - self.shifts) / self.factors
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ def local_moments(
 
 def support(evidence: Evidence, points: Floats, width: float) -> Floats:
     """The share of each point's votes that fell about it: (n,)."""
-    return local_moments(evidence.maps, (to_complex(points) - evidence.shifts) / evidence.factors, width)[0]
+    return local_moments(evidence.maps, evidence.cells(to_complex(points)), width)[0]
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,10 @@ class _Prior:
         """Add the clicks and the prior to the votes' normal equations, and solve them."""
         clicked = to_complex(self.clicks.positions)
         misses = np.abs(self.clicks.blends @ points - clicked) ** 2
-        weights = (CLICK_DEGREES + 2) / (CLICK_DEGREES * self.click_variance + misses)
+        variance = (
+            max(self.click_variance, float(np.median(misses)) / 2) if len(misses) else 1
+        )  # careless clicks
+        weights = (CLICK_DEGREES + 2) / (CLICK_DEGREES * variance + misses)
         seen = self.basis @ self.clicks.blends.T
         weighted = seen.conj() * weights
         precision = precision + (weighted @ seen.T).real + np.eye(len(seen))
@@ -105,31 +111,43 @@ def shape_given_clicks(model: ShapeModel, pose: Similarity, clicks: Clicks) -> F
     return to_points(prior.most_probable(np.zeros(1), np.zeros(1), prior.mean))
 
 
+@dataclass(frozen=True)
+class _Symmetric:
+    """A symmetric 2 x 2 matrix for each point, as the map v -> round v + long conj(v)."""
+
+    round: Floats
+    long: Complexes
+
+    def __call__(self, vectors: Complexes) -> Complexes:
+        return self.round * vectors + self.long * vectors.conj()
+
+    def inverse(self) -> "_Symmetric":
+        determinant = self.round**2 - np.abs(self.long) ** 2
+        return _Symmetric(self.round / determinant, -self.long / determinant)
+
+
 def shape_given_votes(
     model: ShapeModel, pose: Similarity, clicks: Clicks, evidence: Evidence, start: Floats, stage: Stage
 ) -> Floats:
     """The most probable (n, 2) points, by Newton steps under ever narrower windows.
 
-    Under its window, a point's votes are a measurement with their mean and `vote_doubt` times their
-    covariance. Each point may also leave the shape model, by a Gaussian residual of deviation `residual`.
+    Under its window, a point's votes are a Gaussian measurement: their mean, with `vote_doubt` times their
+    covariance, or more where they are few. Each point may also leave the shape model by a Gaussian residual.
     """
-    prior, points = _prior(model, pose, clicks), to_complex(start)
-    areas = np.abs(evidence.factors) ** 2
+    prior, points, factors = _prior(model, pose, clicks), to_complex(start), evidence.factors
+    areas = np.abs(factors) ** 2
+    slack = stage.residual**2 * areas
     for width in stage.windows:
-        cells = (points - evidence.shifts) / evidence.factors
-        mass, mean, round_part, long_part = local_moments(evidence.maps, cells, width)
-        measured = evidence.factors * mean + evidence.shifts
-        doubt = stage.vote_doubt * (mass + BACKGROUND) / (mass + 1e-9)
-        round_part = areas * (doubt * (round_part + LEAST) + stage.residual**2)
-        long_part = doubt * evidence.factors**2 * long_part
-        determinant = round_part**2 - np.abs(long_part) ** 2
-        # Times the inverse covariance, a vector v becomes a v - b conj(v).
-        a, b = round_part / determinant, long_part / determinant
-        weighted = (a * prior.basis - b * prior.basis.conj()).view(np.float64)
+        mass, mean, round_part, long_part = local_moments(evidence.maps, evidence.cells(points), width)
+        measured, doubt = (
+            factors * mean + evidence.shifts,
+            stage.vote_doubt * (mass + FEW_VOTES) / (mass + 1e-9),
+        )
+        precision = _Symmetric(
+            doubt * areas * (round_part + CELL_VARIANCE) + slack, doubt * factors**2 * long_part
+        ).inverse()
+        weighted = precision(prior.basis).view(np.float64)
         pull = weighted @ (measured - prior.mean).view(np.float64)
         modelled = prior.most_probable(weighted @ prior.basis.view(np.float64).T, pull, points)
-        left = measured - modelled
-        points = modelled + areas * stage.residual**2 * (a * left - b * left.conj())
-        if not stage.shape_constraint:
-            points = measured
+        points = modelled + slack * precision(measured - modelled) if stage.shape_constraint else measured
     return to_points(points)

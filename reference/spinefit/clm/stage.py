@@ -27,7 +27,7 @@ class Stage:
     n_samples: int = 3200  # patches a point
     n_pool: int = 1500  # Haar features that the nodes draw from
     cells: tuple[int, ...] = (1, 2, 4, 7)  # the widths and heights of the features' cells
-    contrast_radius: int = 15  # of the window that evens out contrast; 0 for none
+    contrast_radius: int = 40  # of the window that evens out contrast; 0 for none
     n_poses: int = 320  # perturbed poses to train on, rounded up to the same number an example
     scale_jitter: float = 0.05  # ± this share
     angle_jitter: float = 0.05  # ± radians

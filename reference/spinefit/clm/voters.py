@@ -12,7 +12,7 @@ from spinefit.clm.frame import Frame, nearest_pixels
 from spinefit.clm.haar import feature_offsets, haar_kinds, patch_features, response_maps
 from spinefit.clm.stage import STEPS_A_PIXEL, Stage
 from spinefit.forest.growing import bootstrap, grow_forest
-from spinefit.forest.trees import Forest, Forests, WalkTable, pack, walk
+from spinefit.forest.trees import MAX_PACKED_NODES, Forest, Forests, WalkTable, pack, walk
 
 _WALKERS_A_GROUP = 12_000  # enough to hide numpy's call overhead, and few enough to stay in cache
 
@@ -56,6 +56,7 @@ class Voters:
     def groups(self) -> tuple[Group, ...]:
         stage, offsets = self.stage, feature_offsets(self.pool, self.frame.shape)
         size = max(_WALKERS_A_GROUP // (stage.n_trees * len(search_grid(stage.d_search, stage.step))), 1)
+        size = min(size, MAX_PACKED_NODES // (2 * int(self.forests.n_splits.max()) + stage.n_trees))
         groups = []
         for first in range(0, len(self.forests), size):
             last = min(first + size, len(self.forests))

@@ -9,7 +9,7 @@ from spinefit.forest.cost import TIE, group_cost, log_determinant
 from spinefit.forest.settings import TreeSettings
 
 SMALL_NODE = 8
-FINENESS = (3, 12)
+FINENESS = (3, 12)  # of each round of bounds: finer blocks cost more and rule out more
 
 
 def shortlist(values: Ints, moments: Floats, settings: TreeSettings) -> tuple[Ints, Ints]:
@@ -27,7 +27,8 @@ def shortlist(values: Ints, moments: Floats, settings: TreeSettings) -> tuple[In
     keys = keys.reshape(-1, samples)
     keys.sort(axis=1)
     # float32 is twice as fast, and exact while sums stay below 2**24. A row of eight moves as one unit.
-    rows = np.zeros((nodes * samples, 8), np.float32 if moments.sum(axis=2).max() < 2**24 else np.float64)
+    narrow = moments.sum(axis=2).max() < 2**24 and (moments[3] + moments[5]).max() < 2**20 * settings.epsilon
+    rows = np.zeros((nodes * samples, 8), np.float32 if narrow else np.float64)
     rows[:, :6] = moments.reshape(6, -1).T
     pairs = np.arange(nodes * features)
     for fineness in FINENESS:

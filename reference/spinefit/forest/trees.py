@@ -7,6 +7,8 @@ import numpy as np
 
 from spinefit.arrays import Bools, Floats, Ints
 
+MAX_PACKED_NODES = 2**21 - 1
+MAX_OFFSET = 2**26  # with that many nodes, what is left of a word
 _VALUE_BITS = 16
 _STEPS_BETWEEN_SWEEPS = 3
 

@@ -8,9 +8,6 @@ import numpy as np
 from spinefit.arrays import Floats
 from spinefit.layout import Layout
 
-POWER = 2
-SIDE = 1
-
 
 @dataclass(frozen=True)
 class Estimate:
@@ -19,6 +16,11 @@ class Estimate:
     covered: tuple[int, ...]
     points: Floats  # (n, 2) in the image, outline after outline
     support: Floats  # (n,) the share of each point's votes that fell about it
+
+    def part(self, vertebra: int, layout: Layout) -> slice:
+        """Where one of the covered vertebrae lies in `points`."""
+        start = sum(len(layout.vertebrae[above].outline) for above in range(self.covered[0], vertebra))
+        return slice(start, start + len(layout.vertebrae[vertebra].outline))
 
 
 def combine(estimates: Mapping[int, Estimate], layout: Layout, combiner: str) -> Floats:
@@ -29,12 +31,10 @@ def combine(estimates: Mapping[int, Estimate], layout: Layout, combiner: str) ->
     """
     sums, weights = np.zeros((layout.n_points, 2)), np.zeros((layout.n_points, 1))
     for level, estimate in estimates.items():
-        start = 0
         for vertebra in estimate.covered:
-            outline = list(layout.vertebrae[vertebra].outline)
-            part, start = slice(start, start + len(outline)), start + len(outline)
+            outline, part = layout.indices([vertebra]), estimate.part(vertebra, layout)
             if combiner == "fused" or vertebra == level:
-                weight = (estimate.support[part].mean() ** POWER + 1e-12) * (1 if vertebra == level else SIDE)
+                weight = estimate.support[part].mean() ** 2 + 1e-12  # with no votes at all, a plain mean
                 sums[outline] += weight * estimate.points[part]
                 weights[outline] += weight
     return sums / np.where(weights > 0, weights, np.nan)

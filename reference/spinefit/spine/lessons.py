@@ -16,10 +16,11 @@ from spinefit.clm.sampling import displaced_samples, draw_offsets, perturbation
 from spinefit.clm.stage import Stage
 from spinefit.clm.voters import Voters, train_forest
 from spinefit.errors import InputError
-from spinefit.forest.trees import Forests
+from spinefit.forest.trees import MAX_OFFSET, Forests
 from spinefit.geometry.similarity import Similarity, fit_similarity
 from spinefit.parallel import Progress, run_tasks
 from spinefit.random import Purpose
+from spinefit.spine.examples import checked_image
 
 MAX_REFERENCE_PIXELS = 3_000_000_000  # in all: 6 GB
 MAX_FRAME_PIXELS = 2_000_000
@@ -37,17 +38,22 @@ class Lesson:
     points: Floats  # (m, n, 2) in the reference frame
 
 
+def perturbed_poses(
+    label: tuple[int, int], stage: Stage, fitted: Sequence[Similarity], centre: Floats, seed: int
+) -> tuple[Ints, list[Similarity]]:
+    """The example and the pose of each view. Examples take turns, and all have equally many views."""
+    example = np.tile(np.arange(len(fitted)), -(-stage.n_poses // len(fitted)))
+    draws = random.symmetric(random.derive(seed, Purpose.POSES, *label), np.arange(2 * len(example)))
+    changes = (perturbation(centre, pair, stage) for pair in draws.reshape(-1, 2))
+    return example, [fitted[e] @ change for e, change in zip(example, changes, strict=True)]
+
+
 def plan_lesson(
     label: tuple[int, int], stage: Stage, mean: Floats, shapes: Floats, rows: Ints, seed: int
 ) -> Lesson:
     """mean: (n, 2), in reference pixels. shapes: (examples, n, 2), in the images that `rows` names."""
-    count = len(shapes) * -(-stage.n_poses // len(shapes))
-    draws = random.symmetric(random.derive(seed, Purpose.POSES, *label), np.arange(2 * count)).reshape(-1, 2)
-    example, fitted = np.arange(count) % len(shapes), [fit_similarity(mean, shape) for shape in shapes]
-    poses = [
-        fitted[e] @ perturbation(mean.mean(axis=0), draw, stage)
-        for e, draw in zip(example, draws, strict=True)
-    ]
+    fitted = [fit_similarity(mean, shape) for shape in shapes]
+    example, poses = perturbed_poses(label, stage, fitted, mean.mean(axis=0), seed)
     points = np.array([pose.inverse()(shapes[e]) for e, pose in zip(example, poses, strict=True)])
     frame = make_frame(mean, points, stage)
     shift = frame.mean[0] - mean[0]
@@ -61,10 +67,10 @@ def teach(
     seed: int,
     executor: Executor | None,
     progress: Progress,
-) -> dict[tuple[int, int], Voters]:
-    """Each lesson's forests, by its label."""
+) -> tuple[dict[tuple[int, int], Voters], Floats]:
+    """Each lesson's forests, by its label; and (images, 2) the columns and rows of each image that was read."""
     _check_size(lessons)
-    references = _resample_all(lessons, images, executor, progress)
+    references, sizes = _resample_all(lessons, images, executor, progress)
     pools = [_pool(lesson, seed) for lesson in lessons]
     # Popping lets a lesson's reference images go once its tasks are made.
     tasks = (
@@ -80,15 +86,19 @@ def teach(
             grown.append(forest)
             progress("Growing forests", done := done + 1, total)
         voters[lesson.label] = Voters(lesson.stage, lesson.frame, pool, Forests.join(grown))
-    return voters
+    return voters, sizes
+
+
+def can_search(frame: Frame, stage: Stage) -> bool:
+    """Whether the frame's response maps fit memory, and their offsets the walk's packed nodes."""
+    rows, columns = frame.shape
+    values = (rows + 1) * (columns + 1) * len(haar_kinds(stage.cells, stage.w_patch))
+    return rows * columns <= MAX_FRAME_PIXELS and values <= MAX_OFFSET
 
 
 def _check_size(lessons: Sequence[Lesson]) -> None:
-    pixels = np.array([lesson.frame.shape[0] * lesson.frame.shape[1] for lesson in lessons])
-    if (
-        pixels.max() > MAX_FRAME_PIXELS
-        or pixels @ [len(lesson.rows) for lesson in lessons] > MAX_REFERENCE_PIXELS
-    ):
+    pixels = sum(len(lesson.rows) * lesson.frame.shape[0] * lesson.frame.shape[1] for lesson in lessons)
+    if pixels > MAX_REFERENCE_PIXELS or not all(can_search(lesson.frame, lesson.stage) for lesson in lessons):
         raise InputError(
             "the reference images would not fit in memory: lower w_frame or n_poses, "
             "or look for a badly misplaced point with `spinefit check`"
@@ -102,8 +112,8 @@ def _pool(lesson: Lesson, seed: int) -> Ints:
 
 def _resample_all(
     lessons: Sequence[Lesson], images: Sequence[Image], executor: Executor | None, progress: Progress
-) -> list[Ints]:
-    """Each lesson's reference images: (m, rows, columns)."""
+) -> tuple[list[Ints], Floats]:
+    """Each lesson's reference images, (m, rows, columns), and the images' sizes."""
     references: list[Ints] = [
         np.empty((len(lesson.rows), *lesson.frame.shape), np.int16) for lesson in lessons
     ]
@@ -116,13 +126,19 @@ def _resample_all(
         lesson = lessons[index]
         return lesson.poses[view], lesson.points[view], lesson.frame, lesson.stage
 
-    tasks = ((images[row], [arguments(*slot) for slot in slots]) for row, slots in wanted.items())
+    def read(row: int) -> Image:
+        image = checked_image(images[row])
+        sizes[row] = image.shape[::-1]
+        return image
+
+    sizes = np.full((len(images), 2), np.nan)
+    tasks = ((read(row), [arguments(*slot) for slot in slots]) for row, slots in wanted.items())
     results = zip(wanted.values(), run_tasks(_resample, tasks, executor), strict=True)
     for done, (slots, resampled) in enumerate(results, 1):
         for (index, view), reference in zip(slots, resampled, strict=True):
             references[index][view] = reference
         progress("Resampling images", done, len(wanted))
-    return references
+    return references, sizes
 
 
 def _resample(image: Image, views: Sequence[tuple[Similarity, Floats, Frame, Stage]]) -> list[Ints]:

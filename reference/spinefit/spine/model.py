@@ -39,6 +39,27 @@ class HeldBack:
 
 
 @dataclass(frozen=True)
+class Chain:
+    """How the centres of a spine follow each other, in units of its vertebrae's RMS radius."""
+
+    levels: tuple[int, ...]
+    steps: Floats  # (levels - 1, 2) the mean offset of each centre from the one above
+    spreads: Floats  # (levels - 1, 2) its standard deviation
+    place: Place  # of that unit, in the image's own axes
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What fits of held-back patients taught about errors, in units of a vertebra's RMS radius."""
+
+    risk: Floats  # (symptoms + 1,) their weights in the log odds of failure, then its constant
+    error: Floats  # (symptoms + 1,) likewise for the log error of a fit that has not failed
+    failed_error: float  # the mean error of one that has
+    usual_support: float  # the median log support of a fit from sound clicks
+    stray_support: float  # and of a fit off the spine
+
+
+@dataclass(frozen=True)
 class SpineModel:
     layout: Layout
     settings: Settings
@@ -47,6 +68,8 @@ class SpineModel:
     level_models: Mapping[int, LevelModel]  # by position in the layout
     voters: Mapping[tuple[int, int], Voters]  # by owner and stage; a stored model reads them on demand
     normal_ratios: Floats
+    chain: Chain | None = None  # with the finder's forests, kept as one stage after the last
+    calibration: Calibration | None = None
     held_back: HeldBack | None = None
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from time import perf_counter
 
 import numpy as np
@@ -52,6 +52,7 @@ class Search:
     start: Floats  # the same before any vote
     estimates: Mapping[int, Estimate]  # each level's own, at the last stage
     seconds: Mapping[int, float]
+    supports: Mapping[int, Floats]  # (stages, points): each stage's support for the level's final outline
 
 
 def search(
@@ -69,6 +70,7 @@ def search(
     estimates = {level: run.start(level, spacing_mm) for level in run.levels}
     start = points = combine(estimates, model.layout, model.settings.combiner)
     seen = sorted({v for level in run.levels for v in model.level_models[level].covered if wanted[v]})
+    polls = []
     for stage in range(len(model.settings.stages)):
         current = {level: run.resume(level, estimates, points) for level in run.levels}
         if model.settings.share_forests:
@@ -78,9 +80,11 @@ def search(
             votes = {level: run.vote(level, stage, current[level]) for level in run.levels}
         estimates = {level: run.estimate(level, stage, votes, current[level]) for level in run.levels}
         points = combine(estimates, model.layout, model.settings.combiner)
+        polls.append(votes)
+    supports = {level: run.supports(level, [votes[level] for votes in polls], points) for level in run.levels}
     unfitted = model.layout.indices(v for v in range(len(clicks)) if v not in run.levels)
     points[unfitted] = start[unfitted] = np.nan
-    return Search(points, start, estimates, run.seconds)
+    return Search(points, start, estimates, run.seconds, supports)
 
 
 @dataclass(frozen=True)
@@ -166,6 +170,14 @@ class _Run:
             clicks = clicks_on(own, self.model.layout, self.clicks[list(own.covered)], pose, self.doubt)
             points = shape_given_votes(own.shape, pose, clicks, evidence, points, settings)
             return Estimate(own.covered, points, support(evidence, points, SUPPORT_WIDTH))
+
+    def supports(self, level: int, polls: list[_Poll], points: Floats) -> Floats:
+        layout = self.model.layout
+        viewed = layout.indices(in_view(level, layout, self.model.settings))
+        own = np.isin(viewed, layout.vertebrae[level].outline)
+        with self._timed(level):
+            placed_points = np.nan_to_num(points[viewed])
+            return np.array([support(poll.evidence, placed_points, SUPPORT_WIDTH)[own] for poll in polls])
 
     def _evidence(self, level: int, polls: Mapping[int, _Poll]) -> Evidence:
         """The votes for all that a level covers. A neighbour that was not looked for has none."""

@@ -9,6 +9,11 @@ from spinefit.clm.stage import Stage
 from spinefit.errors import InputError
 from spinefit.forest.settings import MAX_DEPTH, MAX_TREE_SAMPLES
 
+FINDER = Stage(
+    w_frame=9.0, w_patch=24, d_max=16, step=2, n_trees=8, n_feat=40, n_min=3, n_samples=6000, n_pool=1000,
+    cells=(1, 2, 4, 8), contrast_radius=12, scale_jitter=0.15, angle_jitter=0.15,
+)  # fmt: skip
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -17,15 +22,14 @@ class Settings:
     stages: tuple[Stage, ...]
     estimator: Literal["algorithm1", "posterior"] = "algorithm1"
     combiner: Literal["central", "fused"] = "central"
-    share_forests: bool = (
-        False  # one set of forests for all vertebrae with like outlines, each in its own frame
-    )
+    share_forests: bool = False  # among vertebrae with like outlines, each in a frame of its own
     neighbours: int = 1  # on each side, that a level's shape model covers
     variance_kept: float = 0.99
     borrowed_variance: float = 0.0  # the share of a level's shape variance that all levels supply
     added_variance: float = 0.0  # the weight of smooth and fracture-like modes that no example need show
     click_error: float = 0.0  # added to derived centres, as a share of the distance between vertebrae
     find_spine: bool = False  # learn to find the centres when there are no clicks
+    finder: Stage = FINDER  # its w_frame is twice a vertebra's RMS radius
     calibrate: bool = False  # hold patients back, to learn each fit's expected error
 
 
@@ -77,10 +81,11 @@ def with_overrides(settings: Settings, overrides: Mapping[str, Any]) -> Settings
         raise InputError(f"stages must be a list of 1 to {MAX_STAGES} tables")
     bases = ((settings.stages[0],) * len(each) + settings.stages)[-len(each) :]
     stages = tuple(_changed(_changed(base, every), own) for base, own in zip(bases, each, strict=True))
-    settings = replace(_changed(settings, top), stages=stages)
+    finder = _changed(settings.finder, top.pop("finder", {}))
+    settings = replace(_changed(settings, top), stages=stages, finder=finder)
     if settings.share_forests and settings.estimator == "algorithm1":
         raise InputError('share_forests needs estimator = "posterior": Algorithm 1 works in a single frame')
-    for stage in stages:
+    for stage in (*stages, finder):
         _check_size(stage)
     return settings
 

@@ -1,10 +1,8 @@
 """A level's shape model, with what ties it to clicks and to the image."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from spinefit.arrays import Floats, Ints, to_complex
+from spinefit.arrays import Complexes, Floats, to_complex
 from spinefit.geometry.similarity import Similarity, fit_similarities
 from spinefit.layout import Layout
 from spinefit.shape.alignment import align_shapes, align_to
@@ -16,16 +14,6 @@ from spinefit.spine.model import LevelModel, Place
 from spinefit.spine.settings import Settings
 
 LEAST_CLICK_ERROR = 0.05  # in the shape's unit: about 3% of the distance between vertebrae
-
-
-def rows_with(examples: Examples, levels: Sequence[int]) -> Ints:
-    """The images that have all of these vertebrae."""
-    return np.flatnonzero(examples.layout.present(examples.points)[:, list(levels)].all(axis=1))
-
-
-def shapes_of(examples: Examples, levels: Sequence[int]) -> Floats:
-    """Those images' outlines of them: (m, n, 2)."""
-    return np.asarray(examples.points[rows_with(examples, levels)][:, examples.layout.indices(levels)])
 
 
 def upright_mean(shapes: Floats, layout: Layout) -> Floats:
@@ -49,8 +37,8 @@ def build_level(examples: Examples, sizes: Floats, level: int, settings: Setting
     covered = covered_by(level, examples.layout, settings)
     layout, rows, shapes = (
         examples.layout.part(covered),
-        rows_with(examples, covered),
-        shapes_of(examples, covered),
+        examples.rows_with(covered),
+        examples.shapes_of(covered),
     )
     shape = _shape_model(examples, covered, settings)
     factor, shift = fit_similarities(to_complex(shape.mean), to_complex(shapes))
@@ -60,11 +48,11 @@ def build_level(examples: Examples, sizes: Floats, level: int, settings: Setting
     anchors = layout.centres(shape.mean) + np.column_stack([bias.real, bias.imag])
     click_error = max(float(np.sqrt(np.mean(np.abs(misses - bias) ** 2) / 2)), LEAST_CLICK_ERROR)
 
-    spacings = np.full(len(rows), np.nan) if examples.spacings_mm is None else examples.spacings_mm[rows]
+    spacings = examples.spacings()[rows]
     return LevelModel(covered, shape, anchors, click_error, mean_place(factor, shift, sizes[rows], spacings))
 
 
-def mean_place(factor: Floats, shift: Floats, sizes: Floats, spacings_mm: Floats) -> Place:
+def mean_place(factor: Complexes, shift: Complexes, sizes: Floats, spacings_mm: Floats) -> Place:
     """The mean of (m,) poses, each relative to its image's centre and diagonal."""
     diagonals, lengths = np.linalg.norm(sizes, axis=1), np.abs(factor) * spacings_mm
     shift = (shift - to_complex((sizes - 1) / 2)) / diagonals
@@ -76,10 +64,10 @@ def mean_place(factor: Floats, shift: Floats, sizes: Floats, spacings_mm: Floats
 def _shape_model(examples: Examples, covered: tuple[int, ...], settings: Settings) -> ShapeModel:
     """PCA of a blend of covariances: the level's own, that of all runs like it, and likely deformations."""
     layout = examples.layout.part(covered)
-    mean, own = _deviations(shapes_of(examples, covered), layout)
+    mean, own = _deviations(examples.shapes_of(covered), layout)
     parts = [own * (1 - settings.borrowed_variance) ** 0.5]
     if settings.borrowed_variance:
-        runs = [shapes_of(examples, run) for run in alike(covered, examples.layout)]
+        runs = [examples.shapes_of(run) for run in alike(covered, examples.layout)]
         others = [_deviations(shapes, layout)[1] for shapes in runs if len(shapes) > 1]
         parts += [other * (settings.borrowed_variance / len(others)) ** 0.5 for other in others]
     if settings.added_variance:

@@ -16,12 +16,15 @@ from spinefit.forest.settings import MAX_FEATURE
 from spinefit.forest.trees import Forest, Forests
 from spinefit.layout import Layout
 from spinefit.shape.model import ShapeModel
-from spinefit.spine.coverage import covered_by, in_view
-from spinefit.spine.lessons import MAX_FRAME_PIXELS
-from spinefit.spine.model import HeldBack, LevelModel, Place, SpineModel
+from spinefit.spine.calibration import N_SYMPTOMS
+from spinefit.spine.coverage import covered_by, in_view, owner_of
+from spinefit.spine.lessons import can_search
+from spinefit.spine.model import Calibration, Chain, HeldBack, LevelModel, Place, SpineModel
 from spinefit.spine.settings import Settings, with_overrides
 
 Arrays = Mapping[str, NDArray[Any]]
+LARGEST = 1e6  # no stored real is larger, so nothing computed from them overflows
+SMALLEST = 1e-24  # and no variance or scale smaller
 
 
 def to_arrays(model: SpineModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
@@ -32,6 +35,7 @@ def to_arrays(model: SpineModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]
         "n_images": model.n_images,
         "levels": list(model.level_models),
         "voters": list(model.voters),
+        "chain": model.chain and model.chain.levels,
         "held_back": model.held_back and asdict(model.held_back),
     }
     arrays: dict[str, NDArray[Any]] = {"normal_ratios": model.normal_ratios}
@@ -47,6 +51,14 @@ def to_arrays(model: SpineModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]
         parts = {"frame": frame, "frame_mean": voters.frame.mean, "pool": voters.pool}
         parts |= {"n_splits": voters.forests.n_splits.astype(np.int32), **vars(voters.forests.arrays)}
         arrays |= {f"voters{owner}.{stage}/{name}": part for name, part in parts.items()}
+    if chain := model.chain:
+        arrays |= {
+            "chain/steps": chain.steps,
+            "chain/spreads": chain.spreads,
+            "chain/place": np.array(_place(chain.place)),
+        }
+    if model.calibration:
+        arrays |= {f"calibration/{name}": np.asarray(part) for name, part in vars(model.calibration).items()}
     return header, arrays
 
 
@@ -63,9 +75,14 @@ def from_arrays(header: Mapping[str, Any], arrays: Arrays) -> SpineModel:
     voters = _StoredVoters(arrays, labels, layout, settings)
     ratios = _read(arrays, "normal_ratios", "f", (count, 6), finite=False)
     held_back = header["held_back"] and HeldBack(**header["held_back"])
-    return SpineModel(
-        layout, settings, int(header["seed"]), int(header["n_images"]), levels, voters, ratios, held_back
-    )
+    chain = _read_chain(arrays, header["chain"], count) if header.get("chain") else None
+    calibration = _read_calibration(arrays) if "calibration/risk" in arrays else None
+    viewed = {v for own in levels.values() for v in own.covered} if settings.share_forests else levels
+    needed = {(owner_of(v, layout, settings), stage) for v in viewed for stage in range(len(settings.stages))}
+    needed |= {(level, len(settings.stages)) for level in (chain.levels if chain else ())}
+    _require(needed == set(labels), "voters")
+    seed, n_images = int(header["seed"]), int(header["n_images"])
+    return SpineModel(layout, settings, seed, n_images, levels, voters, ratios, chain, calibration, held_back)
 
 
 def _place(place: Place) -> list[float]:
@@ -84,7 +101,12 @@ def _read(arrays: Arrays, name: str, kinds: str, shape: tuple[int, ...], finite:
     fits = array.ndim == len(shape) and all(
         want in (-1, got) for want, got in zip(shape, array.shape, strict=True)
     )
-    _require(fits and array.dtype.kind in kinds and (not finite or np.isfinite(array).all()), name)
+    _require(
+        fits
+        and array.dtype.kind in kinds
+        and (not finite or array.dtype.kind != "f" or (np.abs(array) <= LARGEST).all()),
+        name,
+    )
     return array
 
 
@@ -97,13 +119,34 @@ def _read_level(arrays: Arrays, level: int, layout: Layout, settings: Settings) 
         _read(arrays, name + "modes", "f", (2 * n, len(variances))),
     )
     click_error = float(_read(arrays, name + "click_error", "f", ()))
-    place = _read(arrays, name + "place", "f", (5,), finite=False)
-    _require(
-        (variances > 0).all() and click_error > 0 and np.isfinite(place[:4]).all() and place[:2].any(), name
-    )
+    _require((variances > SMALLEST).all() and click_error > 1e-6 and np.ptp(mean, axis=0).max() > 1e-6, name)
+    _require(np.abs(modes).max(initial=0) <= 1 + 1e-6, name + "modes")
     anchors = _read(arrays, name + "anchors", "f", (len(covered), 2))
-    where = Place(complex(*place[:2]), complex(*place[2:4]), float(place[4]))
-    return LevelModel(covered, ShapeModel(mean, modes, variances), anchors, click_error, where)
+    shape = ShapeModel(mean, modes, variances)
+    return LevelModel(covered, shape, anchors, click_error, _read_place(arrays, name + "place"))
+
+
+def _read_place(arrays: Arrays, name: str) -> Place:
+    place = _read(arrays, name, "f", (5,), finite=False)
+    factor, unit_mm = complex(*place[:2]), float(place[4])
+    _require((np.abs(place[:4]) <= LARGEST).all() and abs(factor) > 1e-9, name)
+    _require(np.isnan(unit_mm) or 1e-9 < unit_mm <= LARGEST, name)
+    return Place(factor, complex(*place[2:4]), unit_mm)
+
+
+def _read_chain(arrays: Arrays, levels: list[int], count: int) -> Chain:
+    _require(levels == sorted(set(levels) & set(range(count))), "chain")
+    steps, spreads = (
+        _read(arrays, f"chain/{name}", "f", (len(levels) - 1, 2)) for name in ("steps", "spreads")
+    )
+    _require((spreads > 1e-6).all(), "chain/spreads")
+    return Chain(tuple(levels), steps, spreads, _read_place(arrays, "chain/place"))
+
+
+def _read_calibration(arrays: Arrays) -> Calibration:
+    weights = (_read(arrays, f"calibration/{name}", "f", (N_SYMPTOMS + 1,)) for name in ("risk", "error"))
+    scalars = ("failed_error", "usual_support", "stray_support")
+    return Calibration(*weights, *(float(_read(arrays, f"calibration/{name}", "f", ())) for name in scalars))  # type: ignore[arg-type]
 
 
 class _StoredVoters(Mapping[tuple[int, int], Voters]):
@@ -120,20 +163,25 @@ class _StoredVoters(Mapping[tuple[int, int], Voters]):
         return iter(self._labels)
 
     def __getitem__(self, label: tuple[int, int]) -> Voters:
+        if label not in self._labels:
+            raise KeyError(label)
         if label not in self._read:
-            owner, stage = label
-            n = len(self._layout.indices(in_view(owner, self._layout, self._settings)))
-            self._read[label] = _read_voters(
-                self._arrays, f"voters{owner}.{stage}/", n, self._settings.stages[stage]
+            (owner, index), settings = label, self._settings
+            stage = (*settings.stages, settings.finder)[index]
+            n = (
+                len(self._layout.indices(in_view(owner, self._layout, settings)))
+                if index < len(settings.stages)
+                else 1
             )
+            self._read[label] = _read_voters(self._arrays, f"voters{owner}.{index}/", n, stage)
         return self._read[label]
 
 
 def _read_voters(arrays: Arrays, name: str, n: int, stage: Stage) -> Voters:
     rows, columns, tiled = _read(arrays, name + "frame", "i", (3,)).tolist()
-    _require(min(rows, columns) > 2 * stage.margin and rows * columns <= MAX_FRAME_PIXELS, name + "frame")
-    _require(not tiled or rows == n * columns, name + "frame")
     frame = Frame(_read(arrays, name + "frame_mean", "f", (n, 2)), (rows, columns), bool(tiled))
+    _require(min(rows, columns) > 2 * stage.margin and can_search(frame, stage), name + "frame")
+    _require(not tiled or rows == n * columns, name + "frame")
 
     pool = _read(arrays, name + "pool", "i", (stage.n_pool, 3))
     extents = kind_extents(haar_kinds(stage.cells, stage.w_patch))

@@ -1,25 +1,23 @@
 """From annotated images to a model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 
 import numpy as np
 
-from spinefit import random
-from spinefit.arrays import Floats
 from spinefit.errors import InputError
-from spinefit.measures.morphometry import normal_ratios
 from spinefit.parallel import Progress, no_progress
-from spinefit.spine.coverage import alike, covered_by, in_view, owner_of
-from spinefit.spine.examples import Examples
-from spinefit.spine.lessons import Lesson, plan_lesson, teach
+from spinefit.scores.folds import assign_folds
+from spinefit.spine.coverage import covered_by
+from spinefit.spine.examples import Examples, facing_one_way, with_clicks
+from spinefit.spine.learning import learn
 from spinefit.spine.model import SpineModel
 from spinefit.spine.settings import Settings
-from spinefit.spine.shapes import build_level, rows_with, shapes_of, upright_mean
+from spinefit.spine.trial import try_on_held_back
 
 MIN_IMAGES = 3
-REFERENCE_LEVEL = "L2"  # the level whose frame is w_frame wide, as in the paper
+HELD_BACK_SHARE = 4  # one patient in this many
 
 
 def train_model(
@@ -30,10 +28,24 @@ def train_model(
     executor: Executor | None = None,
     progress: Progress = no_progress,
 ) -> SpineModel:
-    """A model of the named levels, or of all. It does not depend on the executor."""
+    """A model of the named levels, or of all, learnt from every image. It does not depend on the executor."""
+    for row, level in np.argwhere(examples.layout.radii(examples.points) == 0):
+        raise InputError(
+            f"annotated image {row + 1}: all points of {examples.layout.names[level]} lie in one place"
+        )
     chosen = _choose_levels(examples, settings, levels)
-    examples = _with_clicks(examples, settings.click_error, seed)
-    return _learn(examples, settings, chosen, seed, executor, progress)
+    examples = with_clicks(facing_one_way(examples), settings.click_error, seed)
+    if not settings.calibrate:
+        return learn(examples, settings, chosen, seed, executor, progress)
+
+    def trial_progress(label: str, done: int, total: int) -> None:
+        progress(f"{label} for a trial", done, total)
+
+    seen, unseen, tried = _hold_back(examples, settings, chosen, seed)
+    trial = learn(seen, replace(settings, find_spine=False), tried, seed, executor, trial_progress)
+    calibration, held_back = try_on_held_back(trial, unseen, progress)
+    model = learn(examples, settings, chosen, seed, executor, progress)
+    return replace(model, calibration=calibration, held_back=held_back)
 
 
 def _choose_levels(examples: Examples, settings: Settings, levels: Sequence[str] | None) -> list[int]:
@@ -43,7 +55,7 @@ def _choose_levels(examples: Examples, settings: Settings, levels: Sequence[str]
     chosen = [level for level, name in enumerate(names) if not levels or name in levels]
     for level in chosen:
         covered = covered_by(level, examples.layout, settings)
-        if (count := len(rows_with(examples, covered))) < MIN_IMAGES:
+        if (count := len(examples.rows_with(covered))) < MIN_IMAGES:
             needed = ", ".join(names[v] for v in covered) if examples.layout.is_spine else "points"
             raise InputError(
                 f"too few training images: {count} have {needed}, and a model needs {MIN_IMAGES}"
@@ -51,61 +63,16 @@ def _choose_levels(examples: Examples, settings: Settings, levels: Sequence[str]
     return chosen
 
 
-def _with_clicks(examples: Examples, click_error: float, seed: int) -> Examples:
-    """Where clicks are missing, take the true centres with Gaussian error."""
-    centres = examples.layout.centres(examples.points)
-    gaps = np.ma.masked_invalid(np.linalg.norm(np.diff(centres, axis=1), axis=2)).mean(axis=1).filled(0)
-    noise = random.normal(random.derive(seed, random.Purpose.CLICKS), np.arange(centres.size))
-    derived = centres + click_error * gaps[:, None, None] * noise.reshape(centres.shape)
-    given = derived if examples.centres is None else examples.centres
-    return replace(examples, centres=np.where(np.isfinite(given), given, derived))
-
-
-def _learn(
-    examples: Examples,
-    settings: Settings,
-    levels: list[int],
-    seed: int,
-    executor: Executor | None,
-    progress: Progress,
-) -> SpineModel:
-    layout = examples.layout
-    sizes = np.array([image.shape[::-1] for image in examples.images], float)
-    level_models = {level: build_level(examples, sizes, level, settings) for level in levels}
-    viewed = (
-        {v for model in level_models.values() for v in model.covered} if settings.share_forests else levels
-    )
-    owners = sorted({owner_of(level, layout, settings) for level in viewed})
-    lessons = [lesson for owner in owners for lesson in _plan(examples, owner, settings, seed)]
-    voters = teach(lessons, examples.images, seed, executor, progress)
-    ratios = normal_ratios(examples.points, layout, examples.unfractured)
-    return SpineModel(layout, settings, seed, len(examples), level_models, voters, ratios)
-
-
-def _plan(examples: Examples, owner: int, settings: Settings, seed: int) -> Iterator[Lesson]:
-    """A lesson a stage, on the owner's own outlines or on all that share its forests."""
-    own = in_view(owner, examples.layout, settings)
-    runs = alike(own, examples.layout) if settings.share_forests else [own]
-    shapes = np.concatenate([shapes_of(examples, run) for run in runs])
-    rows = np.concatenate([rows_with(examples, run) for run in runs])
-    mean = upright_mean(shapes, examples.layout.part(own))
-    size = (1 if settings.share_forests else relative_height(examples, owner)) / np.ptp(mean[:, 0])
-    for index, stage in enumerate(settings.stages):
-        yield plan_lesson((owner, index), stage, mean * stage.w_frame * size, shapes, rows, seed)
-
-
-def relative_height(examples: Examples, level: int) -> float:
-    """A level's median unfractured height over that of L2 or, without an L2, of the middle level."""
-    layout = examples.layout
-    if not layout.is_spine:
-        return 1.0
-
-    def height(level: int) -> float:
-        heights: Floats = layout.vertebrae[level].heights(examples.points).mean(axis=1)
-        known = np.isfinite(heights)
-        sound = known if examples.unfractured is None else known & examples.unfractured[:, level]
-        return float(np.median(heights[sound if sound.any() else known]))
-
-    seen = np.flatnonzero(layout.present(examples.points).any(axis=0)).tolist()
-    named = [v for v in seen if layout.names[v] == REFERENCE_LEVEL]
-    return height(level) / height(named[0] if named else seen[len(seen) // 2])
+def _hold_back(
+    examples: Examples, settings: Settings, levels: list[int], seed: int
+) -> tuple[Examples, Examples, list[int]]:
+    """Patients to learn from, patients to try on, and the levels that both have."""
+    patients = range(len(examples)) if examples.groups is None else examples.groups
+    if len(set(patients)) > 1:
+        folds = assign_folds(patients, min(HELD_BACK_SHARE, len(set(patients))), seed)
+        for fold in range(folds.max() + 1)[::-1]:
+            seen, unseen = (examples.subset(np.flatnonzero(side)) for side in (folds != fold, folds == fold))
+            learnt = (v for v in levels if len(seen.rows_with(covered_by(v, examples.layout, settings))) > 1)
+            if tried := [level for level in learnt if len(unseen.rows_with([level]))]:
+                return seen, unseen, tried
+    raise InputError("too few patients to hold any back: add more, or set calibrate = false in --config")

@@ -20,12 +20,12 @@ from spinefit.files.writing import refuse_overwriting
 from spinefit.measures.morphometry import measure_vertebrae
 from spinefit.parallel import Progress, no_progress, workers
 from spinefit.scores.folds import assign_folds
-from spinefit.spine.examples import Examples
+from spinefit.spine.examples import Examples, with_clicks
 from spinefit.spine.fitting import fit_image
 from spinefit.spine.model import SpineModel
 from spinefit.spine.presets import choose_settings
 from spinefit.spine.settings import Settings
-from spinefit.spine.training import _with_clicks, train_model
+from spinefit.spine.training import train_model
 from spinefit.workflows.evaluating import Evaluation, score_fits
 from spinefit.workflows.experiments import Variant, for_training, searching_with, variants_of
 from spinefit.workflows.study_outputs import (
@@ -165,7 +165,7 @@ def _run(
         seen, unseen = (examples.subset(np.flatnonzero(rows)) for rows in (fold_of != fold, fold_of == fold))
         model = train_model(seen, training, levels, seed + repeat, executor, progress)
         if examples.layout.is_spine:
-            unseen = _with_clicks(unseen, training.click_error, seed)
+            unseen = with_clicks(unseen, training.click_error, seed)
         for plan in sharing:
             write_run(plan.path, _fit_all(searching_with(model, plan.settings), unseen))
             yield

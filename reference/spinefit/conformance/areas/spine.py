@@ -5,9 +5,9 @@ from spinefit.conformance.areas.shape import without_signs
 from spinefit.conformance.operation import EXACT, SINGLE, Area
 from spinefit.conformance.wire import Plain
 from spinefit.layout import Layout
-from spinefit.spine import coverage, presets, starting, training
+from spinefit.spine import coverage, learning, presets, starting
 from spinefit.spine import shapes as level_shapes
-from spinefit.spine.examples import Examples
+from spinefit.spine.examples import Examples, with_clicks
 from spinefit.spine.model import Place
 from spinefit.spine.settings import Settings
 
@@ -61,13 +61,13 @@ def build_level(
 ) -> Plain:
     examples = Examples((), points, layout, clicks, spacings_mm=spacings_mm)
     settings = Settings((), neighbours=neighbours, variance_kept=variance_kept)
-    built = level_shapes.build_level(training._with_clicks(examples, 0, 0), sizes[:, ::-1], level, settings)
+    built = level_shapes.build_level(with_clicks(examples, 0, 0), sizes[:, ::-1], level, settings)
     return vars(built.shape) | {"anchors": built.anchors, "place": built.place}
 
 
 @AREA.operation("Section 3", float32=SINGLE)
 def relative_height(layout: Layout, points: Floats, unfractured: Bools, level: int) -> Plain:
-    return {"ratio": training.relative_height(Examples((), points, layout, unfractured=unfractured), level)}
+    return {"ratio": learning.relative_height(Examples((), points, layout, unfractured=unfractured), level)}
 
 
 @AREA.operation("Section 3", float32=SINGLE)

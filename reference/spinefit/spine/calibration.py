@@ -1,0 +1,87 @@
+"""From the symptoms of a fit to its risk of failure and its expected error."""
+
+import numpy as np
+
+from spinefit.arrays import Bools, Floats
+from spinefit.layout import Layout
+from spinefit.spine.model import Calibration
+from spinefit.spine.search import Search
+
+N_SYMPTOMS = 4
+FAILURE_MEDIANS = 3.0  # a fit has failed if its error is this many times the median,
+LEAST_FAILURE = 0.1  # and, for a vertebra, this share of its RMS radius: about 2 mm in the lumbar spine
+RIDGE = 1.0
+
+
+def symptoms(found: Search, clicks: Floats, layout: Layout) -> dict[int, Floats]:
+    """For each fitted level, as logarithms: how little the last stage's votes support its points, how little
+    the first stage's do, how far its overlapping fits disagree, and how far it ended from its click.
+    """
+    radii, misses = layout.radii(found.points), np.linalg.norm(layout.centres(found.points) - clicks, axis=1)
+    signs = {}
+    for level, supports in found.supports.items():
+        fits = [e.points[e.part(level, layout)] for e in found.estimates.values() if level in e.covered]
+        disagreement = np.sqrt(np.var(fits, axis=0).sum(axis=1).mean())
+        lengths = np.nan_to_num([disagreement, misses[level] * layout.is_spine]) / max(radii[level], 1e-9) + (
+            0.02,
+            0.2,
+        )
+        signs[level] = np.concatenate([-np.log(supports[[-1, 0]] + 1e-3).mean(axis=1), np.log(lengths)])
+    return signs
+
+
+def log_support(signs: Floats) -> Floats:
+    """How well (..., N_SYMPTOMS) fits match what the forests know, whatever the clicks."""
+    return np.asarray(-signs[..., :2].mean(axis=-1))
+
+
+def calibrate(signs: Floats, errors: Floats, sound: Bools, stray: Bools, is_spine: bool) -> Calibration:
+    """signs: (cases, N_SYMPTOMS). errors: in RMS radii. sound, stray: from good clicks, or off the spine."""
+    failed = errors > max(FAILURE_MEDIANS * np.median(errors[sound]), LEAST_FAILURE * is_spine)
+    failed |= stray & ~failed.any()  # a search that never failed must still know a stranger
+    good = ~failed
+    error = _regress(signs[good], np.log(errors[good] + 1e-6), logistic=False)
+    error[-1] += np.log(
+        np.mean((errors[good] + 1e-6) / np.exp(_linear(error, signs[good])))
+    )  # mean, not median
+    supports = log_support(signs)
+    lost = stray & failed if (stray & failed).any() else failed
+    return Calibration(
+        _regress(signs, failed.astype(float), logistic=True),
+        error,
+        float(np.median(errors[failed])),
+        float(np.median(supports[sound])),
+        float(np.median(supports[lost])),
+    )
+
+
+def judge(calibration: Calibration, signs: Floats) -> tuple[float, float]:
+    """The probability that a fit has failed, and its expected error in RMS radii."""
+    risk = float(_logistic(_linear(calibration.risk, signs)))
+    usual = float(np.exp(min(_linear(calibration.error, signs), 5)))
+    return risk, (1 - risk) * usual + risk * max(calibration.failed_error, usual)
+
+
+def _linear(weights: Floats, signs: Floats) -> Floats:
+    return np.asarray(signs @ weights[:-1] + weights[-1])
+
+
+def _logistic(x: Floats) -> Floats:
+    return np.asarray(0.5 + 0.5 * np.tanh(x / 2))
+
+
+def _regress(signs: Floats, targets: Floats, logistic: bool) -> Floats:
+    """Ridge regression, linear or logistic, by Newton's method. No symptom may count as a good sign."""
+    centre, spread = signs.mean(axis=0), signs.std(axis=0) + 0.05
+    used = np.ones(N_SYMPTOMS + 1, bool)
+    while True:
+        design = np.column_stack([(signs - centre) / spread, np.ones(len(signs))]) * used
+        penalty, weights = np.append(np.full(N_SYMPTOMS, RIDGE), 1e-3), np.zeros(N_SYMPTOMS + 1)
+        for _ in range(25 if logistic else 1):
+            fitted = _logistic(design @ weights) if logistic else design @ weights
+            slopes = fitted * (1 - fitted) if logistic else np.ones(len(fitted))
+            curvature = (design.T * slopes) @ design + np.diag(penalty)
+            weights += np.linalg.solve(curvature, design.T @ (targets - fitted) - penalty * weights)
+        if weights[:-1].min() >= 0:
+            return np.append(weights[:-1] / spread, weights[-1] - weights[:-1] @ (centre / spread))
+        used[weights[:-1].argmin()] = False
