@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spinefit import random
 from spinefit.arrays import to_points
 from spinefit.layout import Layout, Vertebra
 from spinefit.surface.generic import generic_body
@@ -57,6 +58,7 @@ def bending_track(names=("L3", "L4"), frames=6, a_side=8, left=False, jitter=0.0
     places = to_pixels(centres) * np.exp(1j * lying) + (300 + 500j)
     poses = np.dstack([to_points(places), (angles if left else -angles) + lying])
     solid = Solid(to_points(to_pixels(bodies).ravel()), poses)
-    points = solid.points(layout) + np.random.default_rng(0).normal(0, jitter, (frames, layout.n_points, 2))
+    noise = random.normal(0, np.arange(frames * layout.n_points * 2)).reshape(frames, -1, 2)
+    points = solid.points(layout) + jitter * noise
     flags = np.zeros((2, frames, len(names)), bool)
     return Track("asm" if jitter else "otrf", layout, points, *flags, None if jitter else solid)

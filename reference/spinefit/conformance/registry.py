@@ -13,6 +13,7 @@ from spinefit.conformance.areas import (
     scores,
     shape,
     spine,
+    surface,
     tracking,
     voting,
 )
@@ -32,5 +33,6 @@ AREAS = (
     scores.AREA,
     morphometry.AREA,
     tracking.AREA,
+    surface.AREA,
 )
 OPERATIONS = {operation.name: operation for area in AREAS for operation in area.operations}

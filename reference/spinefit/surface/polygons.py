@@ -30,8 +30,9 @@ def find_corners(polygon: Complexes) -> Ints:
     # For a diagonal from i to j, the best other corners are the farthest from it on either side.
     spokes = cross(polygon[:, None], polygon)
     areas = np.array([np.ptp(spokes - spokes[i], axis=1) for i in range(len(polygon))])
-    i, j = np.unravel_index(areas.argmax(), areas.shape)
+    tie = 1e-9 * areas.max()  # a symmetric body has equal quadrilaterals, and rounding must not choose
+    i, j = np.argwhere(areas >= areas.max() - tie)[0]
     heights = spokes[j] - spokes[i]
-    corners = np.sort([i, j, heights.argmin(), heights.argmax()])
+    corners = np.sort([i, j, *(np.argmax(side >= side.max() - tie) for side in (heights, -heights))])
     tilt = np.angle(np.vecdot((1 + 1j) * 1j ** np.arange(4), polygon[corners]))
     return np.roll(corners, round(tilt / (np.pi / 2)))

@@ -27,9 +27,8 @@ class Template:
 def prepare_template(mesh: Mesh) -> Template:
     """Raises InputError for a mesh that is empty, open or plainly not in the patient's axes."""
     mesh = closed_outwards(mesh)
-    areas = np.linalg.norm(triangle_normals(mesh), axis=1)
-    centre = np.average(mesh.vertices[mesh.triangles].mean(axis=1), axis=0, weights=areas)
-    mesh = Mesh(mesh.vertices - centre, mesh.triangles)
+    centres, areas = _centres_and_areas(mesh)
+    mesh = Mesh(mesh.vertices - np.average(centres, axis=0, weights=areas), mesh.triangles)
     contour = _body_contour(mesh)
     wanted = np.abs(contour - np.roll(contour, 1)).sum() / EDGES_A_PERIMETER
     coarse = mesh
@@ -43,13 +42,14 @@ def prepare_template(mesh: Mesh) -> Template:
 
 def mirror_likeness(mesh: Mesh) -> Floats:
     """(3,): the share of a centred mesh's area that its mirror images in x, y and z cover, roughly."""
-    centres, areas = (
-        mesh.vertices[mesh.triangles].mean(axis=1),
-        np.linalg.norm(triangle_normals(mesh), axis=1),
-    )
+    centres, areas = _centres_and_areas(mesh)
     extents = np.abs(centres).max(axis=0)
     grid, _ = np.histogramdd(centres, 5, [(-end, end) for end in extents], weights=areas / areas.sum())
     return np.array([np.minimum(grid, np.flip(grid, axis)).sum() for axis in range(3)])
+
+
+def _centres_and_areas(mesh: Mesh) -> tuple[Floats, Floats]:
+    return mesh.vertices[mesh.triangles].mean(axis=1), np.linalg.norm(triangle_normals(mesh), axis=1) / 2
 
 
 def _body_contour(mesh: Mesh) -> Complexes:
