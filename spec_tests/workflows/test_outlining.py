@@ -284,7 +284,12 @@ def test_info_prints_a_config_that_trains_the_same_model(capsys):
 
 
 def test_the_demo_runs_every_part_and_spares_an_edited_template(monkeypatch, capsys):
-    for name, value in {"LEVELS": ("L2",), "TRAINING_PATIENTS": range(4), "TEST_PATIENTS": [9]}.items():
+    for name, value in {
+        "LEVELS": ("L2",),
+        "TRAINING_PATIENTS": range(4),
+        "TEST_PATIENTS": [9],
+        "SMALL_SETTINGS": {"find_spine": False},
+    }.items():
         monkeypatch.setattr(demonstrating, name, value)
     assert run("demo") == 0
     assert "Against the truth" in capsys.readouterr().out

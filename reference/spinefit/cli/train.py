@@ -1,6 +1,5 @@
 """`spinefit train` and `info`."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -69,16 +68,14 @@ def info(model: Annotated[Path, typer.Argument(help="A model that `train` wrote.
 
     The output is TOML: edit it, and give it to `train --config`.
     """
+    from spinefit.files.configs import config_text
     from spinefit.workflows import describing
 
     result = describing.info(model)
     size = f"A spinefit model of format {result.format_version}, {result.n_bytes / 1e6:.1f} MB."
     for line in [size, *describe(result.model)]:
         typer.echo(f"# {line}")
-    settings = asdict(result.model.settings)
-    stages = settings.pop("stages")
-    for heading, table in [("", settings), *(("\n[[stages]]", stage) for stage in stages)]:
-        typer.echo("\n".join([heading, *(f"{key} = {json.dumps(value)}" for key, value in table.items())]))
+    typer.echo(f"\n{config_text(asdict(result.model.settings))}")
 
 
 def split_levels(levels: str | None) -> list[str] | None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spinefit.errors import MissingExtraError
-from spinefit.files.writing import claim, refuse_edited
+from spinefit.files.configs import config_text
+from spinefit.files.writing import claim, refuse_edited, write_unless_edited
 from spinefit.parallel import Progress, no_progress, workers
 from spinefit.workflows.evaluating import Evaluation, evaluate
 from spinefit.workflows.fitting import Fitting, fit
@@ -18,6 +19,7 @@ from spinefit.workflows.training import Training, train
 LEVELS = ("T12", "L1", "L2", "L3")
 TRAINING_PATIENTS, TEST_PATIENTS = range(24), range(24, 32)
 FRACTURE_RATE = 0.25
+SMALL_SETTINGS = {"find_spine": False, "stage": {"n_trees": 4, "n_samples": 1500, "n_pool": 300}}
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,13 @@ def demo(
     """out/data is a template for a user's own data: manifests, a layout, images, points and clicks."""
     out = Path(out)
     model, train_csv, test_csv = out / "model.npz", out / "data" / "train.csv", out / "data" / "test.csv"
-    refuse_edited([model, train_csv, test_csv])
+    config = out / "small.toml"
+    refuse_edited([model, config, train_csv, test_csv])
+    write_unless_edited(config, f"{config_text(SMALL_SETTINGS)}\n".encode())
     write_phantom_set(train_csv, TRAINING_PATIENTS, LEVELS, fracture_rate=FRACTURE_RATE)
     write_phantom_set(test_csv, TEST_PATIENTS, LEVELS, fracture_rate=FRACTURE_RATE)
     with workers(jobs, executor) as pool:
-        training = train(train_csv, model, preset="fast", executor=pool, progress=progress)
+        training = train(train_csv, model, preset="fast", config=config, executor=pool, progress=progress)
         claim(model)
         fitting = fit(model, test_csv, out / "fits", progress=progress)
         tracking = tracking_demo(out, executor=pool, progress=progress)

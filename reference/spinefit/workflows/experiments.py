@@ -91,7 +91,6 @@ def searching_with(model: SpineModel, settings: Settings) -> SpineModel:
     """The model's forests under other SEARCH_ONLY settings."""
     if settings == model.settings:
         return model
-    voters = {
-        label: replace(voters, stage=settings.stages[label[1]]) for label, voters in model.voters.items()
-    }
+    stages = (*settings.stages, settings.finder)
+    voters = {label: replace(voters, stage=stages[label[1]]) for label, voters in model.voters.items()}
     return replace(model, settings=settings, voters=voters)
