@@ -20,7 +20,7 @@ seeds = st.integers(0, 2**32 - 1)
 @settings(max_examples=10)
 @given(seeds, st.integers(3, 12))
 def test_point_to_curve_equals_the_oracle(seed, count):
-    """SCORE-CURVE"""
+    """SCORE-CURVE, SCORE-POLYLINE"""
     knots, points = np.split(np.random.default_rng(seed).normal(0, 10, (count + 4, 2)), [count])
     expected = [distance_to_closed_spline(point, knots) for point in points]
     assert point_to_curve(points, knots) == pytest.approx(expected, abs=1e-9)
@@ -52,7 +52,7 @@ def test_errors_scale_with_a_similarity(seed, scale, angle):
     ],
 )
 def test_corners_and_loose_points_are_scored_point_to_point(layout, spacing, errors, unit):
-    """SCORE-VERTEBRA, SCORE-UNIT"""
+    """SCORE-CORNERS, SCORE-CASE, SCORE-UNIT"""
     found, used = case_errors((CORNERS + np.array([3, 4]))[None], CORNERS[None], layout, np.array([spacing]))
     assert (found[0].tolist(), used.name) == (pytest.approx(errors), unit)
 

@@ -21,7 +21,7 @@ def test_the_cdf_counts_an_error_that_equals_the_value():
 
 
 def test_a_summary_by_hand():
-    """SCORE-SUMMARY, SCORE-AREA"""
+    """SCORE-SUMMARY, SCORE-AREA-END"""
     assert summarise(np.array([[0, 1, np.nan], [2, 9, np.nan]]), 2) == Summary(4, 3, 1.5, 25, 56.25)
     assert summarise(np.array([np.nan]), 2).cases == 0
 
