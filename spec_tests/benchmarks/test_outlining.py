@@ -20,7 +20,8 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("outlining")
     for count in 1, 20:
         write_phantom_set(folder / f"{count}.csv", range(count))
-    train(folder / "20.csv", folder / "model.npz", preset="fast")
+    (folder / "quick.toml").write_text("find_spine = false\ncalibrate = false\nstage.n_samples = 1000")
+    train(folder / "20.csv", folder / "model.npz", preset="fast", config=folder / "quick.toml")
     return folder
 
 

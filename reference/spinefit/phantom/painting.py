@@ -36,7 +36,7 @@ def depth_inside(polygon: Floats, x: Floats, y: Floats) -> Floats:
     distance = np.sqrt(((to_x - along * step_x) ** 2 + (to_y - along * step_y) ** 2).min(axis=0))
     straddles = (corner_y[:-1] > y) != (corner_y[1:] > y)
     crossings = straddles & (to_x < to_y * step_x / np.where(step_y == 0, 1, step_y))
-    return np.where(np.logical_xor.reduce(crossings, axis=0), distance, -distance)
+    return np.asarray(np.where(np.logical_xor.reduce(crossings, axis=0), distance, -distance))
 
 
 def paint_bone(canvas: Floats, outline: Floats, density: float, cortex: float, blur: float) -> None:
