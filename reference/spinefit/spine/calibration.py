@@ -7,32 +7,35 @@ from spinefit.layout import Layout
 from spinefit.spine.model import Calibration
 from spinefit.spine.search import Search
 
-N_SYMPTOMS = 4
+N_SYMPTOMS = 3
+FLAGGED_RISK = 0.15
+STRANGE_LIKENESS = 0.35  # below this a fit is flagged, whatever its risk
 FAILURE_MEDIANS = 3.0  # a fit has failed if its error is this many times the median,
 LEAST_FAILURE = 0.1  # and, for a vertebra, this share of its RMS radius: about 2 mm in the lumbar spine
 RIDGE = 1.0
 
 
-def symptoms(found: Search, clicks: Floats, layout: Layout) -> dict[int, Floats]:
+def symptoms(found: Search, layout: Layout) -> dict[int, Floats]:
     """For each fitted level, as logarithms: how little the last stage's votes support its points, how little
-    the first stage's do, how far its overlapping fits disagree, and how far it ended from its click.
+    the first stage's do, and how far its overlapping fits disagree.
     """
-    radii, misses = layout.radii(found.points), np.linalg.norm(layout.centres(found.points) - clicks, axis=1)
-    signs = {}
+    radii, signs = layout.radii(found.points), {}
     for level, supports in found.supports.items():
         fits = [e.points[e.part(level, layout)] for e in found.estimates.values() if level in e.covered]
-        disagreement = np.sqrt(np.var(fits, axis=0).sum(axis=1).mean())
-        lengths = np.nan_to_num([disagreement, misses[level] * layout.is_spine]) / max(radii[level], 1e-9) + (
-            0.02,
-            0.2,
-        )
-        signs[level] = np.concatenate([-np.log(supports[[-1, 0]] + 1e-3).mean(axis=1), np.log(lengths)])
+        disagreement = np.sqrt(np.var(fits, axis=0).sum(axis=1).mean()) / max(radii[level], 1e-9)
+        signs[level] = np.append(-np.log(supports[[-1, 0]] + 1e-3).mean(axis=1), np.log(disagreement + 0.02))
     return signs
 
 
 def log_support(signs: Floats) -> Floats:
-    """How well (..., N_SYMPTOMS) fits match what the forests know, whatever the clicks."""
+    """How well (..., N_SYMPTOMS) fits match what the forests know."""
     return np.asarray(-signs[..., :2].mean(axis=-1))
+
+
+def likeness(calibration: Calibration, signs: Floats) -> float:
+    """The mean log support of some fits, on a scale from 0, off the spine, to 1, a usual fit."""
+    span = max(calibration.usual_support - calibration.stray_support, 0.1)
+    return 1 + (float(log_support(signs).mean()) - calibration.usual_support) / span
 
 
 def calibrate(signs: Floats, errors: Floats, sound: Bools, stray: Bools, is_spine: bool) -> Calibration:
@@ -52,6 +55,7 @@ def calibrate(signs: Floats, errors: Floats, sound: Bools, stray: Bools, is_spin
         float(np.median(errors[failed])),
         float(np.median(supports[sound])),
         float(np.median(supports[lost])),
+        mirrored_likeness=0.0,
     )
 
 

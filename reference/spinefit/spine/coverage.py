@@ -1,7 +1,9 @@
 """Which vertebrae a level's shape model and forests cover."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
+from spinefit.clm.stage import Stage
 from spinefit.layout import Layout
 from spinefit.spine.settings import Settings
 
@@ -32,3 +34,22 @@ def alike(levels: tuple[int, ...], layout: Layout) -> list[tuple[int, ...]]:
 def owner_of(level: int, layout: Layout, settings: Settings) -> int:
     """The level under which this one's forests are kept."""
     return alike((level,), layout)[0][0] if settings.share_forests else level
+
+
+def finder_labels(levels: Sequence[int], settings: Settings) -> dict[tuple[int, int], Stage]:
+    """The finder's forests, kept as two stages after the last: one for any centre, then one a level."""
+    far, count = settings.finder, len(settings.stages)
+    near = replace(
+        far,
+        w_patch=max(far.w_patch * 2 // 3, max(far.cells)),
+        d_max=-(-far.d_max // 3),
+        step=-(-far.step // 2),
+    )
+    return {(0, count): near} | {(level, count + 1): far for level in levels}
+
+
+def owners_for(levels: Iterable[int], layout: Layout, settings: Settings) -> list[int]:
+    """The owners of the forests that these levels need."""
+    if settings.share_forests:
+        levels = [vertebra for level in levels for vertebra in covered_by(level, layout, settings)]
+    return sorted({owner_of(level, layout, settings) for level in levels})

@@ -1,13 +1,19 @@
-"""Find a spine without clicks: every patch of the image votes for every centre, and the best chain wins."""
+"""Find a spine: every patch of the image votes for the centres, and the best chain of them wins.
 
+One forest marks any vertebra's centre sharply. A forest a level, which sees further, tells them apart.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spinefit.arrays import Floats, Image, to_complex
+from spinefit.arrays import Floats, Image, to_complex, to_points
 from spinefit.clm.frame import Frame, reference_image
-from spinefit.clm.voters import reach_leaves
+from spinefit.clm.voters import Voters, reach_leaves
 from spinefit.geometry.similarity import Similarity
+from spinefit.spine.chains import chain_scores
+from spinefit.spine.coverage import finder_labels
 from spinefit.spine.examples import Examples
 from spinefit.spine.lessons import Lesson, perturbed_poses
 from spinefit.spine.model import Chain, SpineModel
@@ -17,35 +23,38 @@ from spinefit.spine.starting import placed
 
 ZOOMS = (1.0, 0.77, 1.3, 0.6, 1.7)  # tried when the pixel size is unknown; the forests tolerate the gaps
 MAX_SIDE = 400  # of the image in the finder's frame: about 45 vertebrae
-BLUR = 1.5  # of the votes, in the finder's pixels
+BLURS = 0.8, 2.0  # of the votes for any centre and for a level's, in the finder's pixels
 BACKGROUND = 0.05  # added to the density of votes, which averages 1
-LEAST_SPREAD = 0.15  # of a step between centres, in RMS radii
-SPREAD_WIDENING = 1.5
-OTHER_PLACE = 1.0  # in RMS radii: a centre this far from the best is another vertebra
+SPREAD_WIDENING = 1.5  # a few training spines understate how steps vary
+# The rest are in RMS radii of a vertebra.
+LEAST_SPREAD = 0.15
+OTHER_PLACE = 1.0  # a centre this far from the best is another vertebra
+CLICK_SPREAD = 0.5  # of careless clicks
 
 
 @dataclass(frozen=True)
 class Sighting:
     centres: Floats  # (vertebrae, 2); NaN for one that the model does not know
-    score: float  # of the best chain, a level
-    margins: Floats  # (vertebrae,) by how much it beats any chain that puts this level elsewhere
+    score: float  # the best chain's total, a level
+    margins: Floats  # (vertebrae,) by how much that beats any chain with this level elsewhere
 
 
-def plan_finder(examples: Examples, settings: Settings, seed: int) -> list[Lesson]:
-    """A lesson a level, with one point: its centre, seen in the image's own axes at the spine's scale."""
-    stage, lessons = settings.finder, []
-    factors, centres = (
-        2 * _units(examples) / stage.w_frame,
-        to_complex(examples.layout.centres(examples.points)),
-    )
-    origin, side = np.zeros((1, 2)), 2 * (stage.margin + stage.contrast_radius) + 1
-    for level in _known_levels(examples):
-        label, rows = (level, len(settings.stages)), examples.rows_with([level])
-        fitted = [Similarity(complex(factors[row]), complex(centres[row, level])) for row in rows]
+def plan_finder(examples: Examples, settings: Settings, seed: int) -> Iterator[Lesson]:
+    """Lessons with one point, a centre, seen in the image's own axes at its spine's scale."""
+    levels, origin = _known_levels(examples), np.zeros((1, 2))
+    scales = 2 * _units(examples) / settings.finder.w_frame
+    centres = to_complex(examples.layout.centres(examples.points))
+    for (label, stage), taught in zip(
+        finder_labels(levels, settings).items(), [levels, *zip(levels)], strict=True
+    ):
+        rows, which = np.nonzero(np.isfinite(centres[:, taught]))
+        fitted = [
+            Similarity(complex(scales[r]), centres[r, taught[k]]) for r, k in zip(rows, which, strict=True)
+        ]
         example, poses = perturbed_poses(label, stage, fitted, origin[0], seed)
+        side = 2 * (stage.margin + stage.contrast_radius) + 1
         frame = Frame(origin, (side, side), tiled=True)
-        lessons.append(Lesson(label, stage, frame, rows[example], tuple(poses), np.zeros((len(poses), 1, 2))))
-    return lessons
+        yield Lesson(label, stage, frame, rows[example], tuple(poses), np.zeros((len(poses), 1, 2)))
 
 
 def build_chain(examples: Examples, sizes: Floats) -> Chain:
@@ -54,68 +63,62 @@ def build_chain(examples: Examples, sizes: Floats) -> Chain:
     centres, rows = examples.layout.centres(examples.points)[:, levels], np.isfinite(units)
     steps = np.ma.masked_invalid(np.diff(centres, axis=1) / units[:, None, None])
     spreads = np.maximum(SPREAD_WIDENING * steps.std(axis=0).filled(2), LEAST_SPREAD)
-    place = mean_place(
-        units[rows] + 0j,
-        to_complex(np.nanmean(centres[rows], axis=1)),
-        sizes[rows],
-        examples.spacings()[rows],
-    )
-    return Chain(tuple(levels), steps.mean(axis=0).filled(0), spreads, place)
+    middles = to_complex(np.nanmean(centres[rows], axis=1))
+    place = mean_place(units[rows] + 0j, middles, sizes[rows], examples.spacings()[rows])
+    return Chain(levels, steps.mean(axis=0).filled(0), spreads, place)
 
 
-def _known_levels(examples: Examples) -> list[int]:
-    return [int(level) for level in np.flatnonzero(examples.layout.present(examples.points).any(axis=0))]
+def _known_levels(examples: Examples) -> tuple[int, ...]:
+    return tuple(np.flatnonzero(examples.layout.present(examples.points).any(axis=0)).tolist())
 
 
 def _units(examples: Examples) -> Floats:
     """(N,) the mean RMS radius of each image's vertebrae, in pixels."""
-    return np.asarray(
-        np.ma.masked_invalid(examples.layout.radii(examples.points)).mean(axis=1).filled(np.nan)
-    )
+    radii = np.ma.masked_invalid(examples.layout.radii(examples.points))
+    return np.asarray(radii.mean(axis=1).filled(np.nan))
 
 
 def find_spine(model: SpineModel, image: Image, spacing_mm: float | None) -> Sighting:
-    """The best chain of centres, at the true size if both spacings are known, or else at the best of several."""
+    """The best chain of centres: at the true size if both spacings are known, or else at the best of several."""
     assert model.chain is not None
     unit = placed(model.chain.place, image.shape, spacing_mm).scale
     zooms = ZOOMS[: 1 if spacing_mm and np.isfinite(model.chain.place.unit_mm) else None]
-    return max(
-        (_sight(model, model.chain, image, unit * zoom) for zoom in zooms),
-        key=lambda sighting: sighting.score,
-    )
+    return max((sight(model, image, unit * zoom) for zoom in zooms), key=lambda sighting: sighting.score)
 
 
-def _sight(model: SpineModel, chain: Chain, image: Image, unit: float) -> Sighting:
-    stage = model.settings.finder
-    scale = max(2 * unit / stage.w_frame, max(image.shape) / MAX_SIDE)
-    # A border lets patches stand on the image's edge, and lets the chain run out of view.
-    border = stage.w_patch // 2 + 1
+def sight(model: SpineModel, image: Image, unit: float, clicks: Floats | None = None) -> Sighting:
+    """The best chain of vertebrae whose RMS radius is `unit` pixels, near any (vertebrae, 2) clicks."""
+    assert model.chain is not None
+    chain, stage, levels = model.chain, model.settings.finder, list(model.chain.levels)
+    radius, border = stage.w_frame / 2, stage.w_patch // 2 + 1  # the border lets patches stand on the edge
+    scale = max(unit / radius, max(image.shape) / MAX_SIDE)
     pose = Similarity(scale, -border * scale * (1 + 1j))
     rows, columns = (int(side / scale) + 1 + 2 * border for side in image.shape)
     frame = Frame(np.zeros((1, 2)), (rows, columns), tiled=False)
     reference = reference_image(image, pose, frame.mean, frame, stage)
-    density = np.array([_vote_everywhere(model, level, reference, frame, border) for level in chain.levels])
-    pixels = stage.w_frame / 2
-    best = chain_scores(np.log(_blurred(density) + BACKGROUND), chain.steps * pixels, chain.spreads * pixels)
+    voters = (replace(model.voters[label], frame=frame) for label in finder_labels(levels, model.settings))
+    densities = np.array([_vote_everywhere(forest, reference, border) for forest in voters])
+    scores = _log_density(densities[:1], BLURS[0]) + _log_density(densities[1:], BLURS[1])
+    pixels = np.arange(columns) + 1j * np.arange(rows)[:, None]
+    if clicks is not None:
+        away = np.abs(pixels - to_complex(pose.inverse()(clicks[levels]))[:, None, None])
+        scores -= np.nan_to_num(0.5 * (away / (CLICK_SPREAD * radius)) ** 2)
+    totals = chain_scores(scores, chain.steps * radius, chain.spreads * radius) / len(levels)
 
-    y, x = np.unravel_index(best.reshape(len(best), -1).argmax(axis=1), (rows, columns))
-    far = (
-        np.hypot(np.arange(rows)[:, None] - y[:, None, None], np.arange(columns) - x[:, None, None])
-        > OTHER_PLACE * pixels
-    )
+    best = pixels.ravel()[totals.reshape(len(levels), -1).argmax(axis=1)]
+    elsewhere = np.abs(pixels - best[:, None, None]) > OTHER_PLACE * radius
     centres, margins = (
         np.full((len(model.layout.vertebrae), 2), np.nan),
         np.zeros(len(model.layout.vertebrae)),
     )
-    centres[list(chain.levels)] = pose(np.column_stack([x, y]))
-    margins[list(chain.levels)] = best.max() - np.where(far, best, -np.inf).max(axis=(1, 2))
-    return Sighting(centres, float(best.max()) / len(best), margins)
+    centres[levels] = pose(to_points(best))
+    margins[levels] = totals.max() - np.where(elsewhere, totals, -np.inf).max(axis=(1, 2))
+    return Sighting(centres, float(totals.max()), margins)
 
 
-def _vote_everywhere(model: SpineModel, level: int, reference: Image, frame: Frame, border: int) -> Floats:
-    """(rows, columns) unit votes for one centre, scaled so that votes cast at random give about 1."""
-    voters = replace(model.voters[level, len(model.settings.stages)], frame=frame)
-    (rows, columns), step = frame.shape, voters.stage.step
+def _vote_everywhere(voters: Voters, reference: Image, border: int) -> Floats:
+    """(rows, columns) unit votes, scaled so that votes cast at random give about 1."""
+    (rows, columns), step = reference.shape, voters.stage.step
     patches = np.mgrid[border : columns - border : step, border : rows - border : step].reshape(2, -1).T
     ((group, leaves),) = reach_leaves(voters, reference, patches[None])
     x, y = (patches - np.rint(group.mean.astype(np.float32)).astype(np.intp)[leaves[0]]).reshape(-1, 2).T
@@ -124,42 +127,9 @@ def _vote_everywhere(model: SpineModel, level: int, reference: Image, frame: Fra
     return votes * (step * step / voters.stage.n_trees)
 
 
-def _blurred(maps: Floats) -> Floats:
+def _log_density(votes: Floats, blur: float) -> Floats:
     def kernel(length: int) -> Floats:
         away = np.arange(length) - np.arange(length)[:, None]
-        return np.asarray(np.exp(np.maximum(-0.5 * (away / BLUR) ** 2, -50)) / (BLUR * np.sqrt(2 * np.pi)))
+        return np.asarray(np.exp(np.maximum(-0.5 * (away / blur) ** 2, -50)) / (blur * np.sqrt(2 * np.pi)))
 
-    return kernel(maps.shape[1]) @ maps @ kernel(maps.shape[2])
-
-
-def chain_scores(scores: Floats, steps: Floats, spreads: Floats) -> Floats:
-    """For each level and pixel, the best total of any chain through it, by dynamic programming both ways.
-
-    scores: (levels, rows, columns). A chain's total is the sum of its centres' scores, less half the squared
-    deviation of each step from `steps` in `spreads`, both (levels - 1, 2).
-    """
-    above, below = np.zeros_like(scores), np.zeros_like(scores)
-    for link in range(len(steps)):
-        above[link + 1] = _best_arrival(above[link] + scores[link], steps[link], spreads[link])
-        back = len(steps) - 1 - link
-        below[back] = _best_arrival(below[back + 1] + scores[back + 1], -steps[back], spreads[back])
-    return np.asarray(above + scores + below)
-
-
-def _best_arrival(totals: Floats, step: Floats, spread: Floats) -> Floats:
-    """The best total from which one step, of at most 4 deviations, reaches each pixel. x and y separate."""
-    for mean, deviation in zip(step, spread, strict=True):
-        totals, length = totals.T, totals.shape[1]
-        arrived = np.full(totals.shape, -1e9)
-        for shift in range(
-            max(round(mean - 4 * deviation), 1 - length), min(round(mean + 4 * deviation) + 1, length)
-        ):
-            source, target = (
-                slice(max(-shift, 0), length - max(shift, 0)),
-                slice(max(shift, 0), length + min(shift, 0)),
-            )
-            np.maximum(
-                arrived[target], totals[source] - 0.5 * ((shift - mean) / deviation) ** 2, out=arrived[target]
-            )
-        totals = arrived
-    return totals
+    return np.asarray(np.log(kernel(votes.shape[1]) @ votes @ kernel(votes.shape[2]) + BACKGROUND))

@@ -8,7 +8,7 @@ import numpy as np
 from spinefit.arrays import Floats
 from spinefit.measures.morphometry import normal_ratios
 from spinefit.parallel import Progress
-from spinefit.spine.coverage import alike, covered_by, in_view, owner_of
+from spinefit.spine.coverage import alike, in_view, owners_for
 from spinefit.spine.examples import Examples
 from spinefit.spine.finder import build_chain, plan_finder
 from spinefit.spine.lessons import Lesson, plan_lesson, teach
@@ -29,10 +29,7 @@ def learn(
 ) -> SpineModel:
     """An uncalibrated model. Every vertebra of the examples has a click."""
     layout, finds = examples.layout, settings.find_spine and examples.layout.is_spine
-    covered = {vertebra for level in levels for vertebra in covered_by(level, layout, settings)}
-    owners = sorted(
-        {owner_of(level, layout, settings) for level in (covered if settings.share_forests else levels)}
-    )
+    owners = owners_for(levels, layout, settings)
     lessons = [lesson for owner in owners for lesson in _plan(examples, owner, settings, seed)]
     lessons += plan_finder(examples, settings, seed) if finds else []
     voters, sizes = teach(lessons, examples.images, seed, executor, progress)

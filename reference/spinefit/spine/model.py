@@ -57,6 +57,7 @@ class Calibration:
     failed_error: float  # the mean error of one that has
     usual_support: float  # the median log support of a fit from sound clicks
     stray_support: float  # and of a fit off the spine
+    mirrored_likeness: float  # the most that a mirrored image reached
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class SpineModel:
     level_models: Mapping[int, LevelModel]  # by position in the layout
     voters: Mapping[tuple[int, int], Voters]  # by owner and stage; a stored model reads them on demand
     normal_ratios: Floats
-    chain: Chain | None = None  # with the finder's forests, kept as one stage after the last
+    chain: Chain | None = None
     calibration: Calibration | None = None
     held_back: HeldBack | None = None
 

@@ -52,6 +52,7 @@ class Search:
     start: Floats  # the same before any vote
     estimates: Mapping[int, Estimate]  # each level's own, at the last stage
     seconds: Mapping[int, float]
+    loading_seconds: float  # spent reading and unpacking trees, which is no part of the search
     supports: Mapping[int, Floats]  # (stages, points): each stage's support for the level's final outline
 
 
@@ -84,7 +85,7 @@ def search(
     supports = {level: run.supports(level, [votes[level] for votes in polls], points) for level in run.levels}
     unfitted = model.layout.indices(v for v in range(len(clicks)) if v not in run.levels)
     points[unfitted] = start[unfitted] = np.nan
-    return Search(points, start, estimates, run.seconds, supports)
+    return Search(points, start, estimates, run.seconds, run.loading_seconds, supports)
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class _Run:
     ) -> None:
         self.model, self.image, self.clicks, self.doubt = model, image, clicks, doubt
         self.levels, self.trace = levels, trace
-        self.seconds = dict.fromkeys(range(len(clicks)), 0.0)
+        self.seconds, self.loading_seconds = dict.fromkeys(range(len(clicks)), 0.0), 0.0
 
     @contextmanager
     def _timed(self, level: int) -> Iterator[None]:
@@ -136,9 +137,10 @@ class _Run:
         return estimates[level].points
 
     def vote(self, level: int, stage: int, points: Floats) -> _Poll:
-        model = self.model
+        model, began = self.model, perf_counter()
         voters = model.voters[owner_of(level, model.layout, model.settings), stage]
-        voters.groups  # noqa: B018 - unpacking trees belongs to loading the model, not to the search's time
+        voters.groups  # noqa: B018 - unpacks the trees, once
+        self.loading_seconds += perf_counter() - began
         with self._timed(level):
             if model.settings.estimator == "algorithm1":
                 own = model.level_models[level].shape

@@ -10,8 +10,8 @@ from spinefit.errors import InputError
 from spinefit.forest.settings import MAX_DEPTH, MAX_TREE_SAMPLES
 
 FINDER = Stage(
-    w_frame=9.0, w_patch=24, d_max=16, step=2, n_trees=8, n_feat=40, n_min=3, n_samples=6000, n_pool=1000,
-    cells=(1, 2, 4, 8), contrast_radius=12, scale_jitter=0.15, angle_jitter=0.15,
+    w_frame=9.0, w_patch=24, d_max=16, step=2, n_trees=8, n_feat=40, n_min=5, n_samples=6000, n_pool=1000,
+    cells=(1, 2, 4, 8), contrast_radius=12, n_poses=600, scale_jitter=0.15, angle_jitter=0.15,
 )  # fmt: skip
 
 

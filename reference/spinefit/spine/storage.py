@@ -17,7 +17,7 @@ from spinefit.forest.trees import Forest, Forests
 from spinefit.layout import Layout
 from spinefit.shape.model import ShapeModel
 from spinefit.spine.calibration import N_SYMPTOMS
-from spinefit.spine.coverage import covered_by, in_view, owner_of
+from spinefit.spine.coverage import covered_by, finder_labels, in_view, owners_for
 from spinefit.spine.lessons import can_search
 from spinefit.spine.model import Calibration, Chain, HeldBack, LevelModel, Place, SpineModel
 from spinefit.spine.settings import Settings, with_overrides
@@ -71,16 +71,19 @@ def from_arrays(header: Mapping[str, Any], arrays: Arrays) -> SpineModel:
         header["levels"] and header["levels"] == sorted(set(header["levels"]) & set(range(count))), "levels"
     )
     levels = {level: _read_level(arrays, level, layout, settings) for level in header["levels"]}
-    labels = [(owner, stage) for owner, stage in header["voters"]]
-    voters = _StoredVoters(arrays, labels, layout, settings)
     ratios = _read(arrays, "normal_ratios", "f", (count, 6), finite=False)
     held_back = header["held_back"] and HeldBack(**header["held_back"])
     chain = _read_chain(arrays, header["chain"], count) if header.get("chain") else None
     calibration = _read_calibration(arrays) if "calibration/risk" in arrays else None
-    viewed = {v for own in levels.values() for v in own.covered} if settings.share_forests else levels
-    needed = {(owner_of(v, layout, settings), stage) for v in viewed for stage in range(len(settings.stages))}
-    needed |= {(level, len(settings.stages)) for level in (chain.levels if chain else ())}
-    _require(needed == set(labels), "voters")
+    finders = finder_labels(chain.levels, settings) if chain else {}
+    plan = {label: (stage, 1) for label, stage in finders.items()} | {
+        (owner, index): (stage, len(layout.indices(in_view(owner, layout, settings))))
+        for owner in owners_for(levels, layout, settings)
+        for index, stage in enumerate(settings.stages)
+    }
+    labels = [(owner, index) for owner, index in header["voters"]]
+    _require(set(labels) == set(plan), "voters")
+    voters = _StoredVoters(arrays, {label: plan[label] for label in labels})
     seed, n_images = int(header["seed"]), int(header["n_images"])
     return SpineModel(layout, settings, seed, n_images, levels, voters, ratios, chain, calibration, held_back)
 
@@ -145,35 +148,27 @@ def _read_chain(arrays: Arrays, levels: list[int], count: int) -> Chain:
 
 def _read_calibration(arrays: Arrays) -> Calibration:
     weights = (_read(arrays, f"calibration/{name}", "f", (N_SYMPTOMS + 1,)) for name in ("risk", "error"))
-    scalars = ("failed_error", "usual_support", "stray_support")
+    scalars = ("failed_error", "usual_support", "stray_support", "mirrored_likeness")
     return Calibration(*weights, *(float(_read(arrays, f"calibration/{name}", "f", ())) for name in scalars))  # type: ignore[arg-type]
 
 
 class _StoredVoters(Mapping[tuple[int, int], Voters]):
-    def __init__(
-        self, arrays: Arrays, labels: list[tuple[int, int]], layout: Layout, settings: Settings
-    ) -> None:
-        self._arrays, self._labels, self._layout, self._settings = arrays, labels, layout, settings
+    """plan: each label's stage and number of points."""
+
+    def __init__(self, arrays: Arrays, plan: Mapping[tuple[int, int], tuple[Stage, int]]) -> None:
+        self._arrays, self._plan = arrays, plan
         self._read: dict[tuple[int, int], Voters] = {}
 
     def __len__(self) -> int:
-        return len(self._labels)
+        return len(self._plan)
 
     def __iter__(self) -> Iterator[tuple[int, int]]:
-        return iter(self._labels)
+        return iter(self._plan)
 
     def __getitem__(self, label: tuple[int, int]) -> Voters:
-        if label not in self._labels:
-            raise KeyError(label)
         if label not in self._read:
-            (owner, index), settings = label, self._settings
-            stage = (*settings.stages, settings.finder)[index]
-            n = (
-                len(self._layout.indices(in_view(owner, self._layout, settings)))
-                if index < len(settings.stages)
-                else 1
-            )
-            self._read[label] = _read_voters(self._arrays, f"voters{owner}.{index}/", n, stage)
+            stage, n = self._plan[label]
+            self._read[label] = _read_voters(self._arrays, f"voters{label[0]}.{label[1]}/", n, stage)
         return self._read[label]
 
 

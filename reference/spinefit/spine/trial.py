@@ -1,6 +1,7 @@
 """Fit patients that a model never saw, from sound and from spoilt clicks, to learn what failure looks like."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from spinefit import random
 from spinefit.arrays import Floats, to_complex, to_points
 from spinefit.parallel import Progress
 from spinefit.scores.outlines import case_errors, vertebra_errors
-from spinefit.spine.calibration import calibrate, symptoms
+from spinefit.spine.attempts import View, mirror_view
+from spinefit.spine.calibration import calibrate, likeness, symptoms
 from spinefit.spine.examples import Examples
 from spinefit.spine.model import Calibration, HeldBack, SpineModel
 from spinefit.spine.search import Search, search
@@ -26,15 +28,18 @@ def try_on_held_back(model: SpineModel, unseen: Examples, progress: Progress) ->
     repeats = min(-(-SPOILT_FITS // (2 * len(unseen) * len(levels))), 3)
     cases: list[tuple[int, Floats, float]] = []
     sound: list[Search] = []
+    mirrors: list[Floats] = []
     for row, (truth, spacing) in enumerate(zip(unseen.points, unseen.spacings(), strict=True)):
         image, radii = unseen.images[row], layout.radii(truth)
         for kind, clicks in _starts(unseen, row, repeats, model.seed):
             found = search(model, image, clicks, spacing if spacing > 0 else None)
             errors = vertebra_errors(found.points, truth, layout) / radii
-            cases += [
-                (kind, signs, errors[level]) for level, signs in symptoms(found, clicks, layout).items()
-            ]
-            sound += [found] * (kind == 0)
+            cases += [(kind, signs, errors[level]) for level, signs in symptoms(found, layout).items()]
+            if kind == 0:
+                sound.append(found)
+                view = mirror_view(View(image, clicks))
+                found = search(model, view.image, view.clicks, spacing if spacing > 0 else None)
+                mirrors.append(np.array(list(symptoms(found, layout).values())))
         progress("Fitting held-back patients", row + 1, len(unseen))
     kinds, signs, errors = map(np.array, zip(*cases, strict=True))
     (before, unit), (after, _) = (
@@ -42,7 +47,8 @@ def try_on_held_back(model: SpineModel, unseen: Examples, progress: Progress) ->
         for points in ([found.start for found in sound], [found.points for found in sound])
     )
     held_back = HeldBack(len(unseen), unit.name, float(np.nanmean(before)), float(np.nanmean(after)))
-    return calibrate(signs, errors, kinds == 0, kinds > len(SLIPS), layout.is_spine), held_back
+    calibration = calibrate(signs, errors, kinds == 0, kinds > len(SLIPS), layout.is_spine)
+    return replace(calibration, mirrored_likeness=max(likeness(calibration, m) for m in mirrors)), held_back
 
 
 def _starts(unseen: Examples, row: int, repeats: int, seed: int) -> Iterator[tuple[int, Floats]]:

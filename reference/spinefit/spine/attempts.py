@@ -1,0 +1,90 @@
+"""Search an image and, while the result looks wrong, search it other ways."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from time import perf_counter
+
+import numpy as np
+
+from spinefit.arrays import Floats, Image
+from spinefit.spine.calibration import FLAGGED_RISK, STRANGE_LIKENESS, judge, likeness, symptoms
+from spinefit.spine.examples import mirrored
+from spinefit.spine.finder import find_spine, sight
+from spinefit.spine.model import Calibration, SpineModel
+from spinefit.spine.search import Search, Trace, search
+
+SECOND_LOOK_LIKENESS = 0.75  # below this, or near a mirrored spine's, an image is tried mirrored and inverted
+CLEAR_GAIN = 0.05  # the likeness by which such a view must win
+FOUND_CLICK_DOUBT = 4.0  # the error of the finder's centres, over that of clicks
+
+
+@dataclass(frozen=True)
+class View:
+    """The image and the user's clicks, perhaps mirrored or with grey levels inverted."""
+
+    image: Image
+    clicks: Floats
+    mirror: bool = False
+
+
+@dataclass(frozen=True)
+class Attempt:
+    view: View
+    found: Search  # in the view's coordinates
+    signs: dict[int, Floats]  # each fitted level's symptoms
+    margins: Floats  # (vertebrae,) of the count of levels; infinite if the user clicked
+
+
+def best_attempt(
+    model: SpineModel, view: View, spacing_mm: float | None, trace: Trace | None
+) -> tuple[Attempt, dict[int, float]]:
+    """The attempt most like the training images, and the seconds that all attempts took a level."""
+    began, attempts = perf_counter(), [_attempt(model, view, spacing_mm, trace)]
+    best, calibration = attempts[0], model.calibration
+    if calibration:
+
+        def liking(attempt: Attempt) -> float:
+            return likeness(calibration, np.array(list(attempt.signs.values())))
+
+        if _may_be_misplaced(model, calibration, best):
+            attempts.append(_near_clicks(model, best, spacing_mm))
+            best = max(attempts, key=liking)
+        if liking(best) < max(SECOND_LOOK_LIKENESS, calibration.mirrored_likeness + 2 * CLEAR_GAIN):
+            rivals = [_attempt(model, other, spacing_mm) for other in _other_views(view)]
+            rival, attempts = max(rivals, key=liking), attempts + rivals
+            best = rival if liking(rival) > max(liking(best) + CLEAR_GAIN, STRANGE_LIKENESS) else best
+    seconds = {level: sum(attempt.found.seconds[level] for attempt in attempts) for level in best.signs}
+    loading = sum(attempt.found.loading_seconds for attempt in attempts)
+    shared = (perf_counter() - began - loading - sum(seconds.values())) / len(seconds)
+    return best, {level: own + shared for level, own in seconds.items()}
+
+
+def _attempt(model: SpineModel, view: View, spacing_mm: float | None, trace: Trace | None = None) -> Attempt:
+    clicks, margins, doubt = view.clicks, np.full(len(view.clicks), np.inf), 1.0
+    if model.chain and np.isnan(clicks).all():
+        sighting = find_spine(model, view.image, spacing_mm)
+        clicks, margins, doubt = sighting.centres, sighting.margins, FOUND_CLICK_DOUBT
+    found = search(model, view.image, clicks, spacing_mm, doubt, trace)
+    return Attempt(view, found, symptoms(found, model.layout), margins)
+
+
+def _may_be_misplaced(model: SpineModel, calibration: Calibration, attempt: Attempt) -> bool:
+    risks = [judge(calibration, signs)[0] for signs in attempt.signs.values()]
+    return bool(model.chain and np.isfinite(attempt.view.clicks).any() and max(risks) > FLAGGED_RISK)
+
+
+def _near_clicks(model: SpineModel, first: Attempt, spacing_mm: float | None) -> Attempt:
+    """Take the clicks as careless, and start from the centres that the finder sees near them."""
+    view, unit = first.view, float(np.nanmedian(model.layout.radii(first.found.start)))
+    centres = np.where(np.isnan(view.clicks), np.nan, sight(model, view.image, unit, view.clicks).centres)
+    found = search(model, view.image, centres, spacing_mm, FOUND_CLICK_DOUBT)
+    return Attempt(view, found, symptoms(found, model.layout), first.margins)
+
+
+def mirror_view(view: View) -> View:
+    return View(np.ascontiguousarray(view.image[:, ::-1]), mirrored(view.clicks, view.image), not view.mirror)
+
+
+def _other_views(view: View) -> Iterator[View]:
+    inverted = View(-view.image if view.image.dtype.kind == "f" else ~view.image, view.clicks)
+    yield from (mirror_view(view), inverted, mirror_view(inverted))
