@@ -21,6 +21,8 @@ RULE = re.compile(r"^- \*\*([A-Z0-9-]+)\*\* \((paper|ours)", re.MULTILINE)
 PAGES = {page.name: page.read_text(encoding="utf-8") for page in sorted(SPEC.glob("*.md"))}
 RULES = {name: dict(RULE.findall(text)) for name, text in PAGES.items() if name != "README.md"}
 SOURCES = {rule: source for rules in RULES.values() for rule, source in rules.items()}
+# This one binds how a study is conducted, which no answer shows. The tests of `study` hold us to it.
+WITHOUT_CASES = {"SCORE-UNSEEN"}
 MUTANTS = [mutant for area in AREAS for mutant in mutants_of(area)]
 
 cases_of = cache(read_cases)
@@ -53,6 +55,9 @@ def test_cases_follow_the_schema_and_cite_real_rules(op):
 def test_an_operation_is_documented(op):
     section = re.search(rf"^### `{op}`\n(.*?)(?=^#|\Z)", PAGES["operations.md"], re.MULTILINE | re.DOTALL)
     assert section
+    operation, stated = OPERATIONS[op], " ".join(section[1].split()).partition("Rules:")[0]
+    tolerances = [float(number) for number in re.findall(r"[\d.]+e-\d+", stated)]
+    assert tolerances == [tolerance for tolerance in (operation.tolerance, operation.float32) if tolerance]
     names = {name for case in cases_of(op) for name in (*case.input, *case.output)}
     assert {name for name in names if f"`{name}`" not in section[1]} == set()
 
@@ -60,7 +65,7 @@ def test_an_operation_is_documented(op):
 @pytest.mark.parametrize("page", [page for page, rules in RULES.items() if rules])
 def test_every_rule_has_a_case(page):
     cited = {rule for op in OPERATIONS for case in cases_of(op) for rule in case.rules}
-    assert RULES[page].keys() - cited == set()
+    assert RULES[page].keys() - cited - WITHOUT_CASES == set()
 
 
 @pytest.mark.parametrize("mutant", MUTANTS, ids=lambda mutant: f"{mutant.op}-{mutant.name}")

@@ -50,6 +50,11 @@ def replaced(name, op, rule, description, function):
     return Mutant(name, op, rule, description, replace(real, function=typed))
 
 
+def with_inputs(name, op, rule, description, change):
+    """The real operation on other inputs. `change` takes the plain inputs, and returns those that differ."""
+    return Mutant(name, op, rule, description, lambda inputs: OPERATIONS[op](inputs | change(inputs)))
+
+
 def mutants_of(area):
     return import_module(f"spec_tests.mutants.{area.name}").MUTANTS
 

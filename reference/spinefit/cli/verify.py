@@ -110,16 +110,17 @@ def _echo_verification(verification: "Verification") -> None:
 
 def _echo_counts(groups: Mapping[str, Sequence["Verdict"]]) -> None:
     """A row an operation, under a heading for each method, whose paper numbers the equations."""
-    from spinefit.conformance.registry import AREAS
+    from spinefit.conformance.registry import AREAS, OPERATIONS
     from spinefit.conformance.verdicts import STATUSES, count
 
+    width = 2 + max(len("rfrv-clm"), *(len(OPERATIONS[op].equation) for op in groups))
     rows: list[list[object]] = []
     for method, areas in groupby(AREAS, key=lambda area: area.method):
         if operations := [op for area in areas for op in area.operations if op.name in groups]:
-            rows.append([f"{method.upper():18}operation", *STATUSES])
+            rows.append([f"{method.upper():{width}}operation", *STATUSES])
             for op in operations:
                 rows.append(
-                    [f"{op.equation:18}{op.name}", *(n or "." for n in count(groups[op.name]).values())]
+                    [f"{op.equation:{width}}{op.name}", *(n or "." for n in count(groups[op.name]).values())]
                 )
     echo_table(rows)
 

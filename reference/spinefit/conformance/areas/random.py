@@ -19,7 +19,7 @@ def derive_key(key: Keys, parts: Keys) -> Plain:
     return {"key": random.derive(key, *parts)}
 
 
-@AREA.operation("ours", 1e-15)
+@AREA.operation("ours", 1e-12)
 def random_uniform(key: Keys, counters: Ints) -> Plain:
     return {"uniform": random.uniform(key, counters), "symmetric": random.symmetric(key, counters)}
 

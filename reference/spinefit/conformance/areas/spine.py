@@ -1,13 +1,13 @@
 """What a level's model is made of, and where it starts."""
 
-from spinefit.arrays import Bools, Floats
+from spinefit.arrays import Bools, Floats, Image
 from spinefit.conformance.areas.shape import without_signs
 from spinefit.conformance.operation import EXACT, SINGLE, Area
 from spinefit.conformance.wire import Plain
 from spinefit.layout import Layout
 from spinefit.spine import coverage, learning, presets, starting
 from spinefit.spine import shapes as level_shapes
-from spinefit.spine.examples import Examples, with_clicks
+from spinefit.spine.examples import Examples, facing_one_way, with_clicks
 from spinefit.spine.model import Place
 from spinefit.spine.settings import Settings
 
@@ -41,6 +41,12 @@ def covered_points(layout: Layout, level: int, neighbours: int) -> Plain:
     return {
         "indices": layout.indices(coverage.covered_by(level, layout, Settings((), neighbours=neighbours)))
     }
+
+
+@AREA.operation("ours", float32=SINGLE)
+def face_one_way(layout: Layout, images: list[Image], points: Floats) -> Plain:
+    examples = facing_one_way(Examples(images, points, layout))
+    return {"images": list(examples.images), "points": examples.points}
 
 
 @AREA.operation("ours", float32=SINGLE)

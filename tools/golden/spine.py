@@ -1,0 +1,105 @@
+from collections.abc import Iterator
+
+import numpy as np
+
+from spinefit.conformance.cases import Case
+from spinefit.layout import Layout
+from spinefit.spine.model import Place
+from tools.golden.recipe import case, reals, wholes
+from tools.golden.specimens import (
+    spine_layout,
+    spines,
+)
+
+
+def recipes() -> Iterator[Case]:
+    layout, points = spine_layout("T12", "L1", "L2", "L3"), spines(1, 9, 4)
+    yield case(
+        "vertebra_centres/four-vertebrae",
+        "paper",
+        "SPINE-CENTRE",
+        "The mean of the corners.",
+        {"layout": layout, "points": points[0]},
+    )
+    for name, level, neighbours in (
+        ("bottom-level", 3, 1),
+        ("no-neighbours", 1, 0),
+        ("two-neighbours", 1, 2),
+    ):
+        yield case(
+            f"covered_points/{name}",
+            "spec",
+            "SPINE-COVER",
+            "Always three vertebrae.",
+            {"layout": layout, "level": level, "neighbours": neighbours},
+        )
+    yield case(
+        "upright_mean/four-vertebrae",
+        "spec",
+        "SPINE-UPRIGHT SPINE-UNIT",
+        "A mean turned by the line through its centres.",
+        {"layout": layout, "shapes": points},
+    )
+    yield case(
+        "upright_mean/one-object",
+        "spec",
+        "SPINE-UPRIGHT-OBJECT SPINE-UNIT",
+        "A mean of the angles and not of the factors.",
+        {"layout": Layout.single_object(6), "shapes": points[:, :6]},
+    )
+
+    clicks = (layout.centres(points) + 0.4 * reals(2, 9, 4, 2) + [(0, 0), (1.5, 0), (0, 0), (0, -1)]).round(2)
+    points[0, :6] = points[1, 18:] = clicks[0, 0] = clicks[1, 3] = clicks[4, 1] = np.nan
+    examples = {
+        "layout": layout,
+        "points": points,
+        "clicks": clicks,
+        "sizes": wholes(3, 9, 2, low=60, high=90),
+    }
+    for name, level, spacings in (
+        ("inner", 1, reals(4, 9, low=0.3, high=0.6)),
+        ("bottom", 3, np.full(9, np.nan)),
+    ):
+        yield case(
+            f"build_level/{name}",
+            "spec",
+            "SPINE-UNIT SPINE-EXAMPLES SPINE-ANCHORS SPINE-PLACE SHAPE-COVARIANCE",
+            "Images dropped for a vertebra that the level does not cover.",
+            examples | {"spacings_mm": spacings, "level": level, "neighbours": 1, "variance_kept": 0.9},
+        )
+    yield case(
+        "relative_height/top-level",
+        "spec",
+        "SPINE-HEIGHT SPINE-WIDTH",
+        "One height of the three, or a fractured reference counted.",
+        {"layout": layout, "points": points, "unfractured": wholes(5, 9, 4, high=4) > 0, "level": 0},
+    )
+
+    start = {
+        "anchors": [[0.1, -1.9], [0.0, 0.1], [-0.2, 2.1]],
+        "place": Place(0.07 + 0.01j, -0.1 + 0.2j, 16.0),
+        "size": [300, 200],
+        "spacing_mm": 0.4,
+    }
+    yield case(
+        "start_pose/curved",
+        "paper",
+        "SPINE-START",
+        "The spacing used though there are clicks.",
+        start | {"clicks": [[101.5, 80.2], [108.1, 131.7], [103.9, 185.3]]},
+    )
+    yield case(
+        "start_pose/clicks-on-one-spot",
+        "spec",
+        "SPINE-START-ONE",
+        "A pose of scale 0.",
+        start | {"clicks": [[90, 120], [90, 120], [None, None]]},
+    )
+    for n_images in (500, 9000):
+        yield case(
+            f"paper_preset/{n_images}-images",
+            "spec",
+            "SPINE-PRESET",
+            "n_samples that does not follow the number of images.",
+            {"n_images": n_images},
+        )
