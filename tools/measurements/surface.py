@@ -1,12 +1,5 @@
-"""The reconstruction figures of docs/results.md. Lengths are in mm.
+"""Reconstruction, with the built-in shape and with real meshes."""
 
-python tools/measurements/surface.py DATA SCRATCH
-"""
-
-import json
-import subprocess
-import sys
-import time
 from itertools import pairwise
 from pathlib import Path
 
@@ -28,41 +21,33 @@ from spinefit.surface.silhouette import body_silhouette
 from spinefit.surface.template import prepare_template
 from spinefit.workflows.comparing import compare
 from spinefit.workflows.reconstructing import reconstruct_track
+from tools.measurements.running import Setup, Tables, quickest
 
 LEVELS = ("L1", "L2", "L3", "L4", "L5")
 OUTLINE = Vertebra("body", tuple(range(32)), (0, 8), (24, 16))  # as in lumbar_mri
-METHODS = ("asm", "kalman", "otrf")
 
 
-def measure(data: Path, scratch: Path) -> dict:
-    """data: the folder with meshes/ and lumbar_mri/."""
-    files = find_meshes(data / "meshes", LEVELS)
-    real = {level: read_template(path, to_patient_axes()) for level, path in files.items()}
-    built_in = dict.fromkeys(LEVELS, prepare_template(generic_body()))
-    table = compare(scratch / "table1").rows
-    tracks = {method: scratch / "table1" / method for method in METHODS}
-    shapes = {"built_in": built_in, "real_meshes": real}
-    return {
-        "table1": {
-            method: {name: value for name, value in table[method].items() if name.startswith("surface")}
-            for method in METHODS
-        },
-        "lumbar_mri_test_outlines": {name: fit_to_outlines(data, each) for name, each in shapes.items()},
-        "phantom_tracks": {
-            name: {method: fit_to_track(track, each) for method, track in tracks.items()}
-            for name, each in shapes.items()
-        },
-        "neighbours": {
-            f"{generic} to {true}": recover(real[generic], real[true])
-            for pair in pairwise(LEVELS)
-            for generic, true in (pair, pair[::-1])
-        },
-        "seconds": {
-            name: {
-                method: time_command(tracks[method], scratch / "spine.glb", *options)
-                for method in ("otrf", "asm")
+def measure(setup: Setup) -> Tables:
+    meshes, tracks = setup.data / "meshes", compare(setup.scratch / "table1").table.parent
+    real = {
+        level: read_template(path, to_patient_axes()) for level, path in find_meshes(meshes, LEVELS).items()
+    }
+    shapes = {"built-in shape": dict.fromkeys(LEVELS, prepare_template(generic_body())), "real meshes": real}
+    options = {"built-in shape": (), "real meshes": ("--meshes", meshes)}
+    fits = {}
+    for name, templates in shapes.items():
+        fits[f"{name}, `lumbar_mri` test outlines"] = fit_to_outlines(setup.data, templates)
+        for method in ("otrf",) if setup.tiny else ("otrf", "asm"):
+            cost = quickest("reconstruct", tracks / method, "--out", tracks / "spine.glb", *options[name])
+            fits[f"{name}, the phantom's `{method}` track"] = fit_to_track(tracks / method, templates) | {
+                "`reconstruct`, s": cost.seconds
             }
-            for name, options in (("built_in", ()), ("real_meshes", ("--meshes", data / "meshes")))
+    return {
+        "silhouette against outline": fits,
+        "distance to the true surface, mm": {
+            f"{generic} deformed to {true}": recover(real[generic], real[true])
+            for pair in pairwise(LEVELS[: 2 if setup.tiny else None])
+            for generic, true in (pair, pair[::-1])
         },
     }
 
@@ -106,10 +91,10 @@ def summarise(fits: list) -> dict:
     turned = [np.vecdot(triangle_normals(aligned), triangle_normals(mesh)) < 0 for aligned, mesh, _ in fits]
     return {
         "meshes": len(fits),
-        "mean_outline_error": float(np.mean(errors)),
-        "worst_mesh_outline_error": float(np.max(errors)),
-        "flipped_triangles": int(sum(map(np.count_nonzero, turned))),
-        "open_meshes": sum(not as_trimesh(mesh).is_volume for _, mesh, _ in fits),
+        "mean error, mm": float(np.mean(errors)),
+        "worst mesh, mm": float(np.max(errors)),
+        "flipped triangles": int(sum(map(np.count_nonzero, turned))),
+        "open meshes": sum(not as_trimesh(mesh).is_volume for _, mesh, _ in fits),
     }
 
 
@@ -124,7 +109,10 @@ def recover(generic, true) -> dict:
             [distance_to_mesh(mesh.vertices, true.mesh), distance_to_mesh(true.mesh.vertices, mesh)]
         )
         in_body = cross(bottom - top, np.concatenate([mesh.lateral, true.mesh.lateral]) - top) > 0
-        scores |= {f"body_{name}": float(distances[in_body].mean()), f"whole_{name}": float(distances.mean())}
+        scores |= {
+            f"body, {name}": float(distances[in_body].mean()),
+            f"whole, {name}": float(distances.mean()),
+        }
     return scores
 
 
@@ -138,18 +126,3 @@ def distance_to_mesh(points: np.ndarray, mesh: Mesh, candidates: int = 8) -> np.
 
 def as_trimesh(mesh: Mesh) -> trimesh.Trimesh:
     return trimesh.Trimesh(mesh.vertices, mesh.triangles, process=False)
-
-
-def time_command(track: Path, out: Path, *options) -> float:
-    """The least wall time of three runs from the shell, picture included."""
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "spinefit", "reconstruct", track, "--out", out, *options]
-        subprocess.run(command, check=True, capture_output=True)
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(*map(Path, sys.argv[1:])), indent=1))

@@ -1,16 +1,8 @@
-"""The tracking figures of docs/results.md.
+"""Tracking, on sequences with known motion and on a real clip. The bench's peer needs OpenCV.
 
-python tools/measurements/tracking.py DATA BENCH SCRATCH [OUTLINE.json]
-
-OUTLINE.json: labelme polygons of C3 to C5 on one frame of the swallowing clip, named as `export` names it.
+--swallow-outline: labelme polygons of C3 to C5 on a frame of the swallowing clip, named as `export` does.
 """
 
-import json
-import os
-import subprocess
-import sys
-import time
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -30,78 +22,88 @@ from spinefit.tracking.patches import distance_outside
 from spinefit.tracking.track import METHODS
 from spinefit.workflows.comparing import compare
 from spinefit.workflows.tracking import track
+from tools.measurements.running import Cost, Setup, Tables, bench, emptied, spinefit
 
 ROWS = range(0, 13, 2)  # of lumbar_mri/test.csv: the standard sequences
 SWALLOW_FROM = 128  # earlier frames have marks drawn on them
 WAYS = {  # annotations, method, and whether OTRF votes
-    "otrf": ("annotations", "otrf", True),
-    "otrf_no_vote": ("annotations", "otrf", False),
-    "otrf_first_frame": ("annotations/000.pts", "otrf", True),
-    "kalman": ("annotations", "kalman", True),
-    "asm": ("annotations", "asm", True),
+    "OTRF": ("annotations", "otrf", True),
+    "OTRF, `--no-vote`": ("annotations", "otrf", False),
+    "OTRF, from the first frame alone": ("annotations/000.pts", "otrf", True),
+    "Kalman": ("annotations", "kalman", True),
+    "ASM": ("annotations", "asm", True),
 }
+SCORES = {
+    "outline_error_mm": "outline error, mm",
+    "shape_jitter_mm": "shape jitter, mm",
+    "motion_error_mm": "motion error, mm",
+    "angle_error_deg": "angle error, °",
+    "slip_kept": "slip kept",
+}
+TABLE1 = {
+    "rmse_mm": "2-D RMSE, mm",
+    "shape_rmse_mm": "less rigid motion",
+    "surface_rmse_mm": "3-D RMSE, mm",
+    "surface_shape_rmse_mm": "3-D, less rigid motion",
+    **{name: SCORES[name] for name in ("outline_error_mm", "angle_error_deg", "slip_kept")},
+}
+LOST_MM = 1.5
 
 
-def measure(data: Path, bench: Path, scratch: Path, swallow_outline: Path | None = None) -> dict:
-    """data: the folder with lumbar_mri/ and fluoroscopy/. bench: with sequence.py, which needs OpenCV."""
-    sequences = [scratch / f"sequence{row}" for row in ROWS]
-    for row, folder in zip(ROWS, sequences, strict=True):
+def measure(setup: Setup) -> Tables:
+    sequences = {row: setup.scratch / f"sequence{row}" for row in ROWS[: 1 if setup.tiny else None]}
+    for row, folder in sequences.items():
         if not (folder / "truth/074.pts").exists():
-            run_bench(bench, "make", data / "lumbar_mri/test.csv", row, folder)
-    peer = [json.loads(run_bench(bench, "peer", folder, folder / "opencv")) for folder in sequences]
-    seconds = [time_track(folder)[0] for folder in sequences]
-    figures = {
-        "sequences": {way: summarise([score(bench, each, way) for each in sequences]) for way in WAYS},
-        "opencv": summarise(peer),
-        "seconds": float(np.median(seconds)),
-        "times_opencv": float(np.median(seconds) / np.median([scores["seconds"] for scores in peer])),
-        "table1": compare(scratch / "table1").rows,
-        "phantom_motion": {facing: phantom_motion(facing) for facing in ("left", "right")},
-        "wrong_stretch_mm": wrong_stretch(),
-        "large_frames": {count: large_clip(scratch / f"large{count}", count) for count in (75, 750)},
+            bench(setup, "sequence.py", "make", setup.data / "lumbar_mri/test.csv", row, folder)
+    scores = {way: [score(setup, folder, way) for folder in sequences.values()] for way in WAYS}
+    peer = [bench(setup, "sequence.py", "peer", folder, folder / "opencv") for folder in sequences.values()]
+    seconds = np.median([time_track(folder).seconds for folder in sequences.values()])
+    large = {n: large_clip(setup.scratch / f"large{n}", n) for n in ((5,) if setup.tiny else (75, 750))}
+    tables = {
+        f"medians of {len(sequences)} sequences": {
+            way: summarise(each) for way, each in (scores | {"OpenCV's ECC": peer}).items()
+        },
+        "`compare`, on the phantom": {
+            f"`{method}`": {title: round(row[name], 4) for name, title in TABLE1.items()}
+            for method, row in compare(setup.scratch / "table1").rows.items()
+        },
+        "the phantom's joints": {f"facing {facing}": phantom_motion(facing) for facing in ("left", "right")},
+        "an endplate drawn 2 mm off, with `--examples`": wrong_stretch(),
+        "time": {
+            "`track`, a sequence of 75 frames, from the shell with pictures": {"seconds": seconds},
+            "OpenCV's ECC, tracking alone": {"seconds": np.median([each["seconds"] for each in peer])},
+            **{
+                f"`track`, {count} frames of 1512 × 920": {"seconds": cost.seconds, "peak, MB": cost.peak_mb}
+                for count, cost in large.items()
+            },
+        },
     }
-    if swallow_outline:
-        figures["swallow"] = swallow(data / "fluoroscopy/swallow.avi", swallow_outline, scratch / "swallow")
-    return figures
+    if setup.swallow_outline:
+        video = setup.data / "fluoroscopy/swallow.avi"
+        tables |= swallow(video, setup.swallow_outline, emptied(setup.scratch / "swallow"))
+    return tables
 
 
-def run_bench(bench: Path, *arguments) -> str:
-    command = [sys.executable, "-B", bench / "sequence.py", *map(str, arguments)]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
-
-
-def score(bench: Path, folder: Path, way: str) -> dict:
+def score(setup: Setup, folder: Path, way: str) -> dict:
     annotations, method, vote = WAYS[way]
-    result = track(
-        folder / "frames", folder / annotations, folder / way, method=method, vote=vote, pictures=False
-    )
-    flagged = int(result.stored.track.flagged.sum())
-    return json.loads(run_bench(bench, "score", folder, folder / way)) | {"flagged": flagged}
+    out = emptied(folder / "track")
+    track(folder / "frames", folder / annotations, out, method=method, vote=vote, pictures=False)
+    return bench(setup, "sequence.py", "score", folder, out)
 
 
 def summarise(scores: list[dict]) -> dict:
-    columns = {name: [each[name] for each in scores] for name in scores[0]}
-    summary = {
-        name: {"median": float(np.median(v)), "min": min(v), "max": max(v)} for name, v in columns.items()
+    return {title: np.median([each[name] for each in scores]) for name, title in SCORES.items()} | {
+        "worst sequence's angle error, °": max(each["angle_error_deg"] for each in scores),
+        "sequences that lose a vertebra": sum(each["worst_outline_mm"] > LOST_MM for each in scores),
     }
-    return summary | {"sequences_with_a_lost_vertebra": sum(v > 1.5 for v in columns["worst_outline_mm"])}
 
 
-def time_track(folder: Path) -> tuple[float, float]:
-    """Seconds from the shell with pictures, and the largest process's peak in MB (Linux)."""
-    command = ["track", folder / "frames", "--annotations", folder / "annotations", "--out", folder / "timed"]
-    start = time.perf_counter()
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(
-        [sys.executable, "-m", "spinefit", *command], stdout=quiet, stderr=quiet
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"tracking {folder} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+def time_track(folder: Path) -> Cost:
+    out = emptied(folder / "track")
+    return spinefit("track", folder / "frames", "--annotations", folder / "annotations", "--out", out)
 
 
-def large_clip(folder: Path, count: int) -> dict:
+def large_clip(folder: Path, count: int) -> Cost:
     """8-bit frames of 1512 × 920 in which the spine fills the height, bending to and fro."""
     if not (folder / "layout.toml").exists():
         phantom = make_fluoroscopy(spacing_mm=0.3)
@@ -111,7 +113,7 @@ def large_clip(folder: Path, count: int) -> dict:
             picture.crop((0, 0, 1512, 920)).save(folder / f"frames/{index}.png", compress_level=1)
         write_pts(folder / "annotations/0.pts", phantom.points[0])
         write_layout(folder / "layout.toml", phantom.layout)
-    return dict(zip(("seconds", "peak_mb"), time_track(folder), strict=True))
+    return time_track(folder)
 
 
 def phantom_motion(facing: str) -> dict:
@@ -121,9 +123,9 @@ def phantom_motion(facing: str) -> dict:
     motion = measure_motion(phantom.spacing_mm * found.points, phantom.layout, found.flagged)
     start = int(np.flatnonzero(phantom.slide_mm[:, -1])[0]) - 1
     return {
-        "angle_error_deg": rms_about_mean(motion.angle_deg - phantom.flexion_deg),
-        "translation_error_mm": rms_about_mean(motion.translation - phantom.slide_mm),
-        "slide_mm": float(motion.translation[start + 2, -1] - motion.translation[start, -1]),
+        "angle error, °": rms_about_mean(motion.angle_deg - phantom.flexion_deg),
+        "translation error, mm": rms_about_mean(motion.translation - phantom.slide_mm),
+        "a 2 mm slide, as measured": float(motion.translation[start + 2, -1] - motion.translation[start, -1]),
     }
 
 
@@ -138,15 +140,14 @@ def wrong_stretch() -> dict:
         (each.frames[0], each.points[0]) for each in (make_fluoroscopy(seed, 1) for seed in range(1, 9))
     ]
     errors = {}
-    for name, vote in (("no_vote", False), ("vote", True)):
+    for name, vote in (("`--no-vote`", False), ("with the vote", True)):
         found = track_clip(phantom.frames, {0: to_points(drawn)}, phantom.layout, others=others, vote=vote)
-        errors[name] = float(
-            phantom.spacing_mm * point_to_curve(found.points[:, :43], phantom.points[:, :43]).max()
-        )
+        worst = point_to_curve(found.points[:, :43], phantom.points[:, :43]).max()
+        errors[name] = {"worst point's error, mm": phantom.spacing_mm * worst}
     return errors
 
 
-def swallow(video: Path, outline: Path, out: Path) -> dict:
+def swallow(video: Path, outline: Path, out: Path) -> Tables:
     """The real clip as it is, and with a known bend warped into it: the second track less the first."""
     result = track(video, outline, out, frames=f"{SWALLOW_FROM}:", facing="right")
     still, drawn = result.stored.track, int(outline.stem) - SWALLOW_FROM
@@ -159,14 +160,16 @@ def swallow(video: Path, outline: Path, out: Path) -> dict:
     for method in METHODS:
         bent = track_clip(frames, {drawn: still.points[drawn]}, still.layout, method)
         angles = measure_motion(bent.points, bent.layout, bent.flagged).angle_deg
-        errors[method] = rms_about_mean(angles - result.motion.angle_deg - np.degrees(bends))
-        if method == "otrf":
-            errors["otrf_against_the_bend_alone"] = rms_about_mean(angles - np.degrees(bends))
+        errors[f"`{method}`"] = {
+            "angle error, °": rms_about_mean(angles - result.motion.angle_deg - np.degrees(bends)),
+            "if the clip itself is taken as still": rms_about_mean(angles - np.degrees(bends)),
+        }
     return {
-        "drift_px": np.ptp(outlines.mean(axis=2).real, axis=0).tolist(),
-        "flagged": int(still.flagged.sum()),
-        "ranges": [asdict(joint) for joint in result.ranges],
-        "warped_angle_error_deg": errors,
+        f"the swallowing clip, with {still.flagged.sum()} outlines flagged": {
+            joint.joint: {"range, °": joint.angle_deg, "noise floor, °": joint.angle_floor_deg}
+            for joint in result.ranges
+        },
+        "the same with a known bend warped in": errors,
     }
 
 
@@ -189,7 +192,3 @@ def warp(frame: np.ndarray, outlines: np.ndarray, bends: np.ndarray) -> np.ndarr
 
 def rms_about_mean(errors: np.ndarray) -> float:
     return float(np.sqrt(errors.var(axis=0).mean()))
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(*map(Path, sys.argv[1:])), indent=1))
