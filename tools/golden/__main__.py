@@ -20,12 +20,16 @@ NOISE_TRIALS = 6
 LONGEST_WRONG_ANSWER = 4000  # characters; a mutant's shortest is stored in any case
 
 
+def recipes_of(area: Area) -> list[Case]:
+    return list(import_module(f"tools.golden.{area.name}").recipes())
+
+
 def regenerate(area: Area, folder: Path, accept: bool) -> Iterator[str]:
     """Write an area's generated cases and mistakes, and yield what stands in the way."""
     stored = {case.id: case for operation in area.operations for case in read_cases(operation.name, folder)}
     generated = {id_: case for id_, case in stored.items() if not case.working}
     seen = stored.keys() - generated.keys()
-    for case in import_module(f"tools.golden.{area.name}").recipes():
+    for case in recipes_of(area):
         if case.id in seen:
             yield f"{case.id}: another case has this name"
         elif problem := fragility(case, NOISE_TRIALS) or _store(case, generated.get(case.id), folder, accept):
