@@ -21,6 +21,11 @@ class Vertebra:
     upper: tuple[int, ...] = ()
     lower: tuple[int, ...] = ()
 
+    @property
+    def corners(self) -> tuple[int, int, int, int]:
+        """Upper anterior, upper posterior, lower posterior and lower anterior: once round the body."""
+        return self.upper[0], self.upper[-1], self.lower[-1], self.lower[0]
+
     def centre(self, points: Floats) -> Floats:
         """Midway between the endplates' middle points; without them, the mean of the corners.
 

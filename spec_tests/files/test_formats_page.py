@@ -1,11 +1,10 @@
 import re
 from pathlib import Path
 
-from spinefit.files import limits, meshes
+from spinefit.files import limits
 from spinefit.files.layouts import read_layout, scheme_layout
 from spinefit.files.manifests import read_manifest
 from spinefit.spine import lessons, settings
-from spinefit.workflows import reconstructing
 
 PAGE = (Path(__file__).parents[2] / "docs/formats.md").read_text(encoding="utf-8")
 
@@ -26,8 +25,11 @@ def test_the_stated_limits_are_the_real_ones():
         limits.MAX_DEFLATED_BYTES / 2**30,
         limits.MAX_MODEL_BYTES / 2**30,
         limits.MAX_MODEL_EXPANSION,
-        meshes.MAX_MESH_BYTES / 2**20,
-        reconstructing.MAX_ANIMATED_VERTICES,
+        limits.MAX_TRACKED_VERTEBRAE,
+        limits.MAX_TRACKED_OUTLINES,
+        limits.MAX_TRACKED_POINTS,
+        limits.MAX_MESH_BYTES / 2**20,
+        limits.MAX_ANIMATED_VERTICES,
         settings.MAX_STAGES,
         settings.MAX_NODES // 2,
         settings.MAX_FEATURE_VALUES,

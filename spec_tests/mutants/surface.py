@@ -1,10 +1,10 @@
 from spec_tests.mutants.mutant import edited
+from spinefit.geometry import polygons
 from spinefit.surface import (
     contour,
     deformation,
     kriging,
     mesh,
-    polygons,
     scene,
     silhouette,
     steadiness,

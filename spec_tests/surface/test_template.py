@@ -9,9 +9,9 @@ from spec_tests.oracles import surface as oracle
 from spec_tests.surface.specimens import box, outline, whole_vertebra
 from spinefit.arrays import to_complex, to_points
 from spinefit.errors import InputError
+from spinefit.geometry.polygons import find_corners, signed_area
 from spinefit.surface.generic import generic_body
 from spinefit.surface.mesh import Mesh
-from spinefit.surface.polygons import find_corners, signed_area
 from spinefit.surface.silhouette import RAYS, body_silhouette, midline_loops, reach_of_rays
 from spinefit.surface.template import prepare_template
 

@@ -10,13 +10,13 @@ from scipy.spatial import KDTree
 from spinefit.arrays import to_complex, to_points
 from spinefit.files.meshes import find_meshes, read_template, to_patient_axes
 from spinefit.files.tracks import read_track
+from spinefit.geometry.polygons import cross
 from spinefit.geometry.splines import distance_to_polyline, sample_spline
 from spinefit.layout import Vertebra
 from spinefit.surface.contour import outline_contour
 from spinefit.surface.deformation import align, deform
 from spinefit.surface.generic import generic_body
 from spinefit.surface.mesh import Mesh, triangle_normals
-from spinefit.surface.polygons import cross
 from spinefit.surface.silhouette import body_silhouette
 from spinefit.surface.template import prepare_template
 from spinefit.workflows.comparing import compare

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from spinefit.arrays import Bools, Complexes, Floats, to_complex
+from spinefit.geometry.polygons import cross, crosses_itself
 from spinefit.geometry.similarity import fit_similarities
 from spinefit.layout import Layout, Vertebra
-from spinefit.surface.polygons import cross, crosses_itself
 
 MAX_TILT = np.radians(55)  # of a vertebra against the line through its neighbours
 SHARPEST_TURN = np.radians(135)  # two such turns close together mean that an outline doubles back

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spinefit.arrays import Complexes, Floats, Ints
+from spinefit.arrays import Complexes, Ints
 from spinefit.errors import InputError
+from spinefit.geometry.polygons import cross, crosses_itself, find_corners, split_sides
 from spinefit.layout import Vertebra
-from spinefit.surface.polygons import cross, crosses_itself, find_corners
 
 MOST_VERTICES = 256  # a polygon with more is thinned
 LEAST_UPRIGHT = 0.25  # the cosine of the lean past which left and right tell nothing
@@ -46,27 +46,15 @@ def _name_corners(polygon: Complexes, ring: Ints, up: complex, facing: str) -> I
 
 
 def corner_positions(vertebra: Vertebra) -> list[int]:
-    """Where a vertebra's outline has its upper front, upper back, lower back and lower front corner."""
-    corners = (vertebra.upper[0], vertebra.upper[-1], vertebra.lower[-1], vertebra.lower[0])
-    return [vertebra.outline.index(corner) for corner in corners]
+    """Where the corners come in a vertebra's outline."""
+    return [vertebra.outline.index(corner) for corner in vertebra.corners]
 
 
 def resample_outline(polygon: Complexes, corners: Sequence[int], vertebra: Vertebra) -> Complexes:
     """The points of a vertebra's outline: on the polygon's corners, and evenly spaced between them."""
-    order, at_corners = _tour(len(polygon), corners)
-    path = polygon[order]
-    lengths = np.concatenate([[0], np.abs(np.diff(path)).cumsum()])
-    slots, at_slots = _tour(len(vertebra.outline), corner_positions(vertebra))
-    wanted: Floats = np.interp(np.arange(len(slots)), at_slots, lengths[at_corners])
     outline = np.empty(len(vertebra.outline), complex)
-    outline[slots[:-1]] = np.interp(wanted[:-1], lengths, path)
+    drawn = split_sides(range(len(polygon)), corners)
+    for side, slots in zip(drawn, split_sides(range(len(outline)), corner_positions(vertebra)), strict=True):
+        along = np.concatenate([[0], np.abs(np.diff(polygon[side])).cumsum()])
+        outline[slots] = np.interp(np.linspace(0, along[-1], len(slots)), along, polygon[side])
     return outline
-
-
-def _tour(count: int, corners: Sequence[int]) -> tuple[Ints, Ints]:
-    """Indices once round a ring, from the first corner by the second, and where the corners come in that."""
-    ahead = (np.array(corners) - corners[0]) % count
-    direction = 1 if ahead[1] < ahead[3] else -1
-    return (corners[0] + direction * np.arange(count + 1)) % count, np.append(
-        direction * ahead % count, count
-    )

@@ -1,4 +1,4 @@
-"""The sizes past which a file is refused. docs/formats.md lists them, and a test keeps it true."""
+"""The sizes past which input is refused. docs/formats.md lists them, and a test keeps it true."""
 
 from spinefit.errors import InputError
 
@@ -13,6 +13,11 @@ MAX_TEXT_BYTES = 128 * 2**20
 MAX_DEFLATED_BYTES = 2**30
 MAX_MODEL_BYTES = 16 * 2**30
 MAX_MODEL_EXPANSION = 100
+MAX_TRACKED_VERTEBRAE = 30
+MAX_TRACKED_OUTLINES = 50_000
+MAX_TRACKED_POINTS = 2_500_000
+MAX_MESH_BYTES = 100 * 2**20
+MAX_ANIMATED_VERTICES = 30_000_000
 MIN_SPACING_MM, MAX_SPACING_MM = 0.0001, 100
 
 

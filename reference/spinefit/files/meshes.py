@@ -8,13 +8,12 @@ import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError, MissingExtraError
-from spinefit.files.limits import check_limit
+from spinefit.files.limits import MAX_MESH_BYTES, check_limit
 from spinefit.files.text import folded
 from spinefit.surface.mesh import Mesh
 from spinefit.surface.template import Template, prepare_template
 
 SUFFIXES = (".obj", ".stl", ".ply")
-MAX_MESH_BYTES = 100 * 2**20
 MM_A_UNIT = {"mm": 1, "cm": 10, "m": 1000}
 AXES = {
     sign + name: int(f"{sign}1") * axis for sign in "+-" for name, axis in zip("xyz", np.eye(3), strict=True)

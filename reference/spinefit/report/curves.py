@@ -1,6 +1,5 @@
 """The graphs of a study (Bromiley et al., Figs. 2 to 5). Bars are standard deviations over repeats."""
 
-import io
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from spinefit.arrays import Floats
+from spinefit.report.figures import as_png
 from spinefit.scores.outlines import Unit
 from spinefit.scores.summary import cdf, mean_and_deviation
 
@@ -29,7 +29,7 @@ def draw_cdfs(panels: Mapping[str, Curves], unit: Unit) -> bytes:
             axes.errorbar(at, mean, deviation, errorevery=staggered, label=label, elinewidth=0.8)
         axes.set(xlim=(0, at[-1]), ylim=(0, 101), title=title)
         _finish(axes, f"error ({unit.name})", "cases with no more error (%)")
-    return _png(figure)
+    return as_png(figure)
 
 
 def draw_sweep(setting: str, values: Sequence[str], curves: Curves, unit: Unit) -> bytes:
@@ -39,7 +39,7 @@ def draw_sweep(setting: str, values: Sequence[str], curves: Curves, unit: Unit) 
     for label, repeats in curves.items():
         axes.errorbar(values, *mean_and_deviation(np.array(repeats)), marker="o", capsize=3, label=label)
     _finish(axes, setting, f"area under the CDF up to {2 * unit.limit:g} {unit.name} (%)")
-    return _png(figure)
+    return as_png(figure)
 
 
 def _finish(axes: Axes, across: str, up: str) -> None:
@@ -47,9 +47,3 @@ def _finish(axes: Axes, across: str, up: str) -> None:
     axes.grid(alpha=0.3)
     for text in axes.legend(loc="lower right").get_texts():
         text.set_parse_math(False)
-
-
-def _png(figure: Figure) -> bytes:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=110)
-    return picture.getvalue()

@@ -1,12 +1,11 @@
 """Graphs of how each joint moves."""
 
-import io
-
 import numpy as np
 from matplotlib.figure import Figure
 
 from spinefit.arrays import Floats
 from spinefit.measures.kinematics import Motion
+from spinefit.report.figures import as_png
 
 
 def draw_motion(motion: Motion, times: Floats, time_label: str, unit: str) -> bytes:
@@ -27,6 +26,4 @@ def draw_motion(motion: Motion, times: Floats, time_label: str, unit: str) -> by
     panels[-1].set_xlabel(time_label)
     for text in figure.legend(lines, motion.joints, loc="upper right", frameon=False).get_texts():
         text.set_parse_math(False)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=100, pil_kwargs={"compress_level": 3})
-    return picture.getvalue()
+    return as_png(figure)

@@ -1,7 +1,5 @@
 """How far each frame's surface lies from the first frame's, in colour (OTRF paper, Fig. 6)."""
 
-import io
-
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -12,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.tri import Triangulation
 
 from spinefit.arrays import Floats
+from spinefit.report.figures import as_png
 from spinefit.surface.mesh import Mesh, join, triangle_normals, vertex_normals
 from spinefit.surface.scene import Scene
 
@@ -39,9 +38,7 @@ def draw_surface_differences(scene: Scene, title: str, unit: str = "mm") -> byte
         label=f"change of shape since the first frame ({unit})",
     )
     figure.suptitle(title, parse_math=False)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=110, pil_kwargs={"compress_level": 3})
-    return picture.getvalue()
+    return as_png(figure)
 
 
 def _draw_frame(panel: Axes, scene: Scene, frame: int, colours: ScalarMappable) -> None:

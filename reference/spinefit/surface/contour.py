@@ -10,23 +10,12 @@ import numpy as np
 
 from spinefit.arrays import Complexes, Ints, to_complex, to_points
 from spinefit.errors import InputError
+from spinefit.geometry.polygons import crosses_itself, signed_area, split_sides
 from spinefit.geometry.splines import sample_spline
 from spinefit.layout import Vertebra
-from spinefit.surface.polygons import crosses_itself, signed_area
 
 POINTS_A_SIDE = 24
 STEPS_A_SEGMENT = 8  # of the polyline that stands for the spline when lengths are measured
-
-
-def split_sides(ring: Sequence[int], corners: Sequence[int]) -> list[Ints]:
-    """The four runs of `ring` from each corner to the next, ends included, whichever way it runs."""
-    for order in (list(ring), list(ring)[::-1]):
-        start = order.index(corners[0])
-        order = order[start:] + order[: start + 1]
-        cuts = [*map(order.index, corners), len(ring)]
-        if cuts == sorted(cuts):
-            return [np.array(order[cuts[side] : cuts[side + 1] + 1]) for side in range(4)]
-    raise InputError("the outline crosses itself: it does not pass its four corners in order")
 
 
 def match_contour(points: Complexes, sides: Sequence[Ints]) -> Complexes:
@@ -41,8 +30,7 @@ def match_contour(points: Complexes, sides: Sequence[Ints]) -> Complexes:
 
 def outline_contour(points: Complexes, vertebra: Vertebra) -> Complexes:
     """The contour of one vertebra of (n,) points. Raises InputError unless it bounds a region."""
-    corners = vertebra.upper[0], vertebra.upper[-1], vertebra.lower[-1], vertebra.lower[0]
-    contour = match_contour(points, split_sides(vertebra.outline, corners))
+    contour = match_contour(points, split_sides(vertebra.outline, vertebra.corners))
     if crosses_itself(points[list(vertebra.outline)]):
         raise InputError("the outline crosses itself")
     if abs(signed_area(contour)) <= 1e-3 * contour.var() + 1e-9:

@@ -7,12 +7,12 @@ import numpy as np
 
 from spinefit.arrays import Bools, Complexes, Floats, Ints, to_complex
 from spinefit.errors import InputError
+from spinefit.geometry.polygons import signed_area
 from spinefit.geometry.similarity import fit_similarities
 from spinefit.layout import Layout, Vertebra
 from spinefit.surface.contour import outline_contour
 from spinefit.surface.deformation import align, deform, deform_to_each, radius
 from spinefit.surface.mesh import Mesh
-from spinefit.surface.polygons import signed_area
 from spinefit.surface.template import Template
 
 MOST_LEAN = 70  # degrees; a spine that leans less was filmed upright, and is only bent

@@ -4,8 +4,8 @@ import numpy as np
 
 from spinefit.arrays import Complexes, Floats
 from spinefit.errors import InputError
+from spinefit.geometry.polygons import cross, find_corners, signed_area
 from spinefit.surface.mesh import Mesh, edge_keys
-from spinefit.surface.polygons import cross, find_corners, signed_area
 
 RAYS = 256
 OVERHANG = 0.25  # of the body's depth: what reaches further from its walls is not body

@@ -6,9 +6,9 @@ import numpy as np
 
 from spinefit.arrays import Complexes, Floats
 from spinefit.errors import InputError
-from spinefit.surface.contour import match_contour, split_sides
+from spinefit.geometry.polygons import find_corners, split_sides
+from spinefit.surface.contour import match_contour
 from spinefit.surface.mesh import Mesh, closed_outwards, edge_lengths, subdivide, triangle_normals
-from spinefit.surface.polygons import find_corners
 from spinefit.surface.silhouette import RAYS, body_silhouette
 
 EDGES_A_PERIMETER = 48  # coarser triangles cannot follow an outline

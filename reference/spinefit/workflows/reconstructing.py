@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spinefit.arrays import Bools
 from spinefit.errors import InputError
-from spinefit.files.limits import check_limit
+from spinefit.files.limits import MAX_ANIMATED_VERTICES, check_limit
 from spinefit.files.meshes import find_meshes, read_template, to_patient_axes
 from spinefit.files.tracks import TRACK_FILE, StoredTrack, read_track
 from spinefit.files.writing import refuse_overwriting, write_bytes
@@ -18,7 +18,6 @@ from spinefit.surface.template import Template, prepare_template
 from spinefit.tracking.track import Track
 
 NOMINAL_FPS = 15.0
-MAX_ANIMATED_VERTICES = 30_000_000
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from spinefit.files.frames import Frames, open_frames
 from spinefit.files.images import encode_png
 from spinefit.files.landmarks.pts import write_pts
 from spinefit.files.layouts import LAYOUT_NAME, find_layout, layout_path, layout_text
-from spinefit.files.limits import check_limit
+from spinefit.files.limits import MAX_TRACKED_OUTLINES, MAX_TRACKED_POINTS, MAX_TRACKED_VERTEBRAE, check_limit
 from spinefit.files.motion import write_motion, write_ranges
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.spool import spooled
@@ -34,7 +34,6 @@ from spinefit.tracking.track import Track
 
 MOTION_FILE, RANGE_FILE = "motion.csv", "range_of_motion.csv"
 PICTURES = ANIMATION, GRAPHS, VOTES = "overlay.gif", "motion.png", "votes.png"
-MAX_VERTEBRAE, MAX_OUTLINES, MAX_TRACKED_POINTS = 30, 50_000, 2_500_000
 PLAYBACK_FPS = 15  # of the animation, where the clip's rate is unknown
 
 
@@ -120,8 +119,8 @@ def track(
 
 
 def _check_size(source: Path, n_frames: int, layout: Layout) -> None:
-    check_limit(source, len(layout.vertebrae), MAX_VERTEBRAE, "vertebrae to track")
-    check_limit(source, n_frames * len(layout.vertebrae), MAX_OUTLINES, "outlines (use --frames)")
+    check_limit(source, len(layout.vertebrae), MAX_TRACKED_VERTEBRAE, "vertebrae to track")
+    check_limit(source, n_frames * len(layout.vertebrae), MAX_TRACKED_OUTLINES, "outlines (use --frames)")
     check_limit(source, n_frames * layout.n_points, MAX_TRACKED_POINTS, "points in all (use --frames)")
 
 

@@ -3,8 +3,9 @@
 from spinefit.arrays import Bools, Floats, to_complex
 from spinefit.conformance.operation import EXACT, SINGLE, Area
 from spinefit.conformance.wire import Plain
+from spinefit.geometry import polygons
 from spinefit.layout import Layout, Vertebra
-from spinefit.surface import contour, deformation, kriging, polygons, scene, silhouette, steadiness, template
+from spinefit.surface import contour, deformation, kriging, scene, silhouette, steadiness, template
 from spinefit.surface.mesh import Mesh
 
 AREA = Area("surface", "otrf")

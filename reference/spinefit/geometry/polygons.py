@@ -1,8 +1,11 @@
 """Plane polygons as complex numbers, with the second axis up."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from spinefit.arrays import Complexes, Floats, Ints
+from spinefit.errors import InputError
 
 
 def cross(a: Complexes, b: Complexes) -> Floats:
@@ -23,6 +26,17 @@ def crosses_itself(polygon: Complexes) -> bool:
     side[np.abs(side) <= 1e-9 * np.abs(steps).max() ** 2] = 0  # along a straight stretch the sign is noise
     straddles = side * np.roll(side, -1, axis=1) < 0
     return bool((straddles & straddles.T).any())
+
+
+def split_sides(ring: Sequence[int], corners: Sequence[int]) -> list[Ints]:
+    """The four runs of `ring` from each corner to the next, ends included, whichever way it runs."""
+    for order in (list(ring), list(ring)[::-1]):
+        start = order.index(corners[0])
+        order = order[start:] + order[: start + 1]
+        cuts = [*map(order.index, corners), len(ring)]
+        if cuts == sorted(cuts):
+            return [np.array(order[cuts[side] : cuts[side + 1] + 1]) for side in range(4)]
+    raise InputError("the outline crosses itself: it does not pass its four corners in order")
 
 
 def find_corners(polygon: Complexes) -> Ints:
