@@ -1,1 +1,61 @@
-"""Outline vertebrae (RFRV-CLM) and track them through fluoroscopy (OTRF)."""
+"""Outline vertebrae (RFRV-CLM) and track them through fluoroscopy (OTRF).
+
+Each command is a function here. They are imported on first use, so that `spinefit --help` needs no numpy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from spinefit.conformance.selection import Selection as Selection
+    from spinefit.errors import InputError as InputError
+    from spinefit.errors import MissingExtraError as MissingExtraError
+    from spinefit.files.models import load_model as load_model
+    from spinefit.files.models import save_model as save_model
+    from spinefit.files.options import PtsConvention as PtsConvention
+    from spinefit.files.options import ReadingOptions as ReadingOptions
+    from spinefit.workflows.checking import check as check
+    from spinefit.workflows.comparing import compare as compare
+    from spinefit.workflows.demonstrating import demo as demo
+    from spinefit.workflows.describing import info as info
+    from spinefit.workflows.evaluating import evaluate as evaluate
+    from spinefit.workflows.exporting import export as export
+    from spinefit.workflows.fitting import fit as fit
+    from spinefit.workflows.measuring import measure as measure
+    from spinefit.workflows.reconstructing import reconstruct as reconstruct
+    from spinefit.workflows.studying import study as study
+    from spinefit.workflows.tracking import track as track
+    from spinefit.workflows.training import train as train
+    from spinefit.workflows.verifying import verify as verify
+else:  # hidden from type checkers, which would otherwise accept any name
+    _HOMES = {
+        "Selection": "conformance.selection",
+        "InputError": "errors",
+        "MissingExtraError": "errors",
+        "load_model": "files.models",
+        "save_model": "files.models",
+        "PtsConvention": "files.options",
+        "ReadingOptions": "files.options",
+        "check": "workflows.checking",
+        "compare": "workflows.comparing",
+        "demo": "workflows.demonstrating",
+        "info": "workflows.describing",
+        "evaluate": "workflows.evaluating",
+        "export": "workflows.exporting",
+        "fit": "workflows.fitting",
+        "measure": "workflows.measuring",
+        "reconstruct": "workflows.reconstructing",
+        "study": "workflows.studying",
+        "track": "workflows.tracking",
+        "train": "workflows.training",
+        "verify": "workflows.verifying",
+    }
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *_HOMES]

@@ -14,13 +14,14 @@ from spinefit.spine.model import SpineModel
 from spinefit.spine.storage import from_arrays, to_arrays
 
 
-def save_model(path: Path, model: SpineModel) -> None:
+def save_model(path: Path | str, model: SpineModel) -> None:
     """Whole or not at all, under exactly this name."""
-    write_archive(path, *to_arrays(model))
+    write_archive(Path(path), *to_arrays(model))
 
 
-def load_model(path: Path) -> SpineModel:
+def load_model(path: Path | str) -> SpineModel:
     """Refuses a file that is cut off, altered or of a newer format. Trees are read when they are needed."""
+    path = Path(path)
     header, arrays = read_archive(path)
     with _naming(path):
         layout_from_plain(header["layout"])  # checks its types and size, which `from_arrays` takes on trust

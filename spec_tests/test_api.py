@@ -1,0 +1,32 @@
+import ast
+import inspect
+import subprocess
+import sys
+
+import pytest
+import typer
+
+import spinefit
+from spinefit.cli.main import app
+
+
+def test_every_command_is_a_function():
+    commands = set(typer.main.get_command(app).commands) - {"adapter"}
+    assert {getattr(spinefit, name).__name__ for name in commands} == commands <= set(dir(spinefit))
+    with pytest.raises(AttributeError, match="no attribute 'trian'"):
+        spinefit.trian  # noqa: B018
+
+
+def test_type_checkers_see_the_names_that_programs_get():
+    typed = next(node for node in ast.parse(inspect.getsource(spinefit)).body if isinstance(node, ast.If))
+    assert {line.names[0].asname: line.module for line in typed.body} == {
+        name: getattr(spinefit, name).__module__ for name in spinefit.__all__
+    }
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "spinefit", "--help"]
+    answer = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in answer.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "PIL", "rich", "matplotlib"}
