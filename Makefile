@@ -1,0 +1,40 @@
+# Each target makes .venv and installs what it needs. For another Python: make test PYTHON=python3.13
+PYTHON ?= python3
+BIN := .venv/bin
+BENCHMARKS := $(BIN)/pytest spec_tests/benchmarks --benchmark-only --benchmark-columns=min,median,rounds
+BASELINE := spec_tests/benchmarks/baseline.json
+
+# The matrix products are small, so BLAS threads only compete with the processes.
+export OPENBLAS_NUM_THREADS ?= 1
+
+.PHONY: demo test lint format benchmark benchmark-baseline
+
+demo: .venv/has-all
+	$(BIN)/spinefit demo
+
+test: .venv/has-dev
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/has-dev
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+benchmark: .venv/has-dev
+	$(BENCHMARKS) --benchmark-sort=name --benchmark-compare=$(BASELINE) --benchmark-compare-fail=min:25%
+
+benchmark-baseline: .venv/has-dev
+	$(BENCHMARKS) --benchmark-json=$(BASELINE)
+
+.venv/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit('spinefit needs Python 3.11 or later; set PYTHON')"
+	$(PYTHON) -m venv .venv
