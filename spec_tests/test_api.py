@@ -24,9 +24,12 @@ def test_type_checkers_see_the_names_that_programs_get():
     }
 
 
-def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "spinefit", "--help"]
-    answer = subprocess.run(command, capture_output=True, text=True, check=True)
+@pytest.mark.parametrize(("words", "status"), [("--help", 0), ("train --help", 0), ("train", 2)])
+def test_help_and_usage_import_nothing_heavy(words, status):
+    command = [sys.executable, "-X", "importtime", "-m", "spinefit", *words.split()]
+    answer = subprocess.run(command, capture_output=True, text=True)
+    assert answer.returncode == status
+    assert "Usage: spinefit" in answer.stdout + answer.stderr
     imported = {line.rpartition("|")[2].strip() for line in answer.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "PIL", "rich", "matplotlib"}

@@ -76,6 +76,9 @@ def test_deep_video_keeps_its_depth(tmp_path):
     )
 
 
+@pytest.mark.skipif(
+    not hasattr(av.video.stream.VideoStream, "set_display_rotation"), reason="this av cannot write a rotation"
+)
 def test_a_phones_rotation_is_applied(tmp_path):
     with av.open(str(tmp_path / "a.mov"), "w") as container:
         stream = container.add_stream("png", rate=25, width=64, height=48, pix_fmt="gray")
