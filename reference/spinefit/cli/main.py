@@ -1,5 +1,6 @@
 """The `spinefit` command: its sub-commands, and how errors become exit statuses."""
 
+import io
 import os
 import sys
 from concurrent.futures import BrokenExecutor
@@ -33,6 +34,8 @@ def main() -> None:
     # The products here are small, so BLAS threads only compete with the workers.
     for name in BLAS_THREAD_VARIABLES:
         os.environ.setdefault(name, "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe's code page cannot spell every name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="spinefit")
     except (InputError, OSError) as error:

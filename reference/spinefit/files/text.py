@@ -1,5 +1,6 @@
 """Bytes to text, and the names and numbers in it."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -13,6 +14,10 @@ _NUMBER = re.compile(r"[+-]?(\d++(\.\d*)?|\.\d+)(e[+-]?\d+)?|[+-]?nan", re.IGNOR
 
 
 def require_file(path: Path) -> None:
+    try:
+        os.fsencode(path)
+    except UnicodeEncodeError as error:
+        raise InputError(f"{path}: this locale has only {error.encoding} names; set PYTHONUTF8=1") from None
     if not path.is_file():
         raise InputError(f"{path}: {'a folder, not a file' if path.is_dir() else 'no such file'}")
     if path.stat().st_size == 0:
