@@ -9,7 +9,7 @@ from typing import Any
 from spinefit.errors import InputError
 from spinefit.files.limits import MAX_POINTS, check_limit
 from spinefit.files.text import folded, quoted, read_text
-from spinefit.files.writing import write_text
+from spinefit.files.writing import write_unless_edited
 from spinefit.layout import Layout, Vertebra
 
 LAYOUT_NAME = "layout.toml"
@@ -97,5 +97,6 @@ def layout_text(layout: Layout) -> str:
     )
 
 
-def write_layout(path: Path, layout: Layout) -> None:
-    write_text(path, layout_text(layout))
+def write_layout(path: Path, layout: Layout) -> bool:
+    """Returns False, and leaves the file, if someone else wrote or edited it."""
+    return write_unless_edited(path, layout_text(layout).encode())

@@ -17,14 +17,14 @@ from spinefit.files.grids import Geometry
 from spinefit.files.landmarks.labelme import write_labelme
 from spinefit.files.landmarks.points import read_points
 from spinefit.files.landmarks.pts import write_pts
-from spinefit.files.layouts import LAYOUT_NAME, layout_text, read_layout
+from spinefit.files.layouts import LAYOUT_NAME, read_layout, write_layout
 from spinefit.files.manifests import Row, read_manifest, with_centres, write_manifest
 from spinefit.files.models import load_model
 from spinefit.files.options import DEFAULT_READING, PtsConvention, ReadingOptions
 from spinefit.files.results import FITS, REPORT, Verdict, read_verdicts
 from spinefit.files.rows import row_centres, row_geometry, row_image
 from spinefit.files.text import require_file
-from spinefit.files.writing import claim, is_edited, refuse_edited, refuse_overwriting, write_unless_edited
+from spinefit.files.writing import claim, is_edited, refuse_edited, refuse_overwriting
 from spinefit.layout import Layout
 from spinefit.parallel import Progress, no_progress
 from spinefit.spine.fitting import SpineFit, fit_image
@@ -107,7 +107,7 @@ def fit(
 
     claim_stems(out, (case.row for case in cases))
     if layout.is_spine:
-        write_unless_edited(out / LAYOUT_NAME, layout_text(layout).encode())
+        write_layout(out / LAYOUT_NAME, layout)
     write_manifest(out / FITS, [_as_listed(case.row, options) for case in cases], layout.names)
     claim(out / FITS)
     write_summaries(out, cases, skipped, pictures)

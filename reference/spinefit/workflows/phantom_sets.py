@@ -5,7 +5,7 @@ from pathlib import Path
 
 from spinefit.files.images import encode_png
 from spinefit.files.landmarks.pts import write_pts
-from spinefit.files.layouts import LAYOUT_NAME, layout_text
+from spinefit.files.layouts import LAYOUT_NAME, write_layout
 from spinefit.files.manifests import Row, write_manifest
 from spinefit.files.tables import column_key
 from spinefit.files.writing import claim, refuse_edited, write_unless_edited
@@ -23,7 +23,7 @@ def write_phantom_set(
     """Write the manifest and, beside it, layout.toml, images/, points/ and centres/. Returns the manifest."""
     folder, layout = manifest.parent, dxa_layout(levels)
     refuse_edited([manifest, folder / LAYOUT_NAME])
-    write_unless_edited(folder / LAYOUT_NAME, layout_text(layout).encode())
+    write_layout(folder / LAYOUT_NAME, layout)
     rows = []
     for patient in patients:
         phantom, name = make_dxa(seed, patient, levels, spacing_mm, fracture_rate), f"patient{patient:03}"

@@ -17,13 +17,13 @@ from spinefit.files.clip_annotations import ClipAnnotations, examples_in_layout,
 from spinefit.files.frames import Frames, open_frames
 from spinefit.files.images import encode_png
 from spinefit.files.landmarks.pts import write_pts
-from spinefit.files.layouts import LAYOUT_NAME, find_layout, layout_path, layout_text
+from spinefit.files.layouts import LAYOUT_NAME, find_layout, layout_path, write_layout
 from spinefit.files.limits import MAX_TRACKED_OUTLINES, MAX_TRACKED_POINTS, MAX_TRACKED_VERTEBRAE, check_limit
 from spinefit.files.motion import write_motion, write_ranges
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.spool import spooled
 from spinefit.files.tracks import TRACK_FILE, StoredTrack, write_track
-from spinefit.files.writing import refuse_overwriting, write_bytes, write_unless_edited
+from spinefit.files.writing import refuse_overwriting, write_bytes
 from spinefit.layout import Layout
 from spinefit.measures.kinematics import JointRange, Motion, measure_motion, range_of_motion
 from spinefit.parallel import Progress, no_progress, workers
@@ -175,9 +175,7 @@ def _track_notes(found: Track) -> Iterator[str]:
 def _write_results(result: Tracking, clip: Frames) -> Iterator[str]:
     """Yields a note for each file that someone has edited, and that is therefore kept."""
     out, found = result.folder, result.stored.track
-    if found.layout.is_spine and not write_unless_edited(
-        out / LAYOUT_NAME, layout_text(found.layout).encode()
-    ):
+    if found.layout.is_spine and not write_layout(out / LAYOUT_NAME, found.layout):
         yield f"Kept {out / LAYOUT_NAME}, which someone else wrote; this track's layout is in {TRACK_FILE}."
     for stem, points in zip(clip.stems, found.points, strict=True):
         if not write_pts(out / f"{stem}.pts", points, clip.geometry):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spinefit.files.images import encode_png
 from spinefit.files.landmarks.pts import write_pts
-from spinefit.files.layouts import LAYOUT_NAME, layout_text
+from spinefit.files.layouts import LAYOUT_NAME, write_layout
 from spinefit.files.options import ReadingOptions
 from spinefit.files.writing import write_unless_edited
 from spinefit.parallel import Progress, no_progress
@@ -35,7 +35,7 @@ def write_phantom_clip(
     clip = PhantomClip(
         folder / "frames", folder / "annotations", folder / "truth", phantom.spacing_mm, phantom.fps
     )
-    write_unless_edited(folder / LAYOUT_NAME, layout_text(phantom.layout).encode())
+    write_layout(folder / LAYOUT_NAME, phantom.layout)
     for index, frame in enumerate(phantom.frames):
         write_unless_edited(clip.frames / f"{index:03}.png", encode_png(frame))
         write_pts(clip.truth / f"{index:03}.pts", phantom.points[index])
