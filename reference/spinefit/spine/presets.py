@@ -12,9 +12,7 @@ from spinefit.forest.settings import MAX_TREE_SAMPLES
 from spinefit.spine.coverage import covered_by
 from spinefit.spine.examples import Examples
 from spinefit.spine.learning import frame_width
-from spinefit.spine.settings import FINDER, Settings, with_overrides
-
-PRESETS = ("default", "fast", "paper")
+from spinefit.spine.settings import FINDER, MAX_STAGES, Settings, with_overrides
 
 
 @dataclass(frozen=True)
@@ -28,10 +26,47 @@ class Summary:
     mostly_whole: bool  # whether most images with a level also have its two neighbours on each side
 
 
+@dataclass(frozen=True)
+class Effort:
+    """How much work an adaptive preset may do."""
+
+    stage: Stage
+    samples_a_stage: int  # shared among an outline's points,
+    samples_a_point: tuple[int, int]  # within these bounds
+    vertebra_widths: tuple[float, float]  # w_frame of the first stage, and at most of the last
+    largest_ratio: float  # between one stage's w_frame and the next
+    neighbours: int
+    variance_kept: float
+    finder: Stage
+
+
+_DEFAULT_STAGE = Stage(
+    w_patch=16, d_max=8, d_search=8, step=2, n_trees=6, n_feat=30, n_min=4, n_pool=600, cells=(1, 2, 4, 8),
+    contrast_radius=15, scale_jitter=0.07, angle_jitter=0.07, voting="weighted", windows=(6.0, 3.0, 2.0, 1.5),
+    vote_doubt=0.4,
+)  # fmt: skip
+_FAST_STAGE = replace(
+    _DEFAULT_STAGE,
+    n_trees=3,
+    n_feat=20,
+    n_pool=300,
+    cells=(1, 3, 8),
+    n_poses=160,
+    voting="unit",
+    windows=(6.0, 3.0, 2.0),
+)
+_FAST_FINDER = replace(FINDER, n_trees=4, n_feat=25, n_samples=3000, n_pool=500, n_poses=200)
+EFFORTS = {
+    "default": Effort(_DEFAULT_STAGE, 130_000, (3000, 10_000), (20, 80), 2.1, 2, 0.995, FINDER),
+    "fast": Effort(_FAST_STAGE, 60_000, (2000, 5000), (24, 60), 2.8, 1, 0.99, _FAST_FINDER),
+}
+PRESETS = (*EFFORTS, "paper")
+
+
 def choose_settings(preset: str, examples: Examples, overrides: Mapping[str, Any] | None = None) -> Settings:
     if preset not in PRESETS:
         raise InputError(f"there is no preset {preset!r}; there are {', '.join(PRESETS)}")
-    settings = paper(len(examples)) if preset == "paper" else adaptive(summarise(examples), preset == "fast")
+    settings = paper(len(examples)) if preset == "paper" else adaptive(summarise(examples), EFFORTS[preset])
     return with_overrides(settings, overrides or {})
 
 
@@ -58,46 +93,52 @@ def summarise(examples: Examples) -> Summary:
     return Summary(layout.is_spine, max(shapes.shape[1] for shapes in outlines), width, scatter, mostly_whole)
 
 
-def adaptive(summary: Summary, fast: bool) -> Settings:
+def adaptive(summary: Summary, effort: Effort) -> Settings:
     """Stages from as coarse as the start's error needs to as fine as the images resolve."""
-    stages = _vertebra_stages(summary, fast) if summary.is_spine else _object_stages(summary, fast)
+    n_samples = int(np.clip(effort.samples_a_stage // summary.n_points, *effort.samples_a_point))
+    stage = replace(effort.stage, n_samples=n_samples)
     return Settings(
-        stages,
+        _vertebra_stages(summary, stage, effort)
+        if summary.is_spine
+        else _object_stages(summary, stage, effort),
         estimator="posterior",
         combiner="fused",
         share_forests=True,
-        neighbours=2 if summary.mostly_whole and not fast else 1,
-        variance_kept=0.99,
+        neighbours=effort.neighbours if summary.mostly_whole else 1,
+        variance_kept=effort.variance_kept if summary.is_spine else 0.999,
         borrowed_variance=0.5,
         added_variance=1.0,
         click_error=0.04,
         find_spine=True,
-        finder=replace(FINDER, n_trees=4, n_samples=4000) if fast else FINDER,
+        finder=effort.finder,
         calibrate=True,
     )
 
 
-_SMALL = Stage(
-    w_patch=16, d_max=8, d_search=8, step=2, n_trees=6, n_feat=30, n_min=4, n_samples=4000, n_pool=600,
-    cells=(1, 2, 4, 8), contrast_radius=15, voting="weighted", windows=(6.0, 3.0, 2.0, 1.5), vote_doubt=0.4,
-)  # fmt: skip
+def _widths(coarsest: float, finest: float, largest_ratio: float) -> list[float]:
+    """The fewest frame widths, in equal ratios, that lead from one to the other."""
+    count = 1 + int(np.clip(np.ceil(np.log(finest / coarsest) / np.log(largest_ratio)), 0, MAX_STAGES - 1))
+    return [float(round(width)) for width in np.geomspace(finest, coarsest, count)[::-1]]
 
 
-def _vertebra_stages(summary: Summary, fast: bool) -> tuple[Stage, ...]:
-    last = replace(
-        _SMALL,
-        w_frame=80.0,
-        d_max=4,
-        d_search=4,
-        step=1,
-        contrast_radius=0,
-        n_samples=3000,
-        n_trees=4,
-        windows=(3.0, 2.0, 1.5),
+def _vertebra_stages(summary: Summary, stage: Stage, effort: Effort) -> tuple[Stage, ...]:
+    """Clicks start a vertebra within a fixed share of its width, so only the finest stage follows the images."""
+    coarsest, finest = effort.vertebra_widths
+    *coarse, fine = _widths(
+        coarsest, float(np.clip(3 * summary.width, 1.5 * coarsest, finest)), effort.largest_ratio
     )
-    return replace(_SMALL, w_frame=20.0), replace(_SMALL, w_frame=44.0), last
+    # The last stage sees so little that evening its contrast would only magnify noise.
+    last = replace(stage, w_frame=fine, d_max=6, d_search=6, contrast_radius=0, windows=stage.windows[1:])
+    return *(replace(stage, w_frame=width) for width in coarse), replace(last, vote_doubt=0.2, residual=1.5)
 
 
-def _object_stages(summary: Summary, fast: bool) -> tuple[Stage, ...]:
-    big = replace(_SMALL, w_patch=24, cells=(1, 3, 6, 12), d_max=10, d_search=10, n_poses=300, n_samples=5000)
-    return tuple(replace(big, w_frame=w) for w in (32.0, 90.0, 220.0, 450.0))
+def _object_stages(summary: Summary, stage: Stage, effort: Effort) -> tuple[Stage, ...]:
+    """Landmarks with no click: larger patches, and a first stage whose search spans their scatter twice over."""
+    stage = replace(stage, w_patch=24, cells=(1, 3, 6, 12), d_max=10, d_search=10, contrast_radius=10)
+    stage = replace(
+        stage, windows=(6.0, 4.0, 3.0, 2.5), vote_doubt=0.3, residual=1.5, n_poses=effort.stage.n_poses * 2
+    )
+    finest = float(np.clip(summary.width, 40, 500))
+    coarsest = float(np.clip(stage.d_search / (2 * summary.scatter + 1e-9), 16, finest / 2))
+    *coarse, fine = _widths(coarsest, finest, effort.largest_ratio)
+    return *(replace(stage, w_frame=width) for width in coarse), replace(stage, w_frame=fine, residual=3.0)
