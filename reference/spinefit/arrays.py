@@ -20,3 +20,8 @@ def to_complex(points: Floats) -> Complexes:
 def to_points(z: Complexes | complex) -> Floats:
     """x + iy as (..., 2) points."""
     return np.array(z, np.complex128, order="C")[..., None].view(np.float64)
+
+
+def known(points: Floats) -> Bools:
+    """Which of (..., 2) points are there, and not NaN."""
+    return np.asarray(np.isfinite(points).all(axis=-1))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from spinefit.arrays import Bools, Floats, Ints
+from spinefit.arrays import Bools, Floats, Ints, known
 from spinefit.errors import InputError
 
 
@@ -130,7 +130,7 @@ class Layout:
 
     def present(self, points: Floats) -> Bools:
         """(..., n, 2) points to (..., vertebrae): whether all of a vertebra's points are there."""
-        finite = np.isfinite(points).all(axis=-1)
+        finite = known(points)
         return np.stack([finite[..., list(v.outline)].all(axis=-1) for v in self.vertebrae], axis=-1)
 
 

@@ -63,11 +63,23 @@ def workers(jobs: int = 1, executor: Executor | None = None) -> Iterator[Executo
     os.environ.update(dict.fromkeys(unset, "1"))
     pool = ProcessPoolExecutor(jobs, get_context("spawn"), initializer=_follow_parent)
     try:
+        _start_deaf(pool, jobs)
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
         for name in unset:
             os.environ.pop(name, None)
+
+
+def _start_deaf(pool: Executor, jobs: int) -> None:
+    """Start the workers with Ctrl-C ignored, which they inherit, so that it cannot break their imports."""
+    if threading.current_thread() is threading.main_thread():
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            for _ in range(jobs):
+                pool.submit(int)
+        finally:
+            signal.signal(signal.SIGINT, handler)
 
 
 def _follow_parent() -> None:

@@ -62,7 +62,7 @@ def test_votes_equal_the_oracle_and_are_conserved(style, rng, step, w_patch):
 
 def test_a_points_votes_do_not_depend_on_the_points_walked_with_it():
     rng, stage = np.random.default_rng(0), replace(SMALL, d_search=15, n_trees=5, voting="weighted")
-    levels, pixels = rng.integers(0, 4096, (60, 60)), rng.integers(20, 40, (5, 2))
+    levels, pixels = rng.integers(0, 4096, (60, 60)), rng.integers(20, 40, (12, 2))
     forests = [[random_tree(rng, stage) for _ in range(stage.n_trees)] for _ in pixels]
     together = voters_of(forests, stage, levels.shape)
     assert 1 < len(together.groups) < len(pixels)

@@ -22,7 +22,8 @@ LAYOUT = Layout(
 )
 SMALL = {"w_patch": 9, "d_max": 4, "d_search": 4, "cells": [1, 3], "contrast_radius": 5}
 CHEAP = {"n_trees": 2, "n_feat": 8, "n_pool": 40, "n_samples": 200, "n_poses": 12, "n_min": 3}
-TINY = {"stage": SMALL | CHEAP, "stages": [{"w_frame": 16}, {"w_frame": 30}]}
+FINDER = {"n_trees": 2, "n_feat": 12, "n_pool": 100, "n_samples": 800, "n_poses": 36}
+TINY = {"stage": SMALL | CHEAP, "stages": [{"w_frame": 16}, {"w_frame": 30}], "finder": FINDER}
 
 
 @cache

@@ -1,13 +1,13 @@
 """Our estimator: weigh where each point's votes gather, and how tightly, against a Gaussian shape prior."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
 from spinefit.arrays import Complexes, Floats, to_complex, to_points
+from spinefit.clm.evidence import Evidence, local_moments
 from spinefit.clm.stage import Stage
-from spinefit.clm.voting import Votes
 from spinefit.geometry.similarity import Similarity
 from spinefit.shape.model import ShapeModel
 
@@ -18,59 +18,10 @@ CELL_VARIANCE = 0.25  # no vote is known better than its cell
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """Accumulators from any reference frames. A cell x + iy lies at factor (x + iy) + shift in the image."""
-
-    maps: Floats  # (n, side, side), each summing to 1, or to 0 for a point that was not looked for
-    factors: Complexes  # (n,)
-    shifts: Complexes  # (n,)
-
-    def cells(self, points: Complexes) -> Complexes:
-        return (points - self.shifts) / self.factors
-
-
-@dataclass(frozen=True)
 class Clicks:
     blends: Floats  # (k, n): each click marks this blend of the points
     positions: Floats  # (k, 2) in the image
     error: float  # their standard deviation in x and in y, in the model's frame
-
-
-def as_evidence(votes: Votes) -> Evidence:
-    maps = votes.maps.astype(np.float32)
-    maps /= maps.sum(axis=(1, 2), keepdims=True)
-    return Evidence(maps, np.full(len(maps), votes.pose.factor), to_complex(votes.pose(votes.corners)))
-
-
-def join_evidence(parts: Sequence[Evidence]) -> Evidence:
-    columns = zip(*((part.maps, part.factors, part.shifts) for part in parts), strict=True)
-    return Evidence(*(np.concatenate(column) for column in columns))
-
-
-def local_moments(
-    maps: Floats, centres: Complexes, width: float
-) -> tuple[Floats, Complexes, Floats, Complexes]:
-    """Moments of the votes under Gaussian windows, of height 1 and deviation `width`, at (n,) centres.
-
-    With d a vote's place, they are the votes' mass, the mean of d, and about that mean E|d|²/2 and E[d²]/2:
-    a covariance as a round part and a part that a rotation by θ multiplies by exp(2iθ).
-    """
-    away = np.arange(maps.shape[1]) - to_points(centres).T[..., None]
-    window = np.exp(np.maximum(-0.5 * (away / width) ** 2, -30))
-    # The window is separable, so one product with each axis gives every moment.
-    across, down = np.stack([window, window * away, window * away * away], axis=2).astype(maps.dtype)
-    sums = (down @ maps @ across.transpose(0, 2, 1)).astype(np.float64)
-    mass = sums[:, 0, 0]
-    sums = sums / (mass[:, None, None] + 1e-9)
-    mean = sums[:, 0, 1] + 1j * sums[:, 1, 0]
-    round_part = (sums[:, 0, 2] + sums[:, 2, 0] - np.abs(mean) ** 2) / 2
-    long_part = (sums[:, 0, 2] - sums[:, 2, 0] + 2j * sums[:, 1, 1] - mean**2) / 2
-    return mass, centres + mean, round_part, long_part
-
-
-def support(evidence: Evidence, points: Floats, width: float) -> Floats:
-    """The share of each point's votes that fell about it: (n,)."""
-    return local_moments(evidence.maps, evidence.cells(to_complex(points)), width)[0]
 
 
 @dataclass(frozen=True)
@@ -86,9 +37,8 @@ class _Prior:
         """Add the clicks and the prior to the votes' normal equations, and solve them."""
         clicked = to_complex(self.clicks.positions)
         misses = np.abs(self.clicks.blends @ points - clicked) ** 2
-        variance = (
-            max(self.click_variance, float(np.median(misses)) / 2) if len(misses) else 1
-        )  # careless clicks
+        # If most clicks miss, the user was careless, and all count for less.
+        variance = max(self.click_variance, median(misses.tolist() or [0]) / 2)
         weights = (CLICK_DEGREES + 2) / (CLICK_DEGREES * variance + misses)
         seen = self.basis @ self.clicks.blends.T
         weighted = seen.conj() * weights
@@ -139,13 +89,10 @@ def shape_given_votes(
     slack = stage.residual**2 * areas
     for width in stage.windows:
         mass, mean, round_part, long_part = local_moments(evidence.maps, evidence.cells(points), width)
-        measured, doubt = (
-            factors * mean + evidence.shifts,
-            stage.vote_doubt * (mass + FEW_VOTES) / (mass + 1e-9),
-        )
-        precision = _Symmetric(
-            doubt * areas * (round_part + CELL_VARIANCE) + slack, doubt * factors**2 * long_part
-        ).inverse()
+        measured = factors * mean + evidence.shifts
+        doubt = stage.vote_doubt * (mass + FEW_VOTES) / (mass + 1e-9)
+        spread = doubt * areas * (round_part + CELL_VARIANCE) + slack
+        precision = _Symmetric(spread, doubt * factors**2 * long_part).inverse()
         weighted = precision(prior.basis).view(np.float64)
         pull = weighted @ (measured - prior.mean).view(np.float64)
         modelled = prior.most_probable(weighted @ prior.basis.view(np.float64).T, pull, points)

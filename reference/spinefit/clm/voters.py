@@ -14,7 +14,7 @@ from spinefit.clm.stage import STEPS_A_PIXEL, Stage
 from spinefit.forest.growing import bootstrap, grow_forest
 from spinefit.forest.trees import MAX_PACKED_NODES, Forest, Forests, WalkTable, pack, walk
 
-_WALKERS_A_GROUP = 12_000  # enough to hide numpy's call overhead, and few enough to stay in cache
+_WALKERS_A_GROUP = 28_000  # enough to hide numpy's call overhead, and few enough to stay in cache
 
 
 def train_forest(

@@ -8,7 +8,7 @@ from spinefit.arrays import Bools, Floats, Ints
 from spinefit.forest.cost import TIE, group_cost, log_determinant
 from spinefit.forest.settings import TreeSettings
 
-SMALL_NODE = 8
+SMALL_NODE = 12
 FINENESS = (3, 12)  # of each round of bounds: finer blocks cost more and rule out more
 
 
@@ -17,9 +17,9 @@ def shortlist(values: Ints, moments: Floats, settings: TreeSettings) -> tuple[In
 
     The arguments are those of `best_splits`.
     """
-    if values.shape[1] <= SMALL_NODE:
-        return np.arange(len(values)), _best_by_subsets(values, moments, settings)
     nodes, samples, features = values.shape
+    if samples <= SMALL_NODE and 2**samples <= max(samples * features // 3 * 2, 64):
+        return np.arange(nodes), _best_by_subsets(values, moments, settings)
     # A key holds a value above its sample's row, so one fast sort orders both.
     keys = values.transpose(0, 2, 1).astype(np.int32, order="C")
     keys <<= 16
@@ -28,7 +28,7 @@ def shortlist(values: Ints, moments: Floats, settings: TreeSettings) -> tuple[In
     keys.sort(axis=1)
     # float32 is twice as fast, and exact while sums stay below 2**24. A row of eight moves as one unit.
     narrow = moments.sum(axis=2).max() < 2**24 and (moments[3] + moments[5]).max() < 2**20 * settings.epsilon
-    rows = np.zeros((nodes * samples, 8), np.float32 if narrow else np.float64)
+    rows: Floats = np.zeros((nodes * samples, 8), np.float32 if narrow else np.float64)
     rows[:, :6] = moments.reshape(6, -1).T
     pairs = np.arange(nodes * features)
     for fineness in FINENESS:
@@ -53,7 +53,7 @@ def _best_by_subsets(values: Ints, moments: Floats, settings: TreeSettings) -> I
     costs = np.where(groups[0] >= settings.n_min, group_cost(groups, settings.epsilon), np.inf)
     costs = costs + costs[:, ::-1]  # the complement of subset m is 2**samples - 1 - m
     by_sample = np.ascontiguousarray(values.transpose(1, 0, 2))
-    at_or_below = np.zeros(by_sample.shape, np.uint8)
+    at_or_below = np.zeros(by_sample.shape, np.min_scalar_type(2**samples - 1))
     for sample in by_sample[::-1]:
         at_or_below += at_or_below
         at_or_below += (sample <= by_sample).view(np.uint8)

@@ -11,6 +11,7 @@ MAX_PACKED_NODES = 2**21 - 1
 MAX_OFFSET = 2**26  # with that many nodes, what is left of a word
 _VALUE_BITS = 16
 _STEPS_BETWEEN_SWEEPS = 3
+_WORTH_SWEEPING = 0.65  # finished walkers are dropped once fewer than this share move
 
 
 @dataclass(frozen=True)
@@ -67,30 +68,30 @@ class WalkTable:
 
     A node's word holds, from the top: its feature's offset, its left child, and 2**16 - threshold.
     Adding a feature's value carries one into the child exactly when value ≥ threshold.
-    A leaf is its own child and never carries.
+    A leaf is its own child and never carries, so it has room for its own index in place of an offset.
     """
 
     words: Ints  # (nodes,)
     node_bits: int
     roots: Ints  # (forests, trees)
-    leaf: Ints  # (nodes,) at a leaf, its index among all the forests' leaves
 
 
 def pack(forests: Sequence[Forest], offsets: Ints) -> WalkTable:
     """offsets: (pool,) where each feature's value lies, counted from a walker's position."""
     sizes = np.array([len(forest.is_split) for forest in forests])
     firsts, node_bits = np.cumsum(sizes) - sizes, int(sizes.sum()).bit_length()
-    if int(offsets.max()).bit_length() + node_bits + _VALUE_BITS > 63:
+    if max(int(offsets.max()).bit_length(), node_bits) + node_bits + _VALUE_BITS > 63:
         raise ValueError("the forest and the image that it searches are too large together")
     words = (np.arange(sizes.sum()) << _VALUE_BITS) + 2 ** (_VALUE_BITS - 1)
+    leaves = np.flatnonzero(~np.concatenate([forest.is_split for forest in forests]))
+    words[leaves] += np.arange(len(leaves)) << (node_bits + _VALUE_BITS)
     shifted = offsets.astype(np.int64) << (node_bits + _VALUE_BITS)
     for first, forest in zip(firsts, forests, strict=True):
         left = first + forest.n_trees + 2 * np.arange(len(forest.feature))
         tests = shifted.take(forest.feature) + ((left + 1) << _VALUE_BITS) - forest.threshold
         words[first + np.flatnonzero(forest.is_split)] = tests
     roots = firsts[:, None] + np.arange(forests[0].n_trees)
-    is_leaf = ~np.concatenate([forest.is_split for forest in forests])
-    return WalkTable(words, node_bits, roots, np.cumsum(is_leaf, dtype=np.int32) - 1)
+    return WalkTable(words, node_bits, roots)
 
 
 def walk(table: WalkTable, values: Ints, nodes: Ints, positions: Ints) -> Ints:
@@ -99,19 +100,19 @@ def walk(table: WalkTable, values: Ints, nodes: Ints, positions: Ints) -> Ints:
     leaves, walkers = np.empty_like(nodes), np.arange(len(nodes))
     while len(nodes):
         for _ in range(_STEPS_BETWEEN_SWEEPS):
-            before, word = nodes, words.take(nodes, mode="wrap")  # the fastest mode; nothing wraps
+            before, word = nodes, words.take(nodes, mode="wrap")  # the fastest mode
             where = word >> offset_shift
             where += positions
-            word += values.take(where, mode="wrap")
+            word += values.take(where, mode="clip")  # a leaf may point anywhere
             word >>= _VALUE_BITS
             word &= node_mask
             nodes = word
         moving = nodes != before
-        if np.count_nonzero(moving) < 0.75 * len(nodes):
+        if np.count_nonzero(moving) < _WORTH_SWEEPING * len(nodes):
             leaves[walkers] = nodes
             going = np.flatnonzero(moving)
             nodes, positions, walkers = nodes.take(going), positions.take(going), walkers.take(going)
-    return table.leaf.take(leaves)
+    return words.take(leaves) >> offset_shift
 
 
 def find_leaves(forest: Forest, features: Ints, trees: Ints | None = None, rows: Ints | None = None) -> Ints:

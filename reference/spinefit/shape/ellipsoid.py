@@ -1,7 +1,5 @@
 """The constraint bᵀ S_b⁻¹ b ≤ M_t (Bromiley et al., Eq. 2)."""
 
-import numpy as np
-
 from spinefit.arrays import Floats
 
 MAX_STEPS = 100

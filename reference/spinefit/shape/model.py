@@ -1,4 +1,4 @@
-"""The linear shape model x = T(mean + P b) (Bromiley et al., Eq. 1; Ioannidis and Nait-Charif, Eq. 1 and 2)."""
+"""The shape model x = T(mean + P b) (Bromiley et al., Eq. 1; Ioannidis and Nait-Charif, Eq. 1 and 2)."""
 
 from dataclasses import dataclass
 

@@ -60,8 +60,9 @@ def best_attempt(
 
 
 def _attempt(model: SpineModel, view: View, spacing_mm: float | None, trace: Trace | None = None) -> Attempt:
-    clicks, margins, doubt = view.clicks, np.full(len(view.clicks), np.inf), 1.0
-    if model.chain and np.isnan(clicks).all():
+    clicks, doubt, unclicked = view.clicks, 1.0, np.isnan(view.clicks).all()
+    margins = np.full(len(clicks), 0 if unclicked and model.layout.is_spine else np.inf)
+    if model.chain and unclicked:
         sighting = find_spine(model, view.image, spacing_mm)
         clicks, margins, doubt = sighting.centres, sighting.margins, FOUND_CLICK_DOUBT
     found = search(model, view.image, clicks, spacing_mm, doubt, trace)

@@ -40,7 +40,7 @@ def likeness(calibration: Calibration, signs: Floats) -> float:
 
 def calibrate(signs: Floats, errors: Floats, sound: Bools, stray: Bools, is_spine: bool) -> Calibration:
     """signs: (cases, N_SYMPTOMS). errors: in RMS radii. sound, stray: from good clicks, or off the spine."""
-    failed = errors > max(FAILURE_MEDIANS * np.median(errors[sound]), LEAST_FAILURE * is_spine)
+    failed = errors > max(FAILURE_MEDIANS * float(np.median(errors[sound])), LEAST_FAILURE * is_spine)
     failed |= stray & ~failed.any()  # a search that never failed must still know a stranger
     good = ~failed
     error = _regress(signs[good], np.log(errors[good] + 1e-6), logistic=False)
@@ -62,7 +62,7 @@ def calibrate(signs: Floats, errors: Floats, sound: Bools, stray: Bools, is_spin
 def judge(calibration: Calibration, signs: Floats) -> tuple[float, float]:
     """The probability that a fit has failed, and its expected error in RMS radii."""
     risk = float(_logistic(_linear(calibration.risk, signs)))
-    usual = float(np.exp(min(_linear(calibration.error, signs), 5)))
+    usual = float(np.exp(min(float(_linear(calibration.error, signs)), 5)))
     return risk, (1 - risk) * usual + risk * max(calibration.failed_error, usual)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spinefit.arrays import Floats, to_complex, to_points
+from spinefit.arrays import Complexes, Floats, to_complex, to_points
 from spinefit.layout import Layout, Vertebra
 
 SMOOTH_DEVIATION = 0.02  # in the shape's unit, a vertebra's RMS radius
@@ -23,14 +23,14 @@ def likely_deformations(mean: Floats, layout: Layout) -> Floats:
     return to_points(np.concatenate(parts))
 
 
-def _smooth(z: Floats) -> Floats:
+def _smooth(z: Complexes) -> Complexes:
     """A square root of the Gaussian kernel between the points, once along x and once along y."""
     variances, modes = np.linalg.eigh(np.exp(-0.5 * np.abs((z[:, None] - z) / SMOOTH_LENGTH) ** 2))
     root = SMOOTH_DEVIATION * (modes * np.sqrt(variances.clip(0))).T[variances > 1e-3]
     return np.concatenate([root, 1j * root])
 
 
-def _fractures(z: Floats, vertebra: Vertebra) -> Floats:
+def _fractures(z: Complexes, vertebra: Vertebra) -> Complexes:
     """A wedge, a biconcavity and a crush of each endplate alone."""
     upper, lower = z[list(vertebra.upper)], z[list(vertebra.lower)]
     front, back, height = (upper[0] + lower[0]) / 2, (upper[-1] + lower[-1]) / 2, (lower - upper).mean()

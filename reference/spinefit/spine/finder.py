@@ -79,7 +79,7 @@ def _units(examples: Examples) -> Floats:
 
 
 def find_spine(model: SpineModel, image: Image, spacing_mm: float | None) -> Sighting:
-    """The best chain of centres: at the true size if both spacings are known, or else at the best of several."""
+    """The best chain of centres: at the true size if both spacings are known, else the best of several."""
     assert model.chain is not None
     unit = placed(model.chain.place, image.shape, spacing_mm).scale
     zooms = ZOOMS[: 1 if spacing_mm and np.isfinite(model.chain.place.unit_mm) else None]

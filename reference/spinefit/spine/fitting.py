@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spinefit.arrays import Floats, Image
+from spinefit.arrays import Floats, Image, known
 from spinefit.clm.frame import nearest_pixels
 from spinefit.errors import InputError
 from spinefit.spine.attempts import Attempt, View, best_attempt
@@ -62,7 +62,7 @@ def _checked_clicks(model: SpineModel, centres: Floats | None) -> Floats:
         raise InputError(
             f"centres must be {shape[0]} finite or NaN points, not an array of shape {clicks.shape}"
         )
-    clicked = np.isfinite(clicks).all(axis=1)
+    clicked = known(clicks)
     if clicked.any() and not clicked[list(model.level_models)].any():
         raise InputError(f"no centre is on a level that the model fits: {', '.join(model.levels)}")
     return clicks

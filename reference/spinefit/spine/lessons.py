@@ -68,7 +68,7 @@ def teach(
     executor: Executor | None,
     progress: Progress,
 ) -> tuple[dict[tuple[int, int], Voters], Floats]:
-    """Each lesson's forests, by its label; and (images, 2) the columns and rows of each image that was read."""
+    """Each lesson's forests, by its label; and (images, 2) the columns and rows of those that were read."""
     _check_size(lessons)
     references, sizes = _resample_all(lessons, images, executor, progress)
     pools = [_pool(lesson, seed) for lesson in lessons]

@@ -122,7 +122,7 @@ def _widths(coarsest: float, finest: float, largest_ratio: float) -> list[float]
 
 
 def _vertebra_stages(summary: Summary, stage: Stage, effort: Effort) -> tuple[Stage, ...]:
-    """Clicks start a vertebra within a fixed share of its width, so only the finest stage follows the images."""
+    """Clicks start a vertebra within a fixed share of its width, so only the finest stage adapts."""
     coarsest, finest = effort.vertebra_widths
     *coarse, fine = _widths(
         coarsest, float(np.clip(3 * summary.width, 1.5 * coarsest, finest)), effort.largest_ratio
@@ -133,7 +133,7 @@ def _vertebra_stages(summary: Summary, stage: Stage, effort: Effort) -> tuple[St
 
 
 def _object_stages(summary: Summary, stage: Stage, effort: Effort) -> tuple[Stage, ...]:
-    """Landmarks with no click: larger patches, and a first stage whose search spans their scatter twice over."""
+    """Landmarks with no click: larger patches, and a first stage that searches twice their scatter."""
     stage = replace(stage, w_patch=24, cells=(1, 3, 6, 12), d_max=10, d_search=10, contrast_radius=10)
     stage = replace(
         stage, windows=(6.0, 4.0, 3.0, 2.5), vote_doubt=0.3, residual=1.5, n_poses=effort.stage.n_poses * 2

@@ -7,16 +7,10 @@ from time import perf_counter
 
 import numpy as np
 
-from spinefit.arrays import Floats, Image
+from spinefit.arrays import Floats, Image, known
 from spinefit.clm.algorithm1 import match_shape, plausible_start
-from spinefit.clm.posterior import (
-    Evidence,
-    as_evidence,
-    join_evidence,
-    shape_given_clicks,
-    shape_given_votes,
-    support,
-)
+from spinefit.clm.evidence import Evidence, as_evidence, join_evidence, silence, support
+from spinefit.clm.posterior import shape_given_clicks, shape_given_votes
 from spinefit.clm.voters import Voters
 from spinefit.clm.voting import Votes, cast_votes
 from spinefit.geometry.similarity import fit_similarity
@@ -25,8 +19,6 @@ from spinefit.spine.coverage import in_view, owner_of
 from spinefit.spine.fusion import Estimate, combine
 from spinefit.spine.model import SpineModel
 from spinefit.spine.starting import clicks_on, placed, start_pose
-
-SUPPORT_WIDTH = 1.5  # reference pixels
 
 
 @dataclass(frozen=True)
@@ -64,8 +56,8 @@ def search(
     click_doubt: float = 1.0,
     trace: Trace | None = None,
 ) -> Search:
-    """Fit the levels that have one of (vertebrae, 2) clicks or, if all are NaN, every level from its mean place."""
-    clicked = np.isfinite(clicks).all(axis=1)
+    """Fit the levels with one of (vertebrae, 2) clicks; if all are NaN, every level from its mean place."""
+    clicked = known(clicks)
     wanted = clicked if clicked.any() else ~clicked
     run = _Run(model, image, clicks, click_doubt, [v for v in model.level_models if wanted[v]], trace)
     estimates = {level: run.start(level, spacing_mm) for level in run.levels}
@@ -75,8 +67,8 @@ def search(
     for stage in range(len(model.settings.stages)):
         current = {level: run.resume(level, estimates, points) for level in run.levels}
         if model.settings.share_forests:
-            known = combine(estimates, model.layout, "fused")
-            votes = {v: run.vote(v, stage, known[model.layout.indices([v])]) for v in seen}
+            agreed = combine(estimates, model.layout, "fused")
+            votes = {v: run.vote(v, stage, agreed[model.layout.indices([v])]) for v in seen}
         else:
             votes = {level: run.vote(level, stage, current[level]) for level in run.levels}
         estimates = {level: run.estimate(level, stage, votes, current[level]) for level in run.levels}
@@ -157,21 +149,18 @@ class _Run:
         return poll
 
     def estimate(self, level: int, stage: int, polls: Mapping[int, _Poll], points: Floats) -> Estimate:
-        own, step, settings = (
-            self.model.level_models[level],
-            polls[level].step,
-            self.model.settings.stages[stage],
-        )
+        own, step = self.model.level_models[level], polls[level].step
+        settings = self.model.settings.stages[stage]
         with self._timed(level):
             evidence = self._evidence(level, polls)
             if step.shape:
                 match = match_shape(step.shape, step.votes.maps, step.votes.corners, step.start, settings)
                 points = step.votes.pose(match.points)
-                return Estimate(own.covered, points, support(evidence, points, SUPPORT_WIDTH) * match.found)
+                return Estimate(own.covered, points, support(evidence, points) * match.found)
             pose = fit_similarity(own.shape.mean, points)
             clicks = clicks_on(own, self.model.layout, self.clicks[list(own.covered)], pose, self.doubt)
             points = shape_given_votes(own.shape, pose, clicks, evidence, points, settings)
-            return Estimate(own.covered, points, support(evidence, points, SUPPORT_WIDTH))
+            return Estimate(own.covered, points, support(evidence, points))
 
     def supports(self, level: int, polls: list[_Poll], points: Floats) -> Floats:
         layout = self.model.layout
@@ -179,17 +168,12 @@ class _Run:
         own = np.isin(viewed, layout.vertebrae[level].outline)
         with self._timed(level):
             placed_points = np.nan_to_num(points[viewed])
-            return np.array([support(poll.evidence, placed_points, SUPPORT_WIDTH)[own] for poll in polls])
+            return np.array([support(poll.evidence, placed_points)[own] for poll in polls])
 
     def _evidence(self, level: int, polls: Mapping[int, _Poll]) -> Evidence:
         """The votes for all that a level covers. A neighbour that was not looked for has none."""
         layout, own = self.model.layout, polls[level].evidence
         if not self.model.settings.share_forests:
             return own
-
-        def silence(vertebra: int) -> Evidence:
-            first = np.zeros(len(layout.vertebrae[vertebra].outline), np.intp)
-            return Evidence(0 * own.maps[first], own.factors[first], own.shifts[first])
-
-        covered = self.model.level_models[level].covered
-        return join_evidence([polls[v].evidence if v in polls else silence(v) for v in covered])
+        sizes = {v: len(layout.vertebrae[v].outline) for v in self.model.level_models[level].covered}
+        return join_evidence([polls[v].evidence if v in polls else silence(own, n) for v, n in sizes.items()])

@@ -19,7 +19,7 @@ LEAST_CLICK_ERROR = 0.05  # in the shape's unit: about 3% of the distance betwee
 def upright_mean(shapes: Floats, layout: Layout) -> Floats:
     """The mean of (m, n, 2) shapes with this layout, in the frame of a `LevelModel`.
 
-    A spine's upper endplates lie straight above its lower ones. Any other object is turned as it is on average.
+    A spine's upper endplates lie straight above its lower ones. Any other object is turned as on average.
     """
     mean = align_shapes(shapes)[0]
     z = to_complex(mean)
@@ -32,7 +32,7 @@ def upright_mean(shapes: Floats, layout: Layout) -> Floats:
 
 
 def build_level(examples: Examples, sizes: Floats, level: int, settings: Settings) -> LevelModel:
-    """examples: with centres for every vertebra that is present. sizes: (N, 2) columns and rows of each image."""
+    """examples: with a click for every vertebra. sizes: (N, 2) columns and rows of each image."""
     assert examples.centres is not None
     covered = covered_by(level, examples.layout, settings)
     layout, rows, shapes = (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spinefit.arrays import Floats, to_complex
+from spinefit.arrays import Floats, known, to_complex
 from spinefit.clm.posterior import Clicks
 from spinefit.geometry.similarity import Similarity, fit_similarity
 from spinefit.layout import Layout
@@ -11,7 +11,7 @@ from spinefit.spine.model import LevelModel, Place
 
 def placed(place: Place, shape: tuple[int, ...], spacing_mm: float | None) -> Similarity:
     """The mean place in an image of this shape; at its true size, if both spacings are known."""
-    diagonal = float(np.hypot(*shape))
+    diagonal = float(np.hypot(shape[0], shape[1]))
     factor = place.factor * diagonal
     if spacing_mm and np.isfinite(place.unit_mm):
         factor *= place.unit_mm / spacing_mm / abs(factor)
@@ -23,7 +23,7 @@ def start_pose(anchors: Floats, clicks: Floats, usual: Similarity) -> Similarity
 
     One click only shifts the usual pose, and with none that pose stands.
     """
-    given = np.isfinite(clicks).all(axis=1)
+    given = known(clicks)
     anchors, clicks = anchors[given], clicks[given]
     if not given.any():
         return usual
@@ -34,6 +34,6 @@ def start_pose(anchors: Floats, clicks: Floats, usual: Similarity) -> Similarity
 
 def clicks_on(level: LevelModel, layout: Layout, clicks: Floats, pose: Similarity, doubt: float) -> Clicks:
     """(covered, 2) clicks as measurements of the centres, `doubt` times less sure than those in training."""
-    part, given = layout.part(level.covered), np.isfinite(clicks).all(axis=1)
+    part, given = layout.part(level.covered), known(clicks)
     bias = pose(level.anchors) - pose(part.centres(level.shape.mean))
     return Clicks(part.centre_blends[given], (clicks - bias)[given], level.click_error * doubt)

@@ -50,7 +50,7 @@ def to_arrays(model: SpineModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]
         frame = np.array([*voters.frame.shape, voters.frame.tiled], np.int32)
         parts = {"frame": frame, "frame_mean": voters.frame.mean, "pool": voters.pool}
         parts |= {"n_splits": voters.forests.n_splits.astype(np.int32), **vars(voters.forests.arrays)}
-        arrays |= {f"voters{owner}.{stage}/{name}": part for name, part in parts.items()}
+        arrays |= {f"voters{owner}.{stage}/{name}": np.asarray(part) for name, part in parts.items()}
     if chain := model.chain:
         arrays |= {
             "chain/steps": chain.steps,

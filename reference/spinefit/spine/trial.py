@@ -1,4 +1,4 @@
-"""Fit patients that a model never saw, from sound and from spoilt clicks, to learn what failure looks like."""
+"""Fit patients that a model never saw, from sound and spoilt clicks, to learn what failure looks like."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,7 +16,7 @@ from spinefit.spine.model import Calibration, HeldBack, SpineModel
 from spinefit.spine.search import Search, search
 
 MAX_IMAGES = 40
-SPOILT_FITS = 120  # vertebrae, about, for each kind of spoiling
+SPOILT_FITS = 60  # vertebrae wanted for each of the slips
 SLIPS = (0.6, 1.2)  # how far spoilt clicks move, at most, in RMS radii of a vertebra: 2 is about the gap
 STRAY = 3.0  # how far all clicks move together, to the front or the back
 
@@ -25,7 +25,7 @@ def try_on_held_back(model: SpineModel, unseen: Examples, progress: Progress) ->
     """unseen: with clicks."""
     layout, levels = model.layout, list(model.level_models)
     unseen = unseen.subset(np.flatnonzero(layout.present(unseen.points)[:, levels].any(axis=1))[:MAX_IMAGES])
-    repeats = min(-(-SPOILT_FITS // (2 * len(unseen) * len(levels))), 3)
+    repeats = min(-(-SPOILT_FITS // (len(unseen) * len(levels))), 3)
     cases: list[tuple[int, Floats, float]] = []
     sound: list[Search] = []
     mirrors: list[Floats] = []
@@ -55,9 +55,9 @@ def _starts(unseen: Examples, row: int, repeats: int, seed: int) -> Iterator[tup
     """Kind 0: the clicks as a user gives them. Then each of the SLIPS, and last, clicks off the spine."""
     assert unseen.centres is not None
     layout, truth = unseen.layout, unseen.points[row]
-    clicks = np.where(layout.present(truth), to_complex(unseen.centres[row]), np.nan)
+    clicks = to_complex(np.where(layout.present(truth)[:, None], unseen.centres[row], np.nan))
     radius = np.nanmean(layout.radii(truth))
-    yield 0, to_points(clicks if layout.is_spine else clicks * np.nan)
+    yield 0, to_points(clicks) * (1 if layout.is_spine else np.nan)
     for repeat in range(repeats):
         key = random.derive(seed, random.Purpose.CLICKS, row, repeat)
         for kind, slip in enumerate(SLIPS, 1):

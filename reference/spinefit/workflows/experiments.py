@@ -91,6 +91,8 @@ def searching_with(model: SpineModel, settings: Settings) -> SpineModel:
     """The model's forests under other SEARCH_ONLY settings."""
     if settings == model.settings:
         return model
-    stages = (*settings.stages, settings.finder)
-    voters = {label: replace(voters, stage=stages[label[1]]) for label, voters in model.voters.items()}
+    stages = dict(enumerate(settings.stages))  # the finder's forests come after these, and stay as they are
+    voters = {
+        label: replace(own, stage=stages.get(label[1], own.stage)) for label, own in model.voters.items()
+    }
     return replace(model, settings=settings, voters=voters)
