@@ -117,6 +117,8 @@ def of_this_method(setup: Setup) -> Path:
 
 
 def config_option(setup: Setup, settings: str = "") -> tuple[object, ...]:
+    if not (setup.tiny or settings):
+        return ()
     path = setup.scratch / "settings.toml"
     path.write_text(TINY_SETTINGS if setup.tiny else settings)
     return "--config", path
