@@ -1,8 +1,34 @@
-// docs/spec/features.md
-import { box, integral } from "./geometry.mjs";
-import * as N from "./numbers.mjs";
+// features.md: grey levels and Haar features. Every whole number here is below 2⁵³, so doubles hold it exactly.
+import { boxSum, integralImage, sizeOf } from "./geometry.mjs";
+import { clip, greatest, least, makeImage, range } from "./numbers.mjs";
 import { integer } from "./random.mjs";
 
+// GREY-FLAT and GREY-LEVELS.
+export function toLevels(image) {
+  const [low, high] = [least(image.map(least)), greatest(image.map(greatest))];
+  const flat = high - low <= 1e-7 * Math.max(Math.abs(low), Math.abs(high));
+  const level = (value) => (flat ? 0 : Math.floor((4095 * (value - low)) / (high - low) + 0.5 + 1e-6));
+  return image.map((row) => row.map(level));
+}
+
+// GREY-CONTRAST, GREY-CONTRAST-EDGE and GREY-CONTRAST-OFF.
+export function evenContrast(levels, radius) {
+  if (radius === 0) return levels;
+  const [rows, columns] = sizeOf(levels);
+  const nearestLevel = (x, y) => levels[clip(y - radius, 0, rows - 1)][clip(x - radius, 0, columns - 1)];
+  const padded = makeImage(rows + 2 * radius, columns + 2 * radius, nearestLevel);
+  const sums = integralImage(padded);
+  const squares = integralImage(padded.map((row) => row.map((level) => level * level)));
+  const side = 2 * radius + 1;
+  const count = side * side;
+  return makeImage(rows, columns, (x, y) => {
+    const total = boxSum(sums, x, y, side, side);
+    const spread = Math.sqrt(count * boxSum(squares, x, y, side, side) - total * total + (16 * count) ** 2);
+    return clip(Math.floor((512 * (count * levels[y][x] - total)) / spread + 2048.5), 0, 4095);
+  });
+}
+
+// HAAR-TYPES: the cells' weights, laid out as the cells are.
 const TYPES = [
   [[1]],
   [[1, -1]],
@@ -15,57 +41,62 @@ const TYPES = [
   ],
 ];
 
-export function toLevels(image) {
-  const [lo, hi] = [N.least(image.flat()), N.most(image.flat())];
-  const flat = hi - lo <= 1e-7 * Math.max(Math.abs(lo), Math.abs(hi));
-  return image.map((row) => row.map((v) => (flat ? 0 : Math.floor((4095 * (v - lo)) / (hi - lo) + 0.5 + 1e-6))));
+// HAAR-KINDS.
+function haarKinds({ cells, w_patch }) {
+  const kind = (height, width, type) => {
+    const [down, across] = sizeOf(TYPES[type]);
+    return { height, width, type, blockWidth: across * width, blockHeight: down * height };
+  };
+  return cells
+    .flatMap((height) => cells.flatMap((width) => TYPES.map((_, type) => kind(height, width, type))))
+    .filter(({ blockWidth, blockHeight }) => blockWidth <= w_patch && blockHeight <= w_patch);
 }
 
-export function evenContrast(levels, R) {
-  if (R === 0) return levels;
-  const [rows, columns, side] = [levels.length, levels[0].length, 2 * R + 1];
-  const at = (x, y) => levels[N.clip(y - R, 0, rows - 1)][N.clip(x - R, 0, columns - 1)];
-  const sums = [1, 2].map((power) => integral(N.grid(rows + 2 * R, columns + 2 * R, (x, y) => at(x, y) ** power)));
-  return N.grid(rows, columns, (x, y) => {
-    const [K, A, B] = [side * side, ...sums.map((S) => box(S, x, y, side, side))];
-    const evened = (512 * (K * levels[y][x] - A)) / Math.sqrt(K * B - A * A + (16 * K) ** 2);
-    return N.clip(Math.floor(evened + 2048.5), 0, 4095);
-  });
-}
-
-const block = ([h, w, type]) => [w * TYPES[type][0].length, h * TYPES[type].length];
-
-export const haarKinds = ({ cells, w_patch }) =>
-  cells
-    .flatMap((h) => cells.flatMap((w) => TYPES.map((_, type) => [h, w, type])))
-    .filter((kind) => Math.max(...block(kind)) <= w_patch);
-
+// HAAR-POOL.
 export function haarPool(key, stage) {
   const kinds = haarKinds(stage);
-  return N.range(stage.n_pool, (j) => {
-    const kind = integer(key, 3 * j, kinds.length);
-    return [kind, ...block(kinds[kind]).map((size, k) => integer(key, 3 * j + 1 + k, stage.w_patch + 1 - size))];
+  return range(stage.n_pool).map((feature) => {
+    const kind = integer(key, 3 * feature, kinds.length);
+    const x = integer(key, 3 * feature + 1, stage.w_patch + 1 - kinds[kind].blockWidth);
+    const y = integer(key, 3 * feature + 2, stage.w_patch + 1 - kinds[kind].blockHeight);
+    return [kind, x, y];
   });
 }
 
-// S is an integral image, in which the patch's top-left pixel is (left, top).
-export function haarValue(S, kinds, [kind, x, y], [left, top] = [0, 0]) {
-  const [h, w, type] = kinds[kind];
-  const cell = (i, j) => Math.floor(box(S, left + x + i * w, top + y + j * h, w, h) / (w * h));
-  return N.sum(TYPES[type].map((row, j) => N.sum(row.map((weight, i) => weight * cell(i, j)))));
+// A patch is a window on an integral image, so that overlapping patches share the work. HAAR-CENTRE places it.
+export function patchAt(integral, [x, y], side) {
+  const reach = Math.floor(side / 2);
+  return { integral, left: x - reach, top: y - reach };
 }
 
-export function haarFeatures(patches, cells, pool) {
-  const kinds = haarKinds({ cells, w_patch: patches[0].length });
-  return patches.map(integral).map((S) => pool.map((feature) => haarValue(S, kinds, feature)));
-}
+export const wholePatch = (levels) => ({ integral: integralImage(levels), left: 0, top: 0 });
 
-export const patchCorner = (pixel, w_patch) => pixel.map((v) => v - Math.floor(w_patch / 2));
+// HAAR-CELL and HAAR-TYPES: for each feature of the pool, a function from a patch to its value.
+export function haarFeatures(pool, stage) {
+  const kinds = haarKinds(stage);
+  return pool.map(([kind, x, y]) => {
+    const { width, height, type } = kinds[kind];
+    const cells = TYPES[type].flatMap((weights, down) =>
+      weights.map((weight, across) => ({ weight, x: x + across * width, y: y + down * height })),
+    );
+    return ({ integral, left, top }) => {
+      let value = 0;
+      for (const cell of cells) {
+        value +=
+          cell.weight * Math.floor(boxSum(integral, left + cell.x, top + cell.y, width, height) / (width * height));
+      }
+      return value;
+    };
+  });
+}
 
 export const operations = {
   to_levels: ({ image }) => ({ levels: toLevels(image) }),
   even_contrast: ({ levels, contrast_radius }) => ({ levels: evenContrast(levels, contrast_radius) }),
-  haar_kinds: (input) => ({ kinds: haarKinds(input) }),
-  haar_pool: (input) => ({ pool: haarPool(input.key, input) }),
-  haar_features: ({ patches, cells, pool }) => ({ features: haarFeatures(patches, cells, pool) }),
+  haar_kinds: (stage) => ({ kinds: haarKinds(stage).map(({ height, width, type }) => [height, width, type]) }),
+  haar_pool: ({ key, ...stage }) => ({ pool: haarPool(key, stage) }),
+  haar_features({ patches, cells, pool }) {
+    const features = haarFeatures(pool, { cells, w_patch: patches[0].length });
+    return { features: patches.map(wholePatch).map((patch) => features.map((feature) => feature(patch))) };
+  },
 };

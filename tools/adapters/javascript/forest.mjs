@@ -1,107 +1,172 @@
-// docs/spec/forest.md
-import { haarFeatures } from "./features.mjs";
-import * as N from "./numbers.mjs";
+// forest.md. A table is { columns, targets }, with a column of values for each feature. A tree is { splits, means,
+// covariances }, each keyed by path. Paths are BigInts, since a deep tree's would pass 2⁵³.
+import { haarFeatures, wholePatch } from "./features.mjs";
+import { column, range } from "./numbers.mjs";
+import { centroid, pick, roundPoint, shrink } from "./points.mjs";
 import { integer } from "./random.mjs";
 
-const NONE = [0, 0, 0, 0, 0, 0];
-const withTarget = ([n, sx, sy, xx, xy, yy], [x, y]) => [n + 1, sx + x, sy + y, xx + x * x, xy + x * y, yy + y * y];
-const sumsOf = (targets) => targets.reduce(withTarget, NONE);
+// The whole sums of a group of targets. They are exact, so a target can move between groups without drift.
+class Group {
+  count = 0;
+  x = 0;
+  y = 0;
+  xx = 0;
+  xy = 0;
+  yy = 0;
 
-const covariance = ([n, x, y, xx, xy, yy], epsilon) => [
-  (n * xx - x * x) / (n * n) + epsilon,
-  (n * xy - x * y) / (n * n),
-  (n * yy - y * y) / (n * n) + epsilon,
-];
-export const determinant = ([xx, xy, yy]) => xx * yy - xy * xy;
-const cost = (sums, epsilon) => sums[0] * Math.log(determinant(covariance(sums, epsilon)));
-
-// [feature, threshold], or undefined if no split is allowed.
-function bestSplit({ features, targets }, rows, tried, { n_min, epsilon }) {
-  const all = sumsOf(N.pick(targets, rows));
-  const splits = [];
-  for (const f of tried) {
-    const sorted = [...rows].sort((a, b) => features[a][f] - features[b][f]);
-    let left = NONE;
-    for (let count = 1; count < rows.length; count++) {
-      left = withTarget(left, targets[sorted[count - 1]]);
-      const [u, v] = [features[sorted[count - 1]][f], features[sorted[count]][f]];
-      if (u === v || Math.min(count, rows.length - count) < n_min) continue;
-      const right = all.map((sum, k) => sum - left[k]);
-      splits.push({ test: [f, Math.ceil((u + v) / 2)], cost: cost(left, epsilon) + cost(right, epsilon) });
-    }
+  constructor(targets = []) {
+    for (const target of targets) this.add(target, 1);
   }
-  const least = N.least(splits.map((split) => split.cost));
-  return splits.find((split) => split.cost <= least + 1e-9 * rows.length)?.test;
+
+  add([x, y], times) {
+    this.count += times;
+    this.x += times * x;
+    this.y += times * y;
+    this.xx += times * x * x;
+    this.xy += times * x * y;
+    this.yy += times * y * y;
+  }
+
+  // TREE-COVARIANCE and TREE-EPSILON.
+  covariance(epsilon) {
+    const { count, x, y, xx, xy, yy } = this;
+    const divisor = count * count;
+    return [
+      (count * xx - x * x) / divisor + epsilon,
+      (count * xy - x * y) / divisor,
+      (count * yy - y * y) / divisor + epsilon,
+    ];
+  }
+
+  // TREE-COST.
+  cost(epsilon) {
+    return this.count * Math.log(determinant(this.covariance(epsilon)));
+  }
 }
 
-function growTree(table, sample, firstFeature, settings) {
-  const [tree, F] = [{ splits: {}, means: {}, covariances: {} }, table.features[0].length];
-  function grow(rows, path, depth) {
-    const targets = N.pick(table.targets, rows);
-    const isPure = targets.every((target) => N.squared(N.minus(target, targets[0])) === 0);
-    const first = firstFeature(path);
-    const tried = N.range(Math.min(settings.n_feat, F), (j) => (first + j) % F);
-    const test = depth < settings.max_depth && !isPure && bestSplit(table, rows, tried, settings);
-    if (!test) {
-      tree.means[path] = N.total(targets).map((v) => v / rows.length);
-      tree.covariances[path] = covariance(sumsOf(targets), settings.epsilon);
-      return;
+export const determinant = ([xx, xy, yy]) => xx * yy - xy * xy;
+
+// Packing each value and row into one number allows the typed array's sort, many times faster than one that compares.
+function sortRows(rows, values) {
+  const packed = new Float64Array(rows.length);
+  rows.forEach((row, index) => (packed[index] = (values[row] + 2 ** 14) * 2 ** 32 + row));
+  return new Uint32Array(packed.sort()); // The conversion keeps the low 32 bits, the row.
+}
+
+// TREE-BEST and TREE-TIES. Returns undefined if no split is allowed.
+function bestSplit({ columns, targets }, rows, features, { n_min, epsilon }) {
+  const tolerance = 1e-9 * rows.length;
+  const nodeTargets = pick(targets, rows);
+  // The first split to tie with the final least must have been the least so far, so only such records are kept.
+  const records = [];
+  let leastCost = Infinity;
+  for (const feature of features) {
+    const values = columns[feature];
+    const sorted = sortRows(rows, values);
+    const [left, right] = [new Group(), new Group(nodeTargets)];
+    for (let index = 0; index + 1 < sorted.length; index++) {
+      left.add(targets[sorted[index]], 1);
+      right.add(targets[sorted[index]], -1);
+      const below = values[sorted[index]];
+      const above = values[sorted[index + 1]];
+      if (below === above || left.count < n_min || right.count < n_min) continue;
+      const cost = left.cost(epsilon) + right.cost(epsilon);
+      if (cost < leastCost) {
+        leastCost = cost;
+        records.push({ cost, feature, threshold: Math.ceil((below + above) / 2) });
+      }
     }
-    tree.splits[path] = test;
-    grow(
-      rows.filter((row) => table.features[row][test[0]] < test[1]),
-      2n * path,
-      depth + 1,
-    );
-    grow(
-      rows.filter((row) => table.features[row][test[0]] >= test[1]),
-      2n * path + 1n,
-      depth + 1,
-    );
   }
+  return records.find(({ cost }) => cost <= leastCost + tolerance);
+}
+
+const rowsGoingLeft = ({ columns }, rows, { feature, threshold }) =>
+  rows.filter((row) => columns[feature][row] < threshold);
+const rowsGoingRight = ({ columns }, rows, { feature, threshold }) =>
+  rows.filter((row) => columns[feature][row] >= threshold);
+
+// TREE-BOOTSTRAP.
+const bootstrap = (key, count) => range(count).map((sample) => integer(key, sample, count));
+
+// TREE-RUN to TREE-LEAF. firstFeature gives the start of a node's run from its path.
+function growTree(table, sample, firstFeature, settings) {
+  const tree = { splits: {}, means: {}, covariances: {} };
+  const poolSize = table.columns.length;
+  const run = (first) => range(Math.min(settings.n_feat, poolSize)).map((step) => (first + step) % poolSize);
+
+  function grow(rows, path, depth) {
+    const targets = pick(table.targets, rows);
+    const pure = targets.every(([x, y]) => x === targets[0][0] && y === targets[0][1]);
+    const split = depth < settings.max_depth && !pure && bestSplit(table, rows, run(firstFeature(path)), settings);
+    if (split) {
+      tree.splits[path] = [split.feature, split.threshold];
+      grow(rowsGoingLeft(table, rows, split), 2n * path, depth + 1);
+      grow(rowsGoingRight(table, rows, split), 2n * path + 1n, depth + 1);
+    } else {
+      tree.means[path] = centroid(targets);
+      tree.covariances[path] = new Group(targets).covariance(settings.epsilon);
+    }
+  }
+
   grow(sample, 1n, 0);
   return tree;
 }
 
-export function walk(splits, valueOf) {
+// TREE-WALK. Values are asked for one by one, since a walk needs only a few of the pool's.
+export function walkTree(splits, valueOf) {
   let path = 1n;
-  for (let test; (test = splits[path]);) path = 2n * path + (valueOf(test[0]) < test[1] ? 0n : 1n);
+  while (path in splits) {
+    const [feature, threshold] = splits[path];
+    path = 2n * path + (valueOf(feature) < threshold ? 0n : 1n);
+  }
   return path;
 }
 
-const bootstrap = (key, count) => N.range(count, (j) => integer(key, j, count));
-const eachNumber = (leaves, change) =>
-  Object.fromEntries(Object.entries(leaves).map(([path, values]) => [path, values.map(change)]));
+const mapValues = (object, change) =>
+  Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value)]));
 
-export function trainForest({ patches, targets, pool, stage, bootstrap_keys, split_keys }) {
-  const table = { features: haarFeatures(patches, stage.cells, pool), targets };
+// TREE-STORED-LEAF: from quarter pixels to pixels.
+const storeLeaves = ({ splits, means, covariances }, voting) => ({
+  splits,
+  means: mapValues(means, (mean) => shrink(roundPoint(mean), 4)),
+  covariances:
+    voting === "unit" ? {} : mapValues(covariances, (entries) => entries.map((entry) => Math.fround(entry / 16))),
+});
+
+// TREE-POINT.
+export function trainForest({ patches, targets }, pool, stage, bootstrapKeys, splitKeys) {
+  const table = { columns: haarFeatures(pool, stage).map((feature) => Int16Array.from(patches.map(feature))), targets };
   const settings = { ...stage, epsilon: 16 * stage.epsilon };
-  return bootstrap_keys.map((key, t) => {
-    const firstFeature = (path) => integer(split_keys[t], path, pool.length);
-    const { splits, means, covariances } = growTree(table, bootstrap(key, targets.length), firstFeature, settings);
-    return {
-      splits,
-      means: eachNumber(means, (v) => N.round(v) / 4),
-      covariances: stage.voting === "unit" ? {} : eachNumber(covariances, (v) => Math.fround(v / 16)),
-    };
+  return bootstrapKeys.map((key, tree) => {
+    const firstFeature = (path) => integer(splitKeys[tree], path, pool.length);
+    return storeLeaves(growTree(table, bootstrap(key, targets.length), firstFeature, settings), stage.voting);
   });
 }
 
+const tableOf = (features, targets) => ({
+  columns: features[0].map((_, feature) => column(features, feature)),
+  targets,
+});
+
 export const operations = {
-  group_cost: ({ targets, epsilon }) => ({
-    covariance: covariance(sumsOf(targets), epsilon),
-    cost: cost(sumsOf(targets), epsilon),
-  }),
-  split_cost: ({ left, right, epsilon }) => ({ cost: cost(sumsOf(left), epsilon) + cost(sumsOf(right), epsilon) }),
-  best_split(input) {
-    const rows = N.range(input.features.length);
-    const test = bestSplit(input, rows, N.range(input.features[0].length), input);
-    if (!test) return { feature: null, threshold: null, left: null };
-    return { feature: test[0], threshold: test[1], left: rows.filter((row) => input.features[row][test[0]] < test[1]) };
+  group_cost({ targets, epsilon }) {
+    const group = new Group(targets);
+    return { covariance: group.covariance(epsilon), cost: group.cost(epsilon) };
+  },
+  split_cost: ({ left, right, epsilon }) => ({ cost: new Group(left).cost(epsilon) + new Group(right).cost(epsilon) }),
+  best_split({ features, targets, ...settings }) {
+    const table = tableOf(features, targets);
+    const rows = range(targets.length);
+    const split = bestSplit(table, rows, range(table.columns.length), settings);
+    if (!split) return { feature: null, threshold: null, left: null };
+    return { feature: split.feature, threshold: split.threshold, left: rowsGoingLeft(table, rows, split) };
   },
   bootstrap: ({ key, count }) => ({ rows: bootstrap(key, count) }),
   first_features: ({ key, paths, n_pool }) => ({ firsts: paths.map((path) => integer(key, path, n_pool)) }),
-  grow_tree: (input) => growTree(input, input.rows, (path) => input.firsts[path] ?? 0, input.settings),
-  walk_tree: ({ splits, features }) => ({ leaves: features.map((row) => walk(splits, (f) => row[f])) }),
-  train_forest: (input) => ({ trees: trainForest(input) }),
+  grow_tree: ({ features, targets, rows, firsts, settings }) =>
+    growTree(tableOf(features, targets), rows, (path) => firsts[path] ?? 0, settings),
+  walk_tree: ({ splits, features }) => ({ leaves: features.map((row) => walkTree(splits, (feature) => row[feature])) }),
+  train_forest: ({ patches, targets, pool, stage, bootstrap_keys, split_keys }) => ({
+    trees: trainForest({ patches: patches.map(wholePatch), targets }, pool, stage, bootstrap_keys, split_keys),
+  }),
 };

@@ -1,76 +1,117 @@
-// docs/spec/frames.md
-import { evenContrast, patchCorner, toLevels } from "./features.mjs";
-import { applyAll, compose, fit, invert, shown } from "./geometry.mjs";
-import * as N from "./numbers.mjs";
-import { derive, integer, symmetric } from "./random.mjs";
+// frames.md: reference frames and training samples. A frame is { mean, shape: [rows, columns], tiled }.
+import { evenContrast, patchAt, toLevels } from "./features.mjs";
+import {
+  boxSum,
+  composePoses,
+  fitPose,
+  integralImage,
+  invertPose,
+  movePoints,
+  poseWithFactor,
+  resample,
+} from "./geometry.mjs";
+import { clip, column, greatest, least, makeImage, range } from "./numbers.mjs";
+import { add, centroid, roundPoint, scale, subtract } from "./points.mjs";
+import { PURPOSE, derive, integer, symmetric } from "./random.mjs";
 
-const margin = (stage) => Math.max(stage.d_max, stage.d_search) + Math.floor(stage.w_patch / 2) + 1;
+const marginOf = (stage) => Math.max(stage.d_max, stage.d_search) + Math.floor(stage.w_patch / 2) + 1;
 
-function perturbation(centre, [u, v], { scale_jitter, angle_jitter }) {
-  const factor = N.scaled([Math.cos(angle_jitter * v), Math.sin(angle_jitter * v)], 1 + scale_jitter * u);
-  return { factor, shift: N.minus(centre, N.times(factor, centre)) };
+// SAMPLE-PERTURB.
+function perturbation(centre, [forScale, forAngle], stage) {
+  const angle = stage.angle_jitter * forAngle;
+  const factor = scale([Math.cos(angle), Math.sin(angle)], 1 + stage.scale_jitter * forScale);
+  return poseWithFactor(factor, [centre], [centre]);
 }
 
-function makeFrame({ mean, points, stage }) {
-  const [M, axes] = [margin(stage), N.transpose(points.flat())];
-  const [lo, hi] = [N.least, N.most].map((end) => axes.map(end).map(N.round));
-  const [columns, rows] = N.minus(hi, lo).map((v) => v + 2 * M + 1);
-  const s = 2 * (M + stage.contrast_radius) + 1;
-  const tiled = mean.length * s * s < rows * columns;
-  const offset = tiled ? [0, 0] : N.minus([M, M], lo);
-  const shape = tiled ? [mean.length * s, s] : [rows, columns];
-  return { frame: { mean: mean.map((z) => N.plus(z, offset)), shape, tiled }, offset };
-}
-
-export function planViews({ mean, shapes, stage, seed, level, stage_number }) {
-  const key = derive(seed, 2, level, stage_number);
-  const examples = N.range(shapes.length * Math.ceil(stage.n_poses / shapes.length), (k) => shapes[k % shapes.length]);
-  const poses = examples.map((shape, k) => {
-    const draws = [symmetric(key, 2 * k), symmetric(key, 2 * k + 1)];
-    return compose(fit(mean, shape), perturbation(N.centroid(mean), draws, stage));
-  });
-  const points = poses.map((pose, k) => applyAll(invert(pose), examples[k]));
-  const { frame, offset } = makeFrame({ mean, points, stage });
-  const move = { factor: [1, 0], shift: offset };
-  return { frame, poses: poses.map((T) => compose(T, invert(move))), points: points.map((p) => applyAll(move, p)) };
-}
-
-export function locate({ frame, points, stage }) {
-  const [[rows, columns], M] = [frame.shape, margin(stage)];
-  const rounded = points.map((point) => point.map(N.round));
-  if (frame.tiled) {
-    return { centres: rounded, places: points.map((_, l) => [(columns - 1) / 2, l * columns + (columns - 1) / 2]) };
+// FRAME-WHOLE and FRAME-TILED: the frame, and the offset by which everything moves into it.
+function makeFrame(mean, viewPoints, stage) {
+  const margin = marginOf(stage);
+  const pixels = viewPoints.flat().map(roundPoint);
+  const low = [0, 1].map((axis) => least(column(pixels, axis)));
+  const [columns, rows] = [0, 1].map((axis) => greatest(column(pixels, axis)) - low[axis] + 2 * margin + 1);
+  const side = 2 * (margin + stage.contrast_radius) + 1;
+  if (mean.length * side * side < rows * columns) {
+    return { frame: { mean, shape: [mean.length * side, side], tiled: true }, offset: [0, 0] };
   }
-  const centres = rounded.map(([x, y]) => [N.clip(x, M, columns - 1 - M), N.clip(y, M, rows - 1 - M)]);
+  const offset = subtract([margin, margin], low);
+  return { frame: { mean: mean.map((point) => add(point, offset)), shape: [rows, columns], tiled: false }, offset };
+}
+
+// SAMPLE-VIEWS. View k shows example k mod N.
+export function planViews(mean, shapes, stage, key) {
+  const poses = range(shapes.length * Math.ceil(stage.n_poses / shapes.length)).map((view) => {
+    const draws = [symmetric(key, 2 * view), symmetric(key, 2 * view + 1)];
+    return composePoses(fitPose(mean, shapes[view % shapes.length]), perturbation(centroid(mean), draws, stage));
+  });
+  const points = poses.map((pose, view) => movePoints(invertPose(pose), shapes[view % shapes.length]));
+  const { frame, offset } = makeFrame(mean, points, stage);
+  const intoFrame = { factor: [1, 0], shift: offset };
+  return {
+    frame,
+    poses: poses.map((pose) => composePoses(pose, invertPose(intoFrame))),
+    points: points.map((shape) => movePoints(intoFrame, shape)),
+  };
+}
+
+// FRAME-LOCATE and FRAME-LOCATE-TILED.
+export function locatePoints(frame, points, stage) {
+  const [rows, columns] = frame.shape;
+  const pixels = points.map(roundPoint);
+  if (frame.tiled) {
+    const middle = (columns - 1) / 2;
+    return { centres: pixels, places: pixels.map((_, point) => [middle, point * columns + middle]) };
+  }
+  const margin = marginOf(stage);
+  const centres = pixels.map(([x, y]) => [clip(x, margin, columns - 1 - margin), clip(y, margin, rows - 1 - margin)]);
   return { centres, places: centres };
 }
 
-export function referenceImage({ image, pose, points, frame, stage }) {
-  const s = frame.shape[1];
-  const inTile = (i, j) => N.plus(points[Math.floor(j / s)].map(N.round), [i - (s - 1) / 2, (j % s) - (s - 1) / 2]);
-  const values = N.grid(...frame.shape, (i, j) => shown(image, pose, frame.tiled ? inTile(i, j) : [i, j]));
-  return evenContrast(toLevels(values), stage.contrast_radius);
+// FRAME-IMAGE and FRAME-TILES.
+export function referenceImage(image, pose, points, frame, stage) {
+  const [rows, columns] = frame.shape;
+  const middle = (columns - 1) / 2;
+  const tile = (point) => resample(image, pose, columns, columns, subtract(roundPoint(point), [middle, middle]));
+  const resampled = frame.tiled ? points.flatMap(tile) : resample(image, pose, rows, columns);
+  return evenContrast(toLevels(resampled), stage.contrast_radius);
 }
 
-export const sampleOffsets = (key, { n_samples, d_max }) =>
-  N.grid(n_samples, 2, (axis, j) => integer(key, 2 * j + axis, 2 * d_max + 1) - d_max);
+// SAMPLE-OFFSETS.
+export function sampleOffsets(key, { n_samples, d_max }) {
+  const coordinate = (counter) => integer(key, counter, 2 * d_max + 1) - d_max;
+  return range(n_samples).map((sample) => [coordinate(2 * sample), coordinate(2 * sample + 1)]);
+}
 
-export function displacedSamples({ references, places, fractions, offsets, w_patch }) {
-  const view = (j) => j % references.length;
-  const patches = offsets.map((offset, j) => {
-    const [left, top] = patchCorner(N.plus(places[view(j)], offset), w_patch);
-    return N.grid(w_patch, w_patch, (x, y) => references[view(j)][top + y][left + x]);
-  });
-  const targets = offsets.map((offset, j) => N.minus(offset, fractions[view(j)]).map((d) => N.round(4 * d)));
-  return { patches, targets };
+// SAMPLE-PATCH to SAMPLE-QUARTERS, for one point. Each view gives its integral image, the point's place in it, and
+// the fraction by which the point lies off its centre.
+export function displacedSamples(views, offsets, patchSide) {
+  const viewOf = (sample) => views[sample % views.length];
+  return {
+    patches: offsets.map((offset, sample) =>
+      patchAt(viewOf(sample).integral, add(viewOf(sample).place, offset), patchSide),
+    ),
+    targets: offsets.map((offset, sample) => roundPoint(scale(subtract(offset, viewOf(sample).fraction), 4))),
+  };
 }
 
 export const operations = {
   perturb_pose: ({ centre, draws, stage }) => ({ pose: perturbation(centre, draws, stage) }),
-  make_frame: makeFrame,
-  plan_views: planViews,
-  locate_points: locate,
-  reference_image: (input) => ({ levels: referenceImage(input) }),
+  make_frame: ({ mean, points, stage }) => ({ frame: makeFrame(mean, points, stage).frame }),
+  plan_views: ({ mean, shapes, stage, seed, level, stage_number }) =>
+    planViews(mean, shapes, stage, derive(seed, PURPOSE.views, level, stage_number)),
+  locate_points: ({ frame, points, stage }) => locatePoints(frame, points, stage),
+  reference_image: ({ image, pose, points, frame, stage }) => ({
+    levels: referenceImage(image, pose, points, frame, stage),
+  }),
   sample_offsets: ({ key, stage }) => ({ offsets: sampleOffsets(key, stage) }),
-  displaced_samples: displacedSamples,
+  displaced_samples({ references, places, fractions, offsets, w_patch }) {
+    const views = references.map((levels, view) => ({
+      integral: integralImage(levels),
+      place: places[view],
+      fraction: fractions[view],
+    }));
+    const { patches, targets } = displacedSamples(views, offsets, w_patch);
+    const levelsOf = ({ integral, left, top }) =>
+      makeImage(w_patch, w_patch, (x, y) => boxSum(integral, left + x, top + y, 1, 1));
+    return { patches: patches.map(levelsOf), targets };
+  },
 };

@@ -1,60 +1,85 @@
-// docs/spec/algorithm1.md
-import { apply, invert } from "./geometry.mjs";
-import * as N from "./numbers.mjs";
-import { constrain, fitShape, instance } from "./shape.mjs";
+// algorithm1.md: matching the shape model to the votes, which are { maps, corners }.
+import { constrainShape } from "./ellipsoid.mjs";
+import { applyPose, invertPose } from "./geometry.mjs";
+import { column, greatest, least, sum } from "./numbers.mjs";
+import { add, length, roundPoint, scale, squaredLength, subtract } from "./points.mjs";
+import { fitShape, shapeInstance } from "./shape.mjs";
 
-const votesAt = (map, corner, [x, y]) => map[y - corner[1]]?.[x - corner[0]] ?? 0;
-
-export function plausibleStart({ model, points }) {
-  const { pose, b } = fitShape(model, points);
-  return { pose, start: instance(model, constrain(b, model.variances)) };
+// MATCH-QUALITY and MATCH-QUALITY-PIXEL.
+function qualityOfFit({ maps, corners }, points) {
+  const cells = points.map((point, index) => subtract(roundPoint(point), corners[index]));
+  return sum(cells.map(([x, y], index) => maps[index][y]?.[x] ?? 0));
 }
 
+// MATCH-FIT.
+function fitWithinLimits(model, points) {
+  const { pose, b } = fitShape(model, points);
+  return { pose, b: constrainShape(b, model.variances) };
+}
+
+// MATCH-START.
+export function plausibleStart(model, points) {
+  const { pose, b } = fitWithinLimits(model, points);
+  return { pose, start: shapeInstance(model, b) };
+}
+
+// MATCH-RADII.
 function discRadii({ d_search, r_t, k_r }) {
   const radii = [];
-  for (let r = d_search; r >= r_t; r *= k_r) radii.push(r);
+  for (let radius = d_search; radius >= r_t; radius *= k_r) radii.push(radius);
   return radii;
 }
 
-function findPeak(map, corner, point, r) {
-  const [xs, ys] = point.map((v) => N.between(Math.floor(v - r), Math.ceil(v + r)));
-  const away = (pixel) => N.squared(N.minus(pixel, point));
-  const disc = ys.flatMap((y) => xs.map((x) => [x, y])).filter((pixel) => away(pixel) < r * r);
-  const most = N.most(disc.map((pixel) => votesAt(map, corner, pixel)));
-  const tied = disc.filter((pixel) => most > 0 && votesAt(map, corner, pixel) >= (1 - 1e-9) * most);
-  const nearest = N.least(tied.map(away));
-  return tied.find((pixel) => away(pixel) <= nearest + 1e-9);
-}
-
-function findPeaks({ maps, corners, points, radius }) {
-  const peaks = points.map((point, l) => findPeak(maps[l], corners[l], point, radius));
-  return { peaks: peaks.map((peak, l) => peak ?? points[l]), found: peaks.map(Boolean) };
-}
-
-const updatePoints = ({ model, pose, b, peaks, r_t }) =>
-  instance(model, b).map((x, l) => {
-    const residual = N.minus(apply(invert(pose), peaks[l]), x);
-    return apply(pose, N.plus(x, N.scaled(residual, Math.min(1, r_t / N.length(residual)))));
-  });
-
-export function matchShape({ model, maps, corners, start, stage }) {
-  let [points, found] = [start, start.map(() => true)];
-  for (const radius of discRadii(stage)) {
-    ({ peaks: points, found } = findPeaks({ maps, corners, points, radius }));
-    if (!stage.shape_constraint) continue;
-    const { pose, b } = fitShape(model, points);
-    points = updatePoints({ model, pose, b: constrain(b, model.variances), peaks: points, r_t: stage.r_t });
+// MATCH-PEAK to MATCH-TIE-ORDER. Returns undefined if the disc holds no votes.
+function findPeak(map, corner, point, radius) {
+  const disc = []; // In reading order, which settles the last tie.
+  for (const [y, row] of map.entries()) {
+    for (const [x, votes] of row.entries()) {
+      const pixel = add(corner, [x, y]);
+      const squaredDistance = squaredLength(subtract(pixel, point));
+      if (votes > 0 && squaredDistance < radius * radius) disc.push({ pixel, votes, squaredDistance });
+    }
   }
-  return { points, found };
+  const most = greatest(column(disc, "votes"));
+  const tied = disc.filter(({ votes }) => votes >= (1 - 1e-9) * most);
+  const nearest = least(column(tied, "squaredDistance"));
+  return tied.find(({ squaredDistance }) => squaredDistance <= nearest + 1e-9)?.pixel;
+}
+
+// MATCH-EMPTY.
+function findPeaks({ maps, corners }, points, radius) {
+  const peaks = points.map((point, index) => findPeak(maps[index], corners[index], point, radius));
+  return { peaks: peaks.map((peak, index) => peak ?? points[index]), found: peaks.map(Boolean) };
+}
+
+// MATCH-RESIDUAL and MATCH-UPDATE.
+function updatePoints(model, { pose, b }, peaks, longestResidual) {
+  const inverse = invertPose(pose);
+  return shapeInstance(model, b).map((point, index) => {
+    const residual = subtract(applyPose(inverse, peaks[index]), point);
+    const share = length(residual) > longestResidual ? longestResidual / length(residual) : 1;
+    return applyPose(pose, add(point, scale(residual, share)));
+  });
+}
+
+// MATCH-LOOP and MATCH-FREE.
+export function matchShape(model, votes, start, stage) {
+  let result = { points: start, found: start.map(() => true) };
+  for (const radius of discRadii(stage)) {
+    const { peaks, found } = findPeaks(votes, result.points, radius);
+    const points = stage.shape_constraint
+      ? updatePoints(model, fitWithinLimits(model, peaks), peaks, stage.r_t)
+      : peaks;
+    result = { points, found };
+  }
+  return result;
 }
 
 export const operations = {
-  quality_of_fit: ({ maps, corners, points }) => ({
-    quality: N.sum(points.map((point, l) => votesAt(maps[l], corners[l], point.map(N.round)))),
-  }),
-  plausible_start: plausibleStart,
-  disc_radii: (input) => ({ radii: discRadii(input) }),
-  find_peaks: findPeaks,
-  update_points: (input) => ({ points: updatePoints(input) }),
-  match_shape: matchShape,
+  quality_of_fit: ({ points, ...votes }) => ({ quality: qualityOfFit(votes, points) }),
+  plausible_start: ({ model, points }) => plausibleStart(model, points),
+  disc_radii: (stage) => ({ radii: discRadii(stage) }),
+  find_peaks: ({ points, radius, ...votes }) => findPeaks(votes, points, radius),
+  update_points: ({ model, pose, b, peaks, r_t }) => ({ points: updatePoints(model, { pose, b }, peaks, r_t) }),
+  match_shape: ({ model, start, stage, ...votes }) => matchShape(model, votes, start, stage),
 };

@@ -1,84 +1,91 @@
-// Training and fitting, from docs/spec/spine.md
-import { haarPool } from "./features.mjs";
-import { trainForest } from "./forest.mjs";
-import { displacedSamples, locate, planViews, referenceImage, sampleOffsets } from "./frames.mjs";
-import { applyAll, fit } from "./geometry.mjs";
-import { matchShape, plausibleStart } from "./matching.mjs";
-import { readModel, unpack } from "./model-file.mjs";
-import * as N from "./numbers.mjs";
-import { derive } from "./random.mjs";
-import { move } from "./shape.mjs";
-import { buildLevel, covered, faceOneWay, indicesOf, relativeHeight, rowsWith, startPose } from "./spine.mjs";
-import { castVotes } from "./voting.mjs";
+// model-file.md, "The arrays", and the operations on whole models. The arrays are taken to be sound: a product would
+// also check the conditions at the end of that page.
+import { readContainer } from "./container.mjs";
+import { fitImage } from "./fitting.mjs";
+import { range, sum } from "./numbers.mjs";
+import { trainModel } from "./training.mjs";
 
-const sizeOf = (image) => [image.length, image[0].length];
+const rowsOf = ({ shape: [rows, columns], values }) =>
+  range(rows).map((row) => values.slice(row * columns, (row + 1) * columns));
 
-function trainStage(images, plan) {
-  const { stage } = plan;
-  const key = (purpose, ...rest) => derive(plan.seed, purpose, plan.level, plan.stage_number, ...rest);
-  const { frame, poses, points } = planViews(plan);
-  const views = poses.map((pose, k) => ({ image: images[k % images.length], pose, points: points[k], frame, stage }));
-  const [references, located, pool] = [views.map(referenceImage), views.map(locate), haarPool(key(1), stage)];
-  const forests = frame.mean.map((_, l) => {
-    const samples = displacedSamples({
-      references,
-      places: located.map(({ places }) => places[l]),
-      fractions: located.map(({ centres }, k) => N.minus(points[k][l], centres[l])),
-      offsets: sampleOffsets(key(3, l), stage),
-      w_patch: stage.w_patch,
-    });
-    const [bootstrap_keys, split_keys] = [4, 5].map((purpose) => N.range(stage.n_trees, (t) => key(purpose, l, t)));
-    return trainForest({ ...samples, pool, stage, bootstrap_keys, split_keys });
-  });
-  return { stage, frame, pool, forests };
-}
-
-function train(training) {
-  const [{ layout, settings, seed }, { images, points }] = [training, faceOneWay(training)];
-  const clicks = N.grid(images.length, layout.vertebrae.length, () => [NaN, NaN]);
-  const examples = { layout, points, clicks, sizes: images.map(sizeOf), spacings_mm: images.map(() => NaN) };
-  const levels = training.levels.map((level) => {
-    const built = buildLevel({ ...examples, ...settings, level });
-    const indices = indicesOf(layout, covered(layout, level, settings.neighbours));
-    const rows = rowsWith(points, indices);
-    const shapes = rows.map((row) => N.pick(points[row], indices));
-    const [across, down] = N.transpose(built.mean).map((axis) => N.most(axis) - N.least(axis));
-    const size = relativeHeight({ layout, points, level }) / Math.max(across, down / 10);
-    const stages = settings.stages.map((stage, stage_number) => {
-      const mean = built.mean.map((z) => N.scaled(z, stage.w_frame * size));
-      return trainStage(N.pick(images, rows), { mean, shapes, stage, seed, level, stage_number });
-    });
-    return { level, ...built, stages };
-  });
-  return { layout, settings, levels };
-}
-
-function fitImage({ layout, settings, levels }, { image, clicks, spacing_mm = NaN }) {
-  const result = layout.vertebrae.flatMap(({ outline }) => outline.map(() => [NaN, NaN]));
-  for (const own of levels.filter(({ level }) => N.isThere(clicks[level]) || !clicks.some(N.isThere))) {
-    const vertebrae = covered(layout, own.level, settings.neighbours);
-    const placing = { ...own, clicks: N.pick(clicks, vertebrae), size: sizeOf(image), spacing_mm };
-    let points = applyAll(startPose(placing), own.mean);
-    for (const voters of own.stages) {
-      const model = move(own, fit(own.mean, voters.frame.mean));
-      const { pose, start } = plausibleStart({ model, points });
-      const votes = castVotes({ ...voters, image, pose, points: start });
-      points = applyAll(pose, matchShape({ model, ...votes, start, stage: voters.stage }).points);
+// MODEL-NODES. A split's children join the end of the list, so reading the nodes in order reveals their paths.
+function unpackForests(array, pointCount, treeCount) {
+  const [isSplit, features, thresholds] = ["is_split", "feature", "threshold"].map((name) => array(name).values);
+  const [means, covariances] = [rowsOf(array("mean")), rowsOf(array("covariance"))];
+  let [split, leaf] = [0, 0]; // These run on from one forest to the next.
+  return range(pointCount).map(() => {
+    const trees = range(treeCount).map(() => ({ splits: {}, means: {}, covariances: {} }));
+    const nodes = trees.map((tree) => ({ tree, path: 1n }));
+    for (const { tree, path } of nodes) {
+      if (isSplit[split + leaf]) {
+        tree.splits[path] = [features[split], thresholds[split]];
+        nodes.push({ tree, path: 2n * path }, { tree, path: 2n * path + 1n });
+        split++;
+      } else {
+        tree.means[path] = means[leaf];
+        tree.covariances[path] = covariances[leaf];
+        leaf++;
+      }
     }
-    const indices = indicesOf(layout, vertebrae);
-    for (const i of layout.vertebrae[own.level].outline) result[i] = points[indices.indexOf(i)];
-  }
-  return { points: result };
+    return trees;
+  });
 }
+
+// MODEL-VOTERS.
+function unpackVoters(arrays, prefix, stage) {
+  const array = (name) => arrays[`${prefix}/${name}`];
+  const [rows, columns, tiled] = array("frame").values;
+  const mean = rowsOf(array("frame_mean"));
+  return {
+    frame: { mean, shape: [rows, columns], tiled: tiled === 1 },
+    pool: rowsOf(array("pool")),
+    forests: unpackForests(array, mean.length, stage.n_trees),
+  };
+}
+
+// MODEL-LEVEL.
+function unpackLevel(arrays, number, stages) {
+  const array = (name) => arrays[`level${number}/${name}`];
+  const place = array("place").values;
+  return {
+    number,
+    mean: rowsOf(array("mean")),
+    modes: rowsOf(array("modes")),
+    variances: array("variances").values,
+    anchors: rowsOf(array("anchors")),
+    place: { factor: place.slice(0, 2), shift: place.slice(2, 4), unit_mm: place[4] },
+    voters: stages.map((stage, stageNumber) => unpackVoters(arrays, `voters${number}.${stageNumber}`, stage)),
+  };
+}
+
+const unpackModel = ({ layout, settings, levels }, arrays) => ({
+  layout: { vertebrae: layout },
+  settings,
+  levels: levels.map((number) => unpackLevel(arrays, number, settings.stages)),
+});
 
 export const operations = {
-  read_model: ({ file }) => readModel(Buffer.from(file, "base64")),
-  fit_model: (input) => fitImage(unpack(input.header, input.arrays), input),
-  train_model({ training }) {
-    const parts = train(training).levels.flatMap(({ level, stages }) => stages.map((s, k) => [`${level}.${k}`, s]));
-    const each = (take) => Object.fromEntries(parts.map(([label, voters]) => [label, take(voters)]));
-    const splitsIn = (trees) => N.sum(trees.map((tree) => Object.keys(tree.splits).length));
-    return { frames: each((v) => v.frame), pools: each((v) => v.pool), n_splits: each((v) => v.forests.map(splitsIn)) };
+  read_model({ file }) {
+    try {
+      return { accepted: true, ...readContainer(Buffer.from(file, "base64")) };
+    } catch {
+      return { accepted: false };
+    }
   },
-  train_and_fit: (input) => fitImage(train(input.training), input),
+  fit_model: ({ header, arrays, image, clicks, spacing_mm }) => ({
+    points: fitImage(unpackModel(header, arrays), image, clicks, spacing_mm),
+  }),
+  train_model({ training }) {
+    const output = { frames: {}, pools: {}, n_splits: {} };
+    for (const { number, voters } of trainModel(training).levels) {
+      for (const [stageNumber, { frame, pool, forests }] of voters.entries()) {
+        const key = `${number}.${stageNumber}`;
+        output.frames[key] = frame;
+        output.pools[key] = pool;
+        output.n_splits[key] = forests.map((trees) => sum(trees.map(({ splits }) => Object.keys(splits).length)));
+      }
+    }
+    return output;
+  },
+  train_and_fit: ({ training, image, clicks }) => ({ points: fitImage(trainModel(training), image, clicks, NaN) }),
 };

@@ -1,62 +1,97 @@
-// docs/spec/voting.md
-import { haarKinds, haarValue, patchCorner } from "./features.mjs";
-import { determinant, walk } from "./forest.mjs";
-import { locate, referenceImage } from "./frames.mjs";
-import { integral } from "./geometry.mjs";
-import * as N from "./numbers.mjs";
+// voting.md. A map is a point's accumulator, and its corner is the pixel of the reference frame at its cell (0, 0).
+import { haarFeatures, patchAt } from "./features.mjs";
+import { determinant, walkTree } from "./forest.mjs";
+import { locatePoints, referenceImage } from "./frames.mjs";
+import { integralImage } from "./geometry.mjs";
+import { column, makeImage, range, round, sum } from "./numbers.mjs";
+import { add, subtract } from "./points.mjs";
 
-const radius = (stage) => stage.d_search + stage.d_max + 1;
-const weight = (S) => determinant(S) ** -0.5;
-const toEven = (v) => (Math.abs(v % 1) === 0.5 ? 2 * Math.round(v / 2) : Math.round(v));
-
+// VOTE-GRID and VOTE-STEP.
 function searchGrid({ d_search, step }) {
-  const along = N.between(-d_search, d_search).filter((v) => v % step === 0);
-  return along.flatMap((y) => along.map((x) => [x, y]));
+  const coordinates = range(2 * d_search + 1)
+    .map((index) => index - d_search)
+    .filter((value) => value % step === 0);
+  return coordinates.flatMap((y) => coordinates.map((x) => [x, y]));
 }
 
-function addGaussian(map, target, S) {
-  const rho = Math.ceil(3 * Math.sqrt(Math.max(S[0], S[2])));
-  const [xs, ys] = target.map(N.round).map((c) => N.between(Math.max(c - rho, 0), Math.min(c + rho, map.length - 1)));
-  const cells = ys.flatMap((y) => xs.map((x) => [x, y]));
-  const heights = cells.map((cell) => {
-    const [u, v] = N.minus(cell, target);
-    return Math.exp(-(S[2] * u * u - 2 * S[1] * u * v + S[0] * v * v) / (2 * determinant(S)));
-  });
-  const sum = N.sum(heights);
-  cells.forEach(([x, y], k) => (map[y][x] += heights[k] / sum));
+// VOTE-ACCUMULATOR.
+const radiusOf = (stage) => stage.d_search + stage.d_max + 1;
+const emptyMap = (side) => makeImage(side, side, () => 0);
+
+// VOTE-HALVES.
+function roundHalfToEven(value) {
+  const up = round(value);
+  return up - value === 0.5 && up % 2 !== 0 ? up - 1 : up;
 }
 
-function accumulate({ reference, places, pool, forests, stage }) {
-  const [S, kinds, R] = [integral(reference), haarKinds(stage), radius(stage)];
-  return forests.map((trees, l) => {
-    const map = N.grid(2 * R + 1, 2 * R + 1, () => 0);
-    for (const g of searchGrid(stage)) {
-      const [corner, z] = [patchCorner(N.plus(places[l], g), stage.w_patch), N.plus(g, [R, R])];
+// VOTE-WEIGHTED.
+const voteWeight = (covariance) => 1 / Math.sqrt(determinant(covariance));
+
+// VOTE-GAUSSIAN and VOTE-GAUSSIAN-WINDOW.
+function addGaussianVote(map, target, covariance) {
+  const [xx, xy, yy] = covariance;
+  const reach = Math.ceil(3 * Math.sqrt(Math.max(xx, yy)));
+  const [across, down] = target.map((value) =>
+    range(map.length).filter((cell) => Math.abs(cell - round(value)) <= reach),
+  );
+  const cells = down.flatMap((y) =>
+    across.map((x) => {
+      const [u, v] = subtract([x, y], target);
+      return { x, y, density: Math.exp(-(yy * u * u - 2 * xy * u * v + xx * v * v) / (2 * determinant(covariance))) };
+    }),
+  );
+  const total = sum(column(cells, "density"));
+  for (const { x, y, density } of cells) map[y][x] += density / total;
+}
+
+// VOTE-TARGET: the leaf's mean leads from the point to the patch, so the vote goes back along it.
+function addVote(map, patchCell, mean, covariance, voting) {
+  if (voting === "gaussian") {
+    addGaussianVote(map, subtract(patchCell, mean), covariance);
+  } else {
+    const [x, y] = subtract(patchCell, mean.map(roundHalfToEven));
+    map[y][x] += voting === "weighted" ? voteWeight(covariance) : 1;
+  }
+}
+
+// VOTE-SUM.
+function accumulateVotes(reference, places, { pool, forests }, stage) {
+  const integral = integralImage(reference);
+  const features = haarFeatures(pool, stage);
+  const radius = radiusOf(stage);
+  return forests.map((trees, point) => {
+    const map = emptyMap(2 * radius + 1);
+    for (const offset of searchGrid(stage)) {
+      const patch = patchAt(integral, add(places[point], offset), stage.w_patch);
       for (const { splits, means, covariances } of trees) {
-        const leaf = walk(splits, (f) => haarValue(S, kinds, pool[f], corner));
-        const [x, y] = N.minus(z, means[leaf].map(toEven));
-        if (stage.voting === "gaussian") addGaussian(map, N.minus(z, means[leaf]), covariances[leaf]);
-        else map[y][x] += stage.voting === "unit" ? 1 : weight(covariances[leaf]);
+        const leaf = walkTree(splits, (feature) => features[feature](patch));
+        addVote(map, add([radius, radius], offset), means[leaf], covariances[leaf], stage.voting);
       }
     }
     return map;
   });
 }
 
-export function castVotes(input) {
-  const [{ centres, places }, R] = [locate(input), radius(input.stage)];
-  const maps = accumulate({ ...input, reference: referenceImage(input), places });
-  return { corners: centres.map((centre) => N.minus(centre, [R, R])), maps };
+// Voters are what one stage of one level has learned: { frame, pool, forests }.
+export function castVotes(image, pose, points, voters, stage) {
+  const { centres, places } = locatePoints(voters.frame, points, stage);
+  const radius = radiusOf(stage);
+  return {
+    corners: centres.map((centre) => subtract(centre, [radius, radius])),
+    maps: accumulateVotes(referenceImage(image, pose, points, voters.frame, stage), places, voters, stage),
+  };
 }
 
 export const operations = {
-  search_grid: (input) => ({ offsets: searchGrid(input) }),
-  vote_weights: ({ covariances }) => ({ weights: covariances.map(weight) }),
+  search_grid: (stage) => ({ offsets: searchGrid(stage) }),
+  vote_weights: ({ covariances }) => ({ weights: covariances.map(voteWeight) }),
   gaussian_votes({ targets, covariances, side }) {
-    const map = N.grid(side, side, () => 0);
-    targets.forEach((target, k) => addGaussian(map, target, covariances[k]));
+    const map = emptyMap(side);
+    targets.forEach((target, vote) => addGaussianVote(map, target, covariances[vote]));
     return { map };
   },
-  accumulate_votes: (input) => ({ maps: accumulate(input) }),
-  cast_votes: castVotes,
+  accumulate_votes: ({ reference, places, stage, ...voters }) => ({
+    maps: accumulateVotes(reference, places, voters, stage),
+  }),
+  cast_votes: ({ image, pose, points, stage, ...voters }) => castVotes(image, pose, points, voters, stage),
 };
