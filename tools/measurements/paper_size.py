@@ -40,7 +40,7 @@ def memory(setup: Setup) -> Tables:
         model = trained(setup, folder, preset)
         rows[f"`{preset}`"] = {
             "peak of all processes, MB": model.cost.peak_mb,
-            "training, s": model.cost.seconds,
+            "training, CPU s": model.cost.cpu_seconds,
             "model, MB": model.path.stat().st_size / 1e6,
         }
     return {f"ten levels of {count} phantom images, two cores": rows}
