@@ -65,7 +65,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert {page.name for page in ROOT.glob("docs/*.md")} == set(
-        re.findall(r"^\| \[.*\]\(docs/(\w+\.md)\)", text_of("README.md"), re.MULTILINE)
+        re.findall(r"^\| \[.*\]\(docs/([\w-]+\.md)\)", text_of("README.md"), re.MULTILINE)
     )
 
 
