@@ -1,0 +1,71 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from spec_tests.spine.specimens import LAYOUT, training
+from spinefit.layout import Layout, Vertebra
+from spinefit.phantom.dxa import dxa_layout
+from spinefit.spine.coverage import owners_for
+from spinefit.spine.examples import Examples
+from spinefit.spine.presets import choose_settings
+
+adaptive = pytest.mark.parametrize("preset", ["default", "fast"])
+
+
+def widths(preset, examples):
+    return np.array([stage.w_frame for stage in choose_settings(preset, examples).stages])
+
+
+def spines(zoom):
+    return replace(training(), points=zoom * training().points)
+
+
+def objects(width, scatter):
+    """Squares, half of them `scatter` widths left of their mean place and half as far right."""
+    square, shifts = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]), np.array([[-1, 0], [1, 0]] * 2)
+    return Examples([], width * (square + scatter * shifts[:, None]), Layout.single_object(4))
+
+
+@adaptive
+def test_only_a_spines_finest_stage_follows_the_resolution(preset):
+    coarse, middling, fine, finer = (widths(preset, spines(zoom)) for zoom in (0.2, 0.6, 4, 40))
+    assert coarse[0] == middling[0] == fine[0]
+    assert coarse[-1] < middling[-1] < fine[-1] == finer[-1]
+
+
+def test_finer_images_of_a_spine_get_more_stages():
+    assert [widths("default", spines(zoom)).tolist() for zoom in (0.2, 4)] == [[20, 30], [20, 40, 80]]
+
+
+@adaptive
+def test_an_objects_first_stage_searches_twice_its_scatter_and_the_last_sees_its_pixels(preset):
+    steady, scattered = (choose_settings(preset, objects(400, scatter)).stages for scatter in (0.04, 0.25))
+    assert [stages[0].d_search / stages[0].w_frame for stages in (steady, scattered)] == [0.08, 0.5]
+    assert steady[-1].w_frame == scattered[-1].w_frame == 400
+    assert len(steady) < len(scattered)
+
+
+@adaptive
+@pytest.mark.parametrize("width", [1, 100, 10_000])
+@pytest.mark.parametrize("scatter", [0, 0.1, 10])
+def test_widths_rise_in_moderate_ratios(preset, width, scatter):
+    found = widths(preset, objects(width, scatter))
+    assert len(found) > 1
+    assert ((found[1:] > found[:-1]) & (found[1:] < 3 * found[:-1])).all()
+
+
+def test_fewer_neighbours_are_covered_if_spines_are_often_cut_short():
+    cut = training()
+    cut.points[:6, LAYOUT.indices([0])] = np.nan
+    assert [choose_settings("default", examples).neighbours for examples in (training(), cut)] == [2, 1]
+
+
+def test_only_like_outlines_share_forests():
+    settings, first = choose_settings("default", training()), LAYOUT.vertebrae[0]
+    corners = Vertebra(first.name, first.outline, first.upper[::2], first.lower[::2])
+    assert owners_for(range(3), LAYOUT, settings) == [0]
+    assert owners_for(range(3), Layout((corners, *LAYOUT.vertebrae[1:])), settings) == [0, 1]
+    layout = dxa_layout()
+    lengths = [len(vertebra.outline) for vertebra in layout.vertebrae]
+    assert owners_for(range(len(lengths)), layout, settings) == sorted(map(lengths.index, set(lengths)))
