@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from skimage.data import camera
 
 from spec_tests.spine.specimens import LAYOUT, SPACING_MM, mean_error, train, training, unseen
+from spinefit.errors import InputError
 from spinefit.spine.examples import mirrored
 from spinefit.spine.fitting import fit_image
 from spinefit.spine.search import search
@@ -127,3 +128,52 @@ def test_a_spine_partly_out_of_view_is_fitted_from_the_clicks_that_it_has(patien
     fit = fit_image(model(), image[:cut], clicks * [[1], [1], [np.nan]])
     assert [(level.name, level.cause) for level in fit.levels] == [("L1", ""), ("L2", "")]
     assert mean_error(fit.points[shown], truth[shown]) < CLOSE
+
+
+@patients
+def test_clicks_in_reverse_order_are_flagged(patient):
+    image, clicks, _ = unseen()[patient]
+    assert "" not in causes(fit_image(model(), image, clicks[::-1]))
+
+
+@patients
+def test_clicks_that_skip_a_vertebra_flag_every_level(patient):
+    image, clicks, _ = unseen()[patient]
+    skipping = np.array([clicks[0], clicks[1], 2 * clicks[2] - clicks[1]])
+    assert "" not in causes(fit_image(model(), image, skipping))
+
+
+@patients
+def test_a_spine_that_may_run_out_of_view_is_not_counted(patient):
+    image, clicks, _ = unseen()[patient]
+    cut = image[: int(clicks[2, 1] + 0.7 * (clicks[2, 1] - clicks[1, 1]))]
+    assert "" not in causes(fit_image(model(), cut, None, SPACING_MM))
+
+
+def test_a_point_in_a_blanked_region_is_flagged():
+    image, clicks, truth = unseen()[0]
+    blanked = image.copy()
+    blanked[int(truth[:, 1].max()) - 8 :] = 0
+    assert fit_image(model(), blanked, clicks).levels[2].cause == "there is nothing to see at a point"
+
+
+def test_two_distant_clicks_give_the_scale():
+    image, clicks, truth = unseen()[0]
+    narrow = train(training(), "fast", MODEST | {"neighbours": 0, "calibrate": False, "find_spine": False})
+    ends = clicks * [[1], [np.nan], [1]] + 200
+    outlines = LAYOUT.indices([0, 2])
+    assert (
+        mean_error(
+            fit_image(narrow, np.pad(image, 200, "edge"), ends).points[outlines] - 200, truth[outlines]
+        )
+        < CLOSE
+    )
+
+
+def test_half_a_click_and_a_negative_spacing_are_refused():
+    image, clicks, _ = unseen()[0]
+    with pytest.raises(InputError, match="wholly NaN"):
+        fit_image(model(), image, clicks * (1, np.nan))
+    with pytest.raises(InputError, match="spacing_mm"):
+        fit_image(model(), image, clicks, -1.0)
+    assert_allclose(fit_image(model(), image, None, np.nan).points, fit_image(model(), image).points)

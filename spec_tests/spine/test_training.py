@@ -11,9 +11,9 @@ from spinefit.errors import InputError
 from spinefit.files.models import save_model
 from spinefit.parallel import workers
 from spinefit.spine.fitting import fit_image
+from spinefit.spine.learning import relative_height
 from spinefit.spine.presets import PRESETS
 from spinefit.spine.storage import to_arrays
-from spinefit.spine.learning import relative_height
 
 every_preset = pytest.mark.parametrize("preset", PRESETS)
 

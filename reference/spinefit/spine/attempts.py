@@ -7,7 +7,7 @@ from time import perf_counter
 import numpy as np
 
 from spinefit.arrays import Floats, Image
-from spinefit.spine.calibration import FLAGGED_RISK, STRANGE_LIKENESS, judge, likeness, symptoms
+from spinefit.spine.calibration import STRANGE_LIKENESS, is_risky, likeness, symptoms
 from spinefit.spine.examples import mirrored
 from spinefit.spine.finder import find_spine, sight
 from spinefit.spine.model import Calibration, SpineModel
@@ -15,6 +15,7 @@ from spinefit.spine.search import Search, Trace, search
 
 SECOND_LOOK_LIKENESS = 0.75  # below this, or near a mirrored spine's, an image is tried mirrored and inverted
 CLEAR_GAIN = 0.05  # the likeness by which such a view must win
+CARELESS = 2.0  # the RMS miss of careless clicks, over that of the clicks in training
 FOUND_CLICK_DOUBT = 4.0  # the error of the finder's centres, over that of clicks
 
 
@@ -46,7 +47,7 @@ def best_attempt(
         def liking(attempt: Attempt) -> float:
             return likeness(calibration, np.array(list(attempt.signs.values())))
 
-        if _may_be_misplaced(model, calibration, best):
+        if _clicks_look_careless(model, calibration, best):
             attempts.append(_near_clicks(model, best, spacing_mm))
             best = max(attempts, key=liking)
         if liking(best) < max(SECOND_LOOK_LIKENESS, calibration.mirrored_likeness + 2 * CLEAR_GAIN):
@@ -69,9 +70,18 @@ def _attempt(model: SpineModel, view: View, spacing_mm: float | None, trace: Tra
     return Attempt(view, found, symptoms(found, model.layout), margins)
 
 
-def _may_be_misplaced(model: SpineModel, calibration: Calibration, attempt: Attempt) -> bool:
-    risks = [judge(calibration, signs)[0] for signs in attempt.signs.values()]
-    return bool(model.chain and np.isfinite(attempt.view.clicks).any() and max(risks) > FLAGGED_RISK)
+def _clicks_look_careless(model: SpineModel, calibration: Calibration, attempt: Attempt) -> bool:
+    """A fit is doubtful, and the clicks miss the fits by far more than clicks did in training.
+
+    Without the second condition, the finder would overrule good clicks wherever an image is hard to read.
+    """
+    layout, points = model.layout, attempt.found.points
+    misses = np.linalg.norm(layout.centres(points) - attempt.view.clicks, axis=1) / (
+        layout.radii(points) + 1e-9
+    )
+    deviations = [misses[level] / model.level_models[level].click_error for level in attempt.signs]
+    careless = np.mean(np.square(deviations)) / 2 > CARELESS**2
+    return bool(model.chain and careless and any(is_risky(calibration, s) for s in attempt.signs.values()))
 
 
 def _near_clicks(model: SpineModel, first: Attempt, spacing_mm: float | None) -> Attempt:

@@ -17,12 +17,13 @@ RIDGE = 1.0
 
 def symptoms(found: Search, layout: Layout) -> dict[int, Floats]:
     """For each fitted level, as logarithms: how little the last stage's votes support its points, how little
-    the first stage's do, and how far its overlapping fits disagree.
+    the first stage's do, and how far its overlapping fits disagree, which is NaN if there is only one.
     """
     radii, signs = layout.radii(found.points), {}
     for level, supports in found.supports.items():
         fits = [e.points[e.part(level, layout)] for e in found.estimates.values() if level in e.covered]
         disagreement = np.sqrt(np.var(fits, axis=0).sum(axis=1).mean()) / max(radii[level], 1e-9)
+        disagreement = disagreement if len(fits) > 1 else np.nan
         signs[level] = np.append(-np.log(supports[[-1, 0]] + 1e-3).mean(axis=1), np.log(disagreement + 0.02))
     return signs
 
@@ -40,18 +41,20 @@ def likeness(calibration: Calibration, signs: Floats) -> float:
 
 def calibrate(signs: Floats, errors: Floats, sound: Bools, stray: Bools, is_spine: bool) -> Calibration:
     """signs: (cases, N_SYMPTOMS). errors: in RMS radii. sound, stray: from good clicks, or off the spine."""
-    failed = errors > max(FAILURE_MEDIANS * float(np.median(errors[sound])), LEAST_FAILURE * is_spine)
+    failure = max(FAILURE_MEDIANS * float(np.median(errors[sound])), LEAST_FAILURE * is_spine)
+    failed = errors > failure
     failed |= stray & ~failed.any()  # a search that never failed must still know a stranger
-    good = ~failed
-    error = _regress(signs[good], np.log(errors[good] + 1e-6), logistic=False)
-    error[-1] += np.log(
-        np.mean((errors[good] + 1e-6) / np.exp(_linear(error, signs[good])))
-    )  # mean, not median
+    # A lone fit cannot disagree with itself, so it is judged by weights that leave that symptom out.
+    alone = np.column_stack([signs[:, :-1], np.zeros(len(signs))])
+    overlapping = np.where(np.isnan(signs), np.ma.masked_invalid(signs).mean(axis=0).filled(0), signs)
+    risk = [_regress(table, failed.astype(float), logistic=True) for table in (overlapping, alone)]
+    error = [_regress_errors(table[~failed], errors[~failed] + 1e-6) for table in (overlapping, alone)]
     supports = log_support(signs)
     lost = stray & failed if (stray & failed).any() else failed
     return Calibration(
-        _regress(signs, failed.astype(float), logistic=True),
-        error,
+        np.array(risk),
+        np.array(error),
+        failure,
         float(np.median(errors[failed])),
         float(np.median(supports[sound])),
         float(np.median(supports[lost])),
@@ -61,9 +64,15 @@ def calibrate(signs: Floats, errors: Floats, sound: Bools, stray: Bools, is_spin
 
 def judge(calibration: Calibration, signs: Floats) -> tuple[float, float]:
     """The probability that a fit has failed, and its expected error in RMS radii."""
-    risk = float(_logistic(_linear(calibration.risk, signs)))
-    usual = float(np.exp(min(float(_linear(calibration.error, signs)), 5)))
+    alone, signs = int(np.isnan(signs[-1])), np.nan_to_num(signs)
+    risk = float(_logistic(_linear(calibration.risk[alone], signs)))
+    usual = float(np.exp(min(float(_linear(calibration.error[alone], signs)), 5)))
     return risk, (1 - risk) * usual + risk * max(calibration.failed_error, usual)
+
+
+def is_risky(calibration: Calibration, signs: Floats) -> bool:
+    risk, expected_error = judge(calibration, signs)
+    return risk > FLAGGED_RISK or expected_error > calibration.failure
 
 
 def _linear(weights: Floats, signs: Floats) -> Floats:
@@ -72,6 +81,13 @@ def _linear(weights: Floats, signs: Floats) -> Floats:
 
 def _logistic(x: Floats) -> Floats:
     return np.asarray(0.5 + 0.5 * np.tanh(x / 2))
+
+
+def _regress_errors(signs: Floats, errors: Floats) -> Floats:
+    """Weights for the log error, with the constant raised so that they predict the mean, not the median."""
+    weights = _regress(signs, np.log(errors), logistic=False)
+    weights[-1] += np.log(np.mean(errors / np.exp(_linear(weights, signs))))
+    return weights
 
 
 def _regress(signs: Floats, targets: Floats, logistic: bool) -> Floats:

@@ -82,7 +82,7 @@ def find_spine(model: SpineModel, image: Image, spacing_mm: float | None) -> Sig
     """The best chain of centres: at the true size if both spacings are known, else the best of several."""
     assert model.chain is not None
     unit = placed(model.chain.place, image.shape, spacing_mm).scale
-    zooms = ZOOMS[: 1 if spacing_mm and np.isfinite(model.chain.place.unit_mm) else None]
+    zooms = ZOOMS[: 1 if spacing_mm and np.isfinite(model.chain.place.unit_mm / spacing_mm) else None]
     return max((sight(model, image, unit * zoom) for zoom in zooms), key=lambda sighting: sighting.score)
 
 
@@ -113,7 +113,15 @@ def sight(model: SpineModel, image: Image, unit: float, clicks: Floats | None = 
     )
     centres[levels] = pose(to_points(best))
     margins[levels] = totals.max() - np.where(elsewhere, totals, -np.inf).max(axis=(1, 2))
+    if _may_run_out_of_view(centres[levels], image):
+        margins[:] = 0
     return Sighting(centres, float(totals.max()), margins)
+
+
+def _may_run_out_of_view(centres: Floats, image: Image) -> bool:
+    """Whether one more step would leave the image. The chain that takes it got no votes, yet may be right."""
+    beyond = 2 * centres[[0, -1]] - centres[[min(1, len(centres) - 1), -min(2, len(centres))]]
+    return bool(((beyond < 0) | (beyond > np.array(image.shape[::-1]) - 1)).any())
 
 
 def _vote_everywhere(voters: Voters, reference: Image, border: int) -> Floats:

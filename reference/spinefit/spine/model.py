@@ -52,9 +52,11 @@ class Chain:
 class Calibration:
     """What fits of held-back patients taught about errors, in units of a vertebra's RMS radius."""
 
-    risk: Floats  # (symptoms + 1,) their weights in the log odds of failure, then its constant
-    error: Floats  # (symptoms + 1,) likewise for the log error of a fit that has not failed
-    failed_error: float  # the mean error of one that has
+    # (2, symptoms + 1), for overlapping fits and for a lone one: the symptoms' weights, then a constant
+    risk: Floats  # in the log odds of failure
+    error: Floats  # likewise for the log error of a fit that has not failed
+    failure: float  # the error above which a fit has failed
+    failed_error: float  # the median error of those that have
     usual_support: float  # the median log support of a fit from sound clicks
     stray_support: float  # and of a fit off the spine
     mirrored_likeness: float  # the most that a mirrored image reached

@@ -123,22 +123,23 @@ def _widths(coarsest: float, finest: float, largest_ratio: float) -> list[float]
 
 def _vertebra_stages(summary: Summary, stage: Stage, effort: Effort) -> tuple[Stage, ...]:
     """Clicks start a vertebra within a fixed share of its width, so only the finest stage adapts."""
-    coarsest, finest = effort.vertebra_widths
-    *coarse, fine = _widths(
-        coarsest, float(np.clip(3 * summary.width, 1.5 * coarsest, finest)), effort.largest_ratio
+    coarsest, most = effort.vertebra_widths
+    finest = float(np.clip(3 * summary.width, 1.5 * coarsest, most))
+    first, *middle, last = (
+        replace(stage, w_frame=w) for w in _widths(coarsest, finest, effort.largest_ratio)
     )
     # The last stage sees so little that evening its contrast would only magnify noise.
-    last = replace(stage, w_frame=fine, d_max=6, d_search=6, contrast_radius=0, windows=stage.windows[1:])
-    return *(replace(stage, w_frame=width) for width in coarse), replace(last, vote_doubt=0.2, residual=1.5)
+    last = replace(last, d_max=6, d_search=6, contrast_radius=0, vote_doubt=0.2, residual=1.5)
+    windows = (4.0, 3.0, 3.0, 2.5)[: len(stage.windows)]
+    return replace(first, vote_doubt=0.7), *middle, replace(last, windows=windows)
 
 
 def _object_stages(summary: Summary, stage: Stage, effort: Effort) -> tuple[Stage, ...]:
     """Landmarks with no click: larger patches, and a first stage that searches twice their scatter."""
     stage = replace(stage, w_patch=24, cells=(1, 3, 6, 12), d_max=10, d_search=10, contrast_radius=10)
-    stage = replace(
-        stage, windows=(6.0, 4.0, 3.0, 2.5), vote_doubt=0.3, residual=1.5, n_poses=effort.stage.n_poses * 2
-    )
+    stage = replace(stage, n_poses=2 * stage.n_poses, vote_doubt=0.1, residual=1.0)
     finest = float(np.clip(summary.width, 40, 500))
     coarsest = float(np.clip(stage.d_search / (2 * summary.scatter + 1e-9), 16, finest / 2))
     *coarse, fine = _widths(coarsest, finest, effort.largest_ratio)
-    return *(replace(stage, w_frame=width) for width in coarse), replace(stage, w_frame=fine, residual=3.0)
+    narrowing = (replace(stage, w_frame=width, windows=(6.0, 5.0, 4.0, 3.0, 3.0, 2.5)) for width in coarse)
+    return *narrowing, replace(stage, w_frame=fine, windows=(6.0, 5.0, 4.0, 4.0, 4.0))

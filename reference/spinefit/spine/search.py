@@ -13,12 +13,12 @@ from spinefit.clm.evidence import Evidence, as_evidence, join_evidence, silence,
 from spinefit.clm.posterior import shape_given_clicks, shape_given_votes
 from spinefit.clm.voters import Voters
 from spinefit.clm.voting import Votes, cast_votes
-from spinefit.geometry.similarity import fit_similarity
+from spinefit.geometry.similarity import Similarity, fit_similarity
 from spinefit.shape.model import ShapeModel
 from spinefit.spine.coverage import in_view, owner_of
 from spinefit.spine.fusion import Estimate, combine
 from spinefit.spine.model import SpineModel
-from spinefit.spine.starting import clicks_on, placed, start_pose
+from spinefit.spine.starting import clicks_on, start_pose, usual_poses
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,8 @@ def search(
     clicked = known(clicks)
     wanted = clicked if clicked.any() else ~clicked
     run = _Run(model, image, clicks, click_doubt, [v for v in model.level_models if wanted[v]], trace)
-    estimates = {level: run.start(level, spacing_mm) for level in run.levels}
+    usual = usual_poses(model, image.shape, spacing_mm, clicks)
+    estimates = {level: run.start(level, usual[level]) for level in run.levels}
     start = points = combine(estimates, model.layout, model.settings.combiner)
     seen = sorted({v for level in run.levels for v in model.level_models[level].covered if wanted[v]})
     polls = []
@@ -110,11 +111,11 @@ class _Run:
         yield
         self.seconds[level] += perf_counter() - began
 
-    def start(self, level: int, spacing_mm: float | None) -> Estimate:
+    def start(self, level: int, usual: Similarity) -> Estimate:
         own = self.model.level_models[level]
         with self._timed(level):
             clicks = self.clicks[list(own.covered)]
-            pose = start_pose(own.anchors, clicks, placed(own.place, self.image.shape, spacing_mm))
+            pose = start_pose(own.anchors, clicks, usual)
             points = pose(own.shape.mean)
             if self.model.settings.estimator == "posterior":
                 points = shape_given_clicks(

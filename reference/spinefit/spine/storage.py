@@ -147,8 +147,8 @@ def _read_chain(arrays: Arrays, levels: list[int], count: int) -> Chain:
 
 
 def _read_calibration(arrays: Arrays) -> Calibration:
-    weights = (_read(arrays, f"calibration/{name}", "f", (N_SYMPTOMS + 1,)) for name in ("risk", "error"))
-    scalars = ("failed_error", "usual_support", "stray_support", "mirrored_likeness")
+    weights = (_read(arrays, f"calibration/{name}", "f", (2, N_SYMPTOMS + 1)) for name in ("risk", "error"))
+    scalars = ("failure", "failed_error", "usual_support", "stray_support", "mirrored_likeness")
     return Calibration(*weights, *(float(_read(arrays, f"calibration/{name}", "f", ())) for name in scalars))  # type: ignore[arg-type]
 
 

@@ -29,6 +29,8 @@ def train_model(
     progress: Progress = no_progress,
 ) -> SpineModel:
     """A model of the named levels, or of all, learnt from every image. It does not depend on the executor."""
+    if examples.layout.n_points < 2:
+        raise InputError("a model needs at least 2 points")
     for row, level in np.argwhere(examples.layout.radii(examples.points) == 0):
         raise InputError(
             f"annotated image {row + 1}: all points of {examples.layout.names[level]} lie in one place"
@@ -56,9 +58,12 @@ def _choose_levels(examples: Examples, settings: Settings, levels: Sequence[str]
     for level in chosen:
         covered = covered_by(level, examples.layout, settings)
         if (count := len(examples.rows_with(covered))) < MIN_IMAGES:
+            advice = (
+                "" if count else "; leave such levels out of the layout, or their neighbours out of --levels"
+            )
             needed = ", ".join(names[v] for v in covered) if examples.layout.is_spine else "points"
             raise InputError(
-                f"too few training images: {count} have {needed}, and a model needs {MIN_IMAGES}"
+                f"too few training images: {count} have {needed}, and a model needs {MIN_IMAGES}{advice}"
             )
     return chosen
 

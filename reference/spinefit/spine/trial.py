@@ -32,13 +32,13 @@ def try_on_held_back(model: SpineModel, unseen: Examples, progress: Progress) ->
     for row, (truth, spacing) in enumerate(zip(unseen.points, unseen.spacings(), strict=True)):
         image, radii = unseen.images[row], layout.radii(truth)
         for kind, clicks in _starts(unseen, row, repeats, model.seed):
-            found = search(model, image, clicks, spacing if spacing > 0 else None)
+            found = search(model, image, clicks, spacing)
             errors = vertebra_errors(found.points, truth, layout) / radii
             cases += [(kind, signs, errors[level]) for level, signs in symptoms(found, layout).items()]
             if kind == 0:
                 sound.append(found)
                 view = mirror_view(View(image, clicks))
-                found = search(model, view.image, view.clicks, spacing if spacing > 0 else None)
+                found = search(model, view.image, view.clicks, spacing)
                 mirrors.append(np.array(list(symptoms(found, layout).values())))
         progress("Fitting held-back patients", row + 1, len(unseen))
     kinds, signs, errors = map(np.array, zip(*cases, strict=True))
