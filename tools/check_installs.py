@@ -71,7 +71,8 @@ def requirements(name: str, clone: Path) -> list[str]:
     wheel, sdist = (next(clone.glob(f"dist/*{suffix}")).as_uri() for suffix in (".whl", ".tar.gz"))
     if name == "oldest":
         return [f"spinefit[dev] @ {wheel}", *lower_bounds(clone)]
-    address = {"sdist": sdist, "git": f"git+{clone.as_uri()}"}.get(source, wheel)
+    git = clone.as_uri().replace("file://", "git+file://localhost")  # pip 23 wants a host after a name
+    address = {"sdist": sdist, "git": git}.get(source, wheel)
     return [f"spinefit{bracket}{extras} @ {address}"]
 
 
