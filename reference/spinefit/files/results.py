@@ -68,13 +68,13 @@ def write_results(path: Path, results: Iterable[Result]) -> None:
     write_csv(path, columns, ([getattr(result, column) for column in columns] for result in results))
 
 
-def read_verdicts(folder: Path) -> dict[str, Verdict]:
-    """By `outline_id`. Empty if the folder has no results.csv of ours."""
+def read_verdicts(folder: Path) -> dict[str, Verdict] | None:
+    """By `outline_id`. None if the folder has no results.csv of ours."""
     numbers = ("expectederror", "searchms", "spacingmm")
     try:
         table = read_table(folder / RESULTS, required=("outlineid", "flagged", "flagcause"), numeric=numbers)
     except InputError:
-        return {}
+        return None
     verdicts = {}
     for record in table.records:
         error, search_ms, spacing_mm = (table.number(record, column) for column in numbers)

@@ -83,6 +83,12 @@ def is_edited(path: Path) -> bool:
     return path.exists() and not is_ours(path)
 
 
+def is_corrected(path: Path) -> bool:
+    """Whether we wrote a file of this name, and it has changed since."""
+    ledger = path.with_name(LEDGER)
+    return is_edited(path) and ledger.exists() and b"  %s\n" % os.fsencode(path.name) in ledger.read_bytes()
+
+
 def write_unless_edited(path: Path, data: bytes) -> bool:
     """Write a file that people may correct, unless it `is_edited`. Returns whether it now holds `data`."""
     if path.exists() and path.read_bytes() == data:

@@ -54,7 +54,7 @@ def evaluate(
     truth = load_annotated(
         data, Path(layout) if layout else layout_path(data) or layout_path(listing), options
     )
-    known = read_verdicts(folder)
+    known = read_verdicts(folder) or {}
     points, verdicts, skipped = np.full_like(truth.points, np.nan), [], []
     for index, path in enumerate(_fit_files(truth.rows, folder, listing)):
         try:

@@ -101,7 +101,7 @@ def fit(
         _refuse_other_layout(out / LAYOUT_NAME, layout)
 
         corrections = [_corrections(out, row) for row in rows]
-        earlier = read_verdicts(out) if any(corrections) else {}
+        earlier = (read_verdicts(out) or {}) if any(corrections) else {}
         tasks = [(row, files, earlier if files else {}) for row, files in zip(rows, corrections, strict=True)]
         cases, skipped = run_batch(partial(_fit_row, job), tasks, "Fitting", jobs, executor, progress)
 

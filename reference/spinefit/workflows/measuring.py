@@ -15,7 +15,7 @@ from spinefit.files.models import load_model
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.results import FITS, REPORT, Verdict, read_verdicts
 from spinefit.files.rows import row_geometry, row_image, row_points
-from spinefit.files.writing import refuse_overwriting
+from spinefit.files.writing import is_corrected, is_ours, refuse_overwriting
 from spinefit.layout import Layout
 from spinefit.parallel import Progress, no_progress
 from spinefit.workflows.batches import run_batch
@@ -27,6 +27,8 @@ from spinefit.workflows.cases import (
     write_overlay,
     write_summaries,
 )
+
+FLAG_LOST = Verdict("its fit is no longer in results.csv; fit it again")
 
 
 @dataclass(frozen=True)
@@ -99,15 +101,32 @@ def _read_row(
     layout: Layout,
     normal_ratios: Floats | None,
     options: ReadingOptions,
-    earlier: Mapping[Path, Mapping[str, Verdict]],
+    earlier: Mapping[Path, Mapping[str, Verdict] | None],
     row: Row,
 ) -> tuple[Case, Geometry]:
     """earlier: the verdicts in each folder that `fit` wrote."""
     geometry = row_geometry(row, options)
     points, path = row_points(row, geometry, layout, options), row.points or row.image
-    known = earlier.get(path.parent, {})
-    verdicts = {name: known[id_] for name, id_ in outline_ids(path, points, layout).items() if id_ in known}
-    return measure_case(row, geometry, points, layout, normal_ratios, verdicts, bool(known)), geometry
+    from_fit, verdicts = path.parent in earlier, {}
+    if from_fit:
+        _refuse_unlisted_correction(row, path)
+        verdicts = _verdicts(path, outline_ids(path, points, layout), earlier[path.parent])
+    return measure_case(row, geometry, points, layout, normal_ratios, verdicts, from_fit), geometry
+
+
+def _refuse_unlisted_correction(row: Row, listed: Path) -> None:
+    """`fit --labelme` writes each outline twice, and lists one file."""
+    twin = listed.with_suffix(".pts" if listed.suffix == ".json" else ".json")
+    if is_corrected(twin):
+        raise InputError(f"{row.where}: {twin} is edited, but {listed.name} is listed; run `fit` again")
+
+
+def _verdicts(path: Path, ids: Mapping[str, str], known: Mapping[str, Verdict] | None) -> dict[str, Verdict]:
+    """By level. An outline without one passes for corrected, so one that may be the fit's own is flagged."""
+    verdicts = {name: known[id_] for name, id_ in ids.items() if known and id_ in known}
+    if len(verdicts) < len(ids) and (is_ours(path) or (known is None and is_ours(path.with_name(FITS)))):
+        return dict.fromkeys(ids, FLAG_LOST) | verdicts
+    return verdicts
 
 
 def _draw(out: Path, layout: Layout, case: Case, geometry: Geometry) -> Case:
