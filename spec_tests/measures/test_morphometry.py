@@ -9,7 +9,7 @@ from spinefit.geometry.similarity import Similarity
 from spinefit.layout import Layout, Vertebra
 from spinefit.measures.height_loss import height_losses, quantile_of_known
 from spinefit.measures.heights import vertebra_heights
-from spinefit.measures.morphometry import PATTERNS, grade_of, measure_vertebrae, normal_ratios
+from spinefit.measures.morphometry import PATTERNS, grade_of, measure_fits, measure_vertebrae, normal_ratios
 from spinefit.phantom.body import body_layout, body_outline
 
 LAYOUT = body_layout(["T12", "L1", "L2", "L3", "L4"], [32] * 5)
@@ -133,3 +133,13 @@ def test_what_is_missing_is_not_assessed():
     assert (alone.deformity, alone.grade, absent.grade) == ("wedge", 2, None)
     assert measure_vertebrae(np.zeros((8, 2)), layout, normal)[0].grade is None
     assert np.isnan(normal_ratios(whole[None], Layout.single_object(8))).all()
+
+
+def test_flagged_outlines_do_not_make_sound_ones_look_crushed():
+    normal = normal_ratios(spine(HEALTHY)[None], LAYOUT)
+    points = spine(HEALTHY * [[1.4], [1.4], [1], [1], [1]])
+    misled = measure_vertebrae(points, LAYOUT, normal)
+    assert [each.deformity for each in misled[2:]] == ["crush"] * 3
+    measured = measure_fits(points, LAYOUT, normal, ["T12", "L1"])
+    assert [each.grade for each in measured[2:]] == [0] * 3
+    assert measured[:2] == misled[:2]

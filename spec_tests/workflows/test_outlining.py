@@ -185,7 +185,8 @@ def test_measuring_fits_repeats_their_results_and_flags(flag_l1_of_the_third):
 
 
 @pytest.mark.parametrize(
-    ("point", "expected"), [(0, [["0", "corrected"], ["0", ""]]), (6, [["1", ""], ["0", "corrected"]])]
+    ("point", "expected"),
+    [(0, [["0", "corrected"], ["0", ""]]), (6, [["1", ""], ["0", "corrected; crush not assessed"]])],
 )
 def test_a_correction_is_kept_and_clears_only_its_own_flag(point, expected, flag_l1_of_the_third):
     fit("model.npz", "data/test.csv", "out")

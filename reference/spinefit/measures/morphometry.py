@@ -1,5 +1,6 @@
 """Height ratios, the kind of deformity and a morphometric grade. For research, not diagnosis."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -97,3 +98,16 @@ def measure_vertebrae(points: Floats, layout: Layout, normal: Floats | None = No
         kind = list(PATTERNS)[np.nanargmax(strengths[level])] if grade else "none"
         measured.append(Morphometry(*plain, loss, kind, grade))
     return measured
+
+
+def measure_fits(
+    points: Floats, layout: Layout, normal: Floats | None, flagged: Collection[str]
+) -> list[Morphometry]:
+    """As `measure_vertebrae`, but a flagged outline is no yardstick for those that are not flagged."""
+    measured = measure_vertebrae(points, layout, normal)
+    if not flagged:
+        return measured
+    trusted = points.copy()
+    trusted[layout.indices([layout.names.index(name) for name in flagged])] = np.nan
+    pairs = zip(layout.names, measured, measure_vertebrae(trusted, layout, normal), strict=True)
+    return [among_all if name in flagged else among_trusted for name, among_all, among_trusted in pairs]

@@ -11,7 +11,7 @@ from spinefit.files.manifests import Row
 from spinefit.files.results import REPORT, RESULTS, Result, Verdict, outline_id, overlay_path, write_results
 from spinefit.files.writing import relative_path, write_unless_edited
 from spinefit.layout import Layout
-from spinefit.measures.morphometry import Morphometry, measure_vertebrae
+from spinefit.measures.morphometry import Morphometry, measure_fits
 from spinefit.report.overlay import draw_overlay, encode_jpeg
 from spinefit.report.page import Card, write_page
 
@@ -44,8 +44,10 @@ def measure_case(
 ) -> Case:
     """verdicts: by level. In a file `from_fit`, an outline without one has been corrected."""
     ids, scale = outline_ids(row.points or row.image, points, layout), geometry.spacing_mm or 1
-    results = []
-    for name, measured in zip(layout.names, measure_vertebrae(points, layout, normal_ratios), strict=True):
+    results, flagged = [], [name for name, verdict in verdicts.items() if verdict.cause]
+    for name, measured in zip(
+        layout.names, measure_fits(points, layout, normal_ratios, flagged), strict=True
+    ):
         if name not in ids and name not in verdicts:
             continue
         verdict = verdicts.get(name, Verdict())

@@ -17,7 +17,7 @@ from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.results import Verdict
 from spinefit.files.runs import Run, digest_files, read_run, run_path, write_run
 from spinefit.files.writing import refuse_overwriting
-from spinefit.measures.morphometry import measure_vertebrae
+from spinefit.measures.morphometry import measure_fits
 from spinefit.parallel import Progress, no_progress, workers
 from spinefit.scores.folds import assign_folds
 from spinefit.spine.examples import Examples, with_clicks
@@ -178,7 +178,8 @@ def _fit_all(model: SpineModel, examples: Examples) -> Run:
     for index, (image, spacing) in enumerate(zip(examples.images, spacings.tolist(), strict=True)):
         centres = None if examples.centres is None else examples.centres[index]
         fitted = fit_image(model, image, centres, spacing if spacing > 0 else None)
-        measured = measure_vertebrae(fitted.points, model.layout, model.normal_ratios)
+        flagged = [level.name for level in fitted.levels if level.flagged]
+        measured = measure_fits(fitted.points, model.layout, model.normal_ratios, flagged)
         grades = {name: vertebra.grade for name, vertebra in zip(model.layout.names, measured, strict=True)}
         said = {
             f.name: Verdict(f.cause, f.expected_error, f.search_ms, grades[f.name]) for f in fitted.levels
