@@ -264,6 +264,12 @@ def test_the_page_stands_alone_puts_doubts_first_and_keeps_names_text(flag_l1_of
     assert results("out", ["image"])[4] == ["'=a&b'.png"]
 
 
+def test_a_run_without_pictures_leaves_none_of_an_earlier_run():
+    fit("model.npz", "data/test.csv", "out")
+    fit("model.npz", "data/test.csv", "out", pictures=False)
+    assert not [*Path("out").glob("*.html"), *Path("out/overlays").glob("*.jpg")]
+
+
 def test_a_flat_image_is_done_and_flagged():
     Image.new("L", (20, 20), 7).save("flat.png")
     (case,) = fit("model.npz", "flat.png", "out", centres="data/centres/patient024.pts").cases

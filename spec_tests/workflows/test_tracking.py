@@ -118,6 +118,24 @@ def test_a_second_run_keeps_corrections_and_drops_stale_pictures(short, tmp_path
     assert errors_mm(second.stored.track, clip(n_frames=6)).max() < 1.2
 
 
+def test_a_shorter_run_leaves_no_outlines_of_the_first_but_corrections(short, tmp_path):
+    out = track(short.frames, short.annotations, tmp_path / "out", pictures=False).folder
+    (out / "004.pts").write_text((out / "004.pts").read_text() + "\n")
+    track(short.frames, short.annotations, out, frames=":2", pictures=False)
+    assert sorted(path.stem for path in out.glob("*.pts")) == ["000", "001", "004"]
+
+
+def test_export_does_not_put_another_clip_under_the_first_ones_annotations(tmp_path):
+    for name, frame in zip("ab", clip().frames, strict=False):
+        PIL.Image.fromarray(frame).save(tmp_path / f"{name}.tif")
+    for _ in range(2):
+        (picture,) = export(tmp_path / "a.tif", tmp_path / "png").pictures
+    first = picture.read_bytes()
+    with pytest.raises(InputError, match="another clip"):
+        export(tmp_path / "b.tif", tmp_path / "png")
+    assert picture.read_bytes() == first
+
+
 def test_flagged_frames_are_marked_and_reported(short, tmp_path):
     PIL.Image.fromarray(0 * clip(n_frames=6).frames[0]).save(short.frames / "004.png")
     result = track(short.frames, short.annotations, tmp_path / "out", pictures=False)

@@ -106,6 +106,12 @@ def claim(path: Path) -> None:
     _enter_in_ledger(path, path.read_bytes())
 
 
+def remove_ours(paths: Iterable[Path]) -> None:
+    """Delete those that are there as we wrote them."""
+    for path in filter(is_ours, paths):
+        path.unlink()
+
+
 def refuse_edited(paths: Iterable[Path]) -> None:
     for path in paths:
         if is_edited(path):

@@ -9,7 +9,7 @@ from spinefit.arrays import Floats, Image
 from spinefit.files.grids import Geometry
 from spinefit.files.manifests import Row
 from spinefit.files.results import REPORT, RESULTS, Result, Verdict, outline_id, overlay_path, write_results
-from spinefit.files.writing import relative_path, write_unless_edited
+from spinefit.files.writing import claim, relative_path, remove_ours, write_unless_edited
 from spinefit.layout import Layout
 from spinefit.measures.morphometry import Morphometry, measure_fits
 from spinefit.report.overlay import draw_overlay, encode_jpeg
@@ -127,3 +127,6 @@ def write_summaries(out: Path, cases: Sequence[Case], skipped: Sequence[str], pi
             for case in cases
         ]
         write_page(out / REPORT, cards, skipped)
+        claim(out / REPORT)
+    else:  # an earlier run's pictures must not pass for this one's
+        remove_ours([out / REPORT, *(overlay_path(out, case.row.stem) for case in cases)])

@@ -39,6 +39,9 @@ def export(
         raise InputError(f"{foreign}: this picture is not an earlier export; choose another --out")
     with workers(jobs, executor) as pool:
         for done, png in enumerate(run_tasks(_picture, ((frame,) for frame in clip), pool)):
+            # Annotations are tied to pictures by name alone, so they would pass to the new clip.
+            if paths[done].exists() and paths[done].read_bytes() != png:
+                raise InputError(f"{paths[done]}: this picture is of another clip; choose another --out")
             write_unless_edited(paths[done], png)
             progress("Exporting", done + 1, len(paths))
     return Export(out, paths)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -22,8 +22,8 @@ from spinefit.files.limits import MAX_TRACKED_OUTLINES, MAX_TRACKED_POINTS, MAX_
 from spinefit.files.motion import write_motion, write_ranges
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.spool import spooled
-from spinefit.files.tracks import TRACK_FILE, StoredTrack, write_track
-from spinefit.files.writing import refuse_overwriting, write_bytes
+from spinefit.files.tracks import TRACK_FILE, StoredTrack, read_track, write_track
+from spinefit.files.writing import refuse_overwriting, remove_ours, write_bytes
 from spinefit.layout import Layout
 from spinefit.measures.kinematics import JointRange, Motion, measure_motion, range_of_motion
 from spinefit.parallel import Progress, no_progress, workers
@@ -101,9 +101,7 @@ def track(
         geometry = clip.geometry
         stored = StoredTrack(found, clip.stems, geometry.spacing_mm, fps or clip.fps, geometry.spacing_source)
         result = _measure(out, stored, true)
-        if (out / TRACK_FILE).exists():  # an earlier run's pictures must not pass for this one's
-            for name in PICTURES:
-                (out / name).unlink(missing_ok=True)
+        _remove_earlier_run(out, clip.stems, inputs)
         graph_task = (out / GRAPHS, result.motion, clip.numbers, stored.fps, result.unit)
         drawing = pool.submit(_write_graphs, *graph_task) if pool else None
         notes = [*_track_notes(found), *_write_results(result, clip)]
@@ -143,6 +141,17 @@ def _check_outputs(out: Path, clip: Frames, inputs: Sequence[Path], source: Path
     for folder, things in ((source, "frames"), (annotations, "annotations")):
         if out.is_dir() and out.samefile(folder):
             raise InputError(f"{out}: results in this folder would pass for {things}; choose another --out")
+
+
+def _remove_earlier_run(out: Path, stems: Sequence[str], inputs: Sequence[Path]) -> None:
+    """Its pictures, and its unedited outlines of other frames, must not pass for this run's."""
+    if not (out / TRACK_FILE).exists():
+        return
+    for name in PICTURES:
+        (out / name).unlink(missing_ok=True)
+    with suppress(InputError):
+        others, used = set(read_track(out).stems) - set(stems), {path.resolve() for path in inputs}
+        remove_ours(path for path in out.glob("*.pts") if path.stem in others and path.resolve() not in used)
 
 
 def _measure(out: Path, stored: StoredTrack, truth: ClipAnnotations | None) -> Tracking:
