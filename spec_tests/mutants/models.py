@@ -1,5 +1,5 @@
 from spec_tests.mutants.mutant import edited, with_inputs
-from spinefit.spine import lessons
+from spinefit.spine import learning, lessons
 
 
 def with_settings(change):
@@ -8,6 +8,13 @@ def with_settings(change):
         return {"header": header | {"settings": header["settings"] | change(header["settings"])}}
 
     return changed
+
+
+def without_clicks_if_all_untrained(given):
+    clicked = [level for level, (x, _) in enumerate(given["clicks"]) if x is not None]
+    if any(f"level{level}/mean" in given["arrays"] for level in clicked):
+        return {}
+    return {"clicks": [[None, None]] * len(given["clicks"])}
 
 
 MUTANTS = [
@@ -28,5 +35,21 @@ MUTANTS = [
         lessons._tasks,
         "*lesson.label, point), stage)",
         "*lesson.label), stage)",
+    ),
+    edited(
+        "height-from-examples-only",
+        "train_model",
+        "SPINE-HEIGHT",
+        "A level's relative height comes from its examples, not from all training images.",
+        learning._plan,
+        "relative_height(examples, owner)",
+        "relative_height(examples.subset(examples.rows_with(own)), owner)",
+    ),
+    with_inputs(
+        "untrained-clicks-ignored",
+        "fit_model",
+        "SPINE-LEVELS",
+        "If only untrained levels have clicks, every trained level is fitted. The image must be refused.",
+        without_clicks_if_all_untrained,
     ),
 ]

@@ -2,7 +2,7 @@ import numpy as np
 
 from spec_tests.mutants.mutant import edited, with_inputs
 from spinefit.layout import Vertebra
-from spinefit.spine import shapes, starting
+from spinefit.spine import examples, learning, shapes, starting
 
 MUTANTS = [
     edited(
@@ -52,5 +52,32 @@ MUTANTS = [
         "SPINE-START-NONE",
         "The image's rows and columns are swapped.",
         lambda given: {"size": given["size"][::-1]},
+    ),
+    edited(
+        "examples-only",
+        "relative_height",
+        "SPINE-HEIGHT",
+        "Only images that also have the level's neighbours count towards its height.",
+        learning.relative_height,
+        "rows_with(pair)",
+        "rows_with([*pair, *range(len(layout.names))[max(level - 1, 0) : level + 2]])",
+    ),
+    edited(
+        "zero-is-positive",
+        "face_one_way",
+        "SPINE-FACING",
+        "An image whose sum is 0 counts as positive.",
+        examples.facing_one_way,
+        "turning < 0 if np.sign(turning).sum() >= 0 else turning > 0",
+        "turning < 0 if np.mean(turning < 0) <= 0.5 else turning >= 0",
+    ),
+    edited(
+        "zero-is-negative",
+        "face_one_way",
+        "SPINE-FACING",
+        "An image whose sum is 0 counts as negative.",
+        examples.facing_one_way,
+        "turning < 0 if np.sign(turning).sum() >= 0 else turning > 0",
+        "turning <= 0 if np.mean(turning <= 0) <= 0.5 else turning > 0",
     ),
 ]

@@ -94,4 +94,13 @@ MUTANTS = [
         "stage.w_patch // 2",
         "(stage.w_patch - 1) // 2",
     ),
+    edited(
+        "window-halves-to-even",
+        "gaussian_votes",
+        "VOTE-GAUSSIAN-WINDOW",
+        "The window's centre rounds halves to even, not up.",
+        voting.gaussian_votes,
+        "nearest_pixels(targets[batch])",
+        "np.rint(targets[batch]).astype(np.intp)",
+    ),
 ]

@@ -101,6 +101,16 @@ def recipes() -> Iterator[Case]:
         "Samples cut at a point's centre and not its place.",
         {"training": alone},
     )
+    partial = training(spine_layout("T12", "L1", "L2"), [1], n_samples=20, n_min=4)
+    partial.points[:2, :6] = np.nan
+    yield case(
+        "train_model/absent-neighbour",
+        "pipeline",
+        "SPINE-HEIGHT SPINE-WIDTH SPINE-EXAMPLES",
+        "A relative height from the level's examples only.",
+        {"training": partial},
+        only="frames",
+    )
     yield case(
         "train_and_fit/two-levels",
         "pipeline",

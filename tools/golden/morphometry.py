@@ -41,7 +41,7 @@ def recipes() -> Iterator[Case]:
             f"height_losses/{name}",
             "spec",
             "MORPH-EXPECTED MORPH-SOUND MORPH-LOSS",
-            "Soundness worked out once, or distances that skip an absent vertebra.",
+            "Fractured vertebrae used as yardsticks, or distances that skip an absent vertebra.",
             {"heights": heights[levels], "normal_heights": normal[levels]},
         )
     yield case(

@@ -16,10 +16,11 @@ function fitStage(level, voters, stage, image, points) {
   return movePoints(pose, matchShape(model, votes, start, stage).points);
 }
 
-// SPINE-LEVELS, SPINE-STAGES and SPINE-CENTRAL.
+// SPINE-LEVELS, SPINE-STAGES and SPINE-CENTRAL. Returns null if the image is refused.
 export function fitImage({ layout, settings, levels }, image, clicks, spacing) {
   const result = range(greatest(outlineIndices(layout.vertebrae)) + 1).map(() => [NaN, NaN]);
   const chosen = clicks.some(isPresent) ? levels.filter(({ number }) => isPresent(clicks[number])) : levels;
+  if (chosen.length === 0) return null;
   for (const level of chosen) {
     const cover = coverOf(layout, level.number, settings.neighbours);
     let points = movePoints(startPose(level, pick(clicks, cover.levels), sizeOf(image), spacing), level.mean);

@@ -56,7 +56,7 @@ const ratio = (height, divisor) => (divisor > 0 ? height / divisor : NaN);
 // MORPH-RATIOS.
 const heightRatios = (heights) =>
   heights.map(([anterior, middle, posterior], level) => {
-    const adjacent = known([level - 1, level + 1].map((other) => heights[other]?.[POSTERIOR] ?? NaN));
+    const adjacent = [level - 1, level + 1].map((other) => heights[other]?.[POSTERIOR]).filter((height) => height > 0);
     return [ratio(anterior, posterior), ratio(middle, posterior), ratio(posterior, average(adjacent))];
   });
 

@@ -70,7 +70,11 @@ def fit_model(
     header: Plain, arrays: dict[str, StoredArray], image: Image, clicks: Floats, spacing_mm: float | None
 ) -> Plain:
     typed = {name: array.values.astype(array.type).reshape(array.shape) for name, array in arrays.items()}
-    return {"points": fit_image(from_arrays(header, typed), image, clicks, spacing_mm).points}
+    model = from_arrays(header, typed)
+    try:
+        return {"points": fit_image(model, image, clicks, spacing_mm).points}
+    except InputError:
+        return {"points": None}
 
 
 @AREA.operation("Section 2")
