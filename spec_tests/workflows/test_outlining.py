@@ -235,6 +235,23 @@ def test_a_correction_of_the_file_that_is_not_listed_is_not_passed_over():
     assert measure("out/fits.csv", "m", pictures=False).cases[0].results[0].note == "corrected"
 
 
+def test_a_correction_follows_its_image_and_never_passes_to_another():
+    def fit_as(name, patient):
+        Path(name).mkdir(exist_ok=True)
+        shutil.copy(f"data/images/patient0{patient}.png", f"{name}/IM1.png")
+        return fit("model.npz", name, "out", pictures=False)
+
+    fit_as("inbox", 25)
+    fit_as("inbox", 24)
+    save_points("out/IM1.pts", read_pts(Path("out/IM1.pts")) + 1)
+    with pytest.raises(InputError, match="another image"):
+        fit_as("inbox", 25)
+    shutil.rmtree("inbox")
+    with pytest.raises(InputError, match="another image"):
+        fit_as("moved", 25)
+    assert fit_as("moved", 24).kept == (Path("out/IM1.pts"),)
+
+
 def test_an_edited_list_of_fits_is_not_replaced():
     fit("model.npz", "data/test.csv", "out", pictures=False)
     edit("out/fits.csv", "normal", "deformed")
