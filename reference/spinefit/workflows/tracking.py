@@ -21,7 +21,9 @@ from spinefit.files.layouts import LAYOUT_NAME, find_layout, layout_path, write_
 from spinefit.files.limits import MAX_TRACKED_OUTLINES, MAX_TRACKED_POINTS, MAX_TRACKED_VERTEBRAE, check_limit
 from spinefit.files.motion import write_motion, write_ranges
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
+from spinefit.files.results import FITS
 from spinefit.files.spool import spooled
+from spinefit.files.text import naming
 from spinefit.files.tracks import TRACK_FILE, StoredTrack, read_track, write_track
 from spinefit.files.writing import refuse_overwriting, remove_ours, write_bytes
 from spinefit.layout import Layout
@@ -97,7 +99,8 @@ def track(
             pool.submit(_load_graphs)
         images = stack.enter_context(spooled(clip, progress))
         extra = examples_in_layout(others, drawn.layout) if others else ()
-        found = track_clip(images, drawn.points, drawn.layout, method, extra, vote, progress)
+        with naming(f"{annotations} and {examples}" if examples else str(annotations)):
+            found = track_clip(images, drawn.points, drawn.layout, method, extra, vote, progress)
         geometry = clip.geometry
         stored = StoredTrack(found, clip.stems, geometry.spacing_mm, fps or clip.fps, geometry.spacing_source)
         result = _measure(out, stored, true)
@@ -138,6 +141,8 @@ def _load_examples(manifest: Path, clip_layout: Layout, options: ReadingOptions)
 def _check_outputs(out: Path, clip: Frames, inputs: Sequence[Path], source: Path, annotations: Path) -> None:
     names = [TRACK_FILE, MOTION_FILE, RANGE_FILE, *PICTURES, *(f"{stem}.pts" for stem in clip.stems)]
     refuse_overwriting((out / name for name in names), inputs)
+    if (out / FITS).exists():
+        raise InputError(f"{out}: `fit` wrote here, and its layout would be replaced; choose another --out")
     for folder, things in ((source, "frames"), (annotations, "annotations")):
         if out.is_dir() and out.samefile(folder):
             raise InputError(f"{out}: results in this folder would pass for {things}; choose another --out")
