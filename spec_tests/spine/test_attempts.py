@@ -144,9 +144,9 @@ def test_clicks_that_skip_a_vertebra_flag_every_level(patient):
 
 
 @patients
-def test_a_spine_that_may_run_out_of_view_is_not_counted(patient):
+def test_a_spine_whose_last_level_is_out_of_view_is_not_miscounted_in_silence(patient):
     image, clicks, _ = unseen()[patient]
-    cut = image[: int(clicks[2, 1] + 0.7 * (clicks[2, 1] - clicks[1, 1]))]
+    cut = image[: int(clicks[1:, 1].mean())]
     assert "" not in causes(fit_image(model(), cut, None, SPACING_MM))
 
 

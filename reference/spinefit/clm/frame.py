@@ -7,7 +7,7 @@ import numpy as np
 from spinefit.arrays import Floats, Image, Ints
 from spinefit.clm.grey_levels import even_contrast, to_levels
 from spinefit.clm.stage import Stage
-from spinefit.geometry.resampling import sample_grids
+from spinefit.geometry.resampling import resample, sample_grids
 from spinefit.geometry.similarity import Similarity
 
 
@@ -54,5 +54,5 @@ def reference_image(image: Image, pose: Similarity, points: Floats, frame: Frame
     if frame.tiled:
         values = sample_grids(image, pose, nearest_pixels(points) - float(side // 2), (side, side))
     else:
-        values = sample_grids(image, pose, np.zeros((1, 2)), frame.shape)
+        values = resample(image, pose, frame.shape)
     return even_contrast(to_levels(values.reshape(frame.shape)), stage.contrast_radius)

@@ -113,15 +113,23 @@ def sight(model: SpineModel, image: Image, unit: float, clicks: Floats | None = 
     )
     centres[levels] = pose(to_points(best))
     margins[levels] = totals.max() - np.where(elsewhere, totals, -np.inf).max(axis=(1, 2))
-    if _may_run_out_of_view(centres[levels], image):
-        margins[:] = 0
+    at_best = scores[:, best.imag.astype(np.intp), best.real.astype(np.intp)]
+    margins = np.minimum(margins, _margin_beyond_edges(at_best, centres[levels], image))
     return Sighting(centres, float(totals.max()), margins)
 
 
-def _may_run_out_of_view(centres: Floats, image: Image) -> bool:
-    """Whether one more step would leave the image. The chain that takes it got no votes, yet may be right."""
-    beyond = 2 * centres[[0, -1]] - centres[[min(1, len(centres) - 1), -min(2, len(centres))]]
-    return bool(((beyond < 0) | (beyond > np.array(image.shape[::-1]) - 1)).any())
+def _margin_beyond_edges(scores: Floats, centres: Floats, image: Image) -> float:
+    """The margin over the same chain counted one level off, where that would run out of the image.
+
+    No votes fall there, so the two counts are compared on the centres that they share.
+    scores: (levels, centres) each level's score at each centre.
+    """
+    if len(centres) < 2:
+        return np.inf
+    beyond, own = 2 * centres[[0, -1]] - centres[[1, -2]], np.diagonal(scores)
+    leaves = ((beyond < 0) | (beyond > np.array(image.shape[::-1]) - 1)).any(axis=1)
+    gains = np.array([own[:-1] - np.diagonal(scores, -1), own[1:] - np.diagonal(scores, 1)])
+    return float(gains[leaves].mean(axis=1).min(initial=np.inf))
 
 
 def _vote_everywhere(voters: Voters, reference: Image, border: int) -> Floats:

@@ -25,10 +25,13 @@ def causes(model: SpineModel, attempt: Attempt) -> dict[int, str]:
         misnamed = "the spine is upside down, or the clicks are in reverse order"
     elif _skips_a_vertebra(model, attempt):
         misnamed = "the clicks seem to skip a vertebra"
-    return {
+    found = {
         level: _plain_fault(model, attempt, level) or misnamed or _learnt_doubt(model, attempt, level)
         for level in attempt.signs
     }
+    if sum(map(bool, found.values())) > max(len(found) / 2, 2):
+        return {level: cause or "most other levels are doubtful" for level, cause in found.items()}
+    return found
 
 
 def _is_upside_down(model: SpineModel, attempt: Attempt) -> bool:
