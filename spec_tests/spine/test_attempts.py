@@ -177,3 +177,10 @@ def test_half_a_click_and_a_negative_spacing_are_refused():
     with pytest.raises(InputError, match="spacing_mm"):
         fit_image(model(), image, clicks, -1.0)
     assert_allclose(fit_image(model(), image, None, np.nan).points, fit_image(model(), image).points)
+
+
+def test_clicks_that_agree_with_the_fit_lower_its_risk():
+    image, clicks, _ = unseen()[0]
+    wary = replace(model(), calibration=replace(model().calibration, risk=np.tile([0, 0, 0, -1.0], (2, 1))))
+    assert causes(fit_image(wary, image, clicks)) == {""}
+    assert causes(fit_image(wary, image, clicks * [[1], [1], [np.nan]])) == {"a large error is likely"}

@@ -37,7 +37,8 @@ def test_the_regressions_are_scikit_learns_on_the_bad_signs(weights):
     ridge = Ridge(alpha=1).fit(scaled(used[good], used[good]), np.log(errors[good]))
     usual = np.exp(ridge.predict(scaled(used, used[good])))
     usual *= np.mean(errors[good] / usual[good])
-    expected = (1 - risks) * usual + risks * np.maximum(np.median(errors[failed]), usual)
+    near = failed & (errors <= np.quantile(errors, 0.9))
+    expected = (1 - risks) * usual + risks * np.maximum(np.median(errors[near]), usual)
     judged = [judge(calibration, own) for own in signs]
     assert_allclose(
         judged, np.column_stack([risks, expected]), atol=1e-3

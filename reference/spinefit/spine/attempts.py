@@ -70,18 +70,24 @@ def _attempt(model: SpineModel, view: View, spacing_mm: float | None, trace: Tra
     return Attempt(view, found, symptoms(found, model.layout), margins)
 
 
-def _clicks_look_careless(model: SpineModel, calibration: Calibration, attempt: Attempt) -> bool:
-    """A fit is doubtful, and the clicks miss the fits by far more than clicks did in training.
-
-    Without the second condition, the finder would overrule good clicks wherever an image is hard to read.
-    """
+def _click_miss(model: SpineModel, attempt: Attempt) -> float:
+    """The RMS distance of the user's clicks from the fitted centres, over that of clicks in training."""
     layout, points = model.layout, attempt.found.points
-    misses = np.linalg.norm(layout.centres(points) - attempt.view.clicks, axis=1) / (
-        layout.radii(points) + 1e-9
-    )
+    misses = np.linalg.norm(layout.centres(points) - attempt.view.clicks, axis=1)
+    misses /= layout.radii(points) + 1e-9
     deviations = [misses[level] / model.level_models[level].click_error for level in attempt.signs]
-    careless = np.mean(np.square(deviations)) / 2 > CARELESS**2
-    return bool(model.chain and careless and any(is_risky(calibration, s) for s in attempt.signs.values()))
+    return float(np.sqrt(np.mean(np.square(deviations)) / 2))
+
+
+def clicks_look_careful(model: SpineModel, attempt: Attempt) -> bool:
+    """A shape can follow one or two wrong clicks closely, so they prove nothing."""
+    return len(attempt.signs) > 2 and _click_miss(model, attempt) <= CARELESS
+
+
+def _clicks_look_careless(model: SpineModel, calibration: Calibration, attempt: Attempt) -> bool:
+    """Doubt alone is no reason to retry: the finder would overrule good clicks on any image hard to read."""
+    doubtful = any(is_risky(calibration, signs) for signs in attempt.signs.values())
+    return bool(model.chain) and doubtful and _click_miss(model, attempt) > CARELESS
 
 
 def _near_clicks(model: SpineModel, first: Attempt, spacing_mm: float | None) -> Attempt:

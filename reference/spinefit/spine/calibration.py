@@ -9,6 +9,7 @@ from spinefit.spine.search import Search
 
 N_SYMPTOMS = 3
 FLAGGED_RISK = 0.15
+CAREFUL_ODDS = 0.25  # most of the trial's clicks are spoilt, so it overstates the odds after careful ones
 STRANGE_LIKENESS = 0.35  # below this a fit is flagged, whatever its risk
 FAILURE_MEDIANS = 3.0  # a fit has failed if its error is this many times the median,
 LEAST_FAILURE = 0.1  # and, for a vertebra, this share of its RMS radius: about 2 mm in the lumbar spine
@@ -50,28 +51,30 @@ def calibrate(signs: Floats, errors: Floats, sound: Bools, stray: Bools, is_spin
     risk = [_regress(table, failed.astype(float), logistic=True) for table in (overlapping, alone)]
     error = [_regress_errors(table[~failed], errors[~failed] + 1e-6) for table in (overlapping, alone)]
     supports = log_support(signs)
+    near = failed & ~stray  # a fit off the spine is told by its likeness, and its error means nothing
     lost = stray & failed if (stray & failed).any() else failed
     return Calibration(
         np.array(risk),
         np.array(error),
         failure,
-        float(np.median(errors[failed])),
+        float(np.median(errors[near if near.any() else failed])),
         float(np.median(supports[sound])),
         float(np.median(supports[lost])),
         mirrored_likeness=0.0,
     )
 
 
-def judge(calibration: Calibration, signs: Floats) -> tuple[float, float]:
+def judge(calibration: Calibration, signs: Floats, careful_clicks: bool = False) -> tuple[float, float]:
     """The probability that a fit has failed, and its expected error in RMS radii."""
     alone, signs = int(np.isnan(signs[-1])), np.nan_to_num(signs)
-    risk = float(_logistic(_linear(calibration.risk[alone], signs)))
+    log_odds = _linear(calibration.risk[alone], signs) + careful_clicks * np.log(CAREFUL_ODDS)
+    risk = float(_logistic(log_odds))
     usual = float(np.exp(min(float(_linear(calibration.error[alone], signs)), 5)))
     return risk, (1 - risk) * usual + risk * max(calibration.failed_error, usual)
 
 
-def is_risky(calibration: Calibration, signs: Floats) -> bool:
-    risk, expected_error = judge(calibration, signs)
+def is_risky(calibration: Calibration, signs: Floats, careful_clicks: bool = False) -> bool:
+    risk, expected_error = judge(calibration, signs, careful_clicks)
     return risk > FLAGGED_RISK or expected_error > calibration.failure
 
 

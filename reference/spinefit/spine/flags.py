@@ -6,7 +6,7 @@ import numpy as np
 
 from spinefit.clm.frame import nearest_pixels
 from spinefit.geometry.similarity import fit_similarity
-from spinefit.spine.attempts import Attempt
+from spinefit.spine.attempts import Attempt, clicks_look_careful
 from spinefit.spine.calibration import STRANGE_LIKENESS, is_risky, likeness
 from spinefit.spine.model import SpineModel
 
@@ -80,4 +80,5 @@ def _learnt_doubt(model: SpineModel, attempt: Attempt, level: int) -> str:
         return "unlike the training images"
     if attempt.margins[level] < LEAST_MARGIN:
         return "the count of levels is doubtful"
-    return "a large error is likely" if calibration and is_risky(calibration, own) else ""
+    risky = calibration and is_risky(calibration, own, clicks_look_careful(model, attempt))
+    return "a large error is likely" if risky else ""

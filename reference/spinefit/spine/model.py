@@ -56,7 +56,7 @@ class Calibration:
     risk: Floats  # in the log odds of failure
     error: Floats  # likewise for the log error of a fit that has not failed
     failure: float  # the error above which a fit has failed
-    failed_error: float  # the median error of those that have
+    failed_error: float  # the median error of those that have, near the spine
     usual_support: float  # the median log support of a fit from sound clicks
     stray_support: float  # and of a fit off the spine
     mirrored_likeness: float  # the most that a mirrored image reached
