@@ -23,7 +23,6 @@ class Purpose(IntEnum):
     FOLDS = 7
     PHANTOM = 8
     TRACKING = 9
-    DEFORMATIONS = 10
 
 
 def draw(key: ArrayLike, counter: ArrayLike) -> Keys:

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
-from spinefit.arrays import Floats, Image
+from spinefit.arrays import Floats, Image, known
 from spinefit.geometry.splines import sample_spline
 from spinefit.layout import Layout
 
@@ -99,7 +99,7 @@ def draw_overlay(
             for index, (x, y) in zip(indices, outline.tolist(), strict=True):
                 _write(picture, x + 2, y - 12, str(index), colour, 10)
     if centres is not None:
-        for x, y in view(centres[np.isfinite(centres).all(axis=-1)]).round().tolist():
+        for x, y in view(centres[known(centres)]).round().tolist():
             pen.line([x - 3, y, x + 3, y], CLICKED)
             pen.line([x, y - 3, x, y + 3], CLICKED)
     return picture

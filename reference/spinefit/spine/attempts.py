@@ -34,6 +34,16 @@ class Attempt:
     found: Search  # in the view's coordinates
     signs: dict[int, Floats]  # each fitted level's symptoms
     margins: Floats  # (vertebrae,) of the count of levels; infinite if the user clicked
+    click_miss: float  # the RMS distance of the user's clicks from the fits, over that of clicks in training
+
+    @property
+    def careful_clicks(self) -> bool:
+        """A shape can follow one or two wrong clicks closely, so they prove nothing."""
+        return len(self.signs) > 2 and self.click_miss <= CARELESS
+
+    @property
+    def all_signs(self) -> Floats:
+        return np.array(list(self.signs.values()))
 
 
 def best_attempt(
@@ -45,7 +55,7 @@ def best_attempt(
     if calibration:
 
         def liking(attempt: Attempt) -> float:
-            return likeness(calibration, np.array(list(attempt.signs.values())))
+            return likeness(calibration, attempt.all_signs)
 
         if _clicks_look_careless(model, calibration, best):
             attempts.append(_near_clicks(model, best, spacing_mm))
@@ -67,27 +77,21 @@ def _attempt(model: SpineModel, view: View, spacing_mm: float | None, trace: Tra
         sighting = find_spine(model, view.image, spacing_mm)
         clicks, margins, doubt = sighting.centres, sighting.margins, FOUND_CLICK_DOUBT
     found = search(model, view.image, clicks, spacing_mm, doubt, trace)
-    return Attempt(view, found, symptoms(found, model.layout), margins)
+    return _examined(model, view, found, margins)
 
 
-def _click_miss(model: SpineModel, attempt: Attempt) -> float:
-    """The RMS distance of the user's clicks from the fitted centres, over that of clicks in training."""
-    layout, points = model.layout, attempt.found.points
-    misses = np.linalg.norm(layout.centres(points) - attempt.view.clicks, axis=1)
-    misses /= layout.radii(points) + 1e-9
-    deviations = [misses[level] / model.level_models[level].click_error for level in attempt.signs]
-    return float(np.sqrt(np.mean(np.square(deviations)) / 2))
-
-
-def clicks_look_careful(model: SpineModel, attempt: Attempt) -> bool:
-    """A shape can follow one or two wrong clicks closely, so they prove nothing."""
-    return len(attempt.signs) > 2 and _click_miss(model, attempt) <= CARELESS
+def _examined(model: SpineModel, view: View, found: Search, margins: Floats) -> Attempt:
+    layout, signs = model.layout, symptoms(found, model.layout)
+    misses = np.linalg.norm(layout.centres(found.points) - view.clicks, axis=1)
+    misses /= layout.radii(found.points) + 1e-9
+    deviations = [misses[level] / model.level_models[level].click_error for level in signs]
+    return Attempt(view, found, signs, margins, float(np.sqrt(np.mean(np.square(deviations)) / 2)))
 
 
 def _clicks_look_careless(model: SpineModel, calibration: Calibration, attempt: Attempt) -> bool:
     """Doubt alone is no reason to retry: the finder would overrule good clicks on any image hard to read."""
     doubtful = any(is_risky(calibration, signs) for signs in attempt.signs.values())
-    return bool(model.chain) and doubtful and _click_miss(model, attempt) > CARELESS
+    return bool(model.chain) and doubtful and attempt.click_miss > CARELESS
 
 
 def _near_clicks(model: SpineModel, first: Attempt, spacing_mm: float | None) -> Attempt:
@@ -95,7 +99,7 @@ def _near_clicks(model: SpineModel, first: Attempt, spacing_mm: float | None) ->
     view, unit = first.view, float(np.nanmedian(model.layout.radii(first.found.start)))
     centres = np.where(np.isnan(view.clicks), np.nan, sight(model, view.image, unit, view.clicks).centres)
     found = search(model, view.image, centres, spacing_mm, FOUND_CLICK_DOUBT)
-    return Attempt(view, found, symptoms(found, model.layout), first.margins)
+    return _examined(model, view, found, first.margins)
 
 
 def mirror_view(view: View) -> View:

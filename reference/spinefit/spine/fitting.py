@@ -6,7 +6,7 @@ import numpy as np
 
 from spinefit.arrays import Floats, Image, known
 from spinefit.errors import InputError
-from spinefit.spine.attempts import View, best_attempt, clicks_look_careful
+from spinefit.spine.attempts import View, best_attempt
 from spinefit.spine.calibration import judge
 from spinefit.spine.examples import checked_image, mirrored
 from spinefit.spine.flags import causes
@@ -46,10 +46,11 @@ def fit_image(
     best, seconds = best_attempt(model, view, spacing_mm, trace)
     points = mirrored(best.found.points, image) if best.view.mirror else best.found.points
     levels, radii, doubts = [], model.layout.radii(points), causes(model, best)
-    careful = clicks_look_careful(model, best)
     for level, signs in best.signs.items():
         error = (
-            judge(model.calibration, signs, careful)[1] * float(radii[level]) if model.calibration else np.nan
+            judge(model.calibration, signs, best.careful_clicks)[1] * float(radii[level])
+            if model.calibration
+            else np.nan
         )
         levels.append(LevelFit(model.layout.names[level], 1000 * seconds[level], error, doubts[level]))
     return SpineFit(points, tuple(levels))

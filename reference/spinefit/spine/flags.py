@@ -6,7 +6,7 @@ import numpy as np
 
 from spinefit.clm.frame import nearest_pixels
 from spinefit.geometry.similarity import fit_similarity
-from spinefit.spine.attempts import Attempt, clicks_look_careful
+from spinefit.spine.attempts import Attempt
 from spinefit.spine.calibration import STRANGE_LIKENESS, is_risky, likeness
 from spinefit.spine.model import SpineModel
 
@@ -75,10 +75,10 @@ def _plain_fault(model: SpineModel, attempt: Attempt, level: int) -> str:
 
 
 def _learnt_doubt(model: SpineModel, attempt: Attempt, level: int) -> str:
-    calibration, own, every = model.calibration, attempt.signs[level], np.array(list(attempt.signs.values()))
+    calibration, own, every = model.calibration, attempt.signs[level], attempt.all_signs
     if calibration and min(likeness(calibration, own), likeness(calibration, every)) < STRANGE_LIKENESS:
         return "unlike the training images"
     if attempt.margins[level] < LEAST_MARGIN:
         return "the count of levels is doubtful"
-    risky = calibration and is_risky(calibration, own, clicks_look_careful(model, attempt))
+    risky = calibration and is_risky(calibration, own, attempt.careful_clicks)
     return "a large error is likely" if risky else ""
