@@ -152,6 +152,21 @@ def test_clicks_fit_the_vertebrae(study, fitted):
     assert errors.mean() < 0.2 * LAYOUT.radii(fitted.points).mean()
 
 
+def test_a_vertebras_free_points_follow_a_drag_by_the_model(fitted, tools):
+    at = (fitted.points[0] + (0, 3)).tolist()
+    dragged, pinned = edited(fitted, "drag", tools, point=0, at=at, alone=True), np.arange(12) == 0
+    np.testing.assert_array_equal(dragged.points[1:], fitted.points[1:])
+    refitted = spinefit.refit_vertebra(tools.model, tools.picture.pixels, dragged.points, pinned)
+    np.testing.assert_array_equal(edited(fitted, "drag", tools, point=0, at=at).points, refitted)
+    assert (refitted != dragged.points).any(axis=1).tolist() == [False] + [True] * 5 + [False] * 6
+
+
+def test_a_flip_holds_for_later_fits(fitted, tools):
+    flipped = edited(fitted, "flip", tools)
+    for drawing in (flipped, edited(flipped, "fit", tools)):
+        assert {LAYOUT.facing(drawing.points), LAYOUT.facing(fitted.points)} == {"left", "right"}
+
+
 def test_no_fit_or_drag_moves_what_a_reader_has_settled(fitted, tools):
     drawing = edited(fitted, "move", tools, level=0, at=[1, 1])
     for action in ("fit", "place"):

@@ -13,6 +13,7 @@ from spec_tests.workflows.outlining import rows_of
 from spinefit.errors import InputError
 from spinefit.files.landmarks import pts
 from spinefit.files.landmarks.pts import read_pts
+from spinefit.spine.confidence.causes import ADVICE
 from tools.review_driver import RefusedError, review_command
 
 TABLES = ("results.csv", "patients.csv", "joints.csv", "prevalence.csv")
@@ -150,6 +151,12 @@ def test_corrections_from_labelme_are_taken_over_but_never_rivalled(study, tmp_p
         pass
     with reviewing(fits, tmp_path / "out") as client:
         assert states_of(client.view(0)) == ["corrected", "predicted"]
+
+
+def test_a_flag_is_explained(study, tmp_path):
+    with reviewing(study / "bare", tmp_path, model=study / "model.npz") as client:
+        vertebra = client.edit(0, "place", level=0, at=[0, 0])["vertebrae"][0]
+    assert vertebra["advice"] == " ".join(ADVICE[vertebra["flag"]])
 
 
 def test_clicks_beside_an_image_place_mean_shapes(study, tmp_path):
