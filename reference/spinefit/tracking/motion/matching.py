@@ -31,6 +31,7 @@ from spinefit.tracking.windows import Window
 DETAIL, CONTRAST = 1.5, 3.0  # σ of the high-pass filter, and of the local contrast, in steps
 USUAL_MISFIT = 3.0  # up to this many times the typical squared residual, a place counts fully
 REACH = 6  # of the search, in steps
+TIED = 1e-9  # scores this close count as equal
 STIFFNESS = 0.04  # correlation given up when two neighbours' shifts differ by a step, squared
 INERTIA = 0.001  # the same, for a shift of one step
 FOUND = 0.25  # the least correlation that counts as a match
@@ -116,7 +117,8 @@ def best_shifts(scores: Floats) -> Ints:
         totals[level] += (along_rows[None] - bending[:, :, None]).max(axis=1)
     shifts, penalty = [], np.zeros(1)
     for total in totals[::-1]:
-        row, column = divmod(int((total - penalty).argmax()), len(offsets))
+        worth = total - penalty
+        row, column = divmod(int((worth >= worth.max() - TIED).argmax()), len(offsets))  # TRACK-CHAIN-TIES
         shifts.append((offsets[column], offsets[row]))
         penalty = bending[row][:, None] + bending[column]
     return np.array(shifts[::-1])
