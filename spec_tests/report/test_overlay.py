@@ -3,7 +3,7 @@ import pytest
 from PIL import ImageColor
 
 from spinefit.errors import InputError
-from spinefit.layout import Layout
+from spinefit.layout import Layout, Vertebra
 from spinefit.phantom.dxa import dxa_layout, make_dxa
 from spinefit.report.overlay import FITTED, FLAGGED, draw_overlay, viewport_around
 
@@ -27,6 +27,18 @@ def test_only_the_flagged_vertebra_is_orange():
     phantom, layout = make_dxa(0, 0, ["L1", "L2"], 2), dxa_layout(["L1", "L2"])
     picture = draw_overlay(phantom.image, phantom.points, layout, flagged=[False, True])
     assert painted(picture, FITTED)[:, 1].max() < painted(picture, FLAGGED)[:, 1].mean()
+
+
+@pytest.mark.parametrize(("front", "back"), [(100, 200), (200, 100)])
+def test_an_arrowhead_marks_the_front(front, back):
+    image, layout = np.zeros((300, 300)), Layout((Vertebra("L1", (0, 1, 2, 3), (0, 1), (3, 2)),))
+    corners = [[front, 120], [back, 120], [back, 180], [front, 180]]
+    whole = viewport_around(image.shape, np.zeros((0, 2)), 300)
+    picture = draw_overlay(image, corners, layout, labels=[""], view=whole)
+    x = painted(picture, FITTED)[:, 0]
+    forward = np.sign(front - back)
+    assert (forward * (x - front)).max() >= 8
+    assert (forward * (back - x)).max() <= 2
 
 
 @pytest.mark.parametrize("place", [np.nan, -1e6, 0])

@@ -11,7 +11,7 @@ from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
 from spinefit.arguments import checked_flags, checked_image, checked_points, checked_type
-from spinefit.arrays import Floats, Image, known
+from spinefit.arrays import Floats, Image, known, to_complex, to_points
 from spinefit.errors import InputError
 from spinefit.geometry.splines import sample_spline
 from spinefit.layout import Layout
@@ -19,6 +19,7 @@ from spinefit.layout import Layout
 # These stay apart under the common kinds of colour blindness.
 FITTED, FLAGGED, TRUE, CLICKED = "#10b8ff", "#ff7a1a", "#ffee55", "#ffffff"
 MAX_SIZE = 10_000  # pixels on a picture's longer side
+ARROWHEAD = np.array([2 + 4j, 9, 2 - 4j])  # in pixels, along and across the way that it points
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ def draw_overlay(
 ) -> Pillow.Image:
     """A picture of (n, 2) points on their image: blue, or orange for a flagged vertebra. NaN is left out.
 
+    An arrowhead marks each vertebra's front.
     flagged, labels: an entry a vertebra; the labels default to the names. truth: drawn in yellow.
     centres: drawn as crosses. numbered: write each point's index. view: by default, around the points.
     size: pixels on the longer side, where no view is given. Wrong arguments raise InputError.
@@ -95,7 +97,7 @@ def draw_overlay(
         raise InputError(f"size must be a whole number from 1 to {MAX_SIZE:,}, not {size!r}")
     view = checked_type(view or viewport_around(image.shape, points, size), Viewport, "view")
     picture = grey_picture(image, view)
-    pen = ImageDraw.Draw(picture)
+    pen, fronts = ImageDraw.Draw(picture), []
     for level, vertebra in enumerate(layout.vertebrae):
         indices = list(vertebra.outline)
         if truth is not None and np.isfinite(truth[indices]).all():
@@ -107,11 +109,14 @@ def draw_overlay(
         _draw_outline(pen, outline, colour, layout.is_spine)
         _draw_dots(pen, view(points[list(vertebra.upper + vertebra.lower)]), colour)
         if layout.is_spine:
+            fronts.append(_draw_front(pen, view(points[list(vertebra.corners)]), colour))
             label = vertebra.name if labels is None else labels[level]
-            write_label(picture, outline[:, 0].max() + 10, outline[:, 1].mean() - 8, label, colour, 15)
+            write_label(picture, outline[:, 0].max() + 14, outline[:, 1].mean() - 8, label, colour, 15)
         if numbered:
             for index, (x, y) in zip(indices, outline.tolist(), strict=True):
                 write_label(picture, x + 2, y - 12, str(index), colour, 10)
+    if fronts:
+        write_label(picture, max(fronts[0].real - 16, 0), max(fronts[0].imag - 8, 0), "front", CLICKED, 13)
     if centres is not None:
         for x, y in view(centres[known(centres)]).round().tolist():
             pen.line([x - 3, y, x + 3, y], CLICKED)
@@ -135,6 +140,18 @@ def _draw_outline(pen: ImageDraw.ImageDraw, outline: Floats, colour: str, joined
         _spline_matrix(len(outline)) @ outline if len(outline) > 8 else np.concatenate([outline, outline[:1]])
     )
     pen.line(curve.round().ravel().tolist(), colour, width=2)
+
+
+def _draw_front(pen: ImageDraw.ImageDraw, corners: Floats, colour: str) -> complex:
+    """An arrowhead on the front wall. Returns a place for its name, beyond the upper front corner."""
+    upper_front, upper_back, lower_back, lower_front = to_complex(corners)
+    forward, up = (
+        np.exp(1j * np.angle(way))
+        for way in (upper_front + lower_front - upper_back - lower_back, upper_front - lower_front)
+    )
+    arrowhead = (upper_front + lower_front) / 2 + forward * ARROWHEAD
+    pen.polygon(to_points(arrowhead).round().ravel().tolist(), colour)
+    return complex(upper_front + 20 * forward + 12 * up)
 
 
 @lru_cache(maxsize=16)
