@@ -1,5 +1,6 @@
-"""Each preset's accuracy, flags and speed on real images, scored by scripts that do not use the product."""
+"""Each preset's accuracy and speed on real images, scored by scripts that do not use the product."""
 
+import shutil
 from pathlib import Path
 from statistics import median
 
@@ -14,10 +15,12 @@ from tools.measurements.running import (
     read_rows,
     spinefit,
     trained,
+    write_rows,
 )
 
 SPINES = ("lumbar_mri", "lateral_spine")
-SETS = (*SPINES, "cephalograms")
+SETS = (*SPINES, "lumbar_mri_large", "cephalograms")
+FEW = (3, 6, 12)
 MIDDLE_LEVELS, TRIPLET_POINTS = ("L2", "L3", "L4"), 96  # of lumbar_mri
 
 
@@ -47,10 +50,10 @@ def lumbar_model(setup: Setup, preset: str) -> Trained:
     return trained(setup, data_set(setup, "lumbar_mri"), preset, with_baseline=True)
 
 
-def fitted(setup: Setup, model: Trained, folder: Path) -> Path:
+def fitted(setup: Setup, model: Trained, folder: Path, *options: object) -> Path:
     """The fits of folder/test.csv, made on one core."""
     out = emptied(setup.scratch / "fits" / model.path.stem / folder.name)
-    spinefit("fit", model.path, folder / "test.csv", "--out", out, "--jobs", 1, "--no-pictures")
+    spinefit("fit", model.path, folder / "test.csv", "--out", out, "--jobs", 1, "--no-pictures", *options)
     return out
 
 
@@ -68,6 +71,22 @@ def accuracy(setup: Setup, folder: Path, preset: str) -> dict:
     }
 
 
+def few_images(setup: Setup) -> Tables:
+    """The error after training on the first few images alone."""
+    rows: dict[str, dict] = {}
+    for name in SPINES:
+        whole = data_set(setup, name)
+        for count in FEW:
+            folder = emptied(whole.with_name(f"{name}-first-{count}"))
+            for file in ("test.csv", "layout.toml"):
+                shutil.copyfile(whole / file, folder / file)
+            write_rows(folder / "train.csv", read_rows(whole / "train.csv")[:count])
+            score = accuracy(setup, folder, "default")
+            rows.setdefault(f"`{name}`, {score['unit']}", {})[f"{count} images"] = score["mean error"]
+        rows[f"`{name}`, {score['unit']}"]["all"] = accuracy(setup, whole, "default")["mean error"]
+    return {"`default`, trained on": rows}
+
+
 def speed(setup: Setup, model: Trained) -> dict:
     results = read_rows(fitted(setup, model, data_set(setup, "lumbar_mri")) / "results.csv")
     search_ms = median(float(row["search_ms"]) for row in results if row["level"] in MIDDLE_LEVELS)
@@ -81,44 +100,3 @@ def speed(setup: Setup, model: Trained) -> dict:
 
 def against(ours: float, baseline: float) -> dict:
     return {"time": ours, "baseline": baseline, "ratio": ours / baseline}
-
-
-def fractured_set(setup: Setup) -> Path:
-    folder = setup.scratch / "sets/fractured"
-    if not (folder / "test.csv").exists():
-        bench(setup, "fracture.py", "make", data_set(setup, "lumbar_mri"), folder)
-    return folder
-
-
-def fractures(setup: Setup) -> Tables:
-    folder = fractured_set(setup)
-    fits = fitted(setup, trained(setup, folder, "default"), folder)
-    score = bench(setup, "fracture.py", "score", folder / "test.csv", fits)
-    count = len(read_rows(fits / "results.csv"))
-    figures = {
-        "mean error, mm": score["all_mm"],
-        f"vertebrae over 2 mm, of {count}": round(count * score["percent_over_2mm"] / 100),
-        "mean error of untouched vertebrae, mm": score["normal_mm"],
-        **{f"mean error of grade {grade}, mm": score.get(f"grade{grade}_mm", "") for grade in (1, 2, 3)},
-        "error in a fracture's height ratios, %": score["fractured_ratio_error_percent"],
-        "called fractured, % of grades 2 and 3": score["grade2or3_called_fractured_percent"],
-        "called fractured, % of grade 1": score["grade1_called_fractured_percent"],
-        "called fractured, % of untouched vertebrae": score["normal_called_fractured_percent"],
-    }
-    return {"`lumbar_mri` with warped fractures": {name: {"`default`": v} for name, v in figures.items()}}
-
-
-def flags(setup: Setup) -> Tables:
-    spoilt, model = emptied(setup.scratch / "sets/spoilt"), lumbar_model(setup, "default")
-    bench(setup, "clicks.py", "make", data_set(setup, "lumbar_mri"), spoilt)
-    rows = {}
-    for name, folder in {"spoilt clicks": spoilt, "no clicks": data_set(setup, "lumbar_mri", "test")}.items():
-        fits = fitted(setup, model, folder)
-        shares = bench(setup, "clicks.py", "score", folder / "test.csv", fits)
-        rows[name] = {
-            "mean error, mm": bench(setup, "score.py", folder / "test.csv", fits)["mean"],
-            "over 2 mm, %": shares["percent_over_2mm"],
-            "over 2 mm and not flagged, %": shares["percent_unflagged_over_2mm"],
-            "under 1 mm and flagged, %": shares["percent_flagged_under_1mm"],
-        }
-    return {"`default` on `lumbar_mri`": rows}

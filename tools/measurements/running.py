@@ -26,6 +26,7 @@ TINY_ROWS = 8
 TINY_SETTINGS = """
 stage = {n_trees = 1, n_samples = 100, n_pool = 20, n_feat = 5, n_poses = 8}
 finder = {n_trees = 1, n_samples = 300, n_pool = 20, n_feat = 5, n_poses = 8}
+level_finder = {n_trees = 1, n_samples = 300, n_pool = 20, n_feat = 5, n_poses = 8}
 """
 
 
@@ -109,7 +110,7 @@ def of_this_method(setup: Setup) -> Path:
     """A folder for what is too dear to repeat, named for the source that decides a model."""
     source = ROOT / "reference/spinefit"
     files = sorted(
-        path for part in ("shape", "forest", "clm", "spine") for path in source.glob(f"{part}/*.py")
+        path for part in ("shape", "forest", "clm", "spine") for path in source.glob(f"{part}/**/*.py")
     )
     folder = setup.scratch / f"method-{digest_files(files)[:8]}"
     folder.mkdir(exist_ok=True)

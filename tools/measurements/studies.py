@@ -1,6 +1,6 @@
 """The RFRV-CLM paper's experiments on one level of the fractured set, with smaller forests."""
 
-from tools.measurements.outlining import fractured_set
+from tools.measurements.fractures import fractured_set
 from tools.measurements.running import (
     CORES,
     Setup,
