@@ -11,7 +11,7 @@ def random_splits(values: Ints, moments: Floats, settings: TreeSettings) -> tupl
     """For each node: whether it can be split, and the best split's feature and threshold.
 
     The arguments are those of `best_splits`. A feature's threshold lies midway between its values at two
-    samples. The samples are in random order, so evenly spaced ones serve as random draws.
+    samples. The samples are in random order, so evenly spaced ones serve as random draws (LEARN-SPLIT).
     """
     nodes, _, n_feat = values.shape
     node, feature = np.arange(nodes)[:, None], np.arange(n_feat)

@@ -44,7 +44,7 @@ def _interpolate(image: Image, x: tuple[Ints, Floats], y: tuple[Ints, Floats]) -
 
 
 def shrink(image: Image, factor: int) -> Floats:
-    """The means of whole factor × factor blocks. Pixel x of the result lies at factor (x + ½) - ½."""
+    """The means of whole factor × factor blocks. Pixel x lies at factor (x + ½) - ½ (POSTERIOR-SHRINK)."""
     rows, columns = (side // factor for side in image.shape)
     strips = (
         image[: rows * factor, : columns * factor].reshape(rows, factor, -1).mean(axis=1, dtype=np.float64)
@@ -92,6 +92,7 @@ def sample_grids(
     """Blocks of the reference frame, (k, rows, columns), whose top-left pixels lie at (k, 2) corners.
 
     Where the image shrinks, each reference pixel averages the square that it stands for (IMAGE-SHRINK).
+    With `unwarp` the blocks show a warped image (WARP-IMAGE).
     """
     across = np.arange(shape[1]) * pose.factor
     down = to_complex(pose(corners))[:, None, None] + np.arange(shape[0])[:, None] * 1j * pose.factor

@@ -31,7 +31,7 @@ def voted_for(level: int, layout: Layout, settings: Settings) -> tuple[int, ...]
 
 @cache
 def voting_sites(n_points: int, stage: Stage) -> Floats:
-    """(sites, n): the places that forests vote for, as blends of an outline's points.
+    """(sites, n): the places that forests vote for, as blends of an outline's points (POSTERIOR-SITES).
 
     They are the points themselves, or `n_sites` places evenly spaced along the outline from its first point.
     """
@@ -54,7 +54,7 @@ def like_runs(levels: tuple[int, ...], layout: Layout) -> list[tuple[int, ...]]:
 
 
 def owner_of(level: int, layout: Layout, settings: Settings) -> int:
-    """The level under which this one's forests are kept."""
+    """The level under which this one's forests are kept (MODEL-SHARED)."""
     if not settings.share_forests:
         return level
     own = scheme([level], layout)

@@ -131,7 +131,7 @@ def mirrored(points: Floats, image: Image) -> Floats:
 
 
 def with_clicks(examples: Examples, click_error: float, seed: int) -> Examples:
-    """Where clicks are missing, take the true centres with Gaussian error, a share of their spacing."""
+    """Where clicks are missing, take the true centres with Gaussian error (LEARN-CLICKS)."""
     centres = examples.layout.centres(examples.points)
     gaps = np.ma.masked_invalid(np.linalg.norm(np.diff(centres, axis=1), axis=2)).mean(axis=1).filled(0)
     noise = random.normal(random.derive(seed, random.Purpose.CLICKS), np.arange(centres.size))

@@ -103,7 +103,7 @@ def fit_image(
     _unpack_forests(model, clicks)
 
     began = perf_counter()
-    factor = _shrink_factor(model, image, clicks, spacing_mm)
+    factor = shrink_factor(model, image, clicks, spacing_mm)
     enlarge = Similarity(factor, (factor - 1) * (0.5 + 0.5j))
     given = (
         Orientation(shrink(image, factor), enlarge.inverse()(clicks))
@@ -120,7 +120,7 @@ def fit_image(
         trace(best.orientation.image, best.search)
     found = np.array([best.search.start, *best.search.stage_points])
     start, *stage_points = enlarge(mirrored(found, given.image) if best.orientation.mirrored else found)
-    if model.calibration and (share := model.calibration.search_share) < 1:
+    if model.calibration and (share := model.calibration.search_share) < 1:  # POSTERIOR-SHARE
         stage_points[-1] = start + share * (stage_points[-1] - start)
     radii = layout.radii(stage_points[-1])
     votes = {level: len(layout.indices(voted_for(level, layout, model.settings))) for level in best.quality}
@@ -146,10 +146,10 @@ def _checked_clicks(model: SpineModel, centres: Floats | None) -> Floats:
     return np.full((count, 2), np.nan) if centres is None else checked_points(centres, (count,), "centres")
 
 
-def _shrink_factor(model: SpineModel, image: Image, clicks: Floats, spacing_mm: float | None) -> int:
+def shrink_factor(model: SpineModel, image: Image, clicks: Floats, spacing_mm: float | None) -> int:
     """By how much to shrink a large image first, since it is far finer than our finest reference frame.
 
-    The paper's search resamples the image as it is.
+    This is POSTERIOR-SHRINK-FACTOR. The paper's search resamples the image as it is.
     """
     if image.size < LARGE_IMAGE or not model.settings.share_forests:
         return 1

@@ -42,7 +42,7 @@ def learn(
     """An uncalibrated model. Every vertebra of the examples has a click."""
     layout, finds = examples.layout, settings.find_spine and examples.layout.is_spine
     owners = owners_for(levels, layout, settings)
-    training_sets = [each for owner in owners for each in _plan_stages(examples, owner, settings, seed)]
+    training_sets = [each for owner in owners for each in plan_stages(examples, owner, settings, seed)]
     trainers: list[Trainer] = [train_stage] * len(training_sets)
     if finds:  # these two are the longest tasks, so they start first
         training_sets[:0], trainers[:0] = plan_finder(examples, settings, seed), FINDER_TRAINERS
@@ -63,8 +63,8 @@ def learn(
     return SpineModel(layout, settings, seed, len(examples), level_models, voters, ratios, chain)
 
 
-def _plan_stages(examples: Examples, owner: int, settings: Settings, seed: int) -> Iterator[StageTrainingSet]:
-    """Each stage's views, of the owner's own outlines or of all that share its forests."""
+def plan_stages(examples: Examples, owner: int, settings: Settings, seed: int) -> Iterator[StageTrainingSet]:
+    """Each stage's views, of the owner's own outlines or of all that share its forests (LEARN-SHARED)."""
     own = voted_for(owner, examples.layout, settings)
     runs = like_runs(own, examples.layout) if settings.share_forests else [own]
     shapes = np.concatenate([examples.shapes_of(run) for run in runs])

@@ -23,6 +23,16 @@ class LevelStage:
 
 
 @dataclass(frozen=True)
+class SearchRecord:
+    """What the posterior estimator was given, from which a trace repeats its steps."""
+
+    clicks: Floats  # (vertebrae, 2) the user's, or the finder's centres
+    spacing_mm: float | None
+    click_doubt: float
+    votes: tuple[Mapping[int, Votes], ...]  # of each stage, by vertebra
+
+
+@dataclass(frozen=True)
 class Search:
     """Points are (n, 2) in the layout's numbering, and NaN for a vertebra that was not fitted."""
 
@@ -30,6 +40,7 @@ class Search:
     stage_points: tuple[Floats, ...]  # after each stage
     levels: Mapping[int, tuple[LevelStage, ...]]  # each fitted level's stages
     fracture_log_odds: Floats | None = None  # (vertebrae,) NaN where a fracture was not weighed
+    record: SearchRecord | None = None
 
     @property
     def points(self) -> Floats:

@@ -40,7 +40,7 @@ def shape_deviations(shapes: Floats, layout: Layout) -> tuple[Floats, Floats]:
 def build_level(
     examples: Examples, sizes: Floats, level: int, settings: Settings, shape: ShapeModel
 ) -> LevelModel:
-    """The level's shape model with its anchors (SPINE-ANCHORS) and its usual place.
+    """The level's shape model with its anchors (SPINE-ANCHORS), click error (LEARN-CLICK-ERROR) and place.
 
     examples: with a click for every vertebra. sizes: (N, 2) columns and rows of each image.
     """

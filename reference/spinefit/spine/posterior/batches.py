@@ -143,6 +143,7 @@ def _build_batch(model: SpineModel) -> LevelBatch:
 
 
 def _basis(shape: ShapeModel) -> Complexes:
+    """What each parameter adds to the mean shape (POSTERIOR-BASIS)."""
     mean = to_complex(shape.mean)
     modes = to_complex((shape.modes * np.sqrt(shape.variances)).T.reshape(-1, *shape.mean.shape))
     return np.concatenate(
@@ -151,7 +152,7 @@ def _basis(shape: ShapeModel) -> Complexes:
 
 
 def _in_place(changes: Complexes, basis: Complexes, centre_blends: Floats) -> Complexes:
-    """Each change of shape, plus the likeliest other change that takes the centres back."""
+    """Each change of shape, plus the likeliest one that takes the centres back (FRACTURE-IN-PLACE)."""
     seen, moved = (each @ centre_blends.transpose(0, 2, 1) / CENTRE_SLACK for each in (basis, changes))
     parameters = inner(moved, seen) @ np.linalg.inv(inner(seen, seen) + np.eye(seen.shape[1]))
     return changes - combine_rows(parameters, basis)

@@ -51,7 +51,7 @@ class Clicks:
     variance: Floats  # (levels,) of careful clicks, in x and in y
 
     def spread(self, centres: Complexes) -> Floats:
-        """(levels, 1) the variance of these clicks. If most miss the centres, the user was careless."""
+        """(levels, 1) the variance of these clicks, which is more if most miss (POSTERIOR-CLICK-VARIANCE)."""
         misses = np.sort(np.where(self.given, np.abs(centres - self.positions) ** 2, np.inf), axis=1)
         median = misses.take(self._middles).mean(axis=1, keepdims=True)
         return np.asarray(np.maximum(self.variance[:, None], np.where(median < np.inf, median / 2, 0)))
@@ -66,7 +66,7 @@ class Clicks:
 
 
 def measure_clicks(clicks: Clicks, centres: Complexes) -> Measurement:
-    """The clicks, each weighted as Student's t weighs it while the (levels, covered) centres lie here."""
+    """The clicks, weighted by Student's t about these (levels, covered) centres (POSTERIOR-CLICK-WEIGHT)."""
     misses = np.abs(centres - clicks.positions) ** 2
     weights = (CLICK_DEGREES + 2) / (CLICK_DEGREES * clicks.spread(centres) + misses)
     return Measurement(clicks.prior, clicks.positions, Symmetric(weights * clicks.given))
@@ -78,7 +78,7 @@ def measure_votes(
     """The votes under each site's window: their mean, with `vote_doubt` times their covariance.
 
     cells: the factor from each accumulator to its level's frame. The doubt rises where votes are few, and
-    the variance of a point's residual from the shape model is added.
+    the variance of a point's residual from the shape model is added (POSTERIOR-PRECISION).
     """
     doubt = stage.vote_doubt * (moments.mass + FEW_VOTES) / (moments.mass + 1e-9)
     round_part = np.abs(cells) ** 2 * (doubt * (moments.round + CELL_VARIANCE) + stage.residual**2)
@@ -88,7 +88,7 @@ def measure_votes(
 
 
 def most_probable(measurements: Sequence[Measurement]) -> Floats:
-    """The (levels, parameters) u that minimise |u|² plus the measurements' weighted squared misses."""
+    """The (levels, parameters) u that minimise |u|² plus the weighted squared misses (POSTERIOR-SOLVE)."""
     information, information_vector = np.eye(measurements[0].prior.basis.shape[1]), np.zeros(1)
     for each in measurements:
         weighted = each.precision(each.prior.basis)

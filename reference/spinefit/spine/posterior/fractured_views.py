@@ -22,7 +22,7 @@ def plan_fractured_views(
     vertebra: Vertebra,
     seed: int,
 ) -> StageTrainingSet:
-    """As `plan_views`, for the sites of one vertebra, with `fracture_rate` of the views fractured."""
+    """As `plan_views`, for one vertebra's sites, with `fracture_rate` of views fractured (WARP-VIEWS)."""
     example = np.tile(np.arange(len(shapes)), -(-stage.n_poses // len(shapes)))
     key = random.derive(seed, random.Purpose.FRACTURES, *label)
     example = example[random.permutation(key, len(example))[: stage.n_samples]]  # each sample has one view

@@ -46,7 +46,7 @@ class VoteLikelihood:
     weight: Floats  # (levels, sites) of its logarithm; 0 for a site that was not voted for
 
     def log_and_slope(self, places: Complexes) -> tuple[Floats, Complexes]:
-        """The log density at (levels, k, sites) places, and the step that would climb it."""
+        """The log density at (levels, k, sites) places, and the step uphill (FRACTURE-SLOPE)."""
         side, factor = self.maps.shape[1], self.factor[:, None]
         cells = (places - self.shift[:, None]) / factor
         x, y = cells.real.clip(0, side - 1.001), cells.imag.clip(0, side - 1.001)
@@ -60,6 +60,7 @@ class VoteLikelihood:
 
 
 def scaled_maps(density: VoteDensity, stage: Stage) -> Floats:
+    """The blurred votes, which are 1 where they fall at random (FRACTURE-DENSITY)."""
     return blur(density.maps, BLUR) * np.float32((2 * stage.d_search + 1) ** 2)
 
 
@@ -67,7 +68,7 @@ def site_weights(peaks: Floats, frame: Ints) -> Floats:
     """(levels, sites) weights, from the peak of each site's scaled map and the vertebra that it lies on.
 
     Neighbouring sites err together, so a vertebra's weights add up to the same however many sites it has.
-    That total is 1 for usual votes. The blur understates what sharp votes show, so they get more.
+    That total is 1 for usual votes. The blur understates what sharp votes show, so they get more (FRACTURE-WEIGHT).
     """
     together = frame[:, None] == frame[..., None]
     count = together.sum(axis=2)
@@ -92,7 +93,7 @@ class Diagnosis:
 
 
 def hypotheses(fracture_prior: float, has_middle: bool) -> tuple[Floats, Floats]:
-    """(k, N_FRACTURE_MODES) amounts, and their log prior probabilities. The first is the whole vertebra."""
+    """(k, N_FRACTURE_MODES) amounts and their log priors, from the whole vertebra (FRACTURE-HYPOTHESES)."""
     kinds = [kind for name, kind in KINDS.items() if has_middle or name != "biconcave"]
     amounts = [np.multiply(modes, loss) for modes, _ in kinds for loss in SEVERITIES]
     shares = np.repeat([share for _, share in kinds], len(SEVERITIES))
@@ -108,7 +109,7 @@ def weigh_fractures(
     earlier: Diagnosis,
     candidates: tuple[Floats, Floats],
 ) -> tuple[Diagnosis, Complexes]:
-    """Which vertebrae are fractured, and each level's most probable points given that.
+    """Which vertebrae are fractured, and each level's most probable points given that (FRACTURE-DIAGNOSE).
 
     points: (levels, points) in the levels' frames, as fitted under the earlier diagnosis.
     A short gap between clicks fits a fracture on either side of it. So the likelier one is settled first,
@@ -134,7 +135,7 @@ def weigh_fractures(
         for winner in np.flatnonzero(settled):
             beside = np.abs(levels - levels[winner]) == 1
             rivalry[beside] = np.maximum(rivalry[beside], np.minimum(odds[beside] - odds[winner], 0))
-    # A neighbour that nearly won the blame stays under suspicion.
+    # A neighbour that nearly won the blame stays under suspicion (FRACTURE-RIVAL).
     result.log_odds[levels] = np.maximum(odds, rivalry)
     best = np.where(result.fractured[levels], 1 + scores[:, 1:].argmax(axis=1), 0)[:, None, None]
     chosen = (np.take_along_axis(each, best, axis=1) for each in (parameters, tried))
@@ -142,7 +143,7 @@ def weigh_fractures(
 
 
 class _Climb:
-    """Gradient ascent of every hypothesis at once. All share one matrix, which bounds their curvature."""
+    """Gradient ascent of all hypotheses at once, with one bound on their curvature (FRACTURE-CLIMB)."""
 
     def __init__(
         self, batch: LevelBatch, likelihoods: Sequence[VoteLikelihood], clicks: Clicks, points: Complexes
@@ -161,7 +162,7 @@ class _Climb:
         self.starts = [centres, *((each.blends @ points[..., None])[..., 0] for each in likelihoods)]
 
     def __call__(self, amounts: Floats, changes: Floats) -> tuple[Floats, Floats]:
-        """For (levels, k, modes) amounts: the best parameters, and their log likelihood and log prior."""
+        """For (levels, k, modes) amounts: the best parameters, and their log posterior (FRACTURE-SCORE)."""
         means = [prior.mean[:, None] + combine_rows(amounts, prior.fractures) for prior in self.priors]
         places = [
             start[:, None] + combine_rows(changes, prior.fractures_in_place)

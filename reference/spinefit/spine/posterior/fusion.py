@@ -7,7 +7,7 @@ from spinefit.spine.posterior.batches import LevelBatch
 
 
 def fuse(batch: LevelBatch, points: Complexes, weights: Floats, n_points: int) -> Complexes:
-    """The layout's points as weighted means of the levels' own, and NaN where no level counts.
+    """The layout's points as weighted means of the levels' own, or NaN if none counts (POSTERIOR-FUSE).
 
     points, weights: (levels, points). The result has one more entry than the layout, for the padding.
     """

@@ -19,13 +19,13 @@ from spinefit.spine.posterior.steps import (
     shape_given_votes,
     vote,
 )
-from spinefit.spine.search import LevelStage, Search, levels_to_fit, wanted_vertebrae
+from spinefit.spine.search import LevelStage, Search, SearchRecord, levels_to_fit, wanted_vertebrae
 
 
 def search_together(
     model: SpineModel, image: Image, clicks: Floats, spacing_mm: float | None, click_doubt: float = 1.0
 ) -> Search:
-    """Fit all levels stage by stage. click_doubt: the clicks' error over that in training."""
+    """Fit all levels stage by stage (POSTERIOR-FIT). click_doubt: the clicks' error over that in training."""
     batch = batch_levels(model).only(levels_to_fit(model, clicks))
     visible = np.append(wanted_vertebrae(clicks), False)
     task = Task(model, image, batch, np.append(to_complex(clicks), np.nan), click_doubt, visible)
@@ -37,10 +37,13 @@ def search_together(
         if stage.fracture_weight and model.settings.fracture_prior and model.layout.is_spine:
             estimate = diagnose(task, stages, estimate)
         estimates.append(shape_given_votes(task, stages[-1], estimate))
-    return _as_search(task, estimates, stages)
+    record = SearchRecord(clicks, spacing_mm, click_doubt, tuple(stage.votes for stage in stages))
+    return _as_search(task, estimates, stages, record)
 
 
-def _as_search(task: Task, estimates: Sequence[Estimate], stages: Sequence[StageVotes]) -> Search:
+def _as_search(
+    task: Task, estimates: Sequence[Estimate], stages: Sequence[StageVotes], record: SearchRecord
+) -> Search:
     model, batch, levels = task.model, task.batch, {}
     for row, level in enumerate(batch.levels.tolist()):
         owner, real = owner_of(level, model.layout, model.settings), batch.real[row]
@@ -49,4 +52,4 @@ def _as_search(task: Task, estimates: Sequence[Estimate], stages: Sequence[Stage
             for number, (votes, estimate) in enumerate(zip(stages, estimates[1:], strict=True))
         )
     start, *stage_points = (outlines_of(task, estimate) for estimate in estimates)
-    return Search(start, tuple(stage_points), levels, estimates[-1].diagnosis.log_odds[:-1])
+    return Search(start, tuple(stage_points), levels, estimates[-1].diagnosis.log_odds[:-1], record)

@@ -20,7 +20,7 @@ N_FRACTURE_MODES = 8
 def build_shape_prior(examples: Examples, level: int, settings: Settings) -> ShapeModel:
     """PCA of a blend of covariances: the level's own, that of all runs like it, and likely deformations.
 
-    With `borrowed_variance` and `added_variance` both 0, this is the paper's shape model.
+    With `borrowed_variance` and `added_variance` both 0, this (LEARN-PRIOR) is the paper's shape model.
     """
     covered = covered_by(level, examples.layout, settings)
     layout = examples.layout.part(covered)
@@ -41,7 +41,7 @@ def build_shape_prior(examples: Examples, level: int, settings: Settings) -> Sha
 
 
 def likely_deformations(mean: Floats, layout: Layout, with_fractures: bool) -> Floats:
-    """(m, n, 2) deviations d from the mean, such that Σ d dᵀ is their covariance."""
+    """(m, n, 2) deviations d from the mean, such that Σ d dᵀ is their covariance (LEARN-DEFORMATIONS)."""
     z, parts = to_complex(mean), []
     for vertebra in layout.vertebrae:
         outline = list(vertebra.outline)
@@ -57,7 +57,7 @@ def fracture_modes(mean: Complexes, layout: Layout) -> Complexes:
     """(vertebrae × N_FRACTURE_MODES, n): how the centred mean changes when a vertebra loses all its height.
 
     Six modes move one endplate alone, and two let the rest of the spine follow a wedge and a crush.
-    No mode changes the pose.
+    No mode changes the pose (FRACTURE-MODES).
     """
     modes = np.zeros((len(layout.vertebrae), N_FRACTURE_MODES, len(mean)), complex)
     for level, vertebra in enumerate(layout.vertebrae if layout.is_spine else ()):
@@ -84,7 +84,7 @@ def _axes(z: Complexes, vertebra: Vertebra) -> tuple[complex, complex, complex]:
 
 
 def _endplate_modes(z: Complexes, vertebra: Vertebra) -> Complexes:
-    """(6, outline): a wedge, a biconcavity and a crush, each of the upper endplate and then of the lower."""
+    """(6, outline): a wedge, a biconcavity and a crush, of each endplate in turn (FRACTURE-ENDPLATES)."""
     front, back, height = _axes(z, vertebra)
     axes = np.stack([to_points(back - front), to_points(height)], axis=1)
     backwards, down = np.linalg.lstsq(axes, to_points(z[list(vertebra.outline)] - front).T)[0]

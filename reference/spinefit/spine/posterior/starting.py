@@ -14,7 +14,7 @@ def start_poses(
 ) -> Poses:
     """The paper's starting poses, but the whole spine's usual place is first carried onto the clicks.
 
-    A level with only one click within reach thus learns its size and angle from the others.
+    A level with only one click within reach thus gets its size and angle from others (POSTERIOR-START-POSE).
     """
     owns = model.level_models
     usual = {level: usual_pose(own.place, size, spacing_mm) for level, own in owns.items()}

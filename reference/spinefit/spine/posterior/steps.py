@@ -77,7 +77,7 @@ class StageVotes:
 
 
 def shape_given_clicks(task: Task, poses: Poses) -> Estimate:
-    """Each level's most probable points before any vote."""
+    """Each level's most probable points before any vote (POSTERIOR-START)."""
     clicks = _clicks(task, poses)
     measured = measure_clicks(clicks, clicks.prior.mean)
     points = poses.to_image(instance(task.batch.points, most_probable([measured])))
@@ -85,9 +85,9 @@ def shape_given_clicks(task: Task, poses: Poses) -> Estimate:
 
 
 def vote(task: Task, number: int, estimate: Estimate) -> StageVotes:
-    """Vote round the fused outlines, or round each level's own if it has its own forests."""
+    """Vote round the fused outlines (POSTERIOR-VOTE), or round each level's own if it has its own forests."""
     model, batch, layout = task.model, task.batch, task.model.layout
-    stage, sites = model.settings.stages[number], batch.sites[number]
+    stage = model.settings.stages[number]
     if model.settings.share_forests:
         fused = fuse(batch, estimate.points, estimate.weights, layout.n_points)
         seen = np.unique(batch.covered[task.visible[batch.covered]]).tolist()
@@ -107,7 +107,12 @@ def vote(task: Task, number: int, estimate: Estimate) -> StageVotes:
         poses = list(map(Similarity, factors.tolist(), shifts.tolist()))
         in_frames = to_points((points - shifts[:, None]) / factors[:, None])
         votes |= zip(frames, cast_votes_together(voters, task.image, poses, in_frames), strict=True)
+    return stage_votes(task, number, votes)
 
+
+def stage_votes(task: Task, number: int, votes: Mapping[int, Votes]) -> StageVotes:
+    """Index a stage's votes, which are given by the vertebra whose frame they are in."""
+    stage, sites = task.model.settings.stages[number], task.batch.sites[number]
     first_row = np.full(len(task.clicks), -1)
     first_row[list(votes)] = np.cumsum([0, *(len(each.maps) for each in votes.values())])[:-1]
     voted = first_row[sites.frame] >= 0
@@ -116,7 +121,7 @@ def vote(task: Task, number: int, estimate: Estimate) -> StageVotes:
 
 
 def diagnose(task: Task, stages: Sequence[StageVotes], estimate: Estimate) -> Estimate:
-    """Weigh fractures by the votes of all stages so far, and move the points if any is or was found."""
+    """Weigh fractures by all votes so far, and move the points if the diagnosis changes (FRACTURE-MOVE)."""
     layout, points = task.model.layout, _resumed(task, estimate)
     poses = fit_poses(task.batch, points)
     likelihoods = [_likelihood(votes, poses) for votes in stages if votes.stage.fracture_weight]
@@ -131,10 +136,10 @@ def diagnose(task: Task, stages: Sequence[StageVotes], estimate: Estimate) -> Es
 
 
 def shape_given_votes(task: Task, votes: StageVotes, estimate: Estimate) -> Estimate:
-    """Each level's most probable points, by Newton steps under ever narrower windows.
+    """Each level's most probable points, by Newton steps under ever narrower windows (POSTERIOR-ESTIMATE).
 
     Under its window, a site's votes are a Gaussian measurement. A point that is a site may also leave the
-    shape model by a Gaussian residual.
+    shape model by a Gaussian residual (POSTERIOR-RESIDUAL).
     """
     batch, stage, joint = task.batch, votes.stage, task.model.settings.combiner == "joint"
     points = _resumed(task, estimate)
@@ -181,6 +186,7 @@ def _resumed(task: Task, estimate: Estimate) -> Complexes:
 
 
 def _clicks(task: Task, poses: Poses) -> Clicks:
+    """The clicks as measurements of the centres, in each level's frame (POSTERIOR-CLICKS)."""
     batch = task.batch
     positions = poses.to_frame(task.clicks[batch.covered]) - batch.click_bias
     given = ~np.isnan(positions)
@@ -196,7 +202,7 @@ def measure_pins(task: Task, shape: Prior, poses: Poses) -> list[Measurement]:
 
 
 def prior_given(prior: Prior, batch: LevelBatch, diagnosis: Diagnosis) -> Prior:
-    """The prior with the diagnosed fractures in its mean, and with freedom for those to differ."""
+    """The prior with the diagnosed fractures in its mean, and freedom for suspects (POSTERIOR-PRIOR)."""
     suspect = (diagnosis.log_odds > SUSPECT)[batch.covered]
     if not suspect.any():
         return prior

@@ -51,7 +51,7 @@ def as_density(votes: Sequence[Votes]) -> VoteDensity:
 
 
 def local_moments(maps: Floats, centres: Complexes, width: float) -> Moments:
-    """Moments of the votes under Gaussian windows, of height 1 and deviation `width`, at (n,) centres."""
+    """Moments of the votes under Gaussian windows of height 1, at (n,) centres (POSTERIOR-WINDOW)."""
     away = np.arange(maps.shape[1], dtype=maps.dtype) - to_points(centres).T[..., None].astype(maps.dtype)
     powers = np.empty((3, *away.shape), maps.dtype)
     np.exp(np.maximum(-0.5 / width**2 * away * away, -30), out=powers[0])

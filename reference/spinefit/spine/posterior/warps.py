@@ -33,7 +33,7 @@ class Fracture:
     squeezed: float  # how much of what is left is squeezed: at 0 a band is cut out, and the rest is rigid
 
     def apply(self, points: Complexes) -> Complexes:
-        """Where places of the real image lie in the fractured one."""
+        """Where places of the real image lie in the fractured one (WARP-POINTS)."""
         z = self._to_body(points)
         for warp in (self._dish, self._sink, self._tip):
             z = warp(z, undo=False)
@@ -47,7 +47,7 @@ class Fracture:
         return self._to_image(z)
 
     def _dish(self, z: Complexes, undo: bool) -> Complexes:
-        """The endplates sink into the body. The discs take up the change, so nothing else moves."""
+        """The endplates sink into the body. The discs take that up, so nothing else moves (WARP-DISH)."""
         x = 2 * z.real / self.width
         beside = (2 - np.abs(x)).clip(0, 1)
         unsettled = (1 - self.settling) * (self.crush + self.wedge * (1 - x.clip(-1, 1)) / 2)
@@ -61,12 +61,12 @@ class Fracture:
         return np.asarray(z + (-1j if undo else 1j) * self.height * shift)
 
     def _sink(self, z: Complexes, undo: bool) -> Complexes:
-        """The two halves of the spine close in."""
+        """The two halves of the spine close in (WARP-SINK)."""
         left, lost = self.squeezed * (1 - self.crush), self.settling * self.crush
         return np.asarray(z + 1j * _closing(z.imag, left * self.height / 2, lost * self.height / 2, undo))
 
     def _tip(self, z: Complexes, undo: bool) -> Complexes:
-        """The two halves turn towards each other about the posterior wall, and a gap opens behind it."""
+        """The two halves turn together about the posterior wall, and a gap opens behind it (WARP-TIP)."""
         arm = self.width / 2 - z
         to_corner = np.arctan((1 - self.crush) * self.height / 2 / self.width)
         turn = self.settling * self.wedge * self.height / 2 / self.width
@@ -93,7 +93,7 @@ def draw_fracture(
 ) -> Fracture:
     """A wedge, biconcavity or crush of one vertebra of an image's (n,) points, with a little of the others.
 
-    A warp leaves traces that real fractures lack, so it also varies how the bone takes up the loss.
+    A warp leaves traces that real fractures lack, so it varies how the bone takes up the loss (WARP-DRAW).
     """
     upper_front, upper_back, lower_back, lower_front = points[list(vertebra.corners)].tolist()
     across = (upper_back + lower_back - upper_front - lower_front) / 2
