@@ -104,7 +104,7 @@ def fit_image(
 
     began = perf_counter()
     factor = shrink_factor(model, image, clicks, spacing_mm)
-    enlarge = Similarity(factor, (factor - 1) * (0.5 + 0.5j))
+    enlarge = enlargement(factor)
     given = (
         Orientation(shrink(image, factor), enlarge.inverse()(clicks))
         if factor > 1
@@ -144,6 +144,11 @@ def check_can_fill(model: SpineModel, fill: bool) -> None:
 def _checked_clicks(model: SpineModel, centres: Floats | None) -> Floats:
     count = len(model.layout.vertebrae)
     return np.full((count, 2), np.nan) if centres is None else checked_points(centres, (count,), "centres")
+
+
+def enlargement(factor: int) -> Similarity:
+    """From an image that was shrunk by this factor to the given one (POSTERIOR-SHRINK)."""
+    return Similarity(factor, (factor - 1) * (0.5 + 0.5j))
 
 
 def shrink_factor(model: SpineModel, image: Image, clicks: Floats, spacing_mm: float | None) -> int:
