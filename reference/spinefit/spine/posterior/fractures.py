@@ -68,7 +68,7 @@ def site_weights(peaks: Floats, frame: Ints) -> Floats:
     """(levels, sites) weights, from the peak of each site's scaled map and the vertebra that it lies on.
 
     Neighbouring sites err together, so a vertebra's weights add up to the same however many sites it has.
-    That total is 1 for usual votes. The blur understates what sharp votes show, so they get more (FRACTURE-WEIGHT).
+    That total is 1 for usual votes. The blur understates sharp votes, so they get more (FRACTURE-WEIGHT).
     """
     together = frame[:, None] == frame[..., None]
     count = together.sum(axis=2)
