@@ -89,6 +89,20 @@ def test_a_gaussian_vote_is_scipys_density():
     assert_allclose(votes, density / density.sum())
 
 
+@pytest.mark.parametrize("variance", [0.3, 1, 7])
+def test_gaussian_votes_that_are_spread_together_match_the_oracle(variance):
+    """Targets on quarters of a pixel, up to the edges, mixed with some that are not."""
+    rng, side = np.random.default_rng(0), 9
+    targets = np.vstack([rng.integers(-1, 34, (60, 2)) / 4, rng.uniform(0, 8, (5, 2))])
+    covariances = np.tile([variance, 0.0, variance], (len(targets), 1))
+    covariances[::7] += (1, 0.5, 2)
+    expected = dict.fromkeys(oracle.square_about(4 + 4j, 4), 0)
+    for target, covariance in zip(targets, covariances, strict=True):
+        for cell, share in oracle.gaussian(complex(*target), covariance, expected).items():
+            expected[cell] += share
+    assert_allclose(gaussian_votes(targets, covariances, side).ravel(), list(expected.values()))
+
+
 def test_unit_votes_lean_no_way():
     quarters = np.arange(-12, 13) / 4
     stage = replace(SMALL, n_trees=len(quarters))

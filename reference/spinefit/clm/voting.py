@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from spinefit.arrays import Floats, Image, Ints
 from spinefit.clm.frame import locate, nearest_pixels, reference_image
+from spinefit.clm.stage import STEPS_PER_PIXEL
 from spinefit.clm.voters import Voters, reach_leaves, search_grid
 from spinefit.geometry.similarity import Similarity
 
@@ -28,6 +30,32 @@ def gaussian_votes(targets: Floats, covariance: Floats, side: int) -> Floats:
 
     Each (VOTE-GAUSSIAN) covers a square round its nearest cell, and sums to 1 there (VOTE-GAUSSIAN-WINDOW).
     """
+    xx, xy, yy = covariance.T
+    quarters = np.ascontiguousarray(STEPS_PER_PIXEL * targets.T)
+    x, y = places = np.floor(quarters).clip(0, STEPS_PER_PIXEL * (side - 1))
+    variance = float(xx.min(initial=np.inf))
+    # A leaf of one sample aims at a whole quarter of a pixel, and has the covariance εI.
+    alike = (places == quarters).all(axis=0) & (xx == variance) & (yy == variance) & (xy == 0)
+    votes = _spread_each(targets[~alike], covariance[~alike], side)
+    if not alike.any():
+        return votes
+    # So the votes of such leaves are counted first, and then spread together along each axis.
+    spread = _spreading_matrix(variance, side)
+    counts = np.bincount((y * len(spread) + x)[alike].astype(np.intp), minlength=len(spread) ** 2)
+    return np.asarray(votes + spread.T @ counts.reshape(len(spread), -1).astype(np.float64) @ spread)
+
+
+@lru_cache(maxsize=8)
+def _spreading_matrix(variance: float, side: int) -> Floats:
+    """(places, side) how a round Gaussian at each quarter of a pixel falls on the cells of one axis."""
+    places = np.arange(STEPS_PER_PIXEL * (side - 1) + 1)[:, None] / STEPS_PER_PIXEL
+    cells, radius = np.arange(side), np.ceil(GAUSSIAN_REACH * np.sqrt(variance))
+    density = np.exp(-0.5 * (cells - places) ** 2 / variance)
+    density *= np.abs(cells - nearest_pixels(places)) <= radius
+    return np.asarray(density / density.sum(axis=1, keepdims=True))
+
+
+def _spread_each(targets: Floats, covariance: Floats, side: int) -> Floats:
     xx, xy, yy = covariance.astype(np.float64).T
     inverse = np.stack([yy, -xy, xx]) / (xx * yy - xy * xy)
     radii = np.ceil(GAUSSIAN_REACH * np.sqrt(np.maximum(xx, yy))).astype(np.intp).clip(max=side)
@@ -61,8 +89,8 @@ def accumulate(voters: Voters, references: Ints, pixels: Ints) -> Floats:
         n_points, _, n_images, _ = leaves.shape
         if stage.voting == "gaussian":
             each = leaves.transpose(2, 0, 1, 3).reshape(n_images * n_points, -1, len(grid))
-            targets = ((sources - group.mean[reached]).reshape(-1, 2) for reached in each)
-            covariances = (group.covariance[reached.ravel()] for reached in each)
+            targets = ((sources - group.mean.take(reached, axis=0)).reshape(-1, 2) for reached in each)
+            covariances = (group.covariance.take(reached.ravel(), axis=0) for reached in each)
             votes = np.array([gaussian_votes(*pair, side) for pair in zip(targets, covariances, strict=True)])
         else:
             accumulator = np.arange(n_images * n_points).reshape(n_images, n_points).T[:, None, :, None]
