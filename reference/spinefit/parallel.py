@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import Any, TypeVar
 
 from spinefit.errors import InputError
@@ -86,8 +87,13 @@ def _window() -> int:
 
 
 @contextmanager
-def workers(jobs: int = 1, executor: Executor | None = None) -> Iterator[Executor | None]:
-    """The caller's executor, or a pool of `jobs` processes, or None for one job."""
+def workers(
+    jobs: int = 1, executor: Executor | None = None, preload: str = __name__
+) -> Iterator[Executor | None]:
+    """The caller's executor, or a pool of `jobs` processes, or None for one job.
+
+    preload: a module that new workers import at once, while the caller prepares their tasks.
+    """
     if jobs < 1:
         raise InputError(f"jobs must be 1 or more, not {jobs}")
     if executor is not None or jobs == 1:
@@ -101,7 +107,7 @@ def workers(jobs: int = 1, executor: Executor | None = None) -> Iterator[Executo
     # Workers inherit the environment, and each already has a core to itself.
     unset = [name for name in BLAS_THREAD_VARIABLES if name not in os.environ]
     os.environ.update(dict.fromkeys(unset, "1"))
-    pool = ProcessPoolExecutor(jobs, get_context("spawn"), initializer=_follow_parent)
+    pool = ProcessPoolExecutor(jobs, get_context("spawn"), _follow_parent, (preload,))
     try:
         _start_ignoring_interrupts(pool, jobs)
         yield pool
@@ -149,7 +155,7 @@ def _start_ignoring_interrupts(pool: Executor, jobs: int) -> None:
             signal.signal(signal.SIGINT, handler)
 
 
-def _follow_parent() -> None:
+def _follow_parent(preload: str = __name__) -> None:
     """Leave Ctrl-C to the parent, and exit when the parent dies."""
     from multiprocessing import parent_process
 
@@ -160,3 +166,4 @@ def _follow_parent() -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=exit_with_parent, daemon=True).start()
+    import_module(preload)

@@ -62,12 +62,13 @@ def train(
     data, out, config_file = Path(data), Path(out), Path(config) if config else None
     annotated = load_annotated(data, Path(layout) if layout else None, options)
     reserve_file(out, [*annotated.inputs, config_file], "a model", is_model)
-    selection = select_for_training(annotated, unchecked)
-    examples = to_examples(selection.annotated)
-    with explaining_omissions(selection):
-        settings = configured(choose_settings(preset, examples), config_file)
-        with workers(jobs, executor) as pool, prefix_errors(data):
-            model = train_model(examples, settings, levels, seed, pool, progress)
+    with workers(jobs, executor, preload=train_model.__module__) as pool:
+        selection = select_for_training(annotated, unchecked)
+        examples = to_examples(selection.annotated)
+        with explaining_omissions(selection):
+            settings = configured(choose_settings(preset, examples), config_file)
+            with prefix_errors(data):
+                model = train_model(examples, settings, levels, seed, pool, progress)
     save_model(out, model)
     notes = (*selection.omissions, *selection.notes)
     return TrainingResult(out, model, annotated.n_skipped, selection.doubts, selection.n_unchecked, notes)
