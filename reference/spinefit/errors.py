@@ -1,5 +1,6 @@
 """The errors that a user can mend."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,7 +17,9 @@ class MissingExtraError(InputError):
 
     def __str__(self) -> str:
         purpose, extra = self.args
-        return f'{purpose} needs the "{extra}" extra. In the project\'s folder, run: pip install ".[{extra}]"'
+        # This Python's pip finds spinefit installed, from whatever source, and adds only the extra.
+        command = f'{sys.executable} -m pip install "spinefit[{extra}]"'
+        return f'{purpose} needs the "{extra}" extra. Run: {command}'
 
 
 @contextmanager

@@ -299,7 +299,7 @@ def test_other_refusals(tmp_path, monkeypatch):
         with pytest.raises(InputError, match=cause):
             read_image(tmp_path / name)
     monkeypatch.setitem(sys.modules, "pydicom", None)
-    with pytest.raises(MissingExtraError, match=r'pip install "\.\[dicom\]"'):
+    with pytest.raises(MissingExtraError, match=r'pip install "spinefit\[dicom\]"'):
         read_image(tmp_path / "clip.dcm")
 
 

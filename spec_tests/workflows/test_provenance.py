@@ -271,8 +271,8 @@ def test_labelme_finds_a_picture_beside_the_file_that_it_is_to_save(dicom):
     document["shapes"][1]["flags"]["accepted"] = True
     Path("scans/out/a.json").write_text(json.dumps(document))
     assert states("scans/out/fits.csv") == [("corrected", ""), ("accepted", "")]
-    with pytest.raises(InputError, match="holds no images"):
-        fit("model.npz", "scans/out", "next")
+    (again,) = fit("model.npz", "scans/out", "next").cases
+    assert again.row.image.samefile(dicom)  # and not the picture for labelme
 
 
 def test_a_fit_without_labelme_leaves_only_the_labelme_files_that_were_edited():

@@ -159,7 +159,7 @@ def test_without_the_mesh_extra_the_command_says_what_to_install(tmp_path):
     command = [sys.executable, "-c", script, "reconstruct", tmp_path, "--out", tmp_path / "a.glb"]
     answer = subprocess.run(command, capture_output=True, text=True)
     assert answer.returncode == 2
-    assert 'pip install ".[mesh]"' in answer.stderr
+    assert 'pip install "spinefit[mesh]"' in answer.stderr
 
 
 def test_the_manuals_python_example_runs(tmp_path, monkeypatch, capsys, no_picture):

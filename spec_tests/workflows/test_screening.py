@@ -173,5 +173,5 @@ def test_centres_drawn_in_labelme_beside_each_image_are_used():
         Path(f"scans/{name}.json").write_text(json.dumps({"shapes": [*shapes[::-1], box]}))
     result = fit("model.npz", "scans", "b", options=ReadingOptions(spacing_mm=1.6), pictures=False)
     np.testing.assert_allclose(result.cases[0].points, expected.points, atol=1e-3)
-    used, unused, ignored = result.notes
+    used, unused, ignored, _ = result.notes  # the last says that b.png has no clicks
     assert (used.endswith(": 1."), "'L7' is not a level" in unused, "rectangle" in ignored) == (True,) * 3

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from spinefit.cli.common import progress_bars
-from spinefit.cli.printing import exit_if_skipped
+from spinefit.cli.printing import echo_some, exit_if_skipped
 from spinefit.cli.reading import LayoutFile, Pts
 from spinefit.cli.train import Levels, split_levels
 from spinefit.files.options import PtsConvention, ReadingOptions
@@ -26,9 +26,9 @@ def accept(
     layout: LayoutFile = None,
     pts: Pts = PtsConvention.VXL,
 ) -> None:
-    """Record that you have checked outlines, so that `train` learns from them.
+    """Record that you have checked outlines.
 
-    The decision is saved in each points file. No point is changed.
+    `train` then learns from them. The decision is saved in each points file. No point is changed.
     """
     from spinefit.workflows import accepting
 
@@ -43,8 +43,7 @@ def accept(
             options=ReadingOptions(pts),
             progress=progress,
         )
-    for line in result.still_flagged:
-        typer.echo(f"still flagged: {line}")
+    echo_some("still flagged", result.still_flagged, "which `spinefit review` shows first")
     state = "unreadable" if unreadable else "accepted"
     typer.echo(f"Outlines that are now {state}: {result.n_changed}. Files changed: {len(result.files)}.")
     if result.still_flagged:

@@ -11,9 +11,11 @@ from spinefit.parallel import Progress, available_cores
 
 ALL_CORES = available_cores()
 
-Jobs = Annotated[int, typer.Option(min=1, help="Processes to use.", show_default="all cores")]
+Jobs = Annotated[int, typer.Option(min=1, metavar="N", help="Processes to use.", show_default="all cores")]
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write to.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="The same seed gives the same result.")]
+Seed = Annotated[
+    int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="The same seed gives the same result.")
+]
 
 
 def _spacing(text: str) -> float | tuple[float, ...]:

@@ -18,7 +18,7 @@ app = typer.Typer()
 
 @app.command()
 def demo(out: OutFolder = Path("spinefit-demo"), jobs: Jobs = ALL_CORES) -> None:
-    """Train, fit, score and track on synthetic images, in under a minute."""
+    """Train, fit and track on synthetic images, to try it out."""
     from spinefit.workflows import demonstrating
 
     with progress_bars() as progress:

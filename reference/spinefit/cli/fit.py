@@ -1,5 +1,6 @@
 """`spinefit fit` and `measure`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +9,7 @@ import typer
 
 from spinefit.cli.common import ALL_CORES, Jobs, OutFolder, SpacingMm, progress_bars
 from spinefit.cli.grading import NormalsFile, NormalsModel, RuleName, Spans, split_spans
-from spinefit.cli.printing import exit_if_skipped
+from spinefit.cli.printing import MOST_LINES, counted, echo_some, exit_if_skipped
 from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
 from spinefit.cli.track import Facing
 from spinefit.files.options import PtsConvention, ReadingOptions
@@ -19,9 +20,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-MOST_FLAGS_NAMED = 10
-
-Pictures = Annotated[bool, typer.Option(help="Draw an overlay an image, and report.html.")]
+Pictures = Annotated[bool, typer.Option(help="Write an overlay of each image, and report.html.")]
 
 
 @app.command()
@@ -42,7 +41,7 @@ def fit(
         typer.Option(case_sensitive=False, help="The side that the patients face.", show_default="as found"),
     ] = None,
     labelme: Annotated[
-        bool, typer.Option("--labelme", help="Also write <stem>.json to correct in labelme, and list that.")
+        bool, typer.Option("--labelme", help="Also write <stem>.json, to correct in labelme.")
     ] = False,
     pictures: Pictures = True,
     trace: Annotated[
@@ -58,6 +57,7 @@ def fit(
     A bad row is named and skipped, and the exit status is then 1.
     """
     from spinefit.workflows import fitting
+    from spinefit.workflows.input_notes import some_of
 
     with progress_bars() as progress:
         result = fitting.fit(
@@ -74,8 +74,11 @@ def fit(
             jobs=jobs,
             progress=progress,
         )
-    for path in result.kept:
-        typer.echo(f"Kept {path}, which has been edited, and measured it in place of the new fit.")
+    if result.kept:
+        typer.echo(
+            "Kept and measured in place of a new fit, since someone has worked on them: "
+            f"{some_of([str(path) for path in result.kept])}."
+        )
     for note in result.notes:
         typer.echo(note)
     echo_cases("Fitted", result.cases, result.folder, result.report)
@@ -84,7 +87,7 @@ def fit(
 
 @app.command()
 def measure(
-    data: Annotated[Path, typer.Argument(help="A manifest with points, such as the fits.csv of `fit`.")],
+    data: Annotated[Path, typer.Argument(help="A manifest with points, or the folder of `fit` or `review`.")],
     out: OutFolder,
     model: NormalsModel = None,
     normals: NormalsFile = None,
@@ -97,9 +100,9 @@ def measure(
     pts: Pts = PtsConvention.VXL,
     jobs: Jobs = ALL_CORES,
 ) -> None:
-    """Measure and grade existing outlines, by vertebra, joint and patient.
+    """Measure and grade outlines that you already have.
 
-    It needs no images. For research, not diagnosis.
+    It writes tables of vertebrae, joints and patients, and needs no images. For research, not diagnosis.
     """
     from spinefit.measures.morphometry import checked_rule
     from spinefit.workflows import measuring
@@ -129,7 +132,7 @@ def measure(
 
 def _exit_if_wrong(tables: "StudyTables", skipped: Sequence[str]) -> None:
     """Name the rows that are bad or that contradict each other, for which the exit status is 1."""
-    for line in tables.notes[:MOST_FLAGS_NAMED]:
+    for line in tables.notes[:MOST_LINES]:
         typer.echo(f"note: {line}", err=True)
     if tables.notes:
         typer.echo(
@@ -147,15 +150,16 @@ def _exit_if_wrong(tables: "StudyTables", skipped: Sequence[str]) -> None:
 def echo_cases(verb: str, cases: Sequence["MeasuredImage"], folder: Path, report: Path | None) -> None:
     results = [result for case in cases for result in case.results]
     flagged = [result for result in results if result.flagged]
-    for result in flagged[:MOST_FLAGS_NAMED]:
-        typer.echo(f"flagged: {result.image}, {result.level}: {result.flag_cause}")
-    if len(flagged) > MOST_FLAGS_NAMED:
-        typer.echo(f"flagged: {len(flagged) - MOST_FLAGS_NAMED} more, which results.csv lists")
+    levels_by_doubt = defaultdict(list)
+    for result in flagged:
+        levels_by_doubt[result.image, result.flag_cause].append(result.level)
+    lines = [f"{image}, {' '.join(levels)}: {cause}" for (image, cause), levels in levels_by_doubt.items()]
+    echo_some("flagged", lines, "which results.csv lists")
     counts = f"Outlines: {len(results)}, flagged: {len(flagged)}"
     if any(result.grade is not None for result in results):
         counts += (
             f", grade 1 or more and not flagged: {sum(bool(r.grade) and not r.flagged for r in results)}"
         )
-    typer.echo(f"{verb} {len(cases)} image{'s' * (len(cases) > 1)} into {folder}. {counts}.")
+    typer.echo(f"{verb} {counted(len(cases), 'image')} into {folder}. {counts}.")
     if report:
         typer.echo(f"Open {report} to see them, least certain first.")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from spinefit.cli.common import ALL_CORES, Jobs, OutFolder, SpacingMm, progress_bars
-from spinefit.cli.printing import echo_findings
+from spinefit.cli.printing import counted, echo_findings
 from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
 from spinefit.cli.track import Facing
 from spinefit.files.options import AnnotationFormat, CoordinateUnit, PtsConvention, ReadingOptions
@@ -24,7 +24,9 @@ def import_annotations(
     layout: LayoutFile = None,
     facing: Annotated[
         Facing | None,
-        typer.Option(case_sensitive=False, help="The patient's front.", show_default="by the points' names"),
+        typer.Option(
+            case_sensitive=False, help="The side that the patients face.", show_default="by the points' names"
+        ),
     ] = None,
     format: Annotated[
         AnnotationFormat | None,
@@ -41,9 +43,10 @@ def import_annotations(
     detector_spacing: DetectorSpacing = False,
     jobs: Jobs = ALL_CORES,
 ) -> None:
-    """Turn another tool's annotations into a manifest and point files, and draw them.
+    """Convert the annotations of another tool.
 
-    The exit status is 2 if any image could not be imported, 1 for doubts alone, and otherwise 0.
+    It writes a manifest, point files and drawings. The exit status is 2 if any image could not be imported,
+    1 for doubts alone, and otherwise 0.
     """
     from spinefit.workflows import importing
 
@@ -61,7 +64,7 @@ def import_annotations(
         )
     status = echo_findings(imported.errors, imported.doubts, imported.notes)
     typer.echo(
-        f"Imported {imported.n_images} images into {imported.manifest}. "
+        f"Imported {counted(imported.n_images, 'image')} into {imported.manifest}. "
         f"Errors: {len(imported.errors)}. Doubts: {len(imported.doubts)}. Look at the drawings in {out}."
     )
     raise typer.Exit(status)

@@ -31,6 +31,7 @@ from spinefit.parallel import BLAS_THREAD_VARIABLES
 # Plain help, because rich takes longer to import than everything else together.
 app = typer.Typer(
     help="Outline vertebrae on X-rays, and track them through fluoroscopy. For research, not diagnosis.",
+    epilog="Try `spinefit demo` first. For your own images, run `spinefit review FOLDER --out study`.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

@@ -11,6 +11,19 @@ if TYPE_CHECKING:
     from spinefit.scores.summary import Summary
 
 SUMMARY_FORMATS = (".0f", ".3f", ".3f", ".1f", ".1f")  # of a Summary's fields
+MOST_LINES = 10  # of a list that grows with the study
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def echo_some(prefix: str, lines: Sequence[str], rest: str) -> None:
+    """The first lines of a long list. rest: how to end the line that counts the others."""
+    for line in lines[:MOST_LINES]:
+        typer.echo(f"{prefix}: {line}")
+    if len(lines) > MOST_LINES:
+        typer.echo(f"{prefix}: {len(lines) - MOST_LINES} more, {rest}")
 
 
 def echo_table(rows: Sequence[Sequence[object]]) -> None:

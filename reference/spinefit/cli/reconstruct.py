@@ -27,7 +27,7 @@ def reconstruct(
     mesh_up: Annotated[str, typer.Option(metavar="AXIS", help="The meshes' upward axis.")] = "z",
     mesh_unit: Annotated[str, typer.Option(metavar="mm|cm|m", help="The meshes' unit.")] = "mm",
 ) -> None:
-    """Turn a track into a 3-D animation for Blender or any glTF viewer.
+    """Turn a track into a 3-D animation in glTF, as for Blender.
 
     One view cannot see width, so each vertebra's width is the generic shape's, scaled with its outline.
     """

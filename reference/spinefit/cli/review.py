@@ -22,7 +22,9 @@ def review(
     out: OutFolder,
     model: Annotated[
         Path | None,
-        typer.Option("--model", metavar="MODEL", help="Fit with this.", show_default="train one as you go"),
+        typer.Option(
+            "--model", metavar="MODEL", help="The model to fit with.", show_default="train one as you go"
+        ),
     ] = None,
     layout: LayoutFile = None,
     reader: Annotated[str, typer.Option(metavar="NAME", help="Who decides, for the record.")] = "",
@@ -31,17 +33,24 @@ def review(
     port: Annotated[
         int | None,
         typer.Option(
-            min=0, max=65535, metavar="N", help="0 takes a free one.", show_default="the study's own"
+            min=0,
+            max=65535,
+            metavar="N",
+            help="The port; 0 takes a free one.",
+            show_default="the study's own",
         ),
     ] = None,
     browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
-    preset: Annotated[str, typer.Option(metavar="default|fast|paper", help="How to train.")] = "default",
+    preset: Annotated[
+        str, typer.Option(metavar="default|fast|paper", help="The settings to train with.")
+    ] = "default",
     config: Config = None,
     spacing_mm: SpacingMm = None,
     detector_spacing: DetectorSpacing = False,
     pts: Pts = PtsConvention.VXL,
     jobs: Annotated[
-        int, typer.Option(min=1, help="Processes to train with.", show_default="all cores but one")
+        int,
+        typer.Option(min=1, metavar="N", help="Processes to train with.", show_default="all cores but one"),
     ] = max(ALL_CORES - 1, 1),
 ) -> None:
     """Place, correct and accept outlines in your browser.

@@ -29,12 +29,16 @@ class Experiment(StrEnum):
 
 @app.command()
 def study(
-    experiment: Annotated[Experiment, typer.Argument(metavar="crossval|sweep|votes|constraint")],
+    experiment: Annotated[Experiment, typer.Argument(metavar="EXPERIMENT", help="What to compare.")],
     data: AnnotatedData,
     out: OutFolder,
     preset: Annotated[
         str | None,
-        typer.Option(metavar="default|fast|paper", show_default="default for crossval, else paper"),
+        typer.Option(
+            metavar="default|fast|paper",
+            help="The settings to start from.",
+            show_default="default for crossval, else paper",
+        ),
     ] = None,
     config: Config = None,
     layout: LayoutFile = None,
@@ -48,13 +52,15 @@ def study(
         ),
     ] = None,
     stage: Annotated[
-        int, typer.Option(min=0, help="The stage to sweep, from 1.", show_default="the last")
+        int, typer.Option(min=0, metavar="N", help="The stage to sweep, from 1.", show_default="the last")
     ] = 0,
-    folds: Annotated[int, typer.Option(min=2, help="Parts to split the patients into.")] = 4,
+    folds: Annotated[int, typer.Option(min=2, metavar="N", help="Parts to split the patients into.")] = 4,
     first_fold_only: Annotated[
         bool, typer.Option("--first-fold-only", help="Test on one part, not on each in turn.")
     ] = False,
-    repeats: Annotated[int, typer.Option(min=1, max=1000, help="Trainings with different seeds.")] = 1,
+    repeats: Annotated[
+        int, typer.Option(min=1, max=1000, metavar="N", help="Trainings with different seeds.")
+    ] = 1,
     unchecked: Unchecked = False,
     seed: Seed = 0,
     spacing_mm: SpacingMm = None,

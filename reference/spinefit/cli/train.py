@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from spinefit.cli.common import ALL_CORES, Jobs, Seed, SpacingMm, progress_bars
+from spinefit.cli.printing import counted
 from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
 from spinefit.files.options import PtsConvention, ReadingOptions
 
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-AnnotatedData = Annotated[Path, typer.Argument(help="A manifest, or a folder of images and point files.")]
+AnnotatedData = Annotated[
+    Path, typer.Argument(help="A manifest, a folder of images and point files, or the folder of `review`.")
+]
 Config = Annotated[
     Path | None,
     typer.Option(metavar="FILE.toml", help="Settings that replace the preset's, as `info` shows."),
@@ -32,7 +35,9 @@ Unchecked = Annotated[
 def train(
     data: AnnotatedData,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
-    preset: Annotated[str, typer.Option(metavar="default|fast|paper", help="The settings.")] = "default",
+    preset: Annotated[
+        str, typer.Option(metavar="default|fast|paper", help="fast trades a little accuracy for speed.")
+    ] = "default",
     config: Config = None,
     layout: LayoutFile = None,
     levels: Levels = None,
@@ -96,7 +101,7 @@ def describe(model: "SpineModel") -> list[str]:
     ]
     if held := model.held_back:
         lines.append(
-            f"Mean error on {held.n_images} held-back images: {held.fit_error:.2f} {held.unit}, "
+            f"Mean error on {counted(held.n_images, 'held-back image')}: {held.fit_error:.2f} {held.unit}, "
             f"from {held.start_error:.2f} {held.unit} at the start. The model then learnt from all images."
         )
         if held.fit_error >= held.start_error:

@@ -36,7 +36,7 @@ from spinefit.workflows.cases import (
     measure_images,
     write_overlay,
 )
-from spinefit.workflows.input_notes import burned_in_notes, manifest_notes
+from spinefit.workflows.input_notes import burned_in_notes, manifest_notes, some_of
 from spinefit.workflows.job_arguments import checks_arguments
 from spinefit.workflows.screening import causes_by_level, screen
 from spinefit.workflows.study_tables import StudyTables, study_tables
@@ -131,6 +131,12 @@ def fit(
             tables = study_tables(cases, layout, listed=rows)
             write_summaries(folder, cases, tables, pictures, skipped)
     kept = tuple(path for files in edited for path in files)
+    unclicked = [row.name for row, files in zip(rows, edited, strict=True) if not (row.centres or files)]
+    if unclicked and layout.is_spine and not opened.chain:
+        notes.append(
+            f"This model cannot find the spine by itself, and there are no clicks for {some_of(unclicked)}. "
+            "Give --centres, or train with find_spine = true, as default and fast do."
+        )
     if pictures or labelme:
         notes += burned_in_notes(case.row.name for case in cases if case.geometry.burned_in_text)
     notes += [*folder.notes, *(f"Kept {path}, which someone has changed." for path in folder.kept)]

@@ -11,7 +11,7 @@ from spinefit.files.images.fingerprints import Fingerprint, fingerprint
 from spinefit.files.images.grids import Geometry
 from spinefit.files.importing.annotation import Marking
 from spinefit.files.importing.coordinates import agree, place_annotation
-from spinefit.files.importing.pairing import MANIFEST, WHAT_WE_IMPORT, Pairing, Source, pair_annotations
+from spinefit.files.importing.pairing import WHAT_WE_IMPORT, Pairing, Source, pair_annotations
 from spinefit.files.importing.placing import Placed
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, find_layout, layout_path, write_layout
 from spinefit.files.landmarks.outlines import Outlines, write_outlines
@@ -20,7 +20,7 @@ from spinefit.files.landmarks.records import VertebraRecord, outlines_by_level
 from spinefit.files.options import DEFAULT_READING, AnnotationFormat, CoordinateUnit, ReadingOptions
 from spinefit.files.outputs.folders import OutputFolder, open_folder
 from spinefit.files.outputs.writing import unique_stems
-from spinefit.files.tables.manifests import Row, write_manifest
+from spinefit.files.tables.manifests import IMPORTED, Row, write_manifest
 from spinefit.files.tables.rows import row_geometry, row_image
 from spinefit.files.text import natural_order, quoted
 from spinefit.layout import Facing, Layout
@@ -106,7 +106,7 @@ def import_annotations(
             folder.reserve(
                 [f"{row.stem}{suffix}" for row in rows for suffix in (".pts", ".jpg")], keep_edited=True
             )
-            folder.reserve_table(MANIFEST, ["image"])
+            folder.reserve_table(IMPORTED, ["image"])
             tasks = ((row, pairing.sources[row.image], request) for row in rows)
             for done, result in enumerate(run_tasks(_convert, tasks, pool), 1):
                 if isinstance(result, str):
@@ -118,11 +118,11 @@ def import_annotations(
             if not converted:
                 raise InputError(_refusal(data, errors))
             _write(folder, converted, request)
-        checked = check(out / MANIFEST, out, options=options, executor=pool, progress=progress)
+        checked = check(out / IMPORTED, out, options=options, executor=pool, progress=progress)
     left_out = [f"{each.row.where}: left out {cause}" for each in converted for cause in each.placed.left_out]
     kept = [f"{path} was edited, so it is kept as it is" for path in folder.kept]
     return Imported(
-        out / MANIFEST,
+        out / IMPORTED,
         len(converted),
         errors=(*errors, *checked.errors),
         doubts=(*left_out, *checked.doubts),
@@ -178,7 +178,7 @@ def _write(folder: OutputFolder, converted: Sequence[_Converted], request: _Requ
         )
         spacing_mm = request.options.sides_mm or each.row.spacing_mm
         rows.append(replace(each.row, points=folder.path / name, spacing_mm=spacing_mm))
-    write_manifest(folder.staging / MANIFEST, rows, layout.names if layout else (), folder.path)
+    write_manifest(folder.staging / IMPORTED, rows, layout.names if layout else (), folder.path)
 
 
 def _notes(pairing: Pairing, converted: Sequence[_Converted]) -> Iterator[str]:

@@ -7,6 +7,7 @@ from spinefit.files.landmarks.unused import unused_parts
 from spinefit.files.outputs import first_release
 from spinefit.files.tables.delimited import column_key
 from spinefit.files.tables.manifests import Manifest, Row
+from spinefit.files.tables.results import FITS
 from spinefit.layout import Layout
 
 MOST_NAMED = 3
@@ -34,9 +35,19 @@ def manifest_notes(manifest: Manifest, layout: Layout, reads_points: bool = True
             f"labelme may have saved corrections to {some_of(astray)}, which are not listed. "
             "To use them, list them in the manifest."
         )
+    if reads_points and (unlisted := _unlisted_fits(manifest)):
+        yield f"Left out, since {manifest.path} does not list them: {some_of(unlisted)}."
     files = {path for row in manifest.rows for path in (row.centres, reads_points and row.points) if path}
     for part, count in Counter(part for path in sorted(files) for part in unused_parts(path)).items():
         yield f"Ignored in {count} of the points files: {part}."
+
+
+def _unlisted_fits(manifest: Manifest) -> list[str]:
+    """fits.csv lists only the last run, so its folder may hold the outlines of earlier ones too."""
+    if manifest.path.name != FITS:
+        return []
+    listed = {row.points.stem for row in manifest.rows if row.points}
+    return sorted(path.name for path in manifest.path.parent.glob("*.pts") if path.stem not in listed)
 
 
 def _saved_beside_image(row: Row) -> str:

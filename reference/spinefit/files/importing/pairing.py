@@ -17,10 +17,9 @@ from spinefit.files.limits import MAX_ROWS, check_limit
 from spinefit.files.options import AnnotationFormat
 from spinefit.files.outputs import first_release
 from spinefit.files.outputs.writing import image_stem
-from spinefit.files.tables.manifests import Row, read_manifest
+from spinefit.files.tables.manifests import IMPORTED, Row, read_manifest
 from spinefit.files.text import folded, quoted
 
-MANIFEST = "data.csv"
 WHAT_WE_IMPORT = ", ".join(AnnotationFormat)
 
 
@@ -109,7 +108,7 @@ def pair_annotations(data: Path, named: AnnotationFormat | None, out: Path) -> P
     """data: a manifest, a folder to search, or one file of annotations whose images lie near it."""
     if not data.exists():
         raise InputError(f"{data}: no such file or folder")
-    listed = data / MANIFEST if data.is_dir() and not (out.exists() and out.samefile(data)) else data
+    listed = data / IMPORTED if data.is_dir() and not (out.exists() and out.samefile(data)) else data
     if pairing := _pair_listed(listed, named):
         return pairing
     root = data if data.is_dir() else data.parent

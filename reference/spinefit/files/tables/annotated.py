@@ -13,7 +13,7 @@ from spinefit.files.images.reading import Images
 from spinefit.files.landmarks.layouts import find_layout, layout_path
 from spinefit.files.landmarks.records import VertebraRecord
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
-from spinefit.files.tables.manifests import Manifest, Row, read_manifest
+from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest, Row, read_manifest
 from spinefit.files.tables.rows import row_centres, row_geometry, row_outlines, row_statuses
 from spinefit.files.text import folded
 from spinefit.layout import Layout
@@ -93,10 +93,12 @@ def load_annotated(
     if not rows:
         lack = (
             "no row has points"
-            if data.suffix.lower() == ".csv"
-            else "no image has a point file of the same name"
+            if manifest.path.suffix.lower() in TABLE_SUFFIXES
+            else "no image has a point file of the same name beside it"
         )
-        raise InputError(f"{data}: {lack}")
+        raise InputError(
+            f"{manifest.path}: {lack}. List the points in a manifest, or make them with `spinefit review`"
+        )
     geometries = tuple(row_geometry(row, options) for row in rows)
     known = known or Layout.single_object(len(row_outlines(rows[0], geometries[0], None, options).points))
     opened = list(zip(rows, geometries, strict=True))

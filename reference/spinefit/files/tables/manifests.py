@@ -20,9 +20,11 @@ from spinefit.files.outputs.ledger import Ownership, ownership
 from spinefit.files.outputs.writing import image_stem, relative_path, unique_stems, write_csv
 from spinefit.files.tables import workbooks
 from spinefit.files.tables.delimited import MISSING, Record, Table, column_key, read_table
+from spinefit.files.tables.results import FITS
 from spinefit.files.text import folded, is_number, quoted
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *workbooks.SUFFIXES)
+IMPORTED = "data.csv"  # the manifest that `import` writes
 STATUSES = ("normal", "deformed", "grade1", "grade2", "grade3")
 SPACING_COLUMNS = ("spacingmm", "spacingxmm", "spacingymm")
 OTHER_SPACING_COLUMNS = ("pixelspacing", "pixelspacingmm", "pixelsizemm", "mmperpixel")
@@ -81,11 +83,16 @@ class Manifest:
 def read_manifest(path: Path, images_optional: bool = False) -> Manifest:
     """Raises only if the whole file is of no use. A bad row has a `problem`, and the others stand.
 
+    A folder of results has no images, and stands for the manifest that `fit` or `import` wrote in it.
     images_optional: rows may have points alone. Listed images are done without if none of them exists.
     """
     ignored: tuple[str, ...] = ()
     if path.is_dir():
-        rows = _folder_rows(path) or (_points_rows(path.iterdir()) if images_optional else [])
+        if not (rows := _folder_rows(path)):
+            for listing in (path / FITS, path / IMPORTED):
+                if listing.is_file():
+                    return read_manifest(listing, images_optional)
+            rows = _points_rows(path.iterdir()) if images_optional else []
     elif not path.exists():
         raise InputError(f"{path}: no such file or folder")
     elif path.suffix.lower() in TABLE_SUFFIXES:

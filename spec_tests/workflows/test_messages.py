@@ -1,0 +1,69 @@
+"""What the commands tell someone who tries them in the obvious way."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from spec_tests.workflows.outlining import rows_of, run, tiny_settings, write_six_point_set
+from spinefit import InputError, accept, fit, import_annotations, measure, train
+from spinefit.cli import printing
+from spinefit.workflows import training
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    """A model with no finder, and in out/ its fits of four images."""
+    folder = tmp_path_factory.mktemp("messages")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(training, "choose_settings", tiny_settings)
+        train(write_six_point_set(folder / "data") / "train.csv", folder / "model.npz")
+        fit(folder / "model.npz", folder / "data/test.csv", folder / "out", pictures=False)
+        yield folder
+
+
+@pytest.fixture(autouse=True)
+def in_a_copy(fitted, tmp_path, monkeypatch):
+    shutil.copytree(fitted, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_folder_of_results_keeps_its_patients_and_millimetres():
+    import_annotations("data/test.csv", "imported", facing="left")
+    for folder in ("out", "imported"):
+        measure(folder, f"tables/{folder}", pictures=False)
+        first = rows_of(Path("tables", folder, "results.csv"))[0]
+        assert (first["group"], first["unit"]) == ("patient024", "mm")
+    assert train("imported", "second.npz").model.n_images == 4
+
+
+def test_the_outlines_of_an_earlier_batch_are_named_when_they_are_left_out():
+    assert not any("does not list" in note for note in measure("out", "tables", pictures=False).notes)
+    fit("model.npz", "data/train.csv", "out", pictures=False)
+    notes = " ".join(measure("out", "tables", pictures=False).notes)
+    assert "does not list them: patient024.pts, patient025.pts, patient026.pts and 1 more" in notes
+
+
+def test_images_with_no_points_lead_to_the_review():
+    with pytest.raises(InputError, match=r"no image has a point file.*`spinefit review`"):
+        train("data/images", "second.npz")
+
+
+def test_a_model_that_needs_clicks_says_so_and_long_lists_are_cut(capsys, monkeypatch):
+    assert run("fit", "model.npz", "data/test.csv", "--no-pictures", "--out", "out") == 0
+    assert "cannot find the spine" not in capsys.readouterr().out
+    monkeypatch.setattr(printing, "MOST_LINES", 2)
+    assert run("fit", "model.npz", "data/images", "--no-pictures", "--out", "bare") == 0
+    said = capsys.readouterr().out
+    assert "cannot find the spine by itself, and there are no clicks for patient000.png" in said
+    assert "patient000.png, L1 L2: the count of levels is doubtful" in said
+    assert said.count("flagged: patient") == 2
+    assert run("accept", "bare") == 0
+    assert "still flagged: 22 more" in capsys.readouterr().out
+
+
+def test_the_files_that_a_fit_keeps_take_one_line(capsys):
+    accept("out", flagged=True)
+    assert run("fit", "model.npz", "data/test.csv", "--no-pictures", "--out", "out") == 0
+    (line,) = (line for line in capsys.readouterr().out.splitlines() if line.startswith("Kept"))
+    assert line.endswith("patient026.pts and 1 more.")
