@@ -51,11 +51,24 @@ def test_one_click_places_one_vertebra_at_the_given_scale():
     assert vertebra_depths(points, layout)[3] == pytest.approx(70)
 
 
-def test_mean_shapes_take_the_depth_of_those_that_are_drawn():
+def test_mean_shapes_take_after_a_drawn_one_and_the_nearest_most():
     layout, centres = LAYOUTS[0], clicks(T12=(0, 0), L4=(0, 160))
     plain = place_mean_shapes(layout, centres, "left", 1)
     drawn = np.where(np.arange(20)[:, None] < 4, plain * (1.3, 1), np.nan)
-    np.testing.assert_allclose(place_mean_shapes(layout, centres, "left", 1, drawn), plain * (1.3, 1))
+    placed = place_mean_shapes(layout, centres, "left", 1, drawn)
+    deeper = vertebra_depths(placed, layout) / vertebra_depths(plain, layout)
+    assert 1.3 > deeper[1] > deeper[2] > deeper[3] > deeper[4] > 1.1
+    np.testing.assert_allclose(placed[:, 1], plain[:, 1], atol=1e-9)
+
+
+def test_a_drawn_wedge_is_not_passed_on():
+    layout, centres = LAYOUTS[0], clicks(T12=(0, 0), L4=(0, 160))
+    plain, top = place_mean_shapes(layout, centres, "left", 1), layout.vertebrae[0]
+    drawn = np.where(np.arange(20)[:, None] < 4, plain, np.nan)
+    drawn[top.upper[0], 1] += 10
+    placed = place_mean_shapes(layout, centres, "left", 1, drawn)
+    before, after = (layout.vertebrae[1].heights(points) for points in (plain, placed))
+    assert after[0] / after[-1] == pytest.approx(before[0] / before[-1], abs=0.01)
 
 
 def test_a_click_names_the_level_that_is_expected_there():

@@ -6,13 +6,14 @@ from spinefit.arrays import Bools, Complexes, Floats, known, to_complex, to_poin
 from spinefit.editing.resampling import corner_positions, resample_outline
 from spinefit.geometry.splines import spline_points
 from spinefit.layout import Facing, Layout, Vertebra
-from spinefit.measures.heights import vertebra_depths
 from spinefit.phantom.body import body_layout, body_outline
 from spinefit.surface.generic import body_size
 
 STEP = 1.28  # from one vertebra's centre to the next, in heights of a body
 HEIGHTS = (0.98, 0.94, 1.03)  # anterior, middle and posterior, as shares of the body's height
 CONTOUR_POINTS = 60
+ALIKE = 2.0  # over how many levels vertebrae differ from their mean shapes in much the same way
+OWN_VARIANCE = 0.5  # of a vertebra's own difference, over that which it shares with its neighbours
 
 
 def place_mean_shapes(
@@ -21,21 +22,19 @@ def place_mean_shapes(
     """(n, 2) points for every level from the first centre to the last, along a curve through the centres.
 
     centres: (vertebrae, 2), NaN where unknown. pixels_per_mm: gives the size if there is only one centre.
-    drawn: (n, 2) outlines that are right already, whose depth the mean shapes take on.
+    drawn: (n, 2) outlines that are right already, whose size, tilt and proportions the mean shapes take on.
     """
     points = np.full((layout.n_points, 2), np.nan)
     depths, _, heights = np.transpose([body_size(name) for name in layout.names])
     places, poses = _along_the_spine(centres, known(centres), heights, pixels_per_mm)
+    bodies = [_mean_body(*each) for each in zip(layout.vertebrae, depths, heights, strict=True)]
+    bodies = bodies if facing == "left" else [-body.conj() for body in bodies]
     if drawn is not None:
-        with np.errstate(invalid="ignore", divide="ignore"):
-            ratios = vertebra_depths(drawn, layout) / (depths * np.abs(poses))
-        if (usable := np.isfinite(ratios) & (ratios > 0)).any():
-            depths = depths * np.median(ratios[usable])
+        bodies = _like_the_drawn(layout, bodies, poses, drawn)
     for level in np.flatnonzero(np.isfinite(places)):
-        vertebra = layout.vertebrae[level]
-        body = _mean_body(vertebra, depths[level], heights[level])
-        body = body if facing == "left" else -body.conj()
-        points[list(vertebra.outline)] = to_points(places[level] + poses[level] * body)
+        points[list(layout.vertebrae[level].outline)] = to_points(
+            places[level] + poses[level] * bodies[level]
+        )
     return points
 
 
@@ -69,6 +68,27 @@ def _along_the_spine(
     places[between] = to_complex(spline_points(centres[clicked], parameters, closed=False))
     poses[between] = np.gradient(places[between], down_mm[between]) / 1j
     return places, poses
+
+
+def _like_the_drawn(
+    layout: Layout, bodies: list[Complexes], poses: Complexes, drawn: Floats
+) -> list[Complexes]:
+    """The bodies, turned and stretched as the drawn vertebrae are, and most like the nearest of those.
+
+    The changes are linear maps, which cannot pass on a wedge or a biconcavity.
+    """
+    examples = np.flatnonzero(layout.present(drawn) & (np.abs(poses) > 0))
+    changes = np.zeros((len(examples), 2), complex)
+    for row, level in enumerate(examples):
+        body, outline = bodies[level], to_complex(drawn[list(layout.vertebrae[level].outline)])
+        terms = np.column_stack([body, body.conj(), np.ones(len(body))])
+        changes[row] = np.linalg.lstsq(terms, outline / poses[level] - body)[0][:2]
+    # The mean of a Gaussian process along the spine, with a part that all levels share.
+    covariance = 1 + np.exp(-(((np.arange(len(bodies))[:, None] - examples) / ALIKE) ** 2) / 2)
+    maps = covariance @ np.linalg.solve(covariance[examples] + OWN_VARIANCE * np.eye(len(examples)), changes)
+    return [
+        body + turn * body + stretch * body.conj() for body, (turn, stretch) in zip(bodies, maps, strict=True)
+    ]
 
 
 def _mean_body(vertebra: Vertebra, depth: float, height: float) -> Complexes:
