@@ -116,7 +116,8 @@ def settle(page) -> None:
         """async () => {
             const { state } = await import("./page/state.js");
             const deadline = performance.now() + 60000;
-            const isBusy = () => state.loading || (state.unsent && !state.blocked);
+            const isSaving = () => state.unsent && !state.blocked;
+            const isBusy = () => state.loading || state.predicting !== null || isSaving();
             for (let calm = 0; calm < 3; calm = isBusy() ? 0 : calm + 1) {
                 if (performance.now() > deadline) throw new Error("the page did not settle");
                 await new Promise(requestAnimationFrame);

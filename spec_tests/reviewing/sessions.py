@@ -1,5 +1,6 @@
 """A review in a thread of the test's own process, where its files can be made to fail."""
 
+import threading
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 
@@ -8,6 +9,7 @@ import numpy as np
 import spinefit
 from spinefit.files.landmarks.layouts import scheme_layout
 from spinefit.files.landmarks.pts import read_pts
+from spinefit.reviewing import outlining
 from tools.review_driver import Client
 
 LAYOUT = scheme_layout("six-point:L1-L2")
@@ -30,6 +32,23 @@ def reviewing(data, out, **options):
                 if not run.done():
                     client.ask("finish", {})
             client.result = run.result()
+
+
+@contextmanager
+def slow_predictions(monkeypatch):
+    """The server's predictions wait until the block ends. Yields an event that is set once one has begun."""
+    has_begun, may_end, predict = threading.Event(), threading.Event(), outlining.predict
+
+    def slowly(*arguments):
+        has_begun.set()
+        may_end.wait(60)
+        return predict(*arguments)
+
+    monkeypatch.setattr(outlining, "predict", slowly)
+    try:
+        yield has_begun
+    finally:
+        may_end.set()
 
 
 def true_points(study, number):

@@ -1,7 +1,7 @@
 import numpy as np
 import PIL.Image
 
-from spec_tests.reviewing.sessions import LAYOUT, draw, points_of, reviewing, states_of
+from spec_tests.reviewing.sessions import LAYOUT, draw, points_of, reviewing, states_of, true_points
 from spec_tests.workflows.outlining import rows_of
 from spinefit.files.landmarks.pts import read_pts
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
@@ -37,3 +37,20 @@ def test_a_clip_is_drawn_tracked_corrected_and_tracked_again(tmp_path):
         client.edit(2, "move", level=0, at=[1, 0])
         client.edit(2, "undo")
         assert client.ask("overview")["drawn"] == [0, 4]
+
+
+def test_a_model_fits_and_refits_only_the_frame_that_the_reader_chooses(study, tmp_path):
+    with PIL.Image.open(study / "bare/patient000.png") as frame:
+        frame.save(clip := tmp_path / "clip.tif", save_all=True, append_images=[frame] * 2)
+    with reviewing(clip, tmp_path / "out", model=study / "model.npz") as client:
+        assert states_of(client.edit(0, "predict")) == ["absent"] * 2
+        for level, centre in enumerate(LAYOUT.centres(true_points(study, 0)).tolist()):
+            fitted = points_of(client.edit(1, "place", level=level, at=centre))
+        moves = points_of(client.edit(1, "drag", point=0, at=(fitted[0] + (0, 2)).tolist())) - fitted
+        assert np.ptp(moves[:6, 1]) > 1  # it has not merely shifted, as a tracked outline would
+        client.edit(1, "accept")
+        problem, overview = tracked(client)
+        assert (problem, overview["drawn"]) == ("", [1])
+        before = points_of(client.view(2))
+        moves = points_of(client.edit(2, "drag", point=0, at=(before[0] + (0, 2)).tolist())) - before
+        np.testing.assert_allclose(moves[:6], [(0, 2)] * 6, atol=0.1)

@@ -1,5 +1,6 @@
 """The page in a real browser. It needs the `browser` extra and Chromium."""
 
+import errno
 import shutil
 import socket
 
@@ -7,8 +8,16 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from spec_tests.reviewing.sessions import LAYOUT, points_of, reviewing, states_of, true_points
+from spec_tests.reviewing.sessions import (
+    LAYOUT,
+    points_of,
+    reviewing,
+    slow_predictions,
+    states_of,
+    true_points,
+)
 from spec_tests.workflows.outlining import rows_of
+from spinefit.files.landmarks import pts
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
 from spinefit.workflows.tracking_demo import write_phantom_clip
 from tools.review_driver import (
@@ -72,9 +81,11 @@ def test_a_newcomer_outlines_grades_and_finishes(study, tmp_path, open_tab):
             expect(page.locator("#hint")).to_contain_text(f"the centre of {level}")
             click(page, centre)
 
-        press(page, "Enter")
-        expect(page.locator("dialog")).to_contain_text("Accept mean shapes?")
-        press(page, "Enter")
+        press(page, "ArrowDown")
+        for accepting in ("Enter", "a", "1"):
+            press(page, accepting)
+            expect(page.locator("dialog[open]")).to_contain_text("Accept mean shapes?")
+            press(page, "Enter")
         assert states_of(client.view(0)) == ["predicted"] * 2
 
         start = points_of(client.view(0))[0]
@@ -152,6 +163,34 @@ def test_an_unsaved_edit_is_shown_kept_and_never_overwrites(study, tmp_path, ope
     with review_command(*arguments) as client:
         settle(open_tab(client))
         np.testing.assert_allclose(points_of(client.view(0))[0], start - 2, atol=0.1)
+
+
+def test_nothing_is_accepted_unseen_while_an_image_is_fitted(study, tmp_path, open_tab, monkeypatch):
+    with reviewing(study / "bare/patient000.png", tmp_path, model=study / "model.npz") as client:
+        client.view(0)  # the background leaves an image that is on show to its page
+        with slow_predictions(monkeypatch):
+            page = open_tab(client)
+            expect(page.locator("#hint")).to_have_text("Fitting…")
+            page.keyboard.press("Enter")
+            expect(page.locator("#toast")).to_contain_text("being fitted")
+        expect(page.locator("#outlines .line")).to_have_count(2)
+        assert states_of(client.view(0)) == ["predicted"] * 2
+
+
+def test_a_full_disk_is_shown_and_the_edit_is_saved_later(study, tmp_path, open_tab, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with reviewing(study / "data/test.csv", tmp_path, model=study / "model.npz") as client:
+        page = open_tab(client)
+        settle(page)
+        with monkeypatch.context() as patch:
+            patch.setattr(pts, "write_text", full)
+            press(page, "ArrowDown", "u")
+            expect(page.locator("#banner")).to_contain_text("Not saved. No space left on device.")
+            expect(page.locator("#saving")).to_have_text("Not saved")
+        expect(page.locator("#saving")).to_have_text("Saved")
+        assert states_of(client.view(0))[0] == "unreadable"
 
 
 def test_a_clip_is_tracked_and_scrubbed(tmp_path, open_tab):

@@ -3,12 +3,21 @@
 import errno
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import spinefit
-from spec_tests.reviewing.sessions import LAYOUT, draw, points_of, reviewing, states_of, true_points
+from spec_tests.reviewing.sessions import (
+    LAYOUT,
+    draw,
+    points_of,
+    reviewing,
+    slow_predictions,
+    states_of,
+    true_points,
+)
 from spec_tests.workflows.outlining import rows_of
 from spinefit.errors import InputError
 from spinefit.files.landmarks import pts
@@ -156,7 +165,22 @@ def test_corrections_from_labelme_are_taken_over_but_never_rivalled(study, tmp_p
 def test_a_flag_is_explained(study, tmp_path):
     with reviewing(study / "bare", tmp_path, model=study / "model.npz") as client:
         vertebra = client.edit(0, "place", level=0, at=[0, 0])["vertebrae"][0]
-    assert vertebra["advice"] == " ".join(ADVICE[vertebra["flag"]])
+    assert vertebra["advice"].startswith(ADVICE[vertebra["flag"]][0])
+    assert "press `C`" in vertebra["advice"]
+
+
+def test_a_slow_prediction_holds_up_no_edit_and_replaces_none(study, tmp_path, monkeypatch):
+    with (
+        reviewing(study / "bare", tmp_path, model=study / "model.npz") as client,
+        ThreadPoolExecutor(1) as tab,
+        slow_predictions(monkeypatch) as has_begun,
+    ):
+        predicted = tab.submit(client.edit, 0, "predict")
+        assert has_begun.wait(60)
+        client.view(1)
+        marked = client.edit(0, "unreadable")
+        assert not predicted.done()
+    assert predicted.result() == marked
 
 
 def test_clicks_beside_an_image_place_mean_shapes(study, tmp_path):

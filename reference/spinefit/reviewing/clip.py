@@ -22,7 +22,6 @@ from spinefit.files.tables.manifests import Row
 from spinefit.layout import Layout
 from spinefit.parallel import background_process
 from spinefit.reviewing.drawings import Drawing, drawing_of, no_outlines, version_of
-from spinefit.reviewing.models import Models
 from spinefit.reviewing.pictures import Picture
 from spinefit.reviewing.saving import SharedFolder, points_file
 from spinefit.reviewing.views import Plain
@@ -46,20 +45,22 @@ class ClipSetting:
 class Clip:
     """A `Source`. A frame shows its annotation, and for the other vertebrae what was last tracked."""
 
-    is_clip = True
-
-    def __init__(self, frames: Frames, setting: ClipSetting, folder: SharedFolder, models: Models) -> None:
+    def __init__(self, frames: Frames, setting: ClipSetting, folder: SharedFolder) -> None:
         self.rows = [Row(stem, stem, setting.source, stem) for stem in frames.stems]
         self.notes: Sequence[str] = ()
         self.problem, self.tracking = "", False
-        self._frames, self._setting, self._folder, self._models = frames, setting, folder, models
+        self._frames, self._setting, self._folder = frames, setting, folder
         self._decoded: Sequence[Image] | None = None
         self._decoding, self._wake, self._finishing = threading.Lock(), threading.Event(), False
         self._revision = 1
         self._versions: dict[int, str] = {}
         saved_at = max((path.stat().st_mtime for path in folder.path.glob("*.pts")), default=0)
-        is_current = self._is_tracked and (setting.out / TRACK_FILE).stat().st_mtime > saved_at
+        is_current = self.is_tracked and (setting.out / TRACK_FILE).stat().st_mtime > saved_at
         self._tracked_from = self._drawn() if is_current else {}
+
+    @property
+    def is_tracked(self) -> bool:
+        return (self._setting.out / TRACK_FILE).exists()
 
     def picture(self, index: int) -> Picture:
         with self._decoding:
@@ -79,9 +80,8 @@ class Clip:
         return None
 
     def awaits_prediction(self, index: int) -> bool:
-        return (
-            bool(self._models.current) and not any(self._folder.path.glob("*.pts")) and not self._is_tracked
-        )
+        """The track rests on every outlined frame, so only the reader has one fitted."""
+        return False
 
     def own_part(self, index: int, drawing: Drawing) -> Drawing:
         """An outline that is only tracked would otherwise pass for a drawing."""
@@ -109,7 +109,7 @@ class Clip:
             "drawn": list(drawn),
             "outdated": drawn != self._tracked_from,
             "joints": _read_motion(self._setting.out / MOTION_FILE, self._frames.numbers)
-            if self._is_tracked
+            if self.is_tracked
             else None,
         }
 
@@ -139,10 +139,6 @@ class Clip:
                     self._track()
             with self._decoding:
                 self._decoded = None
-
-    @property
-    def _is_tracked(self) -> bool:
-        return (self._setting.out / TRACK_FILE).exists()
 
     def _drawn(self) -> dict[int, str]:
         """The version of each annotation that has outlines, by frame."""

@@ -5,7 +5,6 @@ from spinefit.editing.placing import place_mean_shapes
 from spinefit.files.landmarks.outlines import Outlines
 from spinefit.layout import Facing
 from spinefit.reviewing.pictures import Picture
-from spinefit.spine.confidence.causes import ADVICE
 from spinefit.spine.fitting import fit_image
 from spinefit.spine.model import SpineModel
 from spinefit.spine.refitting import refit_vertebra
@@ -34,8 +33,3 @@ def unpack(model: SpineModel) -> None:
     """Read the trees now, or else the first drag would wait for them."""
     for voters in model.voters.values():
         voters.groups  # noqa: B018
-
-
-def advice(cause: str) -> str:
-    """What a model's flag means and what to do about it. Empty for any other cause."""
-    return " ".join(ADVICE.get(cause, ()))

@@ -146,7 +146,7 @@ def _clip_session(plan: Plan, layout: Layout) -> Iterator[Session]:
         raise InputError(f"{plan.out}: results in this folder would pass for frames; choose another --out")
     with _shared_folder(plan.out / ANNOTATIONS, frames.files) as shared:
         models = _start(shared, layout, plan.model)
-        clip = Clip(frames, ClipSetting(source, plan.frames, plan.out, layout, options), shared, models)
+        clip = Clip(frames, ClipSetting(source, plan.frames, plan.out, layout, options), shared)
         keeper = _in_background(clip.keep_up)
         try:
             yield Session(clip, layout, shared, models, Grader())

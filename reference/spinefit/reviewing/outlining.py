@@ -187,7 +187,7 @@ def _placed(drawing: Drawing, levels: Bools, edit: Edit, tools: Tools) -> Drawin
 
 
 def _outlined_by_pins(drawing: Drawing) -> Bools:
-    """The vertebrae with pins enough to fix their depth."""
+    """The vertebrae with pins enough to fix their size, tilt and proportions."""
     return np.array([drawing.pinned[list(v.outline)].sum() >= 3 for v in drawing.layout.vertebrae])
 
 

@@ -47,7 +47,8 @@ class Source(Protocol):
     def rows(self) -> Sequence[Row]: ...
 
     @property
-    def is_clip(self) -> bool: ...
+    def is_tracked(self) -> bool:
+        """Whether its predicted outlines come from the tracker."""
 
     @property
     def problem(self) -> str:
@@ -120,13 +121,13 @@ class Session:
 
     def edit(self, index: int, edit: Edit, version: str, identifier: str) -> Plain:
         """Apply an edit to the outlines of this version, and save them whole. Otherwise nothing changes."""
+        if edit.action == "predict":
+            return self._predict(index, edit)
         picture, history = self.picture(index), self._histories[index]
         with self.folder.lock:
             digest = file_digest(self._path(index))  # first, so that any later change is noticed
             before = self._drawing(index, picture)
-            if edit.action == "predict":
-                self._predict(index, before, edit, picture)
-            elif not identifier or identifier != history.last_edit:
+            if not identifier or identifier != history.last_edit:
                 if version != version_of(before.outlines):
                     raise ChangedError
                 with self._step(index, before, edit, picture) as after, self.folder.saving() as folder:
@@ -160,18 +161,26 @@ class Session:
             raise InputError("There is no such action.")
         model = self.models.current
         return ACTIONS[edit.action](
-            drawing, edit, Tools(picture, model.model if model else None, self.source.is_clip)
+            drawing, edit, Tools(picture, model.model if model else None, self.source.is_tracked)
         )
 
-    def _predict(self, index: int, drawing: Drawing, edit: Edit, picture: Picture) -> None:
-        """A prediction is no one's work, so it is saved as a file that a better one may replace."""
-        model = self.models.current
+    def _predict(self, index: int, edit: Edit) -> Plain:
+        """A prediction is no one's work, so it is saved as a file that a better one may replace.
+
+        The fit may take seconds, in which other images are shown and edited. An edit of this one prevails.
+        """
+        model, picture = self.models.current, self.picture(index)
         if self.source.awaits_prediction(index):
-            tools = Tools(picture, model.model if model else None)
-            drawing = outlining.predict(drawing, self.source.centres(index, picture), edit, tools)
+            centres, tools = (
+                self.source.centres(index, picture),
+                Tools(picture, model.model if model else None),
+            )
+            drawing = outlining.predict(self._drawing(index, picture), centres, edit, tools)
             with self.folder.saving() as folder:
-                stage_drawing(staged := folder.staging / self._path(index).name, drawing, picture)
-                note_prediction(staged, self.source.rows[index], model.digest if model else "")
+                if self.source.awaits_prediction(index):
+                    stage_drawing(staged := folder.staging / self._path(index).name, drawing, picture)
+                    note_prediction(staged, self.source.rows[index], model.digest if model else "")
+        return self.view(index)
 
     def _path(self, index: int) -> Path:
         return self.folder.points_file(self.source.rows[index])

@@ -35,7 +35,7 @@ ORDER = {"unchecked": 0, "empty": 1, "unread": 1, "checked": 2, "problem": 3}
 class Study:
     """A `Source`. `keep_up` runs in a thread of its own, and hands the work to another process."""
 
-    is_clip = False
+    is_tracked = False
 
     def __init__(
         self,

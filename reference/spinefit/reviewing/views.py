@@ -11,15 +11,12 @@ from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.tables.manifests import Row
 from spinefit.files.tables.results import Result
 from spinefit.layout import Layout
-from spinefit.reviewing import method
-from spinefit.reviewing.drawings import ROUGH, Drawing, version_of
+from spinefit.reviewing.advice import advice
+from spinefit.reviewing.drawings import Drawing, version_of
 from spinefit.workflows.cases import Grader, MeasuredImage, OutlinedImage, measure_images
 from spinefit.workflows.screening import causes_by_level, screen
 
 Plain = dict[str, Any]  # as JSON holds it; page/types.js describes each kind
-
-ROUGH_ADVICE = "Its heights do not count yet. Drag its points onto the bone, and then accept it."
-DOUBT_ADVICE = "Correct the outline. If it is unusual but right, accept it."
 
 
 def measured(
@@ -61,9 +58,7 @@ def image_view(index: int, drawing: Drawing, case: MeasuredImage) -> Plain:
 def _vertebra_view(result: Result | None, measurable: bool) -> Plain:
     if not result:
         return {"state": "absent", "flag": ""}
-    cause = result.flag_cause
-    advice = ROUGH_ADVICE if cause == ROUGH else cause and (method.advice(cause) or DOUBT_ADVICE)
-    about: Plain = {"state": result.state, "flag": cause, "advice": advice}
+    about: Plain = {"state": result.state, "flag": result.flag_cause, "advice": advice(result.flag_cause)}
     if not measurable:
         return about
     return about | {

@@ -81,8 +81,24 @@ export function nudge(across, down) {
   else send({ action: "drag", point, at: [at[0] + across * step, at[1] + down * step], nudge: true });
 }
 
-export function acceptVertebra() {
+/**
+ * Whether these levels may be accepted. The reader is asked if one is a mean shape with no point dragged.
+ * @param {number[]} levels
+ */
+async function mayAccept(levels) {
+  const { view, study } = state;
+  const untouched = levels
+    .filter((level) => view?.vertebrae[level].rough)
+    .map((level) => study.levels[level])
+    .filter(({ outline }) => !outline.some((point) => view?.pinned[point]))
+    .map(({ name }) => name);
+  const doubt = `You have dragged no point of ${untouched.join(", ")}, so the heights there would be those of a mean shape.`;
+  return !untouched.length || confirmed("Accept mean shapes?", [html("p", {}, doubt)], "Accept", true);
+}
+
+export async function acceptVertebra() {
   if (state.level === null) return stepLevel(1);
+  if (!(await mayAccept([state.level]))) return;
   send({ action: "accept", level: state.level });
   const after =
     state.view?.vertebrae.findIndex((each, level) => level > (state.level ?? 0) && each.present) ?? -1;
@@ -91,16 +107,8 @@ export function acceptVertebra() {
 
 export async function acceptImage() {
   if (!state.view || state.loading) return;
-  const { index, vertebrae, pinned } = state.view;
-  const untouched = state.study.levels
-    .filter(({ outline }, level) => vertebrae[level].rough && !outline.some((point) => pinned[point]))
-    .map((level) => level.name);
-  const doubt = `You have dragged no point of ${untouched.join(", ")}, so the heights there would be those of a mean shape.`;
-  if (
-    untouched.length &&
-    !(await confirmed("Accept mean shapes?", [html("p", {}, doubt)], "Accept them", true))
-  )
-    return;
+  const { index, vertebrae } = state.view;
+  if (!(await mayAccept([...vertebrae.keys()]))) return;
   if (!(await send({ action: "accept" })) || index !== state.index || state.study.isClip) return;
   // Among images that are all checked already, the reader is looking through them in turn.
   const looksThrough = vertebrae.every((vertebra) => vertebra.state !== "predicted") && !toCheck().length;
@@ -120,8 +128,9 @@ export async function nextToCheck() {
 
 /** @param {number} amount */
 export async function overrule(amount) {
-  if (!selected()?.present) return toast("Select a vertebra first.");
+  if (state.level === null || !selected()?.present) return toast("Select a vertebra first.");
   if (selected()?.readerGrade === amount) return onSelected("grade", { amount: null });
+  if (!(await mayAccept([state.level]))) return;
   if (state.reader || (await askReader())) await onSelected("grade", { amount });
 }
 

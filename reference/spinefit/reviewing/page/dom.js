@@ -80,3 +80,11 @@ export function counted(count, noun) {
 export function clamp(value, low, high) {
   return Math.min(Math.max(value, low), high);
 }
+
+/**
+ * Words in which the names of keys stand between backticks.
+ * @param {string} words
+ */
+export function withKeys(words) {
+  return words.split("`").map((text, place) => (place % 2 ? html("kbd", {}, text) : text));
+}

@@ -1,9 +1,10 @@
 /** Which image is on show, which comes next, and keeping up with the server. */
 
-import { Failure, get, messageOf } from "./api.js";
+import { Failure, get, messageOf, post } from "./api.js";
 import { frame } from "./camera.js";
+import { toast } from "./dialogs.js";
 import { clamp } from "./dom.js";
-import { editsMade, send } from "./outbox.js";
+import { editsMade, signed } from "./outbox.js";
 import { loadPicture } from "./picture.js";
 import { remembered, state, update } from "./state.js";
 
@@ -86,9 +87,27 @@ export function present({ vertebrae }) {
   frame("outlines");
 }
 
+/** The image whose prediction last failed, which is left to the reader. */
+let unpredictable = -1;
+
+/**
+ * Have the image on show outlined, one at a time. That is no edit of the reader's, and holds up none elsewhere.
+ * @returns {Promise<void>}
+ */
 async function predict() {
-  const view = state.view?.awaitsPrediction ? await send({ action: "predict" }) : null;
-  if (view?.index === state.index) present(view);
+  const { index, view, predicting, loading, unsent, dragged } = state;
+  const isBusy = predicting !== null || loading || unsent || dragged.size;
+  if (!view?.awaitsPrediction || isBusy || index === unpredictable) return;
+  update({ predicting: index });
+  const fitted = await post(`images/${index}/edit`, signed({ action: "predict" })).catch((error) => {
+    unpredictable = index;
+    toast(`${state.study.names[index]} was not fitted: ${messageOf(error)}`);
+  });
+  update({ predicting: null });
+  if (index !== state.index || state.loading) return predict();
+  if (!fitted) return;
+  update({ view: fitted });
+  present(fitted);
 }
 
 /**
@@ -104,13 +123,15 @@ export async function refresh(isBusy = () => false) {
     if (status.revision !== before?.revision) takeOverview(await get("overview"));
     update({ status, outage: "" });
     if (!state.view || state.loading) return;
+    const shown = state.view;
     /** @type {View} */
-    const view = await get(`images/${index}`).catch(() => state.view);
+    const view = await get(`images/${index}`).catch(() => shown);
     const waiting = state.unsent && !state.blocked?.conflict;
-    if (index !== state.index || made !== editsMade || waiting || isBusy()) return;
-    const wasEmpty = state.view.points.every((point) => !point);
+    if (index !== state.index || shown !== state.view || made !== editsMade || waiting || isBusy()) return;
     update({ view });
-    if (wasEmpty) await (view.points.some(Boolean) ? present(view) : predict());
+    if (shown.points.some(Boolean)) return;
+    if (view.points.some(Boolean)) present(view);
+    else predict();
   } catch (error) {
     const isDown = error instanceof Failure && [0, 403].includes(error.status);
     update({

@@ -2,12 +2,13 @@
 
 import { Failure, get, messageOf, post } from "./api.js";
 import { toast } from "./dialogs.js";
-import { state, update } from "./state.js";
+import { isFitting, state, update } from "./state.js";
 
 /** @import { Edit, View } from "./types.js" */
 /** @typedef {{index: number, version: string, id: string, edit: Edit}} Pending */
 
 const RETRY_MS = 1500;
+const QUEUED = ["place", "shift", "flip", "undo"];
 const TAB = crypto.randomUUID();
 
 /** @type {Pending[]} */
@@ -24,7 +25,7 @@ const prefix = () => `spinefit ${state.study.id} unsaved `;
 function keep() {
   if (queue.length) localStorage.setItem(prefix() + TAB, JSON.stringify(queue));
   else localStorage.removeItem(prefix() + TAB);
-  update({ unsent: queue.length });
+  update({ unsent: queue.length, sending: queue[0]?.edit.action ?? "" });
 }
 
 /**
@@ -41,11 +42,14 @@ export function signed(edit) {
  * @returns {Promise<View | null>} once it is saved, or null if it was refused
  */
 export function send(edit) {
-  // While outlines are being predicted, an edit would fall on ones that the reader has not seen.
-  const predicting = queue[0]?.edit.action === "predict" && !state.blocked;
-  if (!state.view || state.loading || predicting) return Promise.resolve(null);
+  if (!state.view || state.loading) return Promise.resolve(null);
   if (state.blocked) {
     toast("Your last edit is not saved yet, so no other can be made.");
+    return Promise.resolve(null);
+  }
+  // Clicks and steps that name the levels mean the same whatever the fit finds, so they wait their turn.
+  if (isFitting() && (state.predicting === state.index || !QUEUED.includes(edit.action))) {
+    toast("The outlines are being fitted. Try again once you see them.");
     return Promise.resolve(null);
   }
   const id = crypto.randomUUID();

@@ -2,7 +2,7 @@
 
 import { boxAround, projection } from "./camera.js";
 import { part, refill, svg } from "./dom.js";
-import { isPlacing, isSpine, lookOf, outlineOf, shownPoints, shownView, state } from "./state.js";
+import { isFitting, isPlacing, isSpine, lookOf, outlineOf, shownPoints, shownView, state } from "./state.js";
 
 /** @import { Point, Vertebra, View } from "./types.js" */
 
@@ -45,6 +45,7 @@ export function paintOutlines() {
   }
   part("stage").classList.toggle("placing", isPlacing());
   part("stage").classList.toggle("loading", state.loading);
+  part("stage").classList.toggle("fitting", isFitting());
   part("stage").dataset.image = state.loading ? "" : String(state.index);
   part("cover").hidden = !state.problem;
   part("cover").textContent = state.problem;

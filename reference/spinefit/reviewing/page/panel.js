@@ -2,7 +2,7 @@
 
 import { overrule, select } from "./actions.js";
 import { iconButton, keyButton } from "./commands.js";
-import { html, part, refill } from "./dom.js";
+import { html, part, refill, withKeys } from "./dom.js";
 import { icon } from "./icons.js";
 import { listed } from "./navigation.js";
 import { isSpine, lookOf, selected, shownView, state } from "./state.js";
@@ -63,7 +63,7 @@ function paintHeading() {
 /** @param {Vertebra} vertebra */
 function stateWords(vertebra) {
   const look = lookOf(vertebra);
-  if (look === "unchecked") return state.study.isClip && !vertebra.expectedError ? "tracked" : "to check";
+  if (look === "unchecked") return state.overview.joints && !vertebra.expectedError ? "tracked" : "to check";
   return { flagged: "flagged", rough: "mean shape", absent: "not outlined" }[String(look)] ?? vertebra.state;
 }
 
@@ -118,7 +118,7 @@ function detail(name, vertebra, unit) {
         "div",
         { class: rough ? "flag quiet" : "flag" },
         html("b", {}, !rough && icon("flagged"), flag[0].toUpperCase() + flag.slice(1)),
-        html("p", {}, advice),
+        html("p", {}, ...withKeys(advice ?? "")),
       ),
     measured && heights(vertebra, unit),
     measured && !state.study.isClip && grades(vertebra),

@@ -6,7 +6,7 @@ import { adjustWindow, pan, placeOf, zoomBy } from "./camera.js";
 import { part } from "./dom.js";
 import { send, signed } from "./outbox.js";
 import { gripOf } from "./outlines.js";
-import { isPlacing, outlineOf, shownPoints, shownView, state, update } from "./state.js";
+import { isFitting, isPlacing, outlineOf, shownPoints, shownView, state, update } from "./state.js";
 
 /** @import { Edit, Point } from "./types.js" */
 /** @typedef {{level: number, point: number | null}} Target with no point, the whole vertebra */
@@ -83,7 +83,7 @@ function levelUnder(event) {
  */
 function handleAt(event) {
   const [view, points, [x, y]] = [shownView(), shownPoints(), placeOf(event)];
-  if (!view || state.outlinesHidden || state.loading || state.armed) return null;
+  if (!view || state.outlinesHidden || state.loading || state.armed || isFitting()) return null;
   /** @type {(Target & {at: Point | null})[]} */
   const handles = state.study.levels.flatMap(({ outline }, level) =>
     view.vertebrae[level].present && view.vertebrae[level].state !== "unreadable"

@@ -3,6 +3,8 @@
 /** @import { Facing, Overview, Point, Status, Study, Vertebra, View } from "./types.js" */
 /** @import { Picture } from "./picture.js" */
 
+const FITTING = ["place", "fit", "refit", "flip", "shift"];
+
 export const state = {
   study: /** @type {Study} */ ({}),
   status: /** @type {Status | null} */ (null),
@@ -30,6 +32,8 @@ export const state = {
   /** The next click places the selected level, although it has an outline. */
   armed: false,
   outlinesHidden: false,
+  /** The image whose outlines the server is predicting. */
+  predicting: /** @type {number | null} */ (null),
 
   /** The place in the image at the middle of the stage, and screen pixels to one of the image's. */
   camera: { x: 0, y: 0, zoom: 1 },
@@ -42,6 +46,8 @@ export const state = {
   facing: /** @type {Facing} */ ("left"),
   /** How many edits are on their way, and what stops them. */
   unsent: 0,
+  /** The action of the first of them. */
+  sending: "",
   blocked: /** @type {{reason: string, conflict: boolean} | null} */ (null),
   /** Why the page cannot keep up with the server. */
   outage: "",
@@ -96,6 +102,12 @@ export function selected() {
 export function isPlacing() {
   const vertebra = selected();
   return !!vertebra && (state.armed || (!vertebra.present && vertebra.state !== "unreadable"));
+}
+
+/** Whether the outlines on show are about to be replaced by a fit, so that an edit would fall on unseen ones. */
+export function isFitting() {
+  const fits = !!state.status?.model.images && !state.blocked && FITTING.includes(state.sending);
+  return fits || state.predicting === state.index;
 }
 
 export function isSpine() {

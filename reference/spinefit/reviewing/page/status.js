@@ -1,11 +1,11 @@
 /** What surrounds the work: the tools, the hint, how the model is doing, and whether all is saved. */
 
 import { button, iconButton, keyButton } from "./commands.js";
-import { counted, html, part, refill } from "./dom.js";
+import { counted, html, part, refill, withKeys } from "./dom.js";
 import { icon } from "./icons.js";
 import { toCheck } from "./navigation.js";
 import { applyAnyway, discard } from "./outbox.js";
-import { isPlacing, isSpine, state } from "./state.js";
+import { isFitting, isPlacing, isSpine, state } from "./state.js";
 
 /** @import { Child } from "./dom.js" */
 
@@ -16,9 +16,7 @@ export function paintStatus() {
   paintLearning();
   paintFooter();
   const words = hint();
-  refill("hint", words, () =>
-    words.split("`").map((text, place) => (place % 2 ? html("kbd", {}, text) : text)),
-  );
+  refill("hint", words, () => withKeys(words));
 }
 
 function paintTools() {
@@ -55,10 +53,12 @@ function hint() {
   if (!view || state.blocked || state.playing) return "";
   if (state.outlinesHidden) return "The outlines are hidden. `H` shows them.";
   const outlined = view.vertebrae.filter((vertebra) => vertebra.present);
-  if (view.awaitsPrediction && state.unsent) return "Fitting…";
+  if (isFitting()) return "Fitting…";
   if (isPlacing() && level !== null) {
     const name = study.levels[level].name.replaceAll("`", "'");
     const another = study.levels.length > 1 ? " `↑` `↓` choose another level." : "";
+    if (!outlined.length && status?.model.images && !state.armed)
+      return `\`F\` fits this ${study.isClip ? "frame" : "image"}. Or click the centre of ${name}.${another}`;
     return `${outlined.length === 1 && !state.armed ? "Now click" : "Click"} the centre of ${name}.${another}`;
   }
   if (!outlined.length) return "";
@@ -69,9 +69,13 @@ function hint() {
   }
   if (study.isClip) {
     if (status?.tracking) return "";
+    if (state.overview.drawn?.includes(view.index) && outlined.some((vertebra) => vertebra.flag))
+      return "A flagged outline is not tracked from. Correct it, or accept it with `A`.";
     if (state.overview.outdated) return "`T` tracks the clip from your outlines.";
     return "Drag along the graph to see the frames. Correct any that is off, and track again.";
   }
+  if (outlined.length > 2 && outlined.every((vertebra) => vertebra.flag && vertebra.state === "predicted"))
+    return "If the spine is misplaced, select a level that you are sure of, press `C` and click its bone.";
   const isNew = (status?.counts?.checked ?? 0) < 1 || !status?.efforts?.length;
   const unchecked = outlined.some((vertebra) => vertebra.state === "predicted");
   return isNew && unchecked
@@ -136,9 +140,9 @@ function paintLearning() {
   const { status, study, overview } = state;
   if (!status) return;
   const efforts = status.efforts ?? [];
-  const drawn = `${counted(overview.drawn?.length ?? 0, "frame")} outlined by you.`;
+  const drawn = `${counted(overview.drawn?.length ?? 0, "frame")} to track from.`;
   const words = study.isClip
-    ? `${drawn}${overview.outdated && overview.joints ? " The graph is out of date." : ""}`
+    ? `${drawn}${overview.outdated && overview.joints ? " Graph out of date." : ""}`
     : modelWords();
   refill("learning", [words, efforts], () => {
     const bars = efforts.map((count) => {

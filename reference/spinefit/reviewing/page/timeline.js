@@ -16,6 +16,14 @@ function across(frame) {
   return MARGIN.left + (width * frame) / Math.max(state.study.names.length - 1, 1);
 }
 
+/**
+ * @param {number | null} value null in a frame that is flagged
+ * @param {string} unit
+ */
+function withUnit(value, unit) {
+  return value === null ? "flagged" : (Math.round(10 * value) / 10).toFixed(1) + unit; // never "-0.0"
+}
+
 export function watchTimeline() {
   const graph = part("graph");
   const scrub = (/** @type {PointerEvent} */ event) => {
@@ -34,7 +42,7 @@ export function paintTimeline() {
   const { overview, graph, playing, index, status } = state;
   const unit = graph === "angle_deg" ? "°" : state.view?.spacingMm ? " mm" : " px";
   const joints = (overview.joints ?? []).map(([name, graphs]) => ({ name, values: graphs[graph] }));
-  const now = joints.map(({ name, values }) => [name, values[index]?.toFixed(1).concat(unit) ?? "flagged"]);
+  const now = joints.map(({ name, values }) => [name, withUnit(values[index] ?? null, unit)]);
   refill("timeline-bar", [graph, playing, joints.length], () => [
     iconButton("play", playing ? "pause" : "play"),
     ...(joints.length ? Object.entries(TITLES) : []).map(([column, title]) => {
@@ -56,10 +64,10 @@ export function paintTimeline() {
       svg(
         "path",
         { class: "drawn", d: `M${across(frame)} ${floor + 5}l5 5-5 5-5-5z` },
-        svg("title", {}, "Outlined by you"),
+        svg("title", {}, "The track starts from this frame's outlines"),
       ),
     ),
-    svg("path", { id: "playhead", d: `M0 2V${floor + 18}` }),
+    svg("path", { id: "playhead", d: `M0 ${joints.length ? 2 : floor}V${floor + 18}` }),
   ]);
   part("playhead").setAttribute("transform", `translate(${across(index)})`);
 }
@@ -85,7 +93,7 @@ function curves(joints, floor, unit) {
     svg(
       "text",
       { x: MARGIN.left - 6, y: down(value), "text-anchor": "end" },
-      value.toFixed(1) + unit.replace(/ .*/, ""),
+      withUnit(value, unit.replace(/ .*/, "")),
     ),
   );
   const ends = joints.map((joint, rank) => ({
