@@ -143,6 +143,6 @@ def test_the_manuals_examples_run_and_it_names_every_column(monkeypatch):
     page = (Path(__file__).parents[2] / "docs" / "measuring.md").read_text(encoding="utf-8")
     for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
         assert run(*shlex.split(line)[1:]) == 0, line
-    for name in ("patients.csv", "joints.csv"):
+    for name in ("results.csv", "patients.csv", "joints.csv"):
         assert set(rows_of(Path("by-model", name))[0]) <= set(re.findall(r"`(\w+)`", page))
     assert "statuses" not in [row["comparison"] for row in rows_of(Path("agreement/kappa.csv"))]

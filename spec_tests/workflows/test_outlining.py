@@ -340,21 +340,32 @@ def test_the_demo_runs_every_part_and_spares_an_edited_template(monkeypatch, cap
     assert run("demo") == 0
     assert "Against the truth" in capsys.readouterr().out
     assert all(Path("spinefit-demo", name).exists() for name in ("fits/report.html", "spine.glb"))
+    assert rows_of(Path("spinefit-demo/images.csv"))[-1] == {
+        "image": "data/images/patient009.png",
+        "spacing_mm": "0.8",
+        "group": "patient009",
+    }
     edit("spinefit-demo/data/train.csv", "patient000", "mine")
     assert run("demo") == 2
 
 
-def test_the_manuals_examples_run(capsys):
-    page = (Path(__file__).parents[2] / "docs" / "outlining.md").read_text(encoding="utf-8")
-    blocks = re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)
-    for line in "".join(text for kind, text in blocks if kind == "sh").splitlines():
+def manual_page(name):
+    """Its text, once its commands have run."""
+    page = (Path(__file__).parents[2] / "docs" / name).read_text(encoding="utf-8")
+    for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
         assert run(*shlex.split(line)[1:]) == 0, line
-    Path("example.toml").write_text(dict(blocks)["toml"])
+    return page
+
+
+def test_the_manuals_examples_of_outlining_run():
+    manual_page("outlining.md")
+    assert Path("second.npz").exists()
+
+
+def test_the_manuals_experiments_and_settings_run():
+    (settings,) = re.findall(r"```toml\n(.*?)```", manual_page("experiments.md"), re.DOTALL)
+    Path("example.toml").write_text(settings)
     assert run("train", "data/train.csv", "--config", "example.toml", "--levels", "L1", "--out", "m") == 0
-    capsys.readouterr()
-    exec(dict(blocks)["python"], {})
-    assert capsys.readouterr().out.startswith("L1 ")
-    assert set(rows_of(Path("new/results.csv"))[0]) <= set(re.findall(r"`(\w+)`", page))
 
 
 def test_fill_and_facing_reach_the_fit_and_the_table(capsys):

@@ -13,7 +13,7 @@ from spinefit.parallel import Progress, no_progress, workers
 from spinefit.workflows.evaluating import Evaluation, evaluate
 from spinefit.workflows.fitting import Fitting, fit
 from spinefit.workflows.job_arguments import checks_arguments
-from spinefit.workflows.phantom_sets import write_phantom_set
+from spinefit.workflows.phantom_sets import write_phantom_set, write_unannotated
 from spinefit.workflows.reconstructing import Reconstruction, reconstruct
 from spinefit.workflows.track_outputs import Tracking
 from spinefit.workflows.tracking_demo import tracking_demo
@@ -46,16 +46,22 @@ def demo(
     executor: Executor | None = None,
     progress: Progress = no_progress,
 ) -> Demo:
-    """out/data is a template for a user's own data: manifests, a layout, images, points and clicks."""
+    """out/data is a template for a user's own data: manifests, a layout, images, points and clicks.
+
+    out/images.csv lists the same images with no annotations, to practise `review` on.
+    """
     out = Path(out)
     model, train_csv, test_csv = out / "model.npz", out / "data" / "train.csv", out / "data" / "test.csv"
-    config = out / "small.toml"
+    config, unannotated = out / "small.toml", out / "images.csv"
     with open_folder(out) as folder, workers(jobs, executor) as pool:
-        folder.reserve([model.name, config.name, *(f"data/{csv.name}" for csv in (train_csv, test_csv))])
+        folder.reserve(
+            each.relative_to(out).as_posix() for each in (model, config, unannotated, train_csv, test_csv)
+        )
         write_text(folder.staging / config.name, tomli_w.dumps(SMALL_SETTINGS))
         folder.commit()
         write_phantom_set(train_csv, TRAINING_PATIENTS, LEVELS, fracture_rate=FRACTURE_RATE)
         write_phantom_set(test_csv, TEST_PATIENTS, LEVELS, fracture_rate=FRACTURE_RATE)
+        write_unannotated(folder.staging / unannotated.name, [train_csv, test_csv], out)
         staged = folder.staging / model.name
         training = train(train_csv, staged, preset="fast", config=config, executor=pool, progress=progress)
         training = replace(training, path=model)

@@ -1,6 +1,7 @@
 """DXA phantoms on disk, laid out as a user's own data would be."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from spinefit.files.images.reading import encode_png
@@ -9,7 +10,7 @@ from spinefit.files.landmarks.pts import write_pts
 from spinefit.files.outputs.folders import OutputFolder, open_folder
 from spinefit.files.outputs.writing import write_bytes
 from spinefit.files.tables.delimited import column_key
-from spinefit.files.tables.manifests import Row, write_manifest
+from spinefit.files.tables.manifests import Row, read_manifest, write_manifest
 from spinefit.layout import Layout
 from spinefit.phantom.dxa import LEVELS, DxaPhantom, dxa_layout, make_dxa
 
@@ -27,6 +28,12 @@ def write_phantom_set(
     with open_folder(manifest.parent) as folder:
         stage_phantoms(folder, manifest.name, dxa_layout(levels), phantoms)
     return manifest
+
+
+def write_unannotated(path: Path, manifests: Iterable[Path], folder: Path) -> None:
+    """List these manifests' images without their points or clicks. folder: where the file will lie."""
+    rows = (row for manifest in manifests for row in read_manifest(manifest).rows)
+    write_manifest(path, (replace(row, points=None, centres=None) for row in rows), folder=folder)
 
 
 def patient_name(number: int) -> str:
