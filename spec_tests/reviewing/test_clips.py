@@ -1,10 +1,13 @@
 import numpy as np
 import PIL.Image
 
+import spinefit
 from spec_tests.reviewing.sessions import LAYOUT, draw, points_of, reviewing, states_of, true_points
 from spec_tests.workflows.outlining import rows_of
 from spinefit.files.landmarks.pts import read_pts
+from spinefit.files.options import ReadingOptions
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
+from spinefit.workflows.tracking_demo import write_phantom_clip
 
 
 def tracked(client):
@@ -54,3 +57,11 @@ def test_a_model_fits_and_refits_only_the_frame_that_the_reader_chooses(study, t
         before = points_of(client.view(2))
         moves = points_of(client.edit(2, "drag", point=0, at=(before[0] + (0, 2)).tolist())) - before
         np.testing.assert_allclose(moves[:6], [(0, 2)] * 6, atol=0.1)
+
+
+def test_the_graphs_have_the_unit_that_the_clip_was_tracked_in(tmp_path):
+    write_phantom_clip(tmp_path, make_fluoroscopy(0, 4, levels=("L4", "L5")))
+    frames, out, options = tmp_path / "frames", tmp_path / "out", ReadingOptions(spacing_mm=0.5)
+    spinefit.track(frames, tmp_path / "annotations", out, pictures=False, options=options)
+    with reviewing(frames, out) as client:
+        assert (client.view(0)["spacingMm"], client.ask("overview")["unit"]) == (None, "mm")

@@ -189,6 +189,9 @@ def test_a_full_disk_is_shown_and_the_edit_is_saved_later(study, tmp_path, open_
             press(page, "ArrowDown", "u")
             expect(page.locator("#banner")).to_contain_text("Not saved. No space left on device.")
             expect(page.locator("#saving")).to_have_text("Not saved")
+            press(page, "a")
+            expect(page.locator("#toast")).to_contain_text("no other can be made")
+            expect(page.locator("#detail h2")).to_contain_text("L1")
         expect(page.locator("#saving")).to_have_text("Saved")
         assert states_of(client.view(0))[0] == "unreadable"
 

@@ -22,6 +22,7 @@ from spec_tests.workflows.outlining import rows_of
 from spinefit.errors import InputError
 from spinefit.files.landmarks import pts
 from spinefit.files.landmarks.pts import read_pts
+from spinefit.files.options import ReadingOptions
 from spinefit.spine.confidence.causes import ADVICE
 from tools.review_driver import RefusedError, review_command
 
@@ -139,7 +140,15 @@ def test_a_killed_server_keeps_its_edits_and_pins(study, tmp_path):
         assert client.view(0) == before | {"canUndo": False}
         client.process.terminate()
         assert client.process.wait() == 0
+        assert "0 of 5.\nThe others are only predicted" in client.process.stdout.read()
     assert [row["flagged"] for row in rows_of(tmp_path / "results.csv")] == ["1"]
+
+
+def test_a_study_keeps_its_spacing_until_another_is_given(study, tmp_path):
+    for given, used in (((0.5, 0.5), 0.5), (None, 0.5), (0.7, 0.7), (None, 0.7)):
+        options = {"layout": "six-point:L1-L2", "options": ReadingOptions(spacing_mm=given)}
+        with reviewing(study / "bare/patient000.png", tmp_path, **options) as client:
+            assert client.view(0)["spacingMm"] == used
 
 
 def test_another_images_outlines_are_neither_shown_nor_replaced(study, tmp_path):

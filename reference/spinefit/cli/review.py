@@ -86,6 +86,8 @@ def review(
         )
     if result.n_checked is not None:
         typer.echo(f"Images checked: {result.n_checked} of {result.n_images}.")
+        if result.n_checked + len(result.skipped) < result.n_images:
+            typer.echo("The others are only predicted, or have no outlines. Run the same command to go on.")
     if result.n_images:
         typer.echo(f"Your work is in {result.folder}.")
     if result.problem:

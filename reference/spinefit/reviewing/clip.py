@@ -105,13 +105,10 @@ class Clip:
 
     def overview(self) -> Plain:
         drawn = self._drawn()
-        return {
-            "drawn": list(drawn),
-            "outdated": drawn != self._tracked_from,
-            "joints": _read_motion(self._setting.out / MOTION_FILE, self._frames.numbers)
-            if self.is_tracked
-            else None,
-        }
+        motion = (
+            _read_motion(self._setting.out / MOTION_FILE, self._frames.numbers) if self.is_tracked else {}
+        )
+        return {"drawn": list(drawn), "outdated": drawn != self._tracked_from, **motion}
 
     def start_tracking(self) -> None:
         self.tracking, self.problem = True, ""
@@ -172,8 +169,11 @@ def _track(setting: ClipSetting) -> tuple[str, ...]:
     ).notes
 
 
-def _read_motion(path: Path, numbers: range) -> list[tuple[str, Plain]]:
-    """Each joint's graphs from motion.csv, with None where a frame is flagged or has no row."""
+def _read_motion(path: Path, numbers: range) -> Plain:
+    """Each joint's graphs from motion.csv, with None where a frame is flagged or has no row.
+
+    The unit is the file's, since the clip may have been tracked with a spacing that the review lacks.
+    """
     table = read_table(path, required=("frame", "joint"), numeric=[column_key(each) for each in GRAPHED])
     joints: dict[str, dict[str, list[float | None]]] = {}
     for record in table.records:
@@ -184,4 +184,5 @@ def _read_motion(path: Path, numbers: range) -> list[tuple[str, Plain]]:
         for column in GRAPHED if record.cells.get("flagged") != "1" and frame in numbers else ():
             value = table.number(record, column_key(column))
             graphs[column][numbers.index(frame)] = None if np.isnan(value) else value
-    return list(joints.items())
+    unit = table.records[0].cells.get("unit", "") if table.records else ""
+    return {"joints": list(joints.items()), "unit": unit}

@@ -24,6 +24,7 @@ from spinefit.reviewing import method
 from spinefit.reviewing.chores import Setting
 from spinefit.reviewing.clip import ANNOTATIONS, Clip, ClipSetting
 from spinefit.reviewing.models import MODEL_NAME, LoadedModel, Models, Recipe, open_model
+from spinefit.reviewing.resuming import keep_options, with_earlier_options
 from spinefit.reviewing.saving import SharedFolder, points_file
 from spinefit.reviewing.session import Session
 from spinefit.reviewing.study import Study
@@ -76,6 +77,7 @@ def make_plan(
     if clip and (is_table or manifest.path != data or (out / FITS).exists()):
         raise InputError(f"{out}: a clip and still images cannot share a folder, and a table is no clip")
     home = out / ANNOTATIONS if clip else out
+    recipe = replace(recipe, options=with_earlier_options(recipe.options, home))
     if not model and (home / MODEL_NAME).exists():
         model = home / MODEL_NAME
     loaded = open_model(model, scratch) if model else None
@@ -107,7 +109,7 @@ def open_session(plan: Plan, layout: Layout) -> AbstractContextManager[Session]:
 
 @contextmanager
 def _study_session(plan: Plan, layout: Layout) -> Iterator[Session]:
-    manifest, out, model = _with_clicks(plan.manifest, layout), plan.out, plan.model
+    manifest, out = _with_clicks(plan.manifest, layout), plan.out
     for row in manifest.rows:
         if ownership(drawn := points_file(out, row).with_suffix(".json")) is Ownership.EDITED:
             raise InputError(f"{drawn} was corrected in labelme; to go on from it, choose another --out")
@@ -116,7 +118,7 @@ def _study_session(plan: Plan, layout: Layout) -> Iterator[Session]:
         folder.reserve((points_file(out, row).name for row in manifest.rows), keep_edited=True)
         folder.reserve([FITS], keep_edited=manifest.path.resolve() == (out / FITS).resolve())
         reserve_summaries(folder, manifest.rows, layout, pictures=True)
-        models = _start(shared, layout, model)
+        models = _start(shared, layout, plan)
         # A model of a few images has poor normals, and grades must not change each time that one is trained.
         given = models.current if models.current and models.current.n_checked is None else None
         grader = Grader.of_model(given.model) if given else Grader()
@@ -145,7 +147,7 @@ def _clip_session(plan: Plan, layout: Layout) -> Iterator[Session]:
     if source.is_dir() and plan.out.resolve() == source.resolve():
         raise InputError(f"{plan.out}: results in this folder would pass for frames; choose another --out")
     with _shared_folder(plan.out / ANNOTATIONS, frames.files) as shared:
-        models = _start(shared, layout, plan.model)
+        models = _start(shared, layout, plan)
         clip = Clip(frames, ClipSetting(source, plan.frames, plan.out, layout, options), shared)
         keeper = _in_background(clip.keep_up)
         try:
@@ -162,10 +164,11 @@ def _shared_folder(path: Path, inputs: Sequence[Path]) -> Iterator[SharedFolder]
         yield shared
 
 
-def _start(shared: SharedFolder, layout: Layout, model: LoadedModel | None) -> Models:
-    """Put the layout and the model in the folder."""
-    models = Models(model, shared)
+def _start(shared: SharedFolder, layout: Layout, plan: Plan) -> Models:
+    """Put the layout, the model and the options in the folder."""
+    models = Models(model := plan.model, shared)
     models.keep_given()
+    keep_options(plan.recipe.options, shared)
     if layout.is_spine and not (shared.path / LAYOUT_NAME).exists():
         with shared.saving() as folder:
             write_layout(folder.staging / LAYOUT_NAME, layout)

@@ -97,12 +97,14 @@ async function mayAccept(levels) {
 }
 
 export async function acceptVertebra() {
-  if (state.level === null) return stepLevel(1);
-  if (!(await mayAccept([state.level]))) return;
-  send({ action: "accept", level: state.level });
-  const after =
-    state.view?.vertebrae.findIndex((each, level) => level > (state.level ?? 0) && each.present) ?? -1;
+  const { index, level } = state;
+  if (level === null) return stepLevel(1);
+  if (!(await mayAccept([level]))) return;
+  // The selection moves on at once, for a quick reader, and comes back if the vertebra was not accepted.
+  const accepted = send({ action: "accept", level });
+  const after = state.view?.vertebrae.findIndex((each, lower) => lower > level && each.present) ?? -1;
   if (after >= 0) select(after);
+  if (!(await accepted) && index === state.index) select(level);
 }
 
 export async function acceptImage() {

@@ -40,7 +40,7 @@ export function watchTimeline() {
 
 export function paintTimeline() {
   const { overview, graph, playing, index, status } = state;
-  const unit = graph === "angle_deg" ? "°" : state.view?.spacingMm ? " mm" : " px";
+  const unit = graph === "angle_deg" ? "°" : ` ${overview.unit}`;
   const joints = (overview.joints ?? []).map(([name, graphs]) => ({ name, values: graphs[graph] }));
   const now = joints.map(({ name, values }) => [name, withUnit(values[index] ?? null, unit)]);
   refill("timeline-bar", [graph, playing, joints.length], () => [

@@ -86,6 +86,7 @@
  * @property {number[]} [drawn] the frames that a clip is tracked from
  * @property {boolean} [outdated]
  * @property {[string, Graphs][]} [joints]
+ * @property {string} [unit] of the joints' lengths
  */
 
 export {};
