@@ -120,6 +120,17 @@ def test_outlines_are_refused_on_another_image_but_follow_a_lossless_copy():
         assert "patient024.pts was made on another image" in line
 
 
+def test_accepting_a_file_without_its_layout_loses_no_level():
+    Path("elsewhere").mkdir()
+    copy = Path(shutil.copy("out/patient024.pts", "elsewhere"))
+    before = copy.read_bytes()
+    with pytest.raises(InputError, match="give --layout"):
+        accept(copy, flagged=True)
+    assert copy.read_bytes() == before
+    assert accept(copy, flagged=True, layout="six-point:L1-L2").n_changed == 2
+    assert accept("data/points/patient000.pts", flagged=True).n_changed == 2  # the layout is one folder up
+
+
 def test_training_learns_only_what_someone_has_checked():
     with pytest.raises(InputError, match=r"nothing is left.*no one has checked them: 8"):
         train("out/fits.csv", "second.npz")

@@ -76,7 +76,7 @@ def fit(
         )
     if result.kept:
         typer.echo(
-            "Kept and measured in place of a new fit, since someone has worked on them: "
+            "Kept the outlines that someone has worked on, and measured them in place of a new fit: "
             f"{some_of([str(path) for path in result.kept])}."
         )
     for note in result.notes:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from spinefit.errors import InputError
 from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.layouts import find_layout
-from spinefit.files.landmarks.outlines import Outlines, rewrite_record
+from spinefit.files.landmarks.outlines import Outlines, read_record, rewrite_record
 from spinefit.files.landmarks.records import State, VertebraRecord
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import open_folder
@@ -86,7 +86,7 @@ def accept(
     if unreadable and not by_name:
         raise InputError(f"{paths[0]}: to mark vertebrae as unreadable, name their .pts or .json files")
     rows = _named_rows(paths) if by_name else _listed_rows(paths[0])
-    known = find_layout(paths[0], Path(layout) if layout else None)
+    known = find_layout(paths[0].parent if by_name else paths[0], Path(layout) if layout else None)
     opened, skipped = run_batch(
         partial(_open, known, options), [(row,) for row in rows], "Reading", 1, None, progress
     )
@@ -144,7 +144,11 @@ def _open(layout: Layout | None, options: ReadingOptions, row: Row) -> _OpenedFi
     geometry = row_geometry(row, options)
     path = row.points or row.image
     digest = file_digest(path)  # first, so that any later change is noticed
-    return _OpenedFile(path, digest, geometry, row_outlines(row, geometry, layout, options))
+    outlines = row_outlines(row, geometry, layout, options)
+    # Saving it as one object would lose each level's state, flag and reader's grade.
+    if not layout and (stored := read_record(path)) and stored.vertebrae.keys() != outlines.records.keys():
+        raise InputError(f"{path}: it names vertebrae, but has no layout.toml beside it; give --layout")
+    return _OpenedFile(path, digest, geometry, outlines)
 
 
 def _spelt_levels(levels: Sequence[str] | None, layout: Layout) -> Sequence[str]:
