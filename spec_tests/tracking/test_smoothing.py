@@ -7,7 +7,7 @@ from spec_tests.oracles import tracking as oracle
 from spinefit.arrays import to_complex
 from spinefit.tracking.kalman import fixed_lag_smooth, likeliest_process_noise
 from spinefit.tracking.motion.joints import find_pivots, from_joints, pose_jacobian, to_joints
-from spinefit.tracking.motion.smoothing import smooth_robustly, smooth_series
+from spinefit.tracking.motion.smoothing import smooth_poses, smooth_robustly, smooth_series
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -30,6 +30,18 @@ def test_the_smoother_stays_exact_over_a_long_stiff_series():
     roots = rng.normal(size=(150, 3, 5))
     problem = rng.normal(size=(150, 3)), roots @ roots.mT, np.full((148, 3), 1e5)
     assert smooth_series(*problem)[0] == pytest.approx(oracle.smooth_series(*problem)[0], abs=1e-7)
+
+
+@pytest.mark.parametrize(("count", "vertebrae"), [(3, 2), (3, 3), (3, 5), (4, 2)])
+def test_rounding_does_not_decide_the_poses_of_a_short_clip(count, vertebrae):
+    """A pivot fits so few frames almost exactly, which makes the series very stiff."""
+    for rng in map(np.random.default_rng, range(8)):
+        poses = rng.normal(0, (1, 1, 0.1), (count, vertebrae, 3)) + np.outer(range(vertebrae), (3, 30, 0.2))
+        roots = rng.normal(size=(count, vertebrae, 3, 5))
+        nudged = poses + 1e-10 * rng.normal(size=poses.shape)
+        assert smooth_poses(nudged, roots @ roots.mT) == pytest.approx(
+            smooth_poses(poses, roots @ roots.mT), abs=1e-5
+        )
 
 
 @given(generators, st.integers(1, 12))

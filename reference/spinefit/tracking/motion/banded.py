@@ -29,17 +29,21 @@ def solve_banded(blocks: Floats, bands: Floats, vector: Floats) -> tuple[Floats,
     own[-1, padding, padding] = 1
     x = np.append(vector, np.zeros(len(padding))).reshape(n_groups, size)
 
+    identity = np.eye(size)
     for k in range(n_groups):  # eliminate each group from the next, leaving its inverse and its gain
-        inverse = np.linalg.inv(own[k])
-        gain = inverse @ onward[k]
+        # A stiff series has a huge vector, whose product with the inverse would lose all its digits.
+        solved = np.linalg.solve(own[k], np.column_stack([identity, onward[k], x[k]]))
+        inverse, gain = solved[:, :size], solved[:, size:-1]
         if k + 1 < n_groups:
             taken = onward[k].T @ gain
             own[k + 1] -= (taken + taken.T) / 2  # rounding that breaks the symmetry would grow
             x[k + 1] -= x[k] @ gain
-        own[k], onward[k], x[k] = inverse, gain, inverse @ x[k]
+        own[k], onward[k], x[k] = inverse, gain, solved[:, -1]
     for k in reversed(range(n_groups - 1)):  # substitute back, leaving the blocks of A's inverse
         x[k] -= onward[k] @ x[k + 1]
         cross = onward[k] @ (own[k + 1] + own[k + 1].T) / -2
         own[k] -= cross @ onward[k].T
         onward[k] = cross
+    # Only one triangle is read. Its rounding errors cancel in a variance only together with the other's.
+    own[:] = (own + own.mT) / 2
     return x.ravel()[: count * width].reshape(count, width), rows[in_bands]

@@ -10,11 +10,10 @@ from spinefit.errors import InputError
 from spinefit.tracking.motion.follower import Follower, follow_again, matches_poorly
 from spinefit.tracking.motion.matching import FOUND, Match, Target
 from spinefit.tracking.motion.patches import Bone
-from spinefit.tracking.motion.searching import find_anywhere, find_at, find_nearby
+from spinefit.tracking.motion.searching import find_anywhere, find_at, find_nearby, rank_spines
 
 AGREES = 0.3  # a match agrees with a drawing within this many radii
 SAME_PLACE = 0.5  # two vertebrae this many radii apart are one
-SURE = 0.7  # a mean correlation that hardly arises by chance
 CLEARLY_BETTER = 0.08  # of the mean correlation, for another reading of a radiograph to be believed
 
 
@@ -76,8 +75,9 @@ def check_same_way(follower: Follower, target: Target, index: int, drawn: Floats
     worths = {way: find_anywhere(other, target, drawn, last).match.worth for way, other in ways.items()}
     best = max(worths, key=worths.__getitem__)
     own = follower.found[index].match.worth
-    # A radiograph that does not match is flagged anyway, and some look-alike must not be blamed for that.
-    if worths[best] > (own + CLEARLY_BETTER if own > FOUND else SURE):
+    if own <= FOUND:  # perhaps only for doubt about the level, for which some look-alike must not be blamed
+        own = rank_spines(frame, target, drawn, last)[0].match.worth
+    if worths[best] > own + CLEARLY_BETTER:
         raise InputError(f"frame {index} of those tracked is {best} of the drawn one; save all the same way")
 
 

@@ -53,12 +53,17 @@ def find_at(frame: Image, target: Target, poses: Floats, scale: float, steps: in
     return Found(frame.shape, window, match)
 
 
-def find_anywhere(frame: Image, target: Target, drawn: Floats, guess: Match) -> Found:
-    """drawn: the poses of the first drawing. If another place fits about as well, nothing matches."""
+def rank_spines(frame: Image, target: Target, drawn: Floats, guess: Match) -> list[Found]:
+    """The likeliest few places of the spine, the best first. drawn: the poses of the first drawing."""
     whole = _cut(frame, target, guess.poses, guess.scale, WIDE_REACH).shrunk(target.grid.step)
     spines = locate_spine(whole, target, drawn, float(np.mean(guess.poses[:, 2] - drawn[:, 2])), guess.scale)
     candidates = [find_at(frame, target, poses, guess.scale) for poses in spines]
-    best, *rivals = sorted(candidates, key=lambda found: -found.match.worth)
+    return sorted(candidates, key=lambda found: -found.match.worth)
+
+
+def find_anywhere(frame: Image, target: Target, drawn: Floats, guess: Match) -> Found:
+    """The best of `rank_spines`. If another place fits about as well, nothing matches."""
+    best, *rivals = rank_spines(frame, target, drawn, guess)
     if any(best.match.worth - rival.match.worth < CLEAR_LEAD for rival in rivals):
         return replace(best, match=replace(best.match, correlations=np.zeros(len(drawn))))
     return best
