@@ -3,32 +3,43 @@
 This is the only module in which outlining and tracking meet.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
 
 from spinefit.arguments import checked_type
 from spinefit.arrays import Complexes, Floats, Image, to_complex, to_points
-from spinefit.clm.voting import Votes, cast_votes
+from spinefit.clm.voting import cast_votes
 from spinefit.errors import InputError, prefix_errors
-from spinefit.geometry.resampling import bilinear
+from spinefit.geometry.resampling import bilinear, shrink
+from spinefit.geometry.similarity import Similarity
+from spinefit.layout import Facing
 from spinefit.parallel import Progress, no_progress
-from spinefit.spine.coverage import own_points, voted_for
-from spinefit.spine.fitting import SpineFit, fit_image
+from spinefit.spine.confidence.causes import Cause
+from spinefit.spine.coverage import own_points, voted_for, voting_sites
+from spinefit.spine.examples import mirrored
+from spinefit.spine.fitting import SpineFit, enlargement, fit_image
 from spinefit.spine.model import SpineModel
-from spinefit.spine.search import Search
+from spinefit.spine.posterior.vote_density import as_density
+from spinefit.spine.search import LevelStage, Search
 from spinefit.tracking.annotations import CheckedFrames
 from spinefit.tracking.clip import track_clip
 from spinefit.tracking.contours import radius_of
-from spinefit.tracking.pooled_votes import AlignedFrames, align_frames, move_by_votes, with_shapes
-from spinefit.tracking.track import Track, VoteTally
+from spinefit.tracking.pooled_votes import SteadiedFrames, move_by_votes, steady_frames, with_outlines
+from spinefit.tracking.track import Track
 
 TRIED_FRAMES = 5  # without clicks, the spine is looked for in this many, and the surest fit is kept
+LEAST_SURE = 2  # how many fits must be sure of the same count of levels
 SAME_VERTEBRA = 0.5  # the pooled outline may lie this many radii from the one that was tracked
-UNCOUNTED = "the frames disagree on the count of levels"
+PERTURBATIONS = np.linspace(-1, 1, 4)  # of the votes' scale and angle, as shares of those in training
 MOVED_AWAY = "the fits of one frame and of all frames disagree"
+# A vertebra gets the first cause that applies, so with one of these it has passed the test of the count.
+AFTER_COUNT = ("", *list(Cause)[list(Cause).index(Cause.COUNT) + 1 :])
+
+Fitter = Callable[..., SpineFit]  # `fit_image` for this model and clip: it takes an image, and any clicks
 
 
 def track_with_model(
@@ -40,117 +51,166 @@ def track_with_model(
     vote: bool = True,
     progress: Progress = no_progress,
     times: Sequence[float] | Floats | None = None,
+    facing: Facing | None = None,
 ) -> Track:
     """Track the vertebrae that a model finds, as `track_clip` does from a drawing.
 
     centres: the (vertebrae, 2) clicks on one frame or more, by its index. Without them the model looks for
-        the spine. spacing_mm: the size of a pixel, as for `fit_image`.
+        the spine. spacing_mm, facing: as for `fit_image`.
     vote: without it, or with a method other than "otrf", the shapes come from the fitted frames alone.
 
     A vertebra whose outline the model doubts is flagged in every frame, and `doubts` gives the cause.
     Raises InputError for wrong arguments.
     """
     model, frames = checked_type(model, SpineModel, "model"), CheckedFrames(frames)
-    fits = _fit_frames(model, frames, centres, spacing_mm)
-    starts = fits
+    fit = partial(fit_image, model, spacing_mm=spacing_mm, facing=facing)
+    starts = fits = _fit_frames(fit, frames, centres)
     if centres is None:
         surest = min(fits, key=lambda index: _doubtfulness(model, fits[index], fits.values()))
         starts = {surest: fits[surest]}
-    outlines = {index: fit.points for index, fit in starts.items()}
+    outlines = {index: start.points for index, start in starts.items()}
     track = track_clip(frames, outlines, model.layout, method, (), False, progress, times)
-    doubts = {each.name: each.cause for fit in starts.values() for each in fit.levels if each.flagged}
-    if 2 * sum(_lies_elsewhere(model, fit, track.points[index]) for index, fit in fits.items()) >= len(fits):
-        doubts = dict.fromkeys(model.levels, UNCOUNTED) | doubts
-    if not (vote and track.solid):
-        return replace(track, doubts=doubts)
-
-    # The pooled fit judges the outlines afresh. But it takes the names as given, so without clicks the
-    # first fit's doubts stand: they may be about the count of levels.
-    doubts = doubts if centres is None else {}
-    levels, shapes, tallies = np.flatnonzero(~track.flagged.all(axis=0)).tolist(), {}, {}
-    for level in levels:
-        shapes[level], tally, cause = _pooled_shape(
-            model, align_frames(frames, track, level), level, spacing_mm
-        )
-        tallies[level] = (tally,)
-        doubts |= {model.layout.names[level]: cause} if cause else {}
-        progress("Voting", len(shapes), len(levels))
-    return replace(with_shapes(track, shapes), tallies=tallies, doubts=doubts)
+    compared = [(each, track.points[index]) for index, each in fits.items()]
+    doubts = _doubts(starts.values())
+    if vote and track.solid:
+        reference = max(sorted(starts), key=lambda index: len(starts[index].levels))
+        steadied = steady_frames(frames, track, reference)
+        if centres is None and len(frames) > 1:
+            compared.append((fit(steadied.mean), track.points[reference]))
+        clicks = _clicks_in(track, reference, centres)
+        track, doubts = _vote(model, fit, steadied, clicks, track, reference, progress)
+    if centres is None:
+        misnamed = [name for name, cause in doubts.items() if cause == Cause.CLICKS_MISNAMED]
+        doubts |= dict.fromkeys(misnamed, Cause.COUNT.value)
+        if not is_counted(model, compared):
+            doubts = {level.name: Cause.COUNT.value for level in starts[surest].levels} | doubts
+    return replace(track, doubts=doubts)
 
 
 def _fit_frames(
-    model: SpineModel, frames: Sequence[Image], centres: Mapping[int, Floats] | None, spacing_mm: float | None
+    fit: Fitter, frames: Sequence[Image], centres: Mapping[int, Floats] | None
 ) -> dict[int, SpineFit]:
     """The fits of the clicked frames, or else of a few at even intervals, by their indices."""
     if centres is None:
         tried = sorted({part * len(frames) // TRIED_FRAMES for part in range(TRIED_FRAMES)})
-        return {index: fit_image(model, frames[index], None, spacing_mm) for index in tried}
+        return {index: fit(frames[index]) for index in tried}
     if not isinstance(centres, Mapping) or not centres or not set(centres) <= set(range(len(frames))):
         raise InputError(f"centres must map a frame's index, from 0 to {len(frames) - 1}, to its clicks")
     fits = {}
     for index, clicks in centres.items():
         with prefix_errors(f"frame {index}"):
-            fits[index] = fit_image(model, frames[index], clicks, spacing_mm)
+            fits[index] = fit(frames[index], clicks)
     return fits
+
+
+def _doubts(fits: Iterable[SpineFit]) -> dict[str, str]:
+    return {level.name: level.cause for fit in fits for level in fit.levels if level.flagged}
 
 
 def _lies_elsewhere(model: SpineModel, fit: SpineFit, points: Floats) -> bool:
     """Whether most of a fit is over a radius from these points, as it is after a miscount."""
     distances = np.linalg.norm(fit.points - points, axis=1)
-    return bool(np.nanmedian(distances) > np.nanmedian(model.layout.radii(fit.points)))
+    shared = distances[~np.isnan(distances)]
+    return not shared.size or bool(np.median(shared) > np.nanmedian(model.layout.radii(fit.points)))
 
 
-def _doubtfulness(model: SpineModel, fit: SpineFit, all_fits: Iterable[SpineFit]) -> tuple[int, int, float]:
-    """How many fits put the spine elsewhere, then its flags, then its expected error."""
+def _is_sure_of_count(fit: SpineFit) -> bool:
+    return 2 * sum(level.cause in AFTER_COUNT for level in fit.levels) > len(fit.levels)
+
+
+def _doubtfulness(model: SpineModel, fit: SpineFit, all_fits: Iterable[SpineFit]) -> tuple[float, ...]:
+    """Whether it doubts its count, how many fits put the spine elsewhere, its flags, its expected error."""
     elsewhere = sum(_lies_elsewhere(model, fit, other.points) for other in all_fits)
-    errors = [level.expected_error for level in fit.levels]
-    return elsewhere, sum(level.flagged for level in fit.levels), float(np.nansum(errors))
-
-
-def _pooled_shape(
-    model: SpineModel, aligned: AlignedFrames, level: int, spacing_mm: float | None
-) -> tuple[Complexes, VoteTally, str]:
-    """A vertebra's shape in its own frame, the votes on it, and any cause for doubt.
-
-    The mean of the aligned frames has little noise, so its fit is the best start. From there the last stage's
-    forests vote on every frame, into one accumulator a point.
-    """
-    indices, searches = model.layout.indices([level]), list[tuple[Image, Search]]()
-    clicks = model.layout.centres(aligned.points)
-    fit = fit_image(model, aligned.mean, clicks, spacing_mm, lambda *traced: searches.append(traced))
-    start, tracked = to_complex(fit.points[indices]), to_complex(aligned.points[indices])
-    cause = next(each.cause for each in fit.levels if each.name == model.layout.names[level])
-    if abs((start - tracked).mean()) > SAME_VERTEBRA * radius_of(tracked):
-        start, cause = tracked, MOVED_AWAY
-    shape, tally = move_by_votes(start, *_pool_votes(model, level, aligned, *searches[0]))
-    return aligned.to_own(shape), replace(tally, places=aligned.to_own(tally.places)), cause
-
-
-def _pool_votes(
-    model: SpineModel, level: int, aligned: AlignedFrames, searched: Image, search: Search
-) -> tuple[Callable[[Complexes], Floats], float]:
-    """Let all aligned frames vote as the last stage of a search of their mean did.
-
-    searched: the mean as it was searched, perhaps mirrored or inverted.
-    Returns what gives the vertebra's votes at (n, ...) places of the mean, and the size of their cells.
-    """
-    ways = product((1, -1), repeat=2)
-    sign, side = next(way for way in ways if np.array_equal(way[0] * aligned.mean[:, :: way[1]], searched))
-    voters, last = search.levels[level][-1].voters, search.levels[level][-1].votes
-    own = own_points(level, voted_for(level, model.layout, model.settings), model.layout)
-    by_frame = (
-        cast_votes(voters, sign * frame[:, ::side], last.pose, last.points) for frame in aligned.frames
+    sound, errors = (
+        sum(not level.flagged for level in fit.levels),
+        [level.expected_error for level in fit.levels],
     )
-    maps = np.sum([_shares(votes)[own] for votes in by_frame], axis=0)
-
-    def votes_at(z: Complexes) -> Floats:
-        cells = last.pose.inverse()(to_points(z if side == 1 else searched.shape[1] - 1 - z.conj()))
-        by_point = zip(maps, cells, last.corners[own], strict=True)
-        return np.array([bilinear(votes, *np.moveaxis(at - corner, -1, 0)) for votes, at, corner in by_point])
-
-    return votes_at, last.pose.scale
+    return not _is_sure_of_count(fit), elsewhere, -sound, float(np.nansum(errors))
 
 
-def _shares(votes: Votes) -> Floats:
-    """Each frame has an equal say."""
-    return np.asarray(votes.maps / (votes.maps.sum(axis=(1, 2), keepdims=True) + 1e-30))
+def is_counted(model: SpineModel, compared: Collection[tuple[SpineFit, Floats]]) -> bool:
+    """Whether fits without clicks bear out the track's names. Each comes with the track's points there.
+
+    Noise makes many a fit doubt a right count, so a few sure ones will do, if most fits agree with them.
+    """
+    elsewhere = np.array([_lies_elsewhere(model, fit, points) for fit, points in compared])
+    sure = np.array([_is_sure_of_count(fit) for fit, _ in compared])
+    return bool(
+        sure.sum() >= min(LEAST_SURE, len(sure)) and not elsewhere[sure].any() and elsewhere.mean() < 0.5
+    )
+
+
+def _clicks_in(track: Track, reference: int, centres: Mapping[int, Floats] | None) -> Floats:
+    """The mean of all clicks, carried to one frame. Without clicks, the tracked centres stand in."""
+    tracked = track.layout.centres(track.points)
+    if centres is None:
+        return np.asarray(tracked[reference])
+    misses = np.ma.masked_invalid([np.subtract(clicks, tracked[index]) for index, clicks in centres.items()])
+    return np.asarray(tracked[reference] + misses.mean(axis=0).filled(np.nan))
+
+
+def _vote(
+    model: SpineModel,
+    fit: Fitter,
+    steadied: SteadiedFrames,
+    clicks: Floats,
+    track: Track,
+    reference: int,
+    progress: Progress,
+) -> tuple[Track, dict[str, str]]:
+    """The track with the shapes that all frames give, and the doubts about those.
+
+    The mean of the steadied frames has little noise, so its fit is the best start, and the best judge.
+    """
+    layout, tracked, searches = model.layout, track.points[reference], list[tuple[Image, Search]]()
+    pooled = fit(steadied.mean, clicks, trace=lambda *traced: searches.append(traced))
+    ((searched, search),), doubts, voted = searches, _doubts([pooled]), {}
+    runs, to_searched = _as_searched(steadied, searched)
+    for level, stages in search.levels.items():
+        start, before = (to_complex(points[layout.indices([level])]) for points in (pooled.points, tracked))
+        if abs((start - before).mean()) > SAME_VERTEBRA * radius_of(before):
+            start, doubts[layout.names[level]] = before, MOVED_AWAY
+        cell = stages[-1].votes.pose.scale * (len(steadied.mean) // len(searched))
+        votes_at = partial(_pooled_votes, model, level, stages[-1], runs, to_searched)
+        voted[level] = move_by_votes(start, votes_at, cell)
+        progress("Voting", len(voted), len(search.levels))
+    return with_outlines(track, reference, voted), doubts
+
+
+def _as_searched(steadied: SteadiedFrames, searched: Image) -> tuple[list[Image], Callable[[Floats], Floats]]:
+    """The runs, shrunk, mirrored and inverted as their mean was searched, and what takes points there."""
+    factor = len(steadied.mean) // len(searched)
+    mean, shrinking = shrink(steadied.mean, factor), enlargement(factor).inverse()
+    ways = product((1, -1), repeat=2)
+    sign, side = min(ways, key=lambda way: np.abs(way[0] * mean[:, :: way[1]] - searched).sum())
+    runs = [sign * shrink(run, factor)[:, ::side] for run in steadied.runs]
+    return runs, shrinking if side == 1 else lambda points: mirrored(shrinking(points), searched)
+
+
+def _pooled_votes(
+    model: SpineModel,
+    level: int,
+    last: LevelStage,
+    runs: Sequence[Image],
+    to_searched: Callable[[Floats], Floats],
+    places: Complexes,
+) -> Floats:
+    """Each of a vertebra's n points' votes at its (n, ...) places, from the last stage's forests on all runs.
+
+    Each view is turned and scaled a little, so that it reaches other leaves. All views have an equal say.
+    """
+    layout, stage, z = model.layout, last.voters.stage, to_complex(to_searched(to_points(places)))
+    covered = voted_for(level, layout, model.settings)
+    # A point that is not a site has no votes, and stays where it is.
+    is_site = voting_sites(len(layout.indices(covered)), stage)[:, own_points(level, covered, layout)] == 1
+    around, votes = last.votes.pose(last.votes.points), np.zeros(places.shape)
+    middle = complex(to_complex(around).mean())
+    for (row, scale), (column, turn) in product(enumerate(PERTURBATIONS), repeat=2):
+        factor = complex((1 + stage.scale_jitter * scale) * np.exp(1j * stage.angle_jitter * turn))
+        pose = Similarity(factor, middle * (1 - factor)) @ last.votes.pose
+        run = runs[(row + column) % len(runs)]
+        density = as_density([cast_votes(last.voters, run, pose, pose.inverse()(around))])
+        for site, point in np.argwhere(is_site).tolist():
+            cells = (z[point] - density.shifts[site]) / density.factors[site]
+            votes[point] += bilinear(density.maps[site], cells.real, cells.imag)
+    return votes

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 from spinefit.arrays import Floats, Image
-from spinefit.errors import InputError, prefix_errors
+from spinefit.errors import prefix_errors
 from spinefit.files.clips.annotations import examples_in_layout, read_clip_annotations, read_clip_centres
 from spinefit.files.clips.frames import Frames
 from spinefit.files.landmarks.layouts import layout_path
 from spinefit.files.options import ReadingOptions
 from spinefit.files.tables.annotated import load_annotated
-from spinefit.layout import Layout
+from spinefit.layout import Facing, Layout
 from spinefit.parallel import Progress
 from spinefit.tracking.clip import track_clip
 from spinefit.tracking.track import Track
@@ -70,12 +71,17 @@ def start_from_model(
 
     def track(images: Sequence[Image], method: str, vote: bool, progress: Progress, times: Floats) -> Track:
         with prefix_errors(centres or path):
-            found = track_with_model(
-                model, images, clicks, clip.geometry.spacing_mm, method, vote, progress, times
+            return track_with_model(
+                model,
+                images,
+                clicks,
+                clip.geometry.spacing_mm,
+                method,
+                vote,
+                progress,
+                times,
+                cast("Facing | None", facing),
             )
-        if facing and found.facing not in (facing, None):
-            raise InputError(f"{path}: the model finds that the patient faces {found.facing}, not {facing}")
-        return found
 
     note = "A model drew the outlines and named the levels, and no one has checked them."
     return TrackStart(model.layout, track, (path, *files), min(clicks or [0]), (note,))
