@@ -26,6 +26,7 @@ from spinefit.layout import Layout
 from spinefit.measures.kinematics import measure_motion
 from spinefit.parallel import no_progress
 from spinefit.phantom.dxa import dxa_layout, make_dxa
+from spinefit.report.motion import graph_of_change
 from spinefit.workflows.comparing import compare
 from spinefit.workflows.exporting import export
 from spinefit.workflows.tracking import track
@@ -158,6 +159,7 @@ def test_flagged_frames_are_marked_and_reported(short, tmp_path):
     said = run("track", short.frames, "--annotations", short.annotations, "--out", tmp_path / "out").stdout
     for text in (said, (tmp_path / "out/report.html").read_text(encoding="utf-8")):
         assert re.search(r"\d\.\d° ± \d\.\d over 5 of 6 frames", text)
+    assert text.count("over 5 of 6 frames") == 2 * 5 + 1  # each joint's five ranges, and the segment's
 
 
 def test_a_pair_of_radiographs_of_two_sizes_gives_true_lengths_and_a_page(tmp_path):
@@ -195,6 +197,26 @@ def test_a_pair_of_radiographs_of_two_sizes_gives_true_lengths_and_a_page(tmp_pa
     assert "a&amp;b" in page
 
 
+def test_three_radiographs_are_not_smoothed_and_their_motion_is_not_taken_for_noise(tmp_path):
+    phantom = projected(bend=3.0)
+    (tmp_path / "three").mkdir()
+    for name, index in {"extension": 0, "flexion": 18, "neutral": 9}.items():
+        PIL.Image.fromarray(phantom.frames[index]).save(tmp_path / f"three/{name}.png")
+    write_layout(tmp_path / "layout.toml", phantom.layout)
+    write_pts(tmp_path / "drawn/extension.pts", phantom.points[0])
+    result = track(tmp_path / "three", tmp_path / "drawn", tmp_path / "out")
+    assert np.array_equal(result.stored.track.points, result.stored.track.unsmoothed)
+    rows = rows_of(tmp_path / "out/range_of_motion.csv")
+    assert {row[key] for row in rows for key in ("angle_floor_deg", "translation_floor")} == {""}
+    assert result.ranges[0].angle_deg == pytest.approx(phantom.flexion_deg[18, 0], abs=0.7)
+
+
+def test_a_graphs_band_includes_the_uncertainty_of_the_frame_that_it_starts_from():
+    graph = graph_of_change(np.array([[np.nan], [5], [7]]), np.array([[9], [0.3], [0.4]]))
+    assert graph.values[1:, 0].tolist() == [0, 2]
+    assert graph.margins[1:, 0] == pytest.approx([0, 0.5])
+
+
 def test_a_model_takes_the_place_of_a_drawing_and_its_doubts_are_kept(tmp_path):
     frames, clicks, truth = noisy_clip()
     save_model(tmp_path / "model.npz", outlining_model("default"))
@@ -217,7 +239,7 @@ def test_a_model_takes_the_place_of_a_drawing_and_its_doubts_are_kept(tmp_path):
     for cause, wrong in {
         "give either": {"annotations": tmp_path / "clicks"},
         "takes no --layout": {"layout": "layout.toml"},
-        "faces left, not right": {"facing": "right", "centres": tmp_path / "clicks"},
+        "facing must be left or right": {"facing": "up", "centres": tmp_path / "clicks"},
     }.items():
         with pytest.raises(InputError, match=cause):
             track(tmp_path / "spine", out=tmp_path / "out", model=tmp_path / "model.npz", **wrong)

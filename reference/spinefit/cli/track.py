@@ -67,7 +67,8 @@ def track(
         Method, typer.Option(case_sensitive=False, help="How to outline the frames.")
     ] = Method.OTRF,
     facing: Annotated[
-        Facing | None, typer.Option(case_sensitive=False, help="The patient's front, for freehand polygons.")
+        Facing | None,
+        typer.Option(case_sensitive=False, help="The patient's front, for polygons or a model."),
     ] = None,
     frames: Stretch = None,
     spacing_mm: SpacingMm = None,
@@ -129,7 +130,7 @@ def echo_tracking(result: "Tracking") -> None:
     if (whole := result.segment) and whole.frames and len(result.ranges) > 1:
         angle = describe_range(whole.angle_deg, whole.angle_uncertainty_deg, "°", whole)
         typer.echo(f"{whole.segment} as a whole: range {angle}")
-    if not isnan(result.steadiness.raw):
+    if not (isnan(result.steadiness.raw) or stored.track.of_radiographs):
         typer.echo(
             f"Inter-frame RMSE: {result.steadiness.raw:.3f} {unit}, "
             f"and {result.steadiness.rigid_removed:.3f} with rigid motion removed."

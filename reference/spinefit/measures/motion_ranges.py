@@ -73,12 +73,15 @@ def uncertain_range(series: Floats, uncertainties: Floats, usable: Bools) -> tup
     return float(np.ptp(values)), float(np.hypot(*uncertainties[usable][[values.argmin(), values.argmax()]]))
 
 
-def range_of_motion(motion: Motion, unsmoothed: Motion) -> tuple[JointRange, ...]:
-    """unsmoothed: the same joints before any smoothing over time, which would hide the noise."""
+def range_of_motion(motion: Motion, unsmoothed: Motion | None) -> tuple[JointRange, ...]:
+    """unsmoothed: the same joints before any smoothing over time, which would hide the noise.
+
+    Without it there are no noise floors: between separate radiographs, motion would pass for noise.
+    """
     return tuple(_joint_range(motion, unsmoothed, joint) for joint in range(len(motion.joints)))
 
 
-def _joint_range(motion: Motion, unsmoothed: Motion, joint: int) -> JointRange:
+def _joint_range(motion: Motion, unsmoothed: Motion | None, joint: int) -> JointRange:
     usable, angles = ~motion.flagged[:, joint], motion.angle_deg[:, joint]
     counts = motion.joints[joint], int(usable.sum()), len(usable)
     if not usable.any() or not motion.segment:
@@ -92,10 +95,10 @@ def _joint_range(motion: Motion, unsmoothed: Motion, joint: int) -> JointRange:
     return JointRange(
         *counts,
         angle_deg=angle,
-        angle_floor_deg=noise_floor(unsmoothed.angle_deg[:, joint], usable),
+        angle_floor_deg=noise_floor(unsmoothed.angle_deg[:, joint], usable) if unsmoothed else np.nan,
         angle_uncertainty_deg=angle_uncertainty,
         translation=slip,
-        translation_floor=noise_floor(unsmoothed.translation[:, joint], usable),
+        translation_floor=noise_floor(unsmoothed.translation[:, joint], usable) if unsmoothed else np.nan,
         translation_uncertainty=slip_uncertainty,
         translation_percent=100 * slip / float(motion.depth[usable, joint].mean()),
         mean_disc_height=float(motion.disc_height[usable, joint].mean()),

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageColor, ImageDraw, ImageFont
 
-from spinefit.arrays import Floats, Image
+from spinefit.arrays import Floats, Image, Ints
 from spinefit.measures.kinematics import Motion
 
 # These stay apart under the common kinds of colour blindness.
@@ -28,7 +28,7 @@ class Graph:
     colours: Sequence[str] = COLOURS
 
 
-def draw_motion(motion: Motion, times: Floats, time_label: str, unit: str) -> Image:
+def draw_motion(motion: Motion, times: Floats | Ints, time_label: str, unit: str) -> Image:
     """An RGB picture. Changes start from each joint's first usable frame, and flagged frames are gaps."""
     angle, slip, front, back = (
         np.where(motion.flagged, np.nan, values)
@@ -40,25 +40,29 @@ def draw_motion(motion: Motion, times: Floats, time_label: str, unit: str) -> Im
         )
     )
     graphs = {
-        "Change in flexion (°)": Graph(_change(angle), motion.angle_uncertainty_deg),
-        f"Forward slip ({unit})": Graph(_change(slip), motion.length_uncertainty),
+        "Change in flexion (°)": graph_of_change(angle, motion.angle_uncertainty_deg),
+        f"Forward slip ({unit})": graph_of_change(slip, motion.length_uncertainty),
         f"Anterior disc height ({unit})": Graph(front),
         f"Posterior disc height ({unit})": Graph(back),
     }
     if (segment := motion.segment) and len(motion.joints[segment.joints]) > 1:
-        whole = _change(np.where(segment.flagged, np.nan, segment.angle_deg)[:, None])
-        graphs[f"Change in flexion of {segment.name} as a whole (°)"] = Graph(
+        whole = np.where(segment.flagged, np.nan, segment.angle_deg)[:, None]
+        graphs[f"Change in flexion of {segment.name} as a whole (°)"] = graph_of_change(
             whole, segment.angle_uncertainty_deg[:, None], ["black"]
         )
     return np.asarray(_draw_sheet(graphs, motion.joints, times, time_label).reduce(FINE))
 
 
-def _change(values: Floats) -> Floats:
-    return np.asarray(values - values[np.isnan(values).argmin(axis=0), range(values.shape[1])])
+def graph_of_change(values: Floats, uncertainties: Floats, colours: Sequence[str] = COLOURS) -> Graph:
+    """The change since the first usable frame, whose own uncertainty counts too, as it does in a range."""
+    first = np.isnan(values).argmin(axis=0), range(values.shape[1])
+    margins = np.hypot(uncertainties, uncertainties[first])
+    margins[first] = 0
+    return Graph(values - values[first], margins, colours)
 
 
 def _draw_sheet(
-    graphs: Mapping[str, Graph], names: Sequence[str], times: Floats, time_label: str
+    graphs: Mapping[str, Graph], names: Sequence[str], times: Floats | Ints, time_label: str
 ) -> Pillow.Image:
     """The legend, and under it the graphs in two columns."""
     (entry_width, entry_height), font = LEGEND_ENTRY, ImageFont.load_default(12 * FINE)
@@ -80,7 +84,7 @@ def _draw_sheet(
 
 
 def _draw_graph(
-    pen: ImageDraw.ImageDraw, box: tuple[int, int, int, int], graph: Graph, times: Floats
+    pen: ImageDraw.ImageDraw, box: tuple[int, int, int, int], graph: Graph, times: Floats | Ints
 ) -> None:
     left, top, right, bottom = box
     margins = np.zeros(1) if graph.margins is None else np.nan_to_num(graph.margins)
@@ -106,11 +110,12 @@ def _draw_graph(
                 pen.circle(point, 3 * FINE, colour)
 
 
-def _axis(values: Floats) -> tuple[tuple[float, float], Floats]:
+def _axis(values: Floats | Ints) -> tuple[tuple[float, float], Floats]:
     """Limits that hold the values with a little room, and round numbers between them."""
     low, high = (values.min(), values.max()) if values.size else (0, 0)
     room = max(0.04 * (high - low), 0.01)
     low, high = low - room, high + room
     steps = 10 ** np.floor(np.log10((high - low) / 7)) * np.array([1, 2, 5, 10])
     step = steps[(steps >= (high - low) / 7).argmax()]
+    step = max(step, 1) if values.dtype.kind == "i" else step
     return (low, high), step * np.arange(np.ceil(low / step), high / step)

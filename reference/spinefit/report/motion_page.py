@@ -12,7 +12,8 @@ from spinefit.report.page import fill_template, titled_list
 KEY = (
     "± is an uncertainty that covers the error about 19 times in 20. The centre of rotation lies forwards "
     "and upwards of the lower body's upper posterior corner. A dash stands for what the clip cannot support: "
-    f"the centre needs a turn of {LEAST_TURN_DEG:g}°, and laxity needs {LAXITY_SPAN_DEG:g}° of the segment."
+    f"the centre needs a turn of {LEAST_TURN_DEG:g}°, and laxity needs three frames within the segment's "
+    f"first {LAXITY_SPAN_DEG:g}°."
 )
 
 
@@ -49,8 +50,11 @@ def describe_range(value: float, uncertainty: float, unit: str, over: JointRange
     if isnan(value):
         return "flagged in every frame"
     margin = "" if isnan(uncertainty) else f" ± {max(uncertainty, 0.1):.1f}"
-    part = f" over {over.frames} of {over.total_frames} frames" if over.frames < over.total_frames else ""
-    return f"{value:.1f}{unit}{margin}{part}"
+    return f"{value:.1f}{unit}{margin}{_part_of_clip(over)}"
+
+
+def _part_of_clip(over: JointRange | SegmentRange) -> str:
+    return f" over {over.frames} of {over.total_frames} frames" if 0 < over.frames < over.total_frames else ""
 
 
 def _number(value: float, digits: int = 1) -> str:
@@ -58,16 +62,17 @@ def _number(value: float, digits: int = 1) -> str:
 
 
 def _joint_cells(joint: JointRange, unit: str) -> dict[str, str]:
+    part = _part_of_clip(joint)
     return {
         "Joint": joint.joint,
         "Range of flexion": describe_range(joint.angle_deg, joint.angle_uncertainty_deg, "°", joint),
         "Range of translation": describe_range(
             joint.translation, joint.translation_uncertainty, f" {unit}", joint
         ),
-        "Translation (% of depth)": _number(joint.translation_percent),
+        "Translation (% of depth)": _number(joint.translation_percent) + part,
         f"Mean disc height ({unit})": _number(joint.mean_disc_height),
-        f"Range of anterior height ({unit})": _number(joint.anterior_disc_range),
-        f"Range of posterior height ({unit})": _number(joint.posterior_disc_range),
+        f"Range of anterior height ({unit})": _number(joint.anterior_disc_range) + part,
+        f"Range of posterior height ({unit})": _number(joint.posterior_disc_range) + part,
         f"Centre of rotation, forwards ({unit})": _number(joint.centre_forwards),
         f"Centre of rotation, upwards ({unit})": _number(joint.centre_upwards),
         "Laxity": _number(joint.laxity, 2),

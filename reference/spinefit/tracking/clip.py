@@ -33,7 +33,7 @@ from spinefit.tracking.motion.registration import Registered, register
 from spinefit.tracking.motion.smoothing import smooth_magnified
 from spinefit.tracking.otrf import vote_on_shape
 from spinefit.tracking.poses import place
-from spinefit.tracking.track import METHODS, Solid, Track
+from spinefit.tracking.track import METHODS, RADIOGRAPHS, Solid, Track
 from spinefit.tracking.windows import out_of_view
 
 
@@ -96,10 +96,9 @@ def _track_solids(
     progress: Progress,
 ) -> Track:
     """OTRF: one shape a vertebra, which all frames vote on, at a pose a frame (TRACK-SOLID)."""
-    poses, scales = (
-        smooth_magnified(registered.poses, registered.information, registered.scales, times),
-        registered.scales,
-    )
+    poses, scales = registered.poses, registered.scales
+    if len(poses) > RADIOGRAPHS:
+        poses = smooth_magnified(poses, registered.information, scales, times)
     shape, tallies = np.full(layout.n_points, complex(np.nan, np.nan)), {}
     for k, vertebra in enumerate(vertebrae):
         own, found = vertebra.mean_shape(poses[:, k], scales[:, k]), ~followed.lost[:, k]

@@ -10,6 +10,7 @@ from spinefit.layout import Facing, Layout
 from spinefit.tracking.poses import place
 
 METHODS = ("otrf", "kalman", "asm")
+RADIOGRAPHS = 5  # so few frames are taken for separate exposures, with any motion between them
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,11 @@ class Track:
             if self.scales is None or not self.solid
             else self.solid.at_one_scale().points(self.layout)
         )
+
+    @property
+    def of_radiographs(self) -> bool:
+        """Whether the frames are too few to be a clip, so that their order says nothing of the motion."""
+        return len(self.points) <= RADIOGRAPHS
 
     @property
     def doubtful(self) -> Bools:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spinefit.arrays import Floats, Image
+from spinefit.arrays import Floats, Image, Ints
 from spinefit.errors import InputError
 from spinefit.files.clips.frames import Frames
 from spinefit.files.images.fingerprints import Fingerprint, file_fingerprint
@@ -29,6 +29,7 @@ from spinefit.scores.tracks import Accuracy, Steadiness
 
 MOTION_FILE, RANGE_FILE, SEGMENT_FILE = "motion.csv", "range_of_motion.csv", "segment.csv"
 PICTURES = ANIMATION, GRAPHS, VOTES, REPORT = "overlay.gif", "motion.png", "votes.png", "report.html"
+LABEL_LENGTH = 40  # the letters of radiographs' names that fit under a graph
 
 
 @dataclass(frozen=True)
@@ -126,10 +127,7 @@ def write_pictures(
     write_bytes(staging / ANIMATION, animation)
     pictures = {"The clip with its outlines": ("gif", animation)}
     if result.ranges:
-        axis = (
-            (np.array(stored.times), "time (s)") if stored.times else (np.array(clip.numbers, float), "frame")
-        )
-        graphs = encode_png(draw_motion(result.motion, *axis, result.unit))
+        graphs = encode_png(draw_motion(result.motion, *_time_axis(stored, clip), result.unit))
         write_bytes(staging / GRAPHS, graphs)
         pictures["Graphs of each joint's motion"] = "png", graphs
     if stored.track.tallies:
@@ -139,6 +137,15 @@ def write_pictures(
         name, describe_run(stored), result.ranges, result.segment, result.unit, pictures, result.notes
     )
     write_bytes(staging / REPORT, page)
+
+
+def _time_axis(stored: StoredTrack, clip: Frames) -> tuple[Floats | Ints, str]:
+    """Each frame's place along the graphs, and the axis' label."""
+    if stored.track.of_radiographs:
+        longest = LABEL_LENGTH // len(stored.stems)
+        names = (f"{number}: {stem[-longest:]}" for number, stem in enumerate(stored.stems, 1))
+        return np.arange(len(stored.stems)) + 1, ",  ".join(names)
+    return (np.array(stored.times, float), "time (s)") if stored.times else (np.array(clip.numbers), "frame")
 
 
 def describe_run(stored: StoredTrack) -> str:

@@ -139,7 +139,7 @@ def _measure(out: Path, stored: StoredTrack, truth: ClipAnnotations | None, note
         stored=stored,
         unit="mm" if stored.spacing_mm else "px",
         motion=motion,
-        ranges=range_of_motion(motion, unsmoothed),
+        ranges=range_of_motion(motion, None if found.of_radiographs else unsmoothed),
         segment=segment_range(motion),
         steadiness=steadiness(spacing * found.points_at_one_scale, layout, found.flagged),
         accuracy=None

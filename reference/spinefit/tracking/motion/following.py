@@ -27,11 +27,11 @@ from spinefit.tracking.motion.matching import FOUND, Match
 from spinefit.tracking.motion.patches import Bone, correlation
 from spinefit.tracking.motion.searching import find_anywhere, find_nearby
 from spinefit.tracking.motion.static_edges import StaticEdges
+from spinefit.tracking.track import RADIOGRAPHS
 from spinefit.tracking.windows import Window
 
 FORGETTING = 0.995  # the usual correlation is the best so far, times this for each frame since
 RETRY = 4  # while a vertebra matches poorly, the wide search is repeated after this many frames
-RADIOGRAPHS = 5  # so few frames are separate exposures, and each gets the wide search
 LONG_GAP = 2.5  # in usual intervals between frames; after one, the wide search is made too
 MOMENTUM = 0.8  # the share of its last velocity that a vertebra is expected to keep
 BETTER = 0.02  # by how much the wide search's mean correlation must beat that of the search nearby
