@@ -6,7 +6,7 @@ import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 
-from spec_tests.spine.sample_data import LAYOUT, mean_error, model, train, training, unseen
+from spec_tests.spine.sample_data import LAYOUT, TINY, mean_error, model, train, training, unseen
 from spinefit.errors import InputError
 from spinefit.files.models.saving import save_model
 from spinefit.parallel import workers
@@ -112,3 +112,13 @@ def test_an_outline_with_no_size_is_refused(preset):
     examples.points[0] = 5
     with pytest.raises(InputError, match="one place"):
         train(examples, preset)
+
+
+def test_an_image_that_no_sample_shows_still_counts_in_the_usual_place():
+    plain = {"find_spine": False, "calibrate": False}
+    few, many = (
+        train(training(), "fast", plain | {"stage": TINY["stage"] | {"n_samples": n}}) for n in (2, 60)
+    )
+    assert [own.place for own in few.level_models.values()] == [
+        own.place for own in many.level_models.values()
+    ]

@@ -12,7 +12,7 @@ from spinefit.clm.views import StageTrainingSet, plan_views, resample_views
 from spinefit.clm.voters import Voters
 from spinefit.measures.morphometry import normal_ratios
 from spinefit.parallel import Progress, TaskQueue
-from spinefit.spine.coverage import like_runs, owners_for, voted_for, voting_sites
+from spinefit.spine.coverage import covered_by, like_runs, owners_for, voted_for, voting_sites
 from spinefit.spine.detection.training import (
     build_chain,
     plan_finder,
@@ -47,6 +47,9 @@ def learn(
     if finds:  # these two are the longest tasks, so they start first
         training_sets[:0], trainers[:0] = plan_finder(examples, settings, seed), FINDER_TRAINERS
     references, sizes = resample_views(training_sets, examples.images, executor, progress)
+    placed = np.concatenate([examples.rows_with(covered_by(level, layout, settings)) for level in levels])
+    for row in np.unique(placed[np.isnan(sizes[placed, 0])]).tolist():  # with few samples, it has no view
+        sizes[row] = examples.images[row].shape[::-1]
     done, total = count(1), sum(len(views.frame.mean) for views in training_sets)
     with TaskQueue(executor, lambda: progress("Growing forests", next(done), total)) as queue:
         growing = {
