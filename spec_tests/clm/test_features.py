@@ -19,7 +19,7 @@ cell_lists = st.lists(st.integers(2, 8), max_size=3, unique=True).flatmap(lambda
 @given(generators, st.sampled_from([2, 3, 255]), st.floats(1e-6, 1e6), st.floats(-1000, 1000))
 def test_levels_equal_the_oracle_at_any_gain_and_offset(rng, top, gain, offset):
     values = rng.integers(0, top + 1, (6, 7)).astype(float)
-    assert quantise(gain * (values + offset)).tolist() == oracle.grey_levels(values.tolist())
+    assert quantise(gain * (values + offset)).tolist() == oracle.grey_values(values.tolist())
 
 
 def test_an_exact_half_rounds_up_at_every_gain():

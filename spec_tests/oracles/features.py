@@ -8,7 +8,7 @@ from spec_tests.oracles.geometry import clip
 WEIGHTS = ([[1]], [[1, -1]], [[1], [-1]], [[1, -2, 1]], [[1], [-2], [1]], [[1, -1], [-1, 1]])
 
 
-def grey_levels(values):
+def grey_values(values):
     low, high = min(map(min, values)), max(map(max, values))
     if high - low <= 1e-7 * max(abs(low), abs(high)):
         return [[0] * len(row) for row in values]

@@ -24,10 +24,19 @@ def cost(targets, epsilon):
     return len(targets) * math.log(xx * yy - xy * xy)
 
 
+def values_to_part(features, rows, tried, j, settings):
+    """The pairs of values that feature number j has a threshold between: TREE-THRESHOLD or LEARN-SPLIT."""
+    values = [features[row][tried[j]] for row in sorted(set(rows))]
+    if settings.splitter == "best":
+        return pairwise(sorted(set(values)))
+    a = j * len(values) // len(tried)
+    return [(values[a], values[(a + len(values) // 2) % len(values)])]
+
+
 def best_split(features, targets, rows, tried, settings):
     splits = []
-    for feature in tried:
-        for low, high in pairwise(sorted({features[row][feature] for row in rows})):
+    for j, feature in enumerate(tried):
+        for low, high in values_to_part(features, rows, tried, j, settings):
             threshold = math.ceil((low + high) / 2)
             left = [targets[row] for row in rows if features[row][feature] < threshold]
             right = [targets[row] for row in rows if features[row][feature] >= threshold]

@@ -4,7 +4,7 @@ import cmath
 import math
 from collections import namedtuple
 
-from spec_tests.oracles.features import even_contrast, grey_levels
+from spec_tests.oracles.features import even_contrast, grey_values
 from spec_tests.oracles.generator import integer, symmetric
 from spec_tests.oracles.geometry import (
     apply,
@@ -49,14 +49,14 @@ def frame_for(mean, views, stage):
     return Frame(apply(move, mean), rows, columns, False), moved
 
 
-def reference_image(image, pose, points, frame, stage):
+def reference_image(image, pose, points, frame, stage, unwarp=None):
     side = frame.columns
     if frame.tiled:
         corners = [nearest_pixel(p) - (1 + 1j) * (side - 1) / 2 for p in points]
-        values = [row for corner in corners for row in resample(image, pose, side, side, corner)]
+        values = [row for corner in corners for row in resample(image, pose, side, side, corner, unwarp)]
     else:
-        values = resample(image, pose, frame.rows, frame.columns)
-    return even_contrast(grey_levels(values), stage.contrast_radius)
+        values = resample(image, pose, frame.rows, frame.columns, 0, unwarp)
+    return even_contrast(grey_values(values), stage.contrast_radius)
 
 
 def locate(frame, index, point, stage):

@@ -71,9 +71,10 @@ def square(image, x, y, side):
     return sum(width * height * image[j][i] for i, width in across for j, height in down)
 
 
-def resample(image, pose, rows, columns, corner=0):
+def resample(image, pose, rows, columns, corner=0, unwarp=None):
     def shown(pixel):
         z, scale = apply(pose, [corner + pixel])[0], abs(pose[0])
+        z = unwarp(z) if unwarp else z
         return square(image, z.real, z.imag, scale) if scale > 1 else bilinear(image, z.real, z.imag)
 
     return [[shown(complex(i, j)) for i in range(columns)] for j in range(rows)]

@@ -79,9 +79,13 @@ def train_stage(images, shapes, mean, stage, seed, label):
     views = frames.views_of(mean, shapes, derive(seed, 2, *label), stage)
     frame, views = frames.frame_for(mean, views, stage)
     references = [frames.reference_image(images[v.example], v.pose, v.points, frame, stage) for v in views]
+    return train_forests(frame, views, references, stage, seed, label)
+
+
+def train_forests(frame, views, references, stage, seed, label):
     pool, forests = features.pool(derive(seed, 1, *label), stage), []
     settings = SimpleNamespace(**vars(stage) | {"epsilon": 16 * stage.epsilon})
-    for point in range(len(mean)):
+    for point in range(len(frame.mean)):
         samples = list(frames.samples_of(frame, views, point, derive(seed, 3, *label, point), stage))
         table = [features.features_at(references[view], pixel, pool, stage) for view, pixel, _ in samples]
         targets, trees = [target for _, _, target in samples], []

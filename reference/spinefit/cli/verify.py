@@ -22,7 +22,9 @@ MOST_OPERATIONS_EXPLAINED = 3
 
 Areas = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAMES", help="Only these areas, such as forest, or methods: rfrv-clm, otrf."),
+    typer.Option(
+        metavar="NAMES", help="Only these areas, such as forest, or methods: rfrv-clm, default, otrf."
+    ),
 ]
 
 
@@ -46,7 +48,8 @@ def verify(
     ] = None,
     area: Areas = None,
     tier: Annotated[
-        list[str] | None, typer.Option(metavar="NAMES", help="Only these tiers: paper, spec, pipeline.")
+        list[str] | None,
+        typer.Option(metavar="NAMES", help="Only these tiers: paper, spec, pipeline, default."),
     ] = None,
     only: Annotated[
         list[str] | None, typer.Option(metavar="CASES", help="Only these cases, such as 'grow_tree/depth-*'.")

@@ -13,7 +13,7 @@ from spinefit.errors import InputError
 from spinefit.files.outputs.writing import write_text
 
 GOLDEN = files("spinefit_golden")
-TIERS = ("paper", "spec", "pipeline")
+TIERS = ("paper", "spec", "pipeline", "default")
 MISTAKES = "mistakes"
 REAL_SIZE = "real-size"  # starts the name of a case that is stored as a recipe and a digest
 

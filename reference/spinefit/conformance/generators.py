@@ -138,6 +138,27 @@ def painted(
 
 
 @_generator
+def rounded(values: Any, decimals: int) -> Floats:
+    """Shorter numbers make a request quicker to write and to read."""
+    return np.asarray(np.round(values, decimals))
+
+
+@_generator
+def flat(values: Any) -> Any:
+    return np.ravel(values)
+
+
+@_generator
+def ridges(seed: int, places: Any, side: int, height: int) -> Ints:
+    """(n, side, side) accumulators: a ridge of votes about each of (n, 2) places, and some stray votes."""
+    cells = np.arange(side) + 1j * np.arange(side)[:, None]
+    angle, length = reals(seed, [2, len(places), 1, 1], 0, 1)
+    away = (cells - to_complex(np.asarray(places))[:, None, None]) * np.exp(1j * np.pi * angle)
+    ridge = height * np.exp(-((away.real / (1.5 + 2 * length)) ** 2) - (away.imag / 1.2) ** 2)
+    return np.asarray((ridge + 0.4142).astype(int) + wholes(seed + 1, list(ridge.shape), 0, 8) // 8)
+
+
+@_generator
 def joined(parts: list[Any]) -> Any:
     """Arrays laid end to end."""
     return np.concatenate(parts)

@@ -40,7 +40,7 @@ class Area:
     """Related operations. Each may depend on those before it."""
 
     name: str
-    method: Literal["rfrv-clm", "otrf"]
+    method: Literal["rfrv-clm", "default", "otrf"]
     operations: list[Operation] = field(default_factory=list)
 
     def operation(

@@ -16,7 +16,7 @@ class Selection:
     """A case must meet every filter that is given. Names may hold wildcards, and be joined by commas."""
 
     ops: Sequence[str] = ()
-    areas: Sequence[str] = ()  # or whole methods: "rfrv-clm", "otrf"
+    areas: Sequence[str] = ()  # or whole methods: "rfrv-clm", "default", "otrf"
     tiers: Sequence[str] = ()
     folder: Path | None = None  # of cases, such as a trace; by default the golden ones
     only: Sequence[str] = ()  # cases, as "operation/name", or whole operations

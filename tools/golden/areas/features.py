@@ -1,4 +1,4 @@
-"""Grey levels and Haar features."""
+"""Grey values and Haar features."""
 
 from collections.abc import Iterator
 

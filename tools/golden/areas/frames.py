@@ -75,7 +75,7 @@ def recipes() -> Iterator[Case]:
             f"reference_image/{name}",
             "spec",
             f"{rule} GREY-CONTRAST IMAGE-SHRINK",
-            "Contrast evened before the grey levels, or a tile at a time.",
+            "Contrast evened before the grey values, or a tile at a time.",
             {
                 "image": image,
                 "pose": Similarity(factor, 8.2 + 4.9j),

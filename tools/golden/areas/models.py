@@ -25,7 +25,6 @@ from tools.golden.recipe import (
 )
 from tools.golden.sample_data import painted, spine_layout, spines
 from tools.golden.sample_real_size import (
-    CELLS,
     layout_of,
     many_outlines,
     painted_scan,
@@ -58,7 +57,7 @@ def recipes() -> Iterator[Case]:
     alone.settings["stages"][1]["w_frame"] = 40.0
     nowhere = np.full((3, 2), np.nan)
 
-    stored = _stored(plain)
+    stored = stored_form(plain)
     for name, given, rules, catches in (
         (
             "three-clicks",
@@ -91,14 +90,14 @@ def recipes() -> Iterator[Case]:
         "spec",
         "MODEL-VOTERS VOTE-GAUSSIAN",
         "Covariances counted by node and not by leaf.",
-        _stored(gaussian) | {"image": image, "clicks": clicks, "spacing_mm": 0.5},
+        stored_form(gaussian) | {"image": image, "clicks": clicks, "spacing_mm": 0.5},
     )
     yield case(
         "fit_model/tiled-object",
         "spec",
         "SPINE-STAGE FRAME-TILES VOTE-WEIGHTED",
         "A tiled frame read as a whole one.",
-        _stored(alone) | {"image": image, "clicks": nowhere[:1], "spacing_mm": None},
+        stored_form(alone) | {"image": image, "clicks": nowhere[:1], "spacing_mm": None},
     )
 
     keys = "RANDOM-KEYS SPINE-TRAIN SPINE-WIDTH"
@@ -193,19 +192,7 @@ def _at_real_size() -> Iterator[Case]:
 def _large_model(given: dict[str, Any]) -> dict[str, Any]:
     """The middle of three levels, as docs/spec/model-file.md lays it out. Its trees are full, and random."""
 
-    def array(type_, values, *shape):
-        return {
-            "type": type_,
-            "shape": shape or np.shape(values),
-            "values": values if shape else np.ravel(values),
-        }
-
-    layout, points, settings, n = (
-        given["layout"],
-        given["points"],
-        given["settings"],
-        given["layout"].n_points,
-    )
+    layout, points, settings = given["layout"], given["points"], given["settings"]
     examples = {
         "layout": layout,
         "points": points,
@@ -221,23 +208,7 @@ def _large_model(given: dict[str, Any]) -> dict[str, Any]:
     for number, stage in enumerate(settings["stages"]):
         mean = level["mean"] * stage["w_frame"] / np.ptp(level["mean"][:, 0])
         frame = result_of("make_frame", mean=mean, points=[1.1 * mean], stage=stage)
-        splits, leaves = 255 * stage["n_trees"], 256 * stage["n_trees"]
-        parts = {
-            "frame": array("i4", [*frame["shape"], int(frame["tiled"])]),
-            "frame_mean": array("f8", frame["mean"]),
-            "pool": array(
-                "i2", result_of("haar_pool", key="3", cells=CELLS, w_patch=stage["w_patch"], n_pool=300)
-            ),
-            "n_splits": array("i4", [splits] * n),
-            "is_split": array(
-                "b1", made("runs", values=[1, 0], lengths=[splits, leaves], times=n), n * (splits + leaves)
-            ),
-            "feature": array("u2", many_wholes(4, n * splits, high=299), n * splits),
-            "threshold": array("i2", many_wholes(5, n * splits, low=-300, high=300), n * splits),
-            "mean": array("f2", many_wholes(6, n * leaves * 2, low=-15, high=15), n * leaves, 2),
-            "covariance": array("f4", np.empty((0, 3))),
-        }
-        arrays |= {f"voters1.{number}/{name}": part for name, part in parts.items()}
+        arrays |= {f"voters1.{number}/{name}": part for name, part in random_voters(frame, stage, 8).items()}
     header = {
         "layout": layout.vertebrae,
         "settings": settings,
@@ -249,7 +220,39 @@ def _large_model(given: dict[str, Any]) -> dict[str, Any]:
     return {"header": header | {"levels": [1], "voters": [[1, 0], [1, 1]]}, "arrays": arrays}
 
 
-def _stored(given: Training) -> dict[str, Any]:
+def array(type_: str, values: Any, *shape: int) -> dict[str, Any]:
+    """A stored array. With a shape, the values are flat already, and may be a recipe."""
+    return {
+        "type": type_,
+        "shape": shape or np.shape(values),
+        "values": values if shape else np.ravel(values),
+    }
+
+
+def random_voters(frame: dict[str, Any], stage: dict[str, Any], depth: int) -> dict[str, Any]:
+    """The arrays of MODEL-VOTERS for full, random trees with unit votes and a pool of 300."""
+    n, leaves = len(frame["mean"]), 2**depth * stage["n_trees"]
+    splits = leaves - stage["n_trees"]
+    return {
+        "frame": array("i4", [*frame["shape"], int(frame["tiled"])]),
+        "frame_mean": array("f8", frame["mean"]),
+        "pool": array(
+            "i2", result_of("haar_pool", key="3", cells=stage["cells"], w_patch=stage["w_patch"], n_pool=300)
+        ),
+        "n_splits": array("i4", [splits] * n),
+        "is_split": array(
+            "b1", made("runs", values=[1, 0], lengths=[splits, leaves], times=n), n * (splits + leaves)
+        ),
+        "feature": array("u2", many_wholes(4, n * splits, high=299), n * splits),
+        "threshold": array("i2", many_wholes(5, n * splits, low=-300, high=300), n * splits),
+        "mean": array(
+            "f2", many_wholes(6, n * leaves * 2, low=-stage["d_max"], high=stage["d_max"]), n * leaves, 2
+        ),
+        "covariance": array("f4", np.empty((0, 3))),
+    }
+
+
+def stored_form(given: Training) -> dict[str, Any]:
     """Only what the specification defines, and what our own reader cannot do without."""
     header, arrays = to_arrays(trained(given))
     for name, array in arrays.items():
@@ -363,7 +366,7 @@ def height_from_examples_only(training):
     return _train(training, height_from_all_images=False)
 
 
-def _with_arrays(arrays, ending, change):
+def with_arrays(arrays, ending, change):
     return {
         name: replace(a, values=change(a.values)) if name.endswith(ending) else a
         for name, a in arrays.items()
@@ -372,7 +375,7 @@ def _with_arrays(arrays, ending, change):
 
 @mutant("fit_model", "MODEL-VOTERS", "A feature's index is held in 8 bits.", real_size=True)
 def feature_in_8_bits(ours, arrays):
-    return ours(arrays=_with_arrays(arrays, "/feature", lambda values: values % 256))
+    return ours(arrays=with_arrays(arrays, "/feature", lambda values: values % 256))
 
 
 @mutant(
@@ -383,5 +386,5 @@ def feature_in_8_bits(ours, arrays):
 )
 def split_in_16_bits(ours, arrays):
     return ours(
-        arrays=_with_arrays(arrays, ("/feature", "/threshold"), lambda v: np.resize(v[: 2**16], v.shape))
+        arrays=with_arrays(arrays, ("/feature", "/threshold"), lambda v: np.resize(v[: 2**16], v.shape))
     )

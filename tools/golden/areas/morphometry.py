@@ -56,7 +56,7 @@ def recipes() -> Iterator[Case]:
             f"height_losses/{name}",
             "spec",
             "MORPH-EXPECTED MORPH-SOUND MORPH-LOSS",
-            "Fractured vertebrae used as yardsticks, or distances that skip an absent vertebra.",
+            "Fractured vertebrae counted as sound, or distances that skip an absent vertebra.",
             {"heights": heights[levels], "normal_heights": normal[levels]},
         )
     yield case(
@@ -82,7 +82,7 @@ def recipes() -> Iterator[Case]:
     for name, row in (("slight-wedge", 0), ("biconcave", 1), ("absent-vertebra", 2)):
         yield case(
             f"grade_vertebrae/{name}",
-            "spec",
+            "default",
             "MORPH-GRADE MORPH-KIND",
             "A slight wedge that is graded, or a deep biconcavity that is not.",
             {"layout": layout, "points": points[row], "normal": learnt.output["normal"]},
@@ -122,12 +122,16 @@ def _at_real_size() -> Iterator[Case]:
     for rule in ("default", "mccloskey"):
         yield real_size(
             f"grade_by_rule/{rule}",
-            "spec",
+            _tier_of(rule),
             f"MORPH-{'GRADE' if rule == 'default' else rule.upper()} MORPH-FLAGGED",
             f"{whole}, or another rule at the spine's ends.",
             graded | {"rule": rule},
             needs_double=rule == "mccloskey",
         )
+
+
+def _tier_of(rule: str) -> str:
+    return "default" if rule == "default" else "spec"
 
 
 def _rule_recipes() -> Iterator[Case]:
@@ -156,7 +160,7 @@ def _rule_recipes() -> Iterator[Case]:
     for rule in ("default", "genant", "eastell", "mccloskey"):
         yield case(
             f"grade_by_rule/{rule}-with-a-flag",
-            "spec",
+            _tier_of(rule),
             f"MORPH-FLAGGED MORPH-{'GRADE' if rule == 'default' else rule.upper()}",
             "A flagged vertebra used as a neighbour.",
             given | {"rule": rule},
@@ -164,7 +168,7 @@ def _rule_recipes() -> Iterator[Case]:
     corners = Layout([Vertebra(v.name, v.outline, v.upper[::2], v.lower[::2]) for v in layout.vertebrae])
     yield case(
         "grade_by_rule/no-middle-height",
-        "spec",
+        "default",
         "MORPH-COLLAPSE MORPH-LIMIT",
         "A missing middle height left out of the index, or a limit lowered without one.",
         given | {"layout": corners, "flagged": [], "rule": "default"},
@@ -191,9 +195,9 @@ def _losses(heights, normal_heights, fall_off=0.5, passes=2, unknown_is_sound=Fa
     lowest, sizes, posterior = np.fmin.reduce(relative, axis=1), _mean(relative), relative[:, 2]
     sound = lowest > 0.85 * _quantile(sizes, 0.75)
     for _ in range(passes):
-        yardsticks = np.where(sound, sizes, np.nan)
-        own = np.where(posterior < 0.85 * _mean(yardsticks, weights), np.nan, posterior)
-        expected = _mean(np.where(apart > 0, yardsticks, own), np.where(apart > 0, weights, 0.5))
+        sound_sizes = np.where(sound, sizes, np.nan)
+        own = np.where(posterior < 0.85 * _mean(sound_sizes, weights), np.nan, posterior)
+        expected = _mean(np.where(apart > 0, sound_sizes, own), np.where(apart > 0, weights, 0.5))
         sound = ~(lowest <= 0.85 * expected) if unknown_is_sound else lowest > 0.85 * expected
     return 1 - relative / np.where(expected > 0, expected, np.nan)[:, None]
 
@@ -256,7 +260,7 @@ def _typical(heights):
     return (typical / _mean(typical)).reshape(-1, 3)
 
 
-def _normal(layout, points, unfractured, marks_accumulate=False, marked_as_yardsticks=False):
+def _normal(layout, points, unfractured, marks_accumulate=False, marked_dropped_late=False):
     heights = np.array([result_of("vertebra_heights", layout=layout, points=each) for each in points])
     whole = heights = np.where(unfractured[..., None] & (heights != 0), heights, np.nan)
     for _ in range(2):
@@ -264,7 +268,7 @@ def _normal(layout, points, unfractured, marks_accumulate=False, marked_as_yards
         marked = np.array([(_losses(each, typical) >= 0.2).any(axis=1) for each in heights])
         whole = np.where(marked[..., None], np.nan, whole if marks_accumulate else heights)
     typical = _typical(whole)
-    losses = np.array([_losses(each, typical) for each in (heights if marked_as_yardsticks else whole)])
+    losses = np.array([_losses(each, typical) for each in (heights if marked_dropped_late else whole)])
     strengths = result_of("pattern_strengths", losses=np.where(np.isnan(whole), np.nan, losses))
     spreads = 1.4826 * _quantile(np.abs(strengths).reshape(-1, 3).T, 0.5)
     return {"normal": np.column_stack([typical, np.broadcast_to(spreads, typical.shape)])}
@@ -283,8 +287,8 @@ def marks_accumulate(layout, points, unfractured):
 @mutant(
     "normal_ratios", "MORPH-SPREAD", "Marked vertebrae are dropped after the losses are found, not before."
 )
-def marked_as_yardsticks(layout, points, unfractured):
-    return _normal(layout, points, unfractured, marked_as_yardsticks=True)
+def marked_dropped_late(layout, points, unfractured):
+    return _normal(layout, points, unfractured, marked_dropped_late=True)
 
 
 @mutant("normal_ratios", "MORPH-NORMAL", "Only the first 512 images are used.", real_size=True)

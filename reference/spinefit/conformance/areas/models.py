@@ -52,6 +52,20 @@ def trained(given: Training) -> SpineModel:
     return training.train_model(examples, settings, [names[level] for level in given.levels], int(given.seed))
 
 
+def stored_model(header: Plain, arrays: dict[str, StoredArray]) -> SpineModel:
+    typed = {name: array.values.astype(array.type).reshape(array.shape) for name, array in arrays.items()}
+    return from_arrays(header, typed)
+
+
+def forests_of(model: SpineModel) -> Plain:
+    voters = {f"{level}.{stage}": part for (level, stage), part in model.voters.items()}
+    return {
+        "frames": {label: part.frame for label, part in voters.items()},
+        "pools": {label: part.pool for label, part in voters.items()},
+        "n_splits": {label: part.forests.n_splits for label, part in voters.items()},
+    }
+
+
 @AREA.operation("ours")
 def read_model(file: str) -> Plain:
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -69,8 +83,7 @@ def read_model(file: str) -> Plain:
 def fit_model(
     header: Plain, arrays: dict[str, StoredArray], image: Image, clicks: Floats, spacing_mm: float | None
 ) -> Plain:
-    typed = {name: array.values.astype(array.type).reshape(array.shape) for name, array in arrays.items()}
-    model = from_arrays(header, typed)
+    model = stored_model(header, arrays)
     try:
         return {"points": fit_image(model, image, clicks, spacing_mm).points}
     except InputError:
@@ -79,12 +92,7 @@ def fit_model(
 
 @AREA.operation("Section 2")
 def train_model(training: Training) -> Plain:
-    voters = {f"{level}.{stage}": part for (level, stage), part in trained(training).voters.items()}
-    return {
-        "frames": {label: part.frame for label, part in voters.items()},
-        "pools": {label: part.pool for label, part in voters.items()},
-        "n_splits": {label: part.forests.n_splits for label, part in voters.items()},
-    }
+    return forests_of(trained(training))
 
 
 @AREA.operation("Sections 2, 3")

@@ -34,7 +34,7 @@ def specified(settings: Settings) -> Plain:
     return named(settings, MODEL_SETTINGS) | {"stages": stages}
 
 
-def _unread(points: Floats) -> list[Image]:
+def unread(points: Floats) -> list[Image]:
     """Stand-ins for the images of an operation that needs only the points."""
     return [np.zeros((1, 1))] * len(points)
 
@@ -73,7 +73,7 @@ def build_level(
     neighbours: int,
     variance_kept: float,
 ) -> Plain:
-    examples = Examples(_unread(points), points, layout, clicks, spacings_mm=spacings_mm)
+    examples = Examples(unread(points), points, layout, clicks, spacings_mm=spacings_mm)
     settings = Settings((), neighbours=neighbours, variance_kept=variance_kept)
     shape = build_shape_prior(examples, level, settings)
     built = level_models.build_level(with_clicks(examples, 0, 0), sizes[:, ::-1], level, settings, shape)
@@ -84,7 +84,7 @@ def build_level(
 def relative_height(layout: Layout, points: Floats, unfractured: Bools, level: int) -> Plain:
     return {
         "ratio": frame_widths.relative_height(
-            Examples(_unread(points), points, layout, unfractured=unfractured), level
+            Examples(unread(points), points, layout, unfractured=unfractured), level
         )
     }
 
