@@ -4,10 +4,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from spec_tests.workflows.outlining import rows_of, run, tiny_settings, write_six_point_set
 from spinefit import InputError, accept, fit, import_annotations, measure, train
 from spinefit.cli import printing
+from spinefit.cli.main import app
 from spinefit.workflows import training
 
 
@@ -26,6 +28,12 @@ def fitted(tmp_path_factory):
 def in_a_copy(fitted, tmp_path, monkeypatch):
     shutil.copytree(fitted, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
+
+
+def test_the_list_of_commands_cuts_no_summary_short():
+    commands = CliRunner().invoke(app, ["--help"], terminal_width=78).output.partition("Commands:")[2]
+    assert "review" in commands
+    assert "..." not in commands
 
 
 def test_a_folder_of_results_keeps_its_patients_and_millimetres():

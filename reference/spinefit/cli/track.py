@@ -85,7 +85,7 @@ def track(
     detector_spacing: DetectorSpacing = False,
     jobs: Jobs = ALL_CORES,
 ) -> None:
-    """Follow vertebrae through a clip, and measure how each joint moves."""
+    """Follow vertebrae through a clip, and measure their motion."""
     from spinefit.workflows import tracking
 
     with progress_bars() as progress:
@@ -147,7 +147,10 @@ def echo_tracking(result: "Tracking") -> None:
 
 @app.command()
 def compare(out: OutFolder, seed: Seed = 0, jobs: Jobs = ALL_CORES) -> None:
-    """Rebuild the OTRF paper's Table 1: ASM, Kalman and OTRF on a phantom clip."""
+    """Compare ASM, Kalman and OTRF on a phantom clip.
+
+    This rebuilds the OTRF paper's Table 1.
+    """
     from spinefit.workflows import comparing
 
     with progress_bars() as progress:

@@ -122,7 +122,10 @@ def adapter(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder for --stub.")] = None,
     area: Areas = None,
 ) -> None:
-    """Answer the requests of `verify` with this package, on stdin and stdout. Or start your own adapter."""
+    """Answer `verify` with this package, or start your own adapter.
+
+    It reads requests from stdin, and answers on stdout. With --stub it writes an adapter instead.
+    """
     if stub and out:
         from spinefit.conformance.selection import Selection
         from spinefit.workflows.porting import EXPECTED_FAILURES, write_stub
