@@ -3,9 +3,11 @@
 import errno
 import json
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 
 import spinefit
@@ -142,6 +144,21 @@ def test_a_killed_server_keeps_its_edits_and_pins(study, tmp_path):
         assert client.process.wait() == 0
         assert "0 of 5.\nThe others are only predicted" in client.process.stdout.read()
     assert [row["flagged"] for row in rows_of(tmp_path / "results.csv")] == ["1"]
+
+
+def test_the_tables_are_finished_although_the_background_process_is_ended_too(study, tmp_path):
+    with review_command(study / "bare", "--out", tmp_path, "--layout", "six-point:L1-L2") as client:
+        client.wait_until(lambda status: status["tablesCurrent"])
+        children = psutil.Process(client.process.pid).children()
+        (background,) = (each for each in children if "spawn_main" in " ".join(each.cmdline()))
+        background.suspend()
+        client.edit(0, "unreadable")
+        client.process.terminate()
+        with pytest.raises(subprocess.TimeoutExpired):
+            client.process.wait(1)
+        background.kill()
+        assert client.process.wait() == 0
+    assert [row["state"] for row in rows_of(tmp_path / "results.csv")] == ["unreadable"] * 2
 
 
 def test_a_study_keeps_its_spacing_until_another_is_given(study, tmp_path):

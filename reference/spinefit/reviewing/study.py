@@ -135,6 +135,7 @@ class Study:
 
     def keep_up(self) -> None:
         while not self._folder.closed:
+            is_last_try = self._finishing  # the signal that ends a review may have ended the process too
             try:
                 with background_process() as process:
                     while self._next_chore(process):
@@ -142,10 +143,10 @@ class Study:
                 return
             except Exception as error:  # whatever it is, the reader must be told
                 self.problem = f"The tables are not up to date: {error}"
-                if self._finishing:
+                if is_last_try:
                     return
                 self._wake.clear()
-                self._wake.wait(RETRY_S)
+                self._wake.wait(0 if self._finishing else RETRY_S)
 
     def _next_chore(self, process: Executor) -> bool:
         """Do what is most urgent, or else wait. Returns whether to go on."""
