@@ -43,6 +43,9 @@ def train(
     levels: Levels = None,
     unchecked: Unchecked = False,
     seed: Seed = 0,
+    trace: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write some steps as cases for `verify --cases DIR`.")
+    ] = None,
     spacing_mm: SpacingMm = None,
     detector_spacing: DetectorSpacing = False,
     pts: Pts = PtsConvention.VXL,
@@ -61,6 +64,7 @@ def train(
             levels=split_levels(levels),
             unchecked=unchecked,
             seed=seed,
+            trace=trace,
             options=ReadingOptions(pts, spacing_mm, detector_spacing),
             jobs=jobs,
             progress=progress,

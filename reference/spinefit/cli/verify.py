@@ -65,7 +65,7 @@ def verify(
         Path | None, typer.Option(metavar="FILE", help="Cases or operations that may fail, one a line.")
     ] = None,
     cases: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Use the cases that `fit --trace` wrote there.")
+        Path | None, typer.Option(metavar="DIR", help="Use the cases that `--trace` wrote there.")
     ] = None,
     float32: Annotated[
         bool, typer.Option("--float32", help="Use the tolerances for single precision.")

@@ -26,14 +26,20 @@ def train_stage(
     The forests grow on the queue, so that the next stage can begin. Call the result to wait for them.
     """
     stage, pool = views.stage, draw_stage_pool(views, seed)
-    centres, places = locate(views.frame, views.points, stage)
     forests = []
     for point in range(len(views.frame.mean)):
-        offsets = draw_offsets(derive(seed, Purpose.DISPLACEMENTS, *views.label, point), stage)
-        fractions = views.points[:, point] - centres[:, point]
-        samples = displaced_samples(references, places[:, point], fractions, offsets, stage.w_patch)
+        samples = point_samples(views, references, point, seed)
         forests.append(queue.submit(train_forest, *samples, pool, stage, *tree_keys(views, point, seed)))
     return lambda: Voters(stage, views.frame, pool, Forests.join([queue.result(each) for each in forests]))
+
+
+def point_samples(views: StageTrainingSet, references: Ints, point: int, seed: int) -> tuple[Ints, Ints]:
+    """The patches that one point's forest learns from, and their displacements."""
+    centres, places = (each[:, point] for each in locate(views.frame, views.points, views.stage))
+    offsets = draw_offsets(derive(seed, Purpose.DISPLACEMENTS, *views.label, point), views.stage)
+    return displaced_samples(
+        references, places, views.points[:, point] - centres, offsets, views.stage.w_patch
+    )
 
 
 def draw_stage_pool(views: StageTrainingSet, seed: int) -> Ints:

@@ -1,22 +1,24 @@
 """The steps of a real fit as cases, for a port that passes the golden ones and still differs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from spinefit.arrays import Floats, Image, Ints
-from spinefit.clm.frame import locate, nearest_pixels, reference_image
+from spinefit.clm.frame import Frame, locate, nearest_pixels, reference_image
 from spinefit.clm.voters import Voters
 from spinefit.conformance.areas.spine import named
 from spinefit.conformance.cases import Case, write_case
-from spinefit.conformance.registry import OPERATIONS
+from spinefit.conformance.registry import AREAS, OPERATIONS
 from spinefit.conformance.trees import to_trees
-from spinefit.conformance.wire import encode
+from spinefit.conformance.wire import Plain, encode
 from spinefit.geometry.similarity import Similarity
-from spinefit.layout import Layout
-from spinefit.spine.search import LevelStage, Search
+from spinefit.spine.model import SpineModel
+from spinefit.spine.posterior.fractures import Diagnosis
+from spinefit.spine.search import LevelStage, Search, SearchRecord
 
 MAX_NODES = 100_000  # a step: as JSON, all the trees of one image would take a gigabyte
 
@@ -24,6 +26,8 @@ REFERENCE_SETTINGS = ("contrast_radius",)
 MARGIN_SETTINGS = ("d_max", "d_search", "w_patch")
 VOTE_SETTINGS = (*MARGIN_SETTINGS, "step", "n_trees", "cells", "voting")
 MATCH_SETTINGS = ("d_search", "r_t", "k_r", "shape_constraint")
+WEIGH_SETTINGS = ("n_sites", "d_search", "fracture_weight")
+ESTIMATE_SETTINGS = ("n_sites", "windows", "vote_doubt", "residual", "shape_constraint")
 RULES = {
     "plausible_start": ["MATCH-START"],
     "fit_pose": ["POSE-FIT"],
@@ -31,23 +35,76 @@ RULES = {
     "locate_points": ["FRAME-LOCATE", "FRAME-LOCATE-TILED"],
     "accumulate_votes": ["VOTE-SUM"],
     "match_shape": ["MATCH-LOOP"],
+    "build_level": ["SPINE-UNIT", "SPINE-ANCHORS", "SPINE-PLACE"],
+    "plan_views": ["SAMPLE-VIEWS", "FRAME-WHOLE"],
+    "haar_pool": ["HAAR-POOL"],
+    "train_forest": ["TREE-POINT"],
+    "start_levels": ["POSTERIOR-START", "POSTERIOR-START-POSE"],
+    "weigh_fractures": ["FRACTURE-DIAGNOSE", "FRACTURE-CLIMB"],
+    "estimate_shapes": ["POSTERIOR-ESTIMATE"],
+    "simulate_clicks": ["LEARN-CLICKS"],
+    "shape_prior": ["LEARN-PRIOR"],
+    "plan_fractured_views": ["WARP-VIEWS"],
+    "fractured_image": ["WARP-IMAGE"],
+    "train_random_forest": ["LEARN-SPLIT"],
 }
+TIERS = {op.name: "default" for area in AREAS if area.method == "default" for op in area.operations}
+TIERS |= dict.fromkeys(("plan_views", "haar_pool", "train_forest"), "pipeline")  # the others are "spec"
+
+Step = tuple[str, str, dict[str, Any]]  # an operation, an ending for its case's name, and its inputs
 
 
-def write_search(folder: Path, stem: str, layout: Layout, image: Image, search: Search) -> None:
+def write_step(folder: Path, name: str, catches: str, step: Step) -> Plain:
+    """Write a case, and return its output."""
+    op, suffix, inputs = step
+    plain = encode(inputs)
+    given = {"input": plain, "output": OPERATIONS[op](plain), "catches": catches}
+    write_case(folder, Case(op=op, name=name + suffix, tier=TIERS.get(op, "spec"), rules=RULES[op], **given))
+    return dict(given["output"])
+
+
+def write_search(folder: Path, stem: str, model: SpineModel, image: Image, search: Search) -> None:
     """With its first three arguments bound, this is a `trace` for `fit_image`."""
     for level, stages in search.levels.items():
         for number, step in enumerate(stages):
             name = f"{stem}.level{level}.stage{number}"
-            catches = f"A difference in {stem}, at {layout.names[level]} and stage {number}."
-            for op, suffix, inputs in _inputs(image, step):
-                plain = encode(inputs)
-                given = {"input": plain, "output": OPERATIONS[op](plain), "catches": catches}
-                write_case(folder, Case(op=op, name=name + suffix, tier="spec", rules=RULES[op], **given))
+            catches = f"A difference in {stem}, at {model.layout.names[level]} and stage {number}."
+            for each in _level_steps(image, step):
+                write_step(folder, name, catches, each)
+    if search.record and model.settings.share_forests and model.settings.combiner == "joint":
+        _write_posterior(folder, stem, model, image.shape, search.record)
 
 
-def _inputs(image: Image, step: LevelStage) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Each operation of the step, an ending for its case's name, and its inputs."""
+def _write_posterior(
+    folder: Path, stem: str, model: SpineModel, size: tuple[int, ...], record: SearchRecord
+) -> None:
+    """The steps of POSTERIOR-FIT, each from the last one's answer and the search's own votes."""
+    levels = {
+        level: replace(own, click_error=own.click_error * record.click_doubt)
+        for level, own in model.level_models.items()
+    }
+    given = {"layout": model.layout, "levels": levels, "clicks": record.clicks}
+
+    def write(op: str, suffix: str, **inputs: Any) -> Plain:
+        return write_step(folder, stem, f"A difference in {stem}.", (op, suffix, given | inputs))
+
+    whole, prior = Diagnosis.whole(len(model.layout.vertebrae)), model.settings.fracture_prior
+    state = {"amounts": whole.amounts[:-1], "log_odds": whole.log_odds[:-1]}
+    state["points"] = write("start_levels", "", size=size, spacing_mm=record.spacing_mm)["points"]
+    weighed = []
+    for number, (stage, cast) in enumerate(zip(model.settings.stages, record.votes, strict=True)):
+        votes = {v: named(own, ("pose", "corners", "maps")) for v, own in cast.items()}
+        if stage.fracture_weight and prior and model.layout.is_spine:
+            weighed.append({"stage": named(stage, WEIGH_SETTINGS), "votes": votes})
+            before = {"points": state["points"], "amounts": state["amounts"]}
+            state = write(
+                "weigh_fractures", f".stage{number}", stages=weighed, fracture_prior=prior, **before
+            )
+        voted = {"stage": named(stage, ESTIMATE_SETTINGS), "votes": votes}
+        state["points"] = write("estimate_shapes", f".stage{number}", voted=voted, **state)["points"]
+
+
+def _level_steps(image: Image, step: LevelStage) -> Iterator[Step]:
     voters, votes = step.voters, step.votes
     frame, stage = voters.frame, voters.stage
     if step.matching:
@@ -55,7 +112,7 @@ def _inputs(image: Image, step: LevelStage) -> Iterator[tuple[str, str, dict[str
     else:
         yield "fit_pose", "", {"source": frame.mean, "target": votes.pose(votes.points), "rigid": False}
 
-    part, pose = _in_view(image, step)
+    part, pose = in_view(image, frame, votes.pose, votes.points)
     where = {"points": step.votes.points, "frame": frame}
     yield (
         "reference_image",
@@ -87,12 +144,12 @@ def _inputs(image: Image, step: LevelStage) -> Iterator[tuple[str, str, dict[str
         yield "match_shape", "", inputs | {"stage": named(stage, MATCH_SETTINGS)}
 
 
-def _in_view(image: Image, step: LevelStage) -> tuple[Image, Similarity]:
-    """The part of the image that the step resamples, and the pose into that part."""
-    (rows, columns), pose = step.voters.frame.shape, step.votes.pose
+def in_view(image: Image, frame: Frame, pose: Similarity, points: Floats) -> tuple[Image, Similarity]:
+    """The part of the image that a reference image shows, and the pose into that part."""
+    rows, columns = frame.shape
     corners: Floats = np.array([(0, 0), (1, 0), (0, 1), (1, 1)], float)
-    if step.voters.frame.tiled:
-        seen = pose((step.votes.points[:, None] + (corners - 0.5) * (columns + 1)).reshape(-1, 2))
+    if frame.tiled:
+        seen = pose((points[:, None] + (corners - 0.5) * (columns + 1)).reshape(-1, 2))
     else:
         seen = pose(corners * (columns, rows))
     # Clipping comes first, for a view beyond an edge shows that edge.

@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from spinefit.arrays import Ints
+from spinefit.arrays import Floats, Ints
 from spinefit.clm.training import train_stage
 from spinefit.clm.views import StageTrainingSet, plan_views, resample_views
 from spinefit.clm.voters import Voters
@@ -66,15 +66,26 @@ def learn(
     return SpineModel(layout, settings, seed, len(examples), level_models, voters, ratios, chain)
 
 
-def plan_stages(examples: Examples, owner: int, settings: Settings, seed: int) -> Iterator[StageTrainingSet]:
-    """Each stage's views, of the owner's own outlines or of all that share its forests (LEARN-SHARED)."""
+def outlines_for(examples: Examples, owner: int, settings: Settings) -> tuple[Floats, float, Floats, Ints]:
+    """What an owner's forests learn from: its own outlines, or all that share them (LEARN-SHARED).
+
+    Returns their mean, its scale for each pixel of `w_frame`, the outlines, and the image of each.
+    """
     own = voted_for(owner, examples.layout, settings)
     runs = like_runs(own, examples.layout) if settings.share_forests else [own]
     shapes = np.concatenate([examples.shapes_of(run) for run in runs])
     rows = np.concatenate([examples.rows_with(run) for run in runs])
-    layout = examples.layout.part(own)
-    mean = upright_mean(shapes, layout)
+    mean = upright_mean(shapes, examples.layout.part(own))
     size = (1 if settings.share_forests else relative_height(examples, owner)) / frame_width(mean)
+    return mean, size, shapes, rows
+
+
+def plan_stages(examples: Examples, owner: int, settings: Settings, seed: int) -> Iterator[StageTrainingSet]:
+    """Each stage's views of the owner's outlines."""
+    (mean, size, shapes, rows), layout = (
+        outlines_for(examples, owner, settings),
+        examples.layout.part((owner,)),
+    )
     for index, stage in enumerate(settings.stages):
         label, sites = (owner, index), voting_sites(len(mean), stage)
         if stage.fracture_rate and layout.is_spine:

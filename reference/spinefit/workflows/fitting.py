@@ -189,7 +189,7 @@ def _fit_row(job: _Job, row: Row, edited: Sequence[Path]) -> MeasuredImage:
                 image,
                 centres,
                 geometry.spacing_mm,
-                _tracer(job, row, layout),
+                _tracer(job, row, model),
                 fill=job.fill,
                 facing=job.facing,
             )
@@ -207,12 +207,12 @@ def _fit_row(job: _Job, row: Row, edited: Sequence[Path]) -> MeasuredImage:
     return case
 
 
-def _tracer(job: _Job, row: Row, layout: Layout) -> Callable[..., None] | None:
+def _tracer(job: _Job, row: Row, model: SpineModel) -> Callable[..., None] | None:
     if not job.trace:
         return None
     from spinefit.conformance.tracing import write_search  # loads every operation, so only on demand
 
-    return partial(write_search, job.trace, row.stem, layout)
+    return partial(write_search, job.trace, row.stem, model)
 
 
 def as_saved(fitted: SpineFit, geometry: Geometry, image: Fingerprint) -> Outlines:

@@ -49,6 +49,7 @@ def train(
     levels: Sequence[str] | None = None,
     unchecked: bool = False,
     seed: int = 0,
+    trace: Path | str | None = None,
     options: ReadingOptions = DEFAULT_READING,
     jobs: int = 1,
     executor: Executor | None = None,
@@ -58,6 +59,7 @@ def train(
 
     data: a manifest, or a folder of images and point files. config: a TOML file of settings to change.
     unchecked: also learn from predicted vertebrae that no one has accepted or corrected.
+    trace: a folder for steps of the training, as cases that `verify` can run.
     """
     data, out, config_file = Path(data), Path(out), Path(config) if config else None
     annotated = load_annotated(data, Path(layout) if layout else None, options)
@@ -70,6 +72,10 @@ def train(
             with prefix_errors(data):
                 model = train_model(examples, settings, levels, seed, pool, progress)
     save_model(out, model)
+    if trace:
+        from spinefit.conformance.tracing_training import write_training  # loads every operation
+
+        write_training(Path(trace), examples, model, progress)
     notes = (*selection.omissions, *selection.notes)
     return TrainingResult(out, model, annotated.n_skipped, selection.doubts, selection.n_unchecked, notes)
 
