@@ -122,7 +122,7 @@ def adapter(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder for --stub.")] = None,
     area: Areas = None,
 ) -> None:
-    """Answer `verify` with this package, or start your own adapter.
+    """Answer `verify`, or start your own adapter.
 
     It reads requests from stdin, and answers on stdout. With --stub it writes an adapter instead.
     """
