@@ -197,7 +197,7 @@ def test_the_command_imports_what_it_can_and_names_the_rest(tmp_path):
     words = ["import", str(tmp_path), "--layout", SCHEME, "--out", str(tmp_path / "out"), "--jobs", "1"]
     answer = CliRunner().invoke(app, words, catch_exceptions=False)
     assert answer.exit_code == 2
-    for said in ("error: ", "'lost.png' is not found", "not in the layout: L1", "Imported 1 images"):
+    for said in ("error: ", "'lost.png' is not found", "not in the layout: L1", "Imported 1 image into"):
         assert said in answer.output
     assert {path.name for path in (tmp_path / "out").glob("[!.]*")} == {
         "data.csv",
