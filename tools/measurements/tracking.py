@@ -31,7 +31,18 @@ from spinefit.tracking.track import METHODS
 from spinefit.workflows.comparing import compare
 from spinefit.workflows.tracking import track
 from tools.measurements.projections import made
-from tools.measurements.running import Cost, Setup, Tables, bench, data_set, emptied, run, spinefit, trained
+from tools.measurements.running import (
+    Cost,
+    Setup,
+    Tables,
+    bench,
+    data_set,
+    emptied,
+    read_rows,
+    run,
+    spinefit,
+    trained,
+)
 
 ROWS = range(0, 13, 2)  # of lumbar_mri/test.csv: the standard sequences
 SWALLOW_FROM = 128  # earlier frames have marks drawn on them
@@ -78,7 +89,7 @@ def measure(setup: Setup) -> Tables:
         },
         "the phantom's joints": {f"facing {facing}": phantom_motion(facing) for facing in ("left", "right")},
         "an endplate drawn 2 mm off, with `--examples`": wrong_stretch(),
-        "`track --model`, on the same sequences": with_model(setup, list(sequences.values())),
+        "`track --model`, on the same sequences": with_model(setup, sequences),
         "CPU seconds": {
             "a sequence of 75 frames": against_opencv(setup, "sequence", next(iter(sequences.values()))),
             "a projection of 48 frames": against_opencv(
@@ -140,15 +151,33 @@ def against_opencv(setup: Setup, script: str, folder: Path) -> dict:
     return {name: min(cpu_seconds(job) for _ in range(3)) for name, job in jobs.items()}
 
 
-def with_model(setup: Setup, folders: list[Path]) -> dict:
-    """The errors of single frames' fits and of the pooled shape, from clicks that are a little off."""
-    path = trained(setup, data_set(setup, "lumbar_mri"), "default").path
-    model, rows = (
-        load_model(path),
-        {"a single frame's fit": [], "from clicks on one frame": [], "with no clicks": []},
+def with_model(setup: Setup, folders: dict[int, Path]) -> dict:
+    """The errors of single frames' fits and of the pooled shape, from clicks that are a little off.
+
+    The fit of the image that a sequence was made from shows how much of the error is due to the noise.
+    """
+    data = data_set(setup, "lumbar_mri")
+    path, sources = trained(setup, data, "default").path, read_rows(data / "test.csv")
+    model = load_model(path)
+    names = (
+        "a single frame's fit",
+        "from clicks on one frame",
+        "with no clicks",
+        "the noiseless source image's fit",
     )
-    single, clicked, unclicked = rows.values()
-    for seed, folder in enumerate(folders):
+    rows = {name: [] for name in names}
+    single, clicked, unclicked, noiseless = rows.values()
+    for seed, (row, folder) in enumerate(folders.items()):
+        source = sources[row]
+        fit = fit_image(
+            model,
+            np.asarray(PIL.Image.open(source["image"]).convert("L")),
+            read_points(Path(source["centres"])),
+        )
+        errors = float(source["spacing_mm"]) * vertebra_errors(
+            fit.points, read_points(Path(source["points"])), model.layout
+        )
+        noiseless += zip(errors, [level.flagged for level in fit.levels], strict=True)
         frames, out = open_frames(folder / "frames"), folder / "track"
         truth = np.array([read_points(file) for file in sorted((folder / "truth").iterdir())])
         centres = model.layout.centres(truth)

@@ -109,14 +109,14 @@ def draw_overlay(
         _draw_outline(pen, outline, colour, layout.is_spine)
         _draw_dots(pen, view(points[list(vertebra.upper + vertebra.lower)]), colour)
         if layout.is_spine:
-            fronts.append(_draw_front(pen, view(points[list(vertebra.corners)]), colour))
+            fronts.append(draw_front(pen, view(points[list(vertebra.corners)]), colour))
             label = vertebra.name if labels is None else labels[level]
             write_label(picture, outline[:, 0].max() + 14, outline[:, 1].mean() - 8, label, colour, 15)
         if numbered:
             for index, (x, y) in zip(indices, outline.tolist(), strict=True):
                 write_label(picture, x + 2, y - 12, str(index), colour, 10)
     if fronts:
-        write_label(picture, max(fronts[0].real - 16, 0), max(fronts[0].imag - 8, 0), "front", CLICKED, 13)
+        name_front(picture, fronts[0])
     if centres is not None:
         for x, y in view(centres[known(centres)]).round().tolist():
             pen.line([x - 3, y, x + 3, y], CLICKED)
@@ -142,7 +142,7 @@ def _draw_outline(pen: ImageDraw.ImageDraw, outline: Floats, colour: str, joined
     pen.line(curve.round().ravel().tolist(), colour, width=2)
 
 
-def _draw_front(pen: ImageDraw.ImageDraw, corners: Floats, colour: str) -> complex:
+def draw_front(pen: ImageDraw.ImageDraw, corners: Floats, colour: str) -> complex:
     """An arrowhead on the front wall. Returns a place for its name, beyond the upper front corner."""
     upper_front, upper_back, lower_back, lower_front = to_complex(corners)
     forward, up = (
@@ -152,6 +152,10 @@ def _draw_front(pen: ImageDraw.ImageDraw, corners: Floats, colour: str) -> compl
     arrowhead = (upper_front + lower_front) / 2 + forward * ARROWHEAD
     pen.polygon(to_points(arrowhead).round().ravel().tolist(), colour)
     return complex(upper_front + 20 * forward + 12 * up)
+
+
+def name_front(picture: Pillow.Image, place: complex) -> None:
+    write_label(picture, max(place.real - 16, 0), max(place.imag - 8, 0), "front", CLICKED, 13)
 
 
 @lru_cache(maxsize=16)

@@ -14,8 +14,10 @@ from spinefit.report.overlay import (
     FLAGGED,
     TRUE,
     Viewport,
+    draw_front,
     draw_overlay,
     grey_picture,
+    name_front,
     viewport_around,
     write_label,
 )
@@ -71,6 +73,9 @@ def draw_votes(frame: Image, track: Track, index: int) -> Image:
             tile = grey_picture(frame, view)
             pen = ImageDraw.Draw(tile)
             _draw_tally(pen, tallies[iteration], track.solid.poses[index, level], scale, view)
+            if track.layout.is_spine:
+                corners = track.points[index, list(track.layout.vertebrae[level].corners)]
+                name_front(tile, draw_front(pen, view(corners), FITTED))
             write_label(tile, 6, 4, f"{track.layout.names[level]}, iteration {iteration + 1}", FITTED, 15)
             sheet.paste(tile, (column * TILE_SIZE, row * TILE_SIZE))
     return np.asarray(sheet)
