@@ -1,5 +1,6 @@
 """`spinefit verify` and `adapter`."""
 
+import gc
 import json
 import sys
 import textwrap
@@ -84,6 +85,7 @@ def verify(
     from spinefit.conformance.selection import Selection
     from spinefit.workflows import porting, verifying
 
+    _collect_rarely()
     selection = Selection(op or (), area or (), tier or (), cases, only or (), skip or (), skip_double)
     if export:
         if command or results or expected_failures or junit:
@@ -137,8 +139,14 @@ def adapter(
     else:
         from spinefit.conformance.adapter import serve
 
+        _collect_rarely()
         for line in serve(sys.stdin.buffer):
             print(line, flush=True)
+
+
+def _collect_rarely() -> None:
+    """Large cases hold many short lists and no cycles, so the garbage collector would walk them in vain."""
+    gc.set_threshold(1_000_000)
 
 
 def _echo_verification(verification: "Verification") -> None:

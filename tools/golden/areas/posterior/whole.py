@@ -57,13 +57,14 @@ def recipes() -> Iterator[Case]:
         "Fractures weighed after the estimator, or a diagnosis that a stage with no weighing forgets.",
         model | unseen(6, {1: 0.4 * WEDGE}),
     )
-    twice = _with_stages(model["header"], lambda stage: stage | {"fracture_weight": 28.0})
+    twice = _with_stages(model["header"], lambda stage: stage | {"fracture_weight": 150.0})
+    twice["settings"]["fracture_prior"] = 0.499
     yield case(
         "fit_posterior/weighed-twice",
         "default",
         f"{rules} FRACTURE-MOVE",
         "A second weighing without the first stage's votes, or without its diagnosis.",
-        model | {"header": twice} | unseen(12, {2: 0.4 * WEDGE}),
+        model | {"header": twice} | unseen(23, {2: 0.5 * WEDGE}),
     )
     some = unseen(3, {})
     some["clicks"][1] = np.nan
