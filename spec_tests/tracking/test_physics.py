@@ -9,6 +9,7 @@ from spinefit.measures.kinematics import measure_motion
 from spinefit.measures.motion_ranges import range_of_motion
 from spinefit.phantom.fluoroscopy import annotate
 from spinefit.tracking.clip import track_clip
+from spinefit.tracking.motion import following
 from spinefit.tracking.motion.losing import widen_lost
 from spinefit.tracking.motion.magnification import clear_changes
 
@@ -154,3 +155,27 @@ def test_a_second_drawing_that_is_a_level_off_is_refused(redrawn):
     layout = phantom.layout.part((0, 1, 2))
     with pytest.raises(InputError, match="frame 6 of those tracked is one level off"):
         track_clip(phantom.frames, {0: phantom.points[0, :129], 6: wrong}, layout)
+
+
+@pytest.mark.parametrize("redrawn", [2, 11])
+@pytest.mark.parametrize("look_alike", [False, True])
+def test_a_drawing_that_is_a_level_off_is_refused_though_the_search_finds_its_way_back(
+    redrawn, look_alike, monkeypatch
+):
+    if look_alike:  # so that only the jump can tell
+        monkeypatch.setattr(following, "check_levels_look_alike", lambda *_: False)
+    phantom = projected(12, ("L1", "L2", "L3", "L4", "L5"))
+    points = phantom.points.reshape(12, 5, 43, 2)
+    wrong = np.concatenate([points[redrawn, 1:], 2 * points[redrawn, 4:] - points[redrawn, 3:4]])
+    with pytest.raises(InputError, match=f"frame {redrawn} of those tracked is one level off"):
+        track_of(phantom, drawn={0: phantom.points[0], redrawn: wrong.reshape(-1, 2)})
+
+
+def test_a_true_jump_by_one_level_may_be_drawn_again():
+    phantom = projected(12, ("L1", "L2", "L3", "L4", "L5"))
+    jump = np.diff(phantom.layout.centres(phantom.points[0]), axis=0).mean(axis=0).round().astype(int)
+    frames = [np.pad(frame, 60, "edge") for frame in phantom.frames]
+    frames[6:] = [np.roll(frame, jump, (1, 0)) for frame in frames[6:]]
+    truth = phantom.points + 60 + np.outer(np.arange(12) >= 6, jump)[:, None]
+    track = track_of(phantom, frames, {0: truth[0], 11: truth[11]})
+    assert np.abs(track.points - truth).max() < 1.5

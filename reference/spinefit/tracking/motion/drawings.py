@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def follow_from_correction(follower: Follower, index: int, drawn: Floats) -> Non
     """Some vertebrae are drawn again on this frame. Follow on both ways, with the look they have here."""
     earlier, is_drawn = follower.found[index].match, ~np.isnan(drawn[:, 0])
     was_poor = matches_poorly(follower, earlier)
-    if _lies_on_another(follower, drawn, earlier).any():
+    if _lies_on_another(follower, drawn, earlier.poses)[:, ~was_poor].any():
         raise _level_off(index)
     match = keep_drawing(follower, index, np.where(is_drawn[:, None], drawn, earlier.poses), earlier.scale)
     match = replace(match, correlations=np.where(is_drawn, 1, earlier.correlations))
@@ -47,17 +48,24 @@ def follow_from_correction(follower: Follower, index: int, drawn: Floats) -> Non
 
 
 def check_levels_meet(follower: Follower, earlier: int, later: int) -> None:
-    """Raise if the tracks from two complete drawings are a level apart where they meet (TRACK-ORDER)."""
-    before, after = (follower.found[(earlier + later) // 2 + side].match for side in (0, 1))
-    on_another = _lies_on_another(follower, after.poses, before) & ~matches_poorly(follower, after)
-    if on_another.sum() >= max((len(on_another) - 1) / 2, 1):
-        raise _level_off(later)
+    """Raise if the spine jumps by a level anywhere between two complete drawings.
+
+    The search may find its way back from a wrong drawing, so the jump need not lie where the two tracks meet.
+    """
+    matches = (follower.found[index].match for index in range(earlier, later + 1))
+    for before, after in pairwise(match for match in matches if match.correlations.mean() > FOUND):
+        on_another = _lies_on_another(follower, after.poses, before.poses).any(axis=1)
+        if on_another.sum() >= max((len(after.poses) - 1) / 2, 1):
+            raise _level_off(later)
 
 
-def check_levels_look_alike(follower: Follower, bones: Sequence[Bone], index: int, poses: Floats) -> None:
-    """Raise if a radiograph's drawing matches the earlier ones better with every name moved by one level."""
+def check_levels_look_alike(follower: Follower, bones: Sequence[Bone], index: int, poses: Floats) -> bool:
+    """Raise if a drawing matches the earlier ones clearly better with every name moved by one level.
+
+    Returns whether it matches clearly better as it is named.
+    """
     if len(poses) < 2 or not follower.counts.any():
-        return
+        return True
     tilts = np.array([[0, 0, bone.tilt] for bone in bones])
     bodies = np.pad(poses + tilts, [(1, 1), (0, 0)], "reflect", reflect_type="odd")  # and one beyond each end
     as_named, *shifted = (
@@ -66,6 +74,7 @@ def check_levels_look_alike(follower: Follower, bones: Sequence[Bone], index: in
     )
     if max(shifted) > max(as_named, FOUND) + CLEARLY_BETTER:
         raise _level_off(index)
+    return bool(as_named > max(*shifted, FOUND) + CLEARLY_BETTER)
 
 
 def check_same_way(follower: Follower, target: Target, index: int, drawn: Floats, last: Match) -> None:
@@ -81,11 +90,10 @@ def check_same_way(follower: Follower, target: Target, index: int, drawn: Floats
         raise InputError(f"frame {index} of those tracked is {best} of the drawn one; save all the same way")
 
 
-def _lies_on_another(follower: Follower, poses: Floats, match: Match) -> Bools:
-    """Which vertebrae these poses put where the match has found a different one."""
-    distances = np.abs(to_complex(poses[:, None, :2] - match.poses[:, :2]))
-    near = (distances < SAME_PLACE * follower.target.radius) & ~matches_poorly(follower, match)
-    return np.asarray((near & ~np.eye(len(poses), dtype=bool)).any(axis=1))
+def _lies_on_another(follower: Follower, poses: Floats, found: Floats) -> Bools:
+    """(vertebrae, vertebrae): whether one of these poses lies where a different vertebra was found."""
+    distances = np.abs(to_complex(poses[:, None, :2] - found[:, :2]))
+    return np.asarray((distances < SAME_PLACE * follower.target.radius) & ~np.eye(len(poses), dtype=bool))
 
 
 def _level_off(index: int) -> InputError:

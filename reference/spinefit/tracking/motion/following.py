@@ -73,12 +73,12 @@ def follow(
     ticks = times / np.median(np.diff(times)) if len(times) > 1 else times
     are_radiographs = len(frames) <= RADIOGRAPHS
     sources: dict[int, int] = {}
+    is_surely_named: dict[int, bool] = {}
     poor_run: list[int] = []
     for index, previous in tracking_order(len(frames), complete):
         sources[index] = previous
         if index in complete:
-            if are_radiographs:
-                check_levels_look_alike(follower, bones, index, drawn[index])
+            is_surely_named[index] = check_levels_look_alike(follower, bones, index, drawn[index])
             learn(follower, keep_drawing(follower, index, drawn[index], 1.0))
         else:
             guess = _expected_poses(follower, ticks, index, previous, sources[previous])
@@ -90,7 +90,8 @@ def follow(
                 check_same_way(follower, target, index, drawn[complete[0]], last)
         progress("Following", len(sources), len(frames))
     for earlier, later in () if are_radiographs else pairwise(complete):
-        check_levels_meet(follower, earlier, later)
+        if not is_surely_named[later]:  # else a jump is a true one, as after a cut
+            check_levels_meet(follower, earlier, later)
     for index in sorted(drawn.keys() - complete):
         follow_from_correction(follower, index, drawn[index])
 
