@@ -179,3 +179,11 @@ def test_a_true_jump_by_one_level_may_be_drawn_again():
     truth = phantom.points + 60 + np.outer(np.arange(12) >= 6, jump)[:, None]
     track = track_of(phantom, frames, {0: truth[0], 11: truth[11]})
     assert np.abs(track.points - truth).max() < 1.5
+
+
+def test_an_end_vertebra_that_is_redrawn_on_its_untracked_neighbour_is_refused():
+    phantom = projected(8, ("L1", "L2", "L3", "L4"))
+    wrong = np.full((129, 2), np.nan)
+    wrong[86:] = phantom.points[6, 129:]
+    with pytest.raises(InputError, match="frame 6 of those tracked is one level off"):
+        track_clip(phantom.frames, {0: phantom.points[0, :129], 6: wrong}, phantom.layout.part((0, 1, 2)))

@@ -15,6 +15,7 @@ from spinefit.tracking.motion.searching import find_anywhere, find_at, find_near
 
 AGREES = 0.3  # a match agrees with a drawing within this many radii
 SAME_PLACE = 0.5  # two vertebrae this many radii apart are one
+NEXT_LEVEL = 1.2  # a neighbour lies at least this many radii away
 CLEARLY_BETTER = 0.08  # of the mean correlation, for another reading of a radiograph to be believed
 
 
@@ -36,7 +37,9 @@ def follow_from_correction(follower: Follower, index: int, drawn: Floats) -> Non
     """Some vertebrae are drawn again on this frame. Follow on both ways, with the look they have here."""
     earlier, is_drawn = follower.found[index].match, ~np.isnan(drawn[:, 0])
     was_poor = matches_poorly(follower, earlier)
-    if _lies_on_another(follower, drawn, earlier.poses)[:, ~was_poor].any():
+    # Beyond an end of the spine the neighbour is not tracked, but the vertebra itself is seen elsewhere.
+    is_far = np.abs(to_complex(drawn[:, :2] - earlier.poses[:, :2])) > NEXT_LEVEL * follower.target.radius
+    if (is_far | _lies_on_another(follower, drawn, earlier.poses).any(axis=0))[~was_poor].any():
         raise _level_off(index)
     match = keep_drawing(follower, index, np.where(is_drawn[:, None], drawn, earlier.poses), earlier.scale)
     match = replace(match, correlations=np.where(is_drawn, 1, earlier.correlations))
