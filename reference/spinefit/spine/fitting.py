@@ -138,7 +138,9 @@ def fit_image(
 
 def check_can_fill(model: SpineModel, fill: bool) -> None:
     if fill and not model.chain:
-        raise InputError("this model has no finder, so it cannot fill in levels; train with default or fast")
+        raise InputError(
+            "this model has no finder, so it cannot fill in levels; train one with find_spine = true"
+        )
 
 
 def _checked_clicks(model: SpineModel, centres: Floats | None) -> Floats:

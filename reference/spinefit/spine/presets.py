@@ -18,8 +18,10 @@ from spinefit.spine.settings import LEVEL_FINDER, MAX_STAGES, Settings, with_ove
 USUAL_OUTLINES = 200  # a budget's samples are for a training set of this many vertebrae
 GROWTH = 0.6  # the power of their number that the samples grow with,
 GROWTH_LIMITS = (0.5, 4.0)  # within these factors
-FEW_POINTS = 8  # an outline with no more is voted for between its points too,
-FEW_POINTS_TREES = 8  # and can afford more trees
+MOST_SAMPLES = 32_000
+FEW_POINTS = 8  # on an outline
+FEW_POINTS_TREES = 8
+FEW_POINTS_LAST_WEIGHT = 20.0  # of the last stage's votes, when fractures are weighed
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class PresetBudget:
     variance_kept: float
     finder: Stage
     level_finder: Stage
+    few_points_growth: float  # the factor on samples for outlines of few points
 
 
 _OBJECT = Stage(
@@ -80,7 +83,7 @@ _FINDER = replace(LEVEL_FINDER, w_frame=14.0, d_max=14, step=2, n_trees=8, contr
 BUDGETS = {
     "default": PresetBudget(
         _OBJECT, (130_000, 3000, 10_000), 2.1, (_COARSE, _MIDDLE, _FINE), (3, 2), 0.99,
-        _FINDER, LEVEL_FINDER,
+        _FINDER, replace(LEVEL_FINDER, n_feat=120), 2.0,
     ),
     "fast": PresetBudget(
         replace(_OBJECT, n_trees=3, n_feat=20, n_pool=300, n_poses=320, voting="unit"),
@@ -91,6 +94,7 @@ BUDGETS = {
         0.97,
         replace(_FINDER, n_trees=4, n_samples=10_000, n_poses=50),
         replace(LEVEL_FINDER, n_trees=6, n_samples=10_000, n_poses=50, step=2),
+        1.0,
     ),
 }  # fmt: skip
 PRESETS = (*BUDGETS, "paper")
@@ -159,26 +163,32 @@ def adaptive(summary: TrainingSummary, budget: PresetBudget) -> Settings:
         find_spine=True,
         finder=finder,
         calibrate=True,
-        fracture_prior=0.12 * summary.is_spine,
+        fracture_prior=0.16 * summary.is_spine,
         level_finder=level_finder,
     )
 
 
 def _vertebra_stages(summary: TrainingSummary, budget: PresetBudget, growth: float) -> tuple[Stage, ...]:
     """Clicks start a vertebra within a fixed share of its width, so the frames suit any image."""
-    n_points, stages = summary.n_points, []
-    for stage in budget.vertebra_stages:
-        n_sites, n_trees, vote_doubt = stage.n_sites, stage.n_trees, stage.vote_doubt
-        if n_points <= FEW_POINTS:
-            # Places between two points share those points' errors, so their votes count for less.
-            n_sites, vote_doubt = n_points * -(-(n_sites or 12) // n_points), 2 * vote_doubt
-            n_trees = FEW_POINTS_TREES
-        sizes: dict[str, Any] = {
-            "n_samples": int(stage.n_samples * growth),
-            "n_poses": int(stage.n_poses * growth),
-        }
-        stages.append(replace(stage, n_sites=n_sites, vote_doubt=vote_doubt, n_trees=n_trees, **sizes))
-    return tuple(stages)
+    stages = (
+        replace(stage, n_samples=int(stage.n_samples * growth), n_poses=int(stage.n_poses * growth))
+        for stage in budget.vertebra_stages
+    )
+    few = summary.n_points <= FEW_POINTS
+    return tuple(_for_few_points(stage, summary.n_points, budget) if few else stage for stage in stages)
+
+
+def _for_few_points(stage: Stage, n_points: int, budget: PresetBudget) -> Stage:
+    """Such an outline is voted for between its points too, and can afford larger forests and more weighing."""
+    return replace(
+        stage,
+        n_sites=n_points * -(-(stage.n_sites or 12) // n_points),
+        vote_doubt=2 * stage.vote_doubt,  # places between two points share those points' errors
+        n_trees=FEW_POINTS_TREES,
+        n_samples=min(int(budget.few_points_growth * stage.n_samples), MOST_SAMPLES),
+        n_poses=int(budget.few_points_growth * stage.n_poses),
+        fracture_weight=1.5 * stage.fracture_weight or FEW_POINTS_LAST_WEIGHT,
+    )
 
 
 def _object_stages(summary: TrainingSummary, budget: PresetBudget) -> tuple[Stage, ...]:

@@ -22,7 +22,7 @@ CLEAR_GAIN = 0.1  # the least normalised support by which a mirrored or inverted
 FAILURE_MEDIANS = 3.0  # a fit has failed if its error is this many times the median,
 LEAST_FAILURE = 0.1  # and, for a vertebra, this share of its RMS radius: about 2 mm in the lumbar spine
 UNUSUAL = 3.0  # standard deviations under the usual support, for one vertebra
-UNCONFIRMED_WEIGHT = 0.05  # of other fits, when the risk after agreeing clicks is learnt
+UNCONFIRMED_WEIGHT = 0.01  # of other fits, when the risk after agreeing clicks is learnt
 SLIPPED_WEIGHT = 0.3  # clicks that agree with the fit have slipped far less often in use than in the holdout
 RIDGE = 1.0
 

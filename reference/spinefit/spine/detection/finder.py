@@ -1,12 +1,13 @@
 """Find a spine and count its levels: the best chain of centres through the finder's score maps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spinefit.arrays import Complexes, Floats, Image, known, to_complex, to_points
+from spinefit.spine.detection import bands
 from spinefit.spine.detection.chains import chain_scores
-from spinefit.spine.detection.score_maps import GAP, Region, centre_scores, level_scores
+from spinefit.spine.detection.score_maps import GAP, Region, ScoreMaps, centre_scores, level_scores
 from spinefit.spine.model import Chain, SpineModel
 from spinefit.spine.paper.starting import usual_pose
 
@@ -16,11 +17,16 @@ LEVEL_WEIGHT = 0.7  # of the levels' scores, beside the centres', which are the 
 HIDDEN_COST = 2.5  # a level out of view scores this much under the best place in view
 FRAMING_WEIGHT = 0.4
 FRAMING_FLOOR = 0.1  # so that an image which is framed otherwise can still be counted
-USUAL_SIZE = (
-    0.15  # the image is framed as usual only if its vertebrae's size is within this share of the usual
-)
+USUAL_SIZE = 0.15  # an image is framed as usual only if its vertebrae are within this share of the usual size
+BAND_PASSES = 2
+BAND_WEIGHT = 5.0  # of the outline forests' scores
+PLAIN_VERTEBRA = 0.7  # they count up to this, or the plainest vertebrae would pull the count their way
+SIZES, SIZE_SPREAD = (0.88, 0.94, 1.0, 1.06, 1.12), 0.1  # of all the gaps in a band, over the usual
+GAP_SPREAD = 0.08  # of one gap, as a share of it
 # The rest are in RMS radii of a vertebra.
 OTHER_PLACE = 1.0  # a centre this far from the best is another vertebra
+BEYOND_BAND = 3.0  # a band holds no chain that lies this far from the best
+SWERVE = 0.25  # the deviation of a step across a band
 CLICK_SPREAD = 0.5  # of a click that only names its level
 LEAST_FRAMING_SPREAD = 0.6
 EDGE = 0.5  # a centre nearer than this to the top or the bottom is out of view
@@ -29,9 +35,51 @@ EDGE = 0.5  # a centre nearer than this to the top or the bottom is out of view
 @dataclass(frozen=True)
 class Detection:
     centres: Floats  # (vertebrae, 2); NaN for one that is out of view, or that the model does not know
-    radius: float  # that the vertebrae were taken to have, in pixels
-    score: float  # the best chain's mean over its levels
-    margins: Floats  # (vertebrae,) by how much that beats any chain with this level elsewhere
+    margins: Floats  # (vertebrae,) by how much their mean score beats any chain's with this level elsewhere
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """What the finder's forests and the clicks say about where each level of the chain lies."""
+
+    chain: Chain
+    region: Region
+    centre_maps: ScoreMaps
+    level_maps: ScoreMaps
+    clicks: Complexes  # (levels,) NaN where there is none
+
+    def seen(self, places: Complexes) -> Floats:
+        """(levels, ...) scores by the image."""
+        weight = LEVEL_WEIGHT if self.chain.framing is not None else 1  # format 1's place each level too
+        return self.centre_maps.at(places) + weight * self.level_maps.at(places)[1:-1]
+
+    def expected(self, places: Complexes) -> Floats:
+        """(levels, rows, columns) scores by the framing and the clicks."""
+        scores = _framing_scores(self.chain, self.region, places[:, :1].imag)[1:-1] + np.zeros(places.shape)
+        for level in np.flatnonzero(~np.isnan(self.clicks)):
+            # The penalty rises steeply, so that the image cannot move a click to the next vertebra.
+            miss = np.abs((places - self.clicks[level]) / (CLICK_SPREAD * self.region.radius)) ** 2
+            scores[level] -= miss / 2 + (miss / 2.5) ** 3
+        return scores
+
+
+@dataclass(frozen=True)
+class _Chains:
+    """For each level and each place of a grid, the mean score of the best chain through it."""
+
+    evidence: _Evidence
+    places: Complexes  # (rows, columns)
+    totals: Floats  # (levels, rows, columns)
+    hidden_score: float  # of a level that is out of view
+
+    @property
+    def best(self) -> Complexes:
+        return np.asarray(self.places.ravel()[self.totals.reshape(len(self.totals), -1).argmax(axis=1)])
+
+    def margins(self, radii: float) -> Floats:
+        """(levels,) by how much the best chain beats any that has this level so many radii away."""
+        elsewhere = np.abs(self.places - self.best[:, None, None]) > radii * self.evidence.region.radius
+        return np.asarray(self.totals.max() - np.where(elsewhere, self.totals, -np.inf).max(axis=(1, 2)))
 
 
 def detect_spine(
@@ -43,9 +91,26 @@ def detect_spine(
     """
     chain = model.chain
     assert chain is not None
+    levels, rows = list(chain.levels), len(image)
     radii = [radius] if radius else _likely_radii(chain, image, spacing_mm, clicks)
-    detections = (_detect(model, chain, Region.whole(image, each), clicks) for each in radii)
-    return max(detections, key=lambda detection: detection.score)
+    found = max(
+        (_search_image(model, chain, Region.whole(image, each), clicks) for each in radii),
+        key=lambda chains: chains.totals.max(),
+    )
+    radius, margins = found.evidence.region.radius, np.zeros(len(clicks))
+    if bands.can_score(model) and radius >= 1:
+        margins[levels] = found.margins(BEYOND_BAND)
+        for _ in range(BAND_PASSES):
+            found = _search_band(model, found)
+        margins[levels] = np.minimum(margins[levels], found.margins(OTHER_PLACE))
+    else:
+        margins[levels] = found.margins(OTHER_PLACE)
+
+    best, centres = found.best, np.full((len(clicks), 2), np.nan)
+    in_view = np.abs(best.imag - (rows - 1) / 2) < rows / 2 - EDGE * radius
+    in_view |= known(clicks[levels]) | (not in_view.any() or radius < 1)
+    centres[levels] = np.where(in_view[:, None], to_points(best), np.nan)
+    return Detection(centres, margins)
 
 
 def naming_evidence(model: SpineModel, image: Image, centres: Floats, radius: float) -> tuple[float, float]:
@@ -86,42 +151,44 @@ def _likely_radii(chain: Chain, image: Image, spacing_mm: float | None, clicks: 
     return [usual * zoom for zoom in ZOOMS[: 1 if spacing_mm and np.isfinite(chain.place.unit_mm) else None]]
 
 
-def _detect(model: SpineModel, chain: Chain, region: Region, clicks: Floats) -> Detection:
-    levels, (rows, columns) = list(chain.levels), region.image.shape
-    cell = region.radius / CELLS_PER_RADIUS
+def _search_image(model: SpineModel, chain: Chain, region: Region, clicks: Floats) -> _Chains:
+    maps = centre_scores(model, region), level_scores(model, chain, region)
+    evidence = _Evidence(chain, region, *maps, to_complex(clicks[list(chain.levels)]))
+    (rows, columns), cell = region.image.shape, region.radius / CELLS_PER_RADIUS
     places: Complexes = np.add.outer(1j * np.arange(int(rows / cell) + 1), np.arange(int(columns / cell) + 1))
-    places *= cell
-    weight = LEVEL_WEIGHT if chain.framing is not None else 1  # format 1's forests place each level too
-    scores = (
-        centre_scores(model, region).at(places) + weight * level_scores(model, chain, region).at(places)[1:-1]
-    )
+    scores = evidence.seen(cell * places)
 
     # Levels may lie above or below the image, where they score as a poor place in view does.
-    hidden = int(np.abs(chain.steps[:, 1]).sum() * CELLS_PER_RADIUS)
-    scores = np.pad(scores, [(0, 0), (hidden, hidden), (0, 0)], constant_values=scores.max() - HIDDEN_COST)
-    places = places[0] + 1j * cell * np.arange(-hidden, len(places) + hidden)[:, None]
-    scores += _framing_scores(chain, region, places[:, :1].imag)[1:-1]
-    for own, click in zip(scores, to_complex(clicks[levels]), strict=True):
-        if not np.isnan(click):
-            # The penalty rises steeply, so that the image cannot move a click to the next vertebra.
-            miss = np.abs((places - click) / (CLICK_SPREAD * region.radius)) ** 2
-            own -= miss / 2 + (miss / 2.5) ** 3
-
-    totals = chain_scores(scores, chain.steps * CELLS_PER_RADIUS, chain.spreads * CELLS_PER_RADIUS) / len(
-        levels
-    )
-    best = _best_chain(totals, places)
-    elsewhere = np.abs(places - best[:, None, None]) > OTHER_PLACE * region.radius
-    centres, margins = np.full((len(clicks), 2), np.nan), np.zeros(len(clicks))
-    in_view = np.abs(best.imag - (rows - 1) / 2) < rows / 2 - EDGE * region.radius
-    in_view |= known(clicks[levels]) | (not in_view.any() or region.radius < 1)
-    centres[levels] = np.where(in_view[:, None], to_points(best), np.nan)
-    margins[levels] = totals.max() - np.where(elsewhere, totals, -np.inf).max(axis=(1, 2))
-    return Detection(centres, region.radius, float(totals.max()), margins)
+    hidden, hidden_score = int(np.abs(chain.steps[:, 1]).sum() * CELLS_PER_RADIUS), scores.max() - HIDDEN_COST
+    scores = np.pad(scores, [(0, 0), (hidden, hidden), (0, 0)], constant_values=hidden_score)
+    places = cell * (places[0] + 1j * np.arange(-hidden, len(places) + hidden)[:, None])
+    steps, spreads = chain.steps * CELLS_PER_RADIUS, chain.spreads * CELLS_PER_RADIUS
+    totals = chain_scores(scores + evidence.expected(places), steps, spreads) / len(scores)
+    return _Chains(evidence, places, totals, float(hidden_score))
 
 
-def _best_chain(totals: Floats, places: Complexes) -> Complexes:
-    return np.asarray(places.ravel()[totals.reshape(len(totals), -1).argmax(axis=1)])
+def _search_band(model: SpineModel, rough: _Chains) -> _Chains:
+    """Look again along the best chain. There its gaps must keep their usual proportions, at any size."""
+    evidence, chain, region = rough.evidence, rough.evidence.chain, rough.evidence.region
+    centres = np.full((len(model.layout.vertebrae), 2), np.nan)
+    centres[list(chain.levels)] = to_points(rough.best)
+    band = bands.score_band(model, region.image, centres, region.radius)
+    in_view = (band.places.imag >= 0) & (band.places.imag <= len(region.image) - 1)
+    scores = evidence.seen(band.places) + BAND_WEIGHT * np.minimum(band.scores, PLAIN_VERTEBRA)
+    hidden_score = rough.hidden_score + BAND_WEIGHT * PLAIN_VERTEBRA / 2
+    scores = np.where(in_view, scores, hidden_score) + evidence.expected(band.places)
+
+    gaps, sideways = np.linalg.norm(chain.steps, axis=1), np.ones(len(chain.steps))
+    totals = np.full_like(scores, -np.inf)
+    for size in SIZES:
+        steps = bands.CELLS_PER_RADIUS * np.column_stack([0 * sideways, size * gaps])
+        spreads = bands.CELLS_PER_RADIUS * np.column_stack(
+            [SWERVE * sideways, GAP_SPREAD * size * gaps + 0.01]
+        )
+        totals = np.maximum(
+            totals, chain_scores(scores, steps, spreads) - ((size - 1) / SIZE_SPREAD) ** 2 / 2
+        )
+    return replace(rough, places=band.places, totals=totals / len(scores))
 
 
 def _framing_scores(chain: Chain, region: Region, y: Floats) -> Floats:
