@@ -153,12 +153,25 @@ def test_clicks_fit_the_vertebrae(study, fitted):
 
 
 def test_a_vertebras_free_points_follow_a_drag_by_the_model(fitted, tools):
+    fitted = fitted.with_record(1, VertebraRecord(State.PREDICTED))
     at = (fitted.points[0] + (0, 3)).tolist()
     dragged, pinned = edited(fitted, "drag", tools, point=0, at=at, alone=True), np.arange(12) == 0
     np.testing.assert_array_equal(dragged.points[1:], fitted.points[1:])
     refitted = spinefit.refit_vertebra(tools.model, tools.picture.pixels, dragged.points, pinned)
     np.testing.assert_array_equal(edited(fitted, "drag", tools, point=0, at=at).points, refitted)
     assert (refitted != dragged.points).any(axis=1).tolist() == [False] + [True] * 5 + [False] * 6
+
+
+def test_only_a_flagged_vertebra_below_follows_a_drag_and_it_stays_flagged(study, fitted, tools):
+    true, flagged = true_points(study, 24), VertebraRecord(State.PREDICTED, "a large error is likely")
+    slipped = opened(Outlines(true + 3, dict.fromkeys(LAYOUT.names, flagged)), LAYOUT)
+    after = edited(slipped, "drag", tools, point=0, at=true[0].tolist())
+    assert np.abs(after.points - true)[6:].mean() < 2
+    assert after.records["L2"] == flagged
+    after = edited(slipped, "drag", tools, point=6, at=true[6].tolist())
+    np.testing.assert_array_equal(after.points[:6], slipped.points[:6])
+    after = edited(edited(slipped, "accept", level=1), "drag", tools, point=0, at=true[0].tolist())
+    np.testing.assert_array_equal(after.points[6:], slipped.points[6:])
 
 
 def test_a_flip_holds_for_later_fits(fitted, tools):

@@ -26,6 +26,15 @@ def test_the_free_points_follow_a_pinned_one_and_nothing_else_moves(trained, pat
     assert mean_error(refitted[MIDDLE], truth[MIDDLE]) < 0.35 * mean_error(points[MIDDLE], truth[MIDDLE])
 
 
+def test_a_following_neighbour_comes_along():
+    image, points, pinned, truth = slipped(0)
+    lowest = LAYOUT.vertebra_of_point == 2
+    points[lowest] += (4, 3)
+    refitted = refit_vertebra(modest_model(), image, points, pinned, np.array([False, False, True]))
+    assert_array_equal(refitted[~MIDDLE & ~lowest], points[~MIDDLE & ~lowest])
+    assert mean_error(refitted[lowest], truth[lowest]) < 0.35 * mean_error(points[lowest], truth[lowest])
+
+
 def test_pins_hold_against_the_votes():
     image, _, truth = unseen()[0]
     front, middle, _ = LAYOUT.vertebrae[1].upper
@@ -57,6 +66,7 @@ def test_a_lone_vertebra_is_refitted_and_no_pin_changes_nothing():
         ({"pinned": [3]}, "booleans"),
         ({"points": np.zeros((2, 18))}, "points"),
         ({"points": np.full((18, 2), np.nan)}, "has all its points"),
+        ({"following": [1]}, "booleans"),
         ({"model": None}, "SpineModel"),
     ],
 )

@@ -17,11 +17,13 @@ from spinefit.files.landmarks.outlines import Outlines, write_outlines
 from spinefit.files.landmarks.records import State, VertebraRecord
 from spinefit.files.tables.manifests import Row, write_manifest
 from spinefit.phantom.dxa import LEVELS, dxa_layout, make_dxa
+from spinefit.spine.confidence.causes import Cause
 from tools.measurements.running import Setup, Tables, config_option, emptied
 from tools.review_driver import LAPTOP, chromium, on_screen, review_command, settle
 
 SIDE, N_IMAGES, N_PICTURES = 3000, 2000, 16
 N_ROUNDS, MOVES, LOOK_S = 20, 10, 1.5  # images visited; steps of the drag on each; the pause before the next
+FLAGGED = VertebraRecord(State.PREDICTED, Cause.LARGE_ERROR)  # the slowest to drag, since neighbours follow
 
 # Resolves to the milliseconds from the next such event until that part of the state is new and drawn.
 STOPWATCH = """async ([event, key]) => {
@@ -96,7 +98,7 @@ def measure(setup: Setup) -> Tables:
 
 def write_large_study(folder: Path, n_images: int, n_pictures: int) -> Path:
     """Noisy 16-bit phantoms with six points a vertebra. The first of each picture is drawn; the rest are
-    links to it, with predicted outlines."""
+    links to it, with flagged outlines."""
     layout, rng, rows = scheme_layout(f"six-point:{LEVELS[0]}-{LEVELS[-1]}"), np.random.default_rng(0), []
     landmarks = [index for v in dxa_layout(LEVELS).vertebrae for index in v.upper + v.lower]
     for number in range(n_pictures):
@@ -109,10 +111,10 @@ def write_large_study(folder: Path, n_images: int, n_pictures: int) -> Path:
         (first := folder / f"{number}.png").write_bytes(encode_png(pixels.astype(np.uint16)))
         points, spacing = scale * (phantom.points[landmarks] + 0.5) - 0.5, phantom.spacing_mm / scale
         for index in range(number, n_images, n_pictures):
-            image, state = folder / f"{index}.png", State.DRAWN if index == number else State.PREDICTED
+            image, record = folder / f"{index}.png", VertebraRecord() if index == number else FLAGGED
             if image != first:
                 image.hardlink_to(first)
-            outlines = Outlines(points, dict.fromkeys(LEVELS, VertebraRecord(state)))
+            outlines = Outlines(points, dict.fromkeys(LEVELS, record))
             write_outlines(image.with_suffix(".pts"), outlines, layout, Geometry(SIDE, SIDE))
             rows.append(Row("", "", image, points=image.with_suffix(".pts"), spacing_mm=(spacing, spacing)))
     write_layout(folder / LAYOUT_NAME, layout)

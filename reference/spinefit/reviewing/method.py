@@ -25,8 +25,8 @@ def fit_outlines(
     return as_saved(fitted, geometry, picture.fingerprint)
 
 
-def refit(model: SpineModel, picture: Picture, points: Floats, pinned: Bools) -> Floats:
-    return refit_vertebra(model, picture.pixels, points, pinned)
+def refit(model: SpineModel, picture: Picture, points: Floats, pinned: Bools, following: Bools) -> Floats:
+    return refit_vertebra(model, picture.pixels, points, pinned, following)
 
 
 def unpack(model: SpineModel) -> None:

@@ -18,6 +18,7 @@ from spinefit.reviewing.drawings import ROUGH, Drawing, no_outlines
 from spinefit.reviewing.edits import Edit, Tools
 
 USUAL_FIELD_MM = 500  # the height of an image with no spacing, which sizes a lone mean shape
+FOLLOWERS = 2  # the levels below a dragged one that may be refitted with it; each makes a drag slower
 
 
 def place(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
@@ -80,7 +81,7 @@ def drag(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
     if not (edit.alone or pinned[own].all()):
         if tools.model and _model_fits(drawing, level, tools) and not (is_rough or tools.rigid):
             own_pins = pinned & np.isin(np.arange(len(pinned)), own)
-            points = method.refit(tools.model, tools.picture, points, own_pins)
+            points = method.refit(tools.model, tools.picture, points, own_pins, _followers(drawing, level))
         else:
             whole = is_rough or tools.rigid
             points[own] = drag_point(
@@ -184,6 +185,16 @@ def _placed(drawing: Drawing, levels: Bools, edit: Edit, tools: Tools) -> Drawin
     records = dict.fromkeys(outlines_by_level(points, layout), VertebraRecord(State.PREDICTED, ROUGH))
     chosen = np.flatnonzero((levels | loose) & layout.present(points))
     return drawing.with_levels(chosen, Outlines(points, records))
+
+
+def _followers(drawing: Drawing, level: int) -> Bools:
+    """The flagged fits just below a dragged vertebra, which a reader who works downwards has yet to check.
+
+    They stay flagged. An outline with no flag never moves, since the reader may not look at it again.
+    """
+    below = np.arange(len(drawing.clicks)) - level
+    flagged = np.array([bool(drawing.record(each).open_flag) for each in range(len(below))])
+    return np.asarray((below > 0) & (below <= FOLLOWERS) & flagged & ~drawing.touched & ~drawing.rough)
 
 
 def _outlined_by_pins(drawing: Drawing) -> Bools:

@@ -35,11 +35,14 @@ FREE_ERROR = 0.3  # how far a free point may lie from where it was, in radii, be
 REFIT_STAGES = 2
 
 
-def refit_vertebra(model: SpineModel, image: Image, points: Floats, pinned: Bools) -> Floats:
+def refit_vertebra(
+    model: SpineModel, image: Image, points: Floats, pinned: Bools, following: Bools | None = None
+) -> Floats:
     """Let a vertebra's free points follow its pinned ones, by the shape model and the votes.
 
     points: (n, 2) the outlines, with each pinned point where it must lie, and NaN for an absent vertebra.
     pinned: (n,) booleans. Each vertebra with a pinned point is refitted, and the others stay as they are.
+    following: (vertebrae,) booleans. These are refitted too, since neighbours tend to be off in the same way.
 
     Returns the new (n, 2) points. A level that the model does not fit stays as it is too.
 
@@ -62,7 +65,11 @@ def refit_vertebra(model: SpineModel, image: Image, points: Floats, pinned: Bool
     pinned = checked_flags(pinned, (layout.n_points,), "pinned")
     if not layout.present(points)[layout.vertebra_of_point[pinned]].all():
         raise InputError("a pinned point must belong to a vertebra that has all its points")
-    levels = sorted(set(layout.vertebra_of_point[pinned].tolist()) & set(model.level_models))
+    chosen = set(layout.vertebra_of_point[pinned].tolist())
+    if following is not None:
+        following = checked_flags(following, (len(layout.vertebrae),), "following")
+        chosen |= set(np.flatnonzero(following & layout.present(points)).tolist())
+    levels = sorted(chosen & set(model.level_models))
     if not levels:
         return points.copy()
 
