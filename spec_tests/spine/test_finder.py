@@ -88,7 +88,7 @@ def test_a_model_without_a_finder_cannot_fill():
 def test_a_band_peaks_at_the_true_centres_wherever_its_chain_lay(patient):
     image, truth = scan(patient)
     centres, radius = LAYOUT.centres(truth), LAYOUT.radii(truth).mean()
-    band = score_band(model(), image, centres + (2, 10), radius)
+    band = score_band(model(), image, np.add(centres, (2, 10)), radius)
     for centre in to_complex(centres):
         misses = np.abs(band.places - centre)
         assert misses.flat[np.where(misses < radius, band.scores, -np.inf).argmax()] < 1.5 * CLOSE

@@ -179,7 +179,7 @@ def _vertebra_stages(summary: TrainingSummary, budget: PresetBudget, growth: flo
 
 
 def _for_few_points(stage: Stage, n_points: int, budget: PresetBudget) -> Stage:
-    """Such an outline is voted for between its points too, and can afford larger forests and more weighing."""
+    """Such an outline is voted for between its points too, and can afford more trees and more weighing."""
     return replace(
         stage,
         n_sites=n_points * -(-(stage.n_sites or 12) // n_points),

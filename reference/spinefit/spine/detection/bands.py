@@ -34,7 +34,7 @@ class Band:
 
 
 def can_score(model: SpineModel) -> bool:
-    """Whether the first stage votes for single vertebrae, and reaches across a band. Format 1 had no bands."""
+    """Whether the first stage votes for single vertebrae, and reaches across a band. Never in format 1."""
     stage, chain = model.settings.stages[0], model.chain
     has_line = chain is not None and chain.framing is not None and len(chain.levels) > 1
     return has_line and model.settings.share_forests and stage.d_search >= LEAST_REACH * stage.w_frame
@@ -58,7 +58,7 @@ def score_band(model: SpineModel, image: Image, centres: Floats, radius: float) 
 
 
 def _mean_outlines(model: SpineModel, image: Image, centres: Floats) -> tuple[int, Complexes, Complexes]:
-    """The first level's forests, the mean outlines of the levels that share them, and those levels' centres."""
+    """The first level's forests, and the mean outlines and the centres of the levels that share them."""
     layout = model.layout
     owners = {level: owner_of(level, layout, model.settings) for level in model.level_models}
     owner = next(iter(owners.values()))

@@ -21,6 +21,7 @@ USUAL_SIZE = 0.15  # an image is framed as usual only if its vertebrae are withi
 BAND_PASSES = 2
 BAND_WEIGHT = 5.0  # of the outline forests' scores
 PLAIN_VERTEBRA = 0.7  # they count up to this, or the plainest vertebrae would pull the count their way
+UNBANDED_MARGINS = 1.5  # margins are narrower without a band, so they count for this much more
 SIZES, SIZE_SPREAD = (0.88, 0.94, 1.0, 1.06, 1.12), 0.1  # of all the gaps in a band, over the usual
 GAP_SPREAD = 0.08  # of one gap, as a share of it
 # The rest are in RMS radii of a vertebra.
@@ -104,7 +105,7 @@ def detect_spine(
             found = _search_band(model, found)
         margins[levels] = np.minimum(margins[levels], found.margins(OTHER_PLACE))
     else:
-        margins[levels] = found.margins(OTHER_PLACE)
+        margins[levels] = UNBANDED_MARGINS * found.margins(OTHER_PLACE)
 
     best, centres = found.best, np.full((len(clicks), 2), np.nan)
     in_view = np.abs(best.imag - (rows - 1) / 2) < rows / 2 - EDGE * radius
