@@ -77,7 +77,9 @@ def square_means(image: Image, x: Floats, y: Floats, side: float) -> Floats:
     top = np.clip(y + (1 - height) / 2, 0, rows - height)
     # Summing only the part in view keeps the cost independent of the image's size.
     x0, y0 = int(left.min()), int(top.min())
-    sums = integral_image(image[y0 : int(top.max() + height) + 1, x0 : int(left.max() + width) + 1], float)
+    part = image[y0 : int(top.max() + height) + 1, x0 : int(left.max() + width) + 1]
+    whole = part.dtype.kind in "iu" and part.itemsize <= 4  # whole numbers are summed twice as quickly
+    sums = integral_image(part, np.int64 if whole else float)
     left, top = left - x0, top - y0
     lefts, rights = (_between(each, sums.shape[1]) for each in (left, left + width))
     tops, bottoms = (_between(each, sums.shape[0]) for each in (top, top + height))

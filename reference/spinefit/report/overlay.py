@@ -19,6 +19,7 @@ from spinefit.layout import Layout
 # These stay apart under the common kinds of colour blindness.
 FITTED, FLAGGED, TRUE, CLICKED = "#10b8ff", "#ff7a1a", "#ffee55", "#ffffff"
 MAX_SIZE = 10_000  # pixels on a picture's longer side
+STRIP_ROWS = 128
 ARROWHEAD = np.array([2 + 4j, 9, 2 - 4j])  # in pixels, along and across the way that it points
 
 
@@ -57,12 +58,14 @@ def grey_picture(image: Image, view: Viewport) -> Pillow.Image:
     """The view as an RGB picture, stretched between its 0.5th and 99.5th percentiles."""
     crop = image[view.top : view.bottom, view.left : view.right]
     # Averaging blocks first leaves few pixels to stretch and resample.
-    shrink = max(min(len(crop) // view.size[1], crop.shape[1]), 1)
-    small = np.asarray(Pillow.fromarray(crop.astype(np.float32)).reduce(shrink))
+    factor = max(min(len(crop) // view.size[1], crop.shape[1]), 1)
+    # Pillow copies what it is given, so a large image goes to it in strips.
+    strips = np.split(crop, range(STRIP_ROWS * factor, len(crop), STRIP_ROWS * factor))
+    small = np.vstack([Pillow.fromarray(strip.astype(np.float32)).reduce(factor) for strip in strips])
     ranked = np.sort(small[::3, ::3], axis=None)
     black, white = float(ranked[len(ranked) // 200]), float(ranked[-1 - len(ranked) // 200])
     grey = ((small - black) * (255 / (white - black or 1))).clip(0, 255).astype(np.uint8)
-    box = (0, 0, crop.shape[1] / shrink, len(crop) / shrink)
+    box = (0, 0, crop.shape[1] / factor, len(crop) / factor)
     return Pillow.fromarray(grey).resize(view.size, Pillow.Resampling.BILINEAR, box).convert("RGB")
 
 

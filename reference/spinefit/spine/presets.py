@@ -73,11 +73,11 @@ _FINE = replace(
 )  # fmt: skip
 _FAST_COARSE = replace(
     _COARSE, d_search=9, step=3, n_pool=300, n_poses=300, windows=(6.0, 3.5, 2.5), n_sites=12,
-    fracture_weight=46.0,
+    cells=(2, 6), fracture_weight=46.0,
 )  # fmt: skip
 _FAST_FINE = replace(
     _FINE, w_frame=48.0, n_feat=32, n_samples=4000, n_pool=300, n_poses=300, windows=(4.0, 3.0), residual=1.1,
-    n_trees=2,
+    n_trees=2, cells=(2, 6),
 )  # fmt: skip
 _FINDER = replace(LEVEL_FINDER, w_frame=14.0, d_max=14, step=2, n_trees=8, contrast_radius=6)
 BUDGETS = {
@@ -91,7 +91,7 @@ BUDGETS = {
         2.8,
         (_FAST_COARSE, _FAST_FINE),
         (3, 1),
-        0.97,
+        0.95,
         replace(_FINDER, n_trees=4, n_samples=10_000, n_poses=50),
         replace(LEVEL_FINDER, n_trees=6, n_samples=10_000, n_poses=50, step=2),
         1.0,

@@ -25,6 +25,7 @@ UNUSUAL = 3.0  # standard deviations under the usual support, for one vertebra
 UNCONFIRMED_WEIGHT = 0.01  # of other fits, when the risk after agreeing clicks is learnt
 SLIPPED_WEIGHT = 0.3  # clicks that agree with the fit have slipped far less often in use than in the holdout
 RIDGE = 1.0
+CONFIRMED_RIDGE = 4.0  # so few fits fail after agreeing clicks that the weights would follow chance
 
 
 class Trial(IntEnum):
@@ -78,8 +79,11 @@ def calibrate(
     # Clicks that agree with a fit bound its error, so such fits get their own weights.
     quality[stray, UNCONFIRMED] = 1  # however well they agree: the whole fit's support tells these
     confirmed, spoilt = quality[:, UNCONFIRMED] == 0, np.isin(trials, (Trial.SLIPPED, Trial.SLIPPED_FAR))
-    counts = np.where(confirmed, np.where(spoilt, SLIPPED_WEIGHT, 1), UNCONFIRMED_WEIGHT), 1.0
-    risk = [[_regress(table, failed * 1.0, True, each) for table in (overlapping, alone)] for each in counts]
+    counts = np.where(confirmed, np.where(spoilt, SLIPPED_WEIGHT, 1), UNCONFIRMED_WEIGHT)
+    risk = [
+        [_regress(table, failed * 1.0, True, *weighting) for table in (overlapping, alone)]
+        for weighting in [(counts, CONFIRMED_RIDGE), (1.0, RIDGE)]
+    ]
     error = [_regress_errors(table[~failed], errors[~failed] + 1e-6) for table in (overlapping, alone)]
     near = failed & ~stray  # a fit off the spine is told by its support, and its error means nothing
 
@@ -151,14 +155,16 @@ def _regress_errors(quality: Floats, errors: Floats) -> Floats:
     return weights
 
 
-def _regress(quality: Floats, targets: Floats, logistic: bool, counts: Floats | float = 1.0) -> Floats:
+def _regress(
+    quality: Floats, targets: Floats, logistic: bool, counts: Floats | float = 1.0, ridge: float = RIDGE
+) -> Floats:
     """Ridge regression, linear or logistic, by Newton's method. No weight may be negative."""
     centre, spread = quality.mean(axis=0), quality.std(axis=0) + 0.05
     used = np.ones(N_QUALITY_FEATURES + 1, bool)
     while True:
         design = np.column_stack([(quality - centre) / spread, np.ones(len(quality))]) * used
         penalty, weights = (
-            np.append(np.full(N_QUALITY_FEATURES, RIDGE), 1e-3),
+            np.append(np.full(N_QUALITY_FEATURES, ridge), 1e-3),
             np.zeros(N_QUALITY_FEATURES + 1),
         )
         for _ in range(25 if logistic else 1):

@@ -5,7 +5,7 @@ from statistics import median
 
 import numpy as np
 
-from spinefit.arrays import Bools, to_complex
+from spinefit.arrays import Bools, Floats, Image, to_complex
 from spinefit.clm.frame import nearest_pixels
 from spinefit.geometry.similarity import fit_similarity
 from spinefit.spine.confidence.calibration import LEAST_SUPPORT, is_risky, normalised_support
@@ -43,13 +43,15 @@ def _plain_faults(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bo
     """What any model can tell, for each vertebra or for all."""
     layout, image, points = model.layout, attempt.orientation.image, attempt.search.points
     members = layout.vertebra_of_point == np.arange(len(layout.vertebrae))[:, None]
-    pixels, size = nearest_pixels(np.nan_to_num(points)), np.array(image.shape[::-1])
     radii = np.nan_to_num(layout.radii(points))
-
-    steps = SURROUNDINGS * radii[layout.vertebra_of_point] * np.linspace(-1, 1, 7)[:, None]
-    x, y = nearest_pixels(np.nan_to_num(points).T[:, None] + steps).clip(0, size[:, None, None] - 1)
-    around = image[y[:, None], x]
+    pixels = nearest_pixels(np.nan_to_num(points))
     sides = [np.ptp(pixels[own], axis=0).max() + 1 for own in members]
+    outside, blank = _unseen_points(image, points, radii[layout.vertebra_of_point])
+    if (odds := attempt.search.fracture_log_odds) is not None and (odds > 0).any():
+        # A vertebra that is cut off looks crushed, so a fractured one is also tested as it started, whole.
+        fractured = (odds > 0)[layout.vertebra_of_point]
+        as_whole = _unseen_points(image, attempt.search.start, radii[layout.vertebra_of_point])
+        outside, blank = outside | fractured & as_whole[0], blank | fractured & as_whole[1]
     no_votes = np.zeros(len(members), bool)
     for level, stages in attempt.search.levels.items():
         if matching := stages[-1].matching:
@@ -58,13 +60,22 @@ def _plain_faults(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bo
             ].all()
     misses = np.linalg.norm(layout.centres(points) - attempt.orientation.clicks, axis=1)
     return {
-        Cause.LEFT_IMAGE: members @ ((pixels < 0) | (pixels >= size)).any(axis=1),
-        Cause.BLANK: np.less(sides, LEAST_SIDE) | members @ (around == around[0, 0]).all(axis=(0, 1)),
+        Cause.LEFT_IMAGE: members @ outside,
+        Cause.BLANK: np.less(sides, LEAST_SIDE) | members @ blank,
         Cause.NO_VOTES: no_votes,
         Cause.FAR_FROM_CLICK: misses > FARTHEST_CLICK * radii,
         Cause.UPSIDE_DOWN: layout.is_spine and _is_upside_down(model, attempt),
         Cause.SKIPPED_VERTEBRA: _skips_a_vertebra(model, attempt),
     }
+
+
+def _unseen_points(image: Image, points: Floats, radii: Floats) -> tuple[Bools, Bools]:
+    """Which of (n, 2) points lie off the image, and which where it is blank. radii: of their vertebrae."""
+    points, size = np.nan_to_num(points), np.array(image.shape[::-1])
+    pixels, steps = nearest_pixels(points), SURROUNDINGS * radii * np.linspace(-1, 1, 7)[:, None]
+    x, y = nearest_pixels(points.T[:, None] + steps).clip(0, size[:, None, None] - 1)
+    around = image[y[:, None], x]
+    return ((pixels < 0) | (pixels >= size)).any(axis=1), (around == around[0, 0]).all(axis=(0, 1))
 
 
 def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bool]:
@@ -79,8 +90,8 @@ def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | b
     radius = float(np.nanmean(layout.radii(points)))
     seen, framed = naming_evidence(model, attempt.orientation.image, layout.centres(points), radius)
     if clicked:
-        # The evidence is a mean over the levels, so it is less sure when they are few.
-        doubt = max(5 / len(attempt.quality), 1) ** 0.5
+        # The evidence is a mean, so few levels make it noisy. In a long spine, most levels look alike.
+        doubt = max((5 / len(attempt.quality)) ** 0.5, len(attempt.quality) / 5)
         doubts[Cause.CLICKS_MISNAMED] = seen < MISNAMED[0] and framed < MISNAMED[1] * doubt
         doubts[Cause.COUNT] = attempt.margins < LEAST_FILL_MARGIN
     else:
