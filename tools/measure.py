@@ -12,6 +12,7 @@ import platform
 import re
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import cpuinfo
@@ -27,7 +28,10 @@ from tools.measurements import (
     grades,
     outlining,
     paper_size,
+    peers,
     projections,
+    review_latency,
+    simulated_reader,
     studies,
     surface,
     timings,
@@ -36,6 +40,7 @@ from tools.measurements import (
 from tools.measurements.running import ROOT, Setup, Tables
 
 SECTIONS: dict[str, Callable[[Setup], Tables]] = {
+    "peers": peers.measure,
     "default": outlining.default,
     "fast": outlining.fast,
     "paper": outlining.paper,
@@ -45,8 +50,11 @@ SECTIONS: dict[str, Callable[[Setup], Tables]] = {
     "grades": grades.measure,
     "second_labelling": agreement.second_labelling,
     "repeatability": agreement.repeatability,
+    "simulated_reader": simulated_reader.measure,
+    "review_latency": review_latency.measure,
     "speed": paper_size.speed,
-    "memory": paper_size.memory,
+    "default_memory": partial(paper_size.memory, preset="default"),
+    "paper_memory": partial(paper_size.memory, preset="paper"),
     "studies": studies.measure,
     "challenge": challenge.measure,
     "timings": timings.measure,
@@ -63,6 +71,7 @@ def main() -> None:
     parser.add_argument("scratch", type=Path)
     parser.add_argument("sections", nargs="*", default=list(SECTIONS), help=", ".join(SECTIONS))
     parser.add_argument("--swallow-outline", type=Path, help="see tools/measurements/tracking.py")
+    parser.add_argument("--peer-python", type=Path, help="one that has torch, timm and dlib")
     parser.add_argument("--kept", action="store_true", help="measure nothing: write the kept figures again")
     parser.add_argument("--tiny", action="store_true", help="try the script out, and leave the page alone")
     given = parser.parse_args()
@@ -71,7 +80,14 @@ def main() -> None:
 
     scratch = given.scratch.resolve() / "tiny" if given.tiny else given.scratch.resolve()
     scratch.mkdir(parents=True, exist_ok=True)
-    setup = Setup(given.data.resolve(), given.bench.resolve(), scratch, given.swallow_outline, given.tiny)
+    setup = Setup(
+        given.data.resolve(),
+        given.bench.resolve(),
+        scratch,
+        given.swallow_outline,
+        given.tiny,
+        given.peer_python,
+    )
     page = scratch / "results.md" if given.tiny else ROOT / "docs/results.md"
     for name in given.sections:
         kept = scratch / f"{name}.json"

@@ -87,12 +87,15 @@ def few_images(setup: Setup) -> Tables:
     return {"`default`, trained on": rows}
 
 
-def speed(setup: Setup, model: Trained) -> dict:
+def search_ms(setup: Setup, model: Trained) -> float:
     results = read_rows(fitted(setup, model, data_set(setup, "lumbar_mri")) / "results.csv")
-    search_ms = median(float(row["search_ms"]) for row in results if row["level"] in MIDDLE_LEVELS)
+    return median(float(row["search_ms"]) for row in results if row["level"] in MIDDLE_LEVELS)
+
+
+def speed(setup: Setup, model: Trained) -> dict:
     return {
         "a middle level's whole search, one core, ms; against C": against(
-            search_ms, baselines(setup, TRIPLET_POINTS)[0]
+            search_ms(setup, model), baselines(setup, TRIPLET_POINTS)[0]
         ),
         "training all levels, two cores, s; against S": against(model.cost.seconds, model.forest_seconds),
     }

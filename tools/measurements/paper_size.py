@@ -31,16 +31,14 @@ def speed(setup: Setup) -> Tables:
     return {f"`paper`, a model of {TRIPLET_POINTS} points, one core": rows}
 
 
-def memory(setup: Setup) -> Tables:
+def memory(setup: Setup, preset: str) -> Tables:
     folder, count = setup.scratch / "sets/phantom", TINY_ROWS if setup.tiny else N_IMAGES
     if not (folder / "train.csv").exists():
         write_phantom_set(folder / "train.csv", range(count))
-    rows = {}
-    for preset in ("paper", "default"):
-        model = trained(setup, folder, preset)
-        rows[f"`{preset}`"] = {
-            "peak of all processes, MB": model.cost.peak_mb,
-            "training, CPU s": model.cost.cpu_seconds,
-            "model, MB": model.path.stat().st_size / 1e6,
-        }
-    return {f"ten levels of {count} phantom images, two cores": rows}
+    model = trained(setup, folder, preset)
+    figures = {
+        "peak of all processes, MB": model.cost.peak_mb,
+        "training, CPU s": model.cost.cpu_seconds,
+        "model, MB": model.path.stat().st_size / 1e6,
+    }
+    return {f"ten levels of {count} phantom images, two cores": {f"`{preset}`": figures}}

@@ -39,6 +39,7 @@ class Setup:
     scratch: Path
     swallow_outline: Path | None = None
     tiny: bool = False
+    peer_python: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,9 @@ class Trained:
     forest_seconds: float | None
 
 
-def run(*command: object) -> str:
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, cwd=ROOT)
+def run(*command: object, threads: int | None = None) -> str:
+    variables = os.environ | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, cwd=ROOT, env=variables)
     if done.returncode:
         sys.exit(f"{' '.join(done.args)} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     return done.stdout

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 
-from spinefit.files.landmarks.pts import write_pts
+from spinefit.files.landmarks.pts import read_pts, write_pts
 from tools.measurements.outlining import lumbar_model
 from tools.measurements.running import (
     CORES,
@@ -20,10 +20,11 @@ from tools.measurements.running import (
     quickest,
     read_rows,
     spinefit,
+    trained,
     write_rows,
 )
 
-LARGE_SIDE = 3000
+LARGE, HUGE = (3000, 3000), (4000, 10_000)
 
 
 def measure(setup: Setup) -> Tables:
@@ -31,13 +32,18 @@ def measure(setup: Setup) -> Tables:
     out, few = emptied(setup.scratch / "timings"), 2 if setup.tiny else 50
     many, n_train = 10 * few, len(read_rows(lumbar / "train.csv"))
     tests = {n: repeated(lumbar / "test.csv", n, out / f"test{n}") for n in (1, few, many)}
-    large = enlarged(tests[1], out / "large")
+    large = enlarged(tests[1], out / "large", LARGE)
+    radiographs = data_set(setup, "lateral_spine")
+    huge = enlarged(radiographs / "test.csv", out / "huge", HUGE, clicked=False)
     costs = {
         "`--help`": quickest("--help"),
         "`info`": quickest("info", model),
         "`fit`, one image": quickest("fit", model, tests[1], "--out", out / "one"),
-        f"`fit`, one 16-bit image of {LARGE_SIDE} × {LARGE_SIDE}": quickest(
+        "`fit`, one 16-bit image of {} × {}".format(*LARGE): quickest(
             "fit", model, large, "--out", out / "large-fit"
+        ),
+        "`fit`, one radiograph of {} × {} with no clicks".format(*HUGE): quickest(
+            "fit", trained(setup, radiographs, "default").path, huge, "--out", out / "huge-fit"
         ),
     }
     for count, jobs in ((few, CORES), (many, CORES), (many, 1)):
@@ -78,19 +84,17 @@ def repeated(manifest: Path, count: int, folder: Path) -> Path:
     return folder / manifest.name
 
 
-def enlarged(manifest: Path, folder: Path) -> Path:
-    """The first row's image, enlarged and padded to a square, with noise so that it does not compress."""
-    row, canvas = read_rows(manifest)[0], PIL.Image.new("F", (LARGE_SIDE, LARGE_SIDE))
+def enlarged(manifest: Path, folder: Path, size: tuple[int, int], clicked: bool = True) -> Path:
+    """The first row's image, enlarged to (columns, rows) about its middle, with noise so that it is large."""
+    row, canvas = read_rows(manifest)[0], PIL.Image.new("F", size)
     with PIL.Image.open(row["image"]) as image:
-        scale = LARGE_SIDE // max(image.size)
-        canvas.paste(image.convert("F").resize((scale * image.width, scale * image.height)))
-    noise = np.random.default_rng(0).uniform(0, 255, canvas.size)
+        scale = size[1] // image.height
+        left = (size[0] - scale * image.width) // 2
+        canvas.paste(image.convert("F").resize((scale * image.width, scale * image.height)), (left, 0))
+    noise = np.random.default_rng(0).uniform(0, 255, size[::-1])
     pixels = (255 * np.asarray(canvas).clip(0, 255) + noise).astype(np.uint16)
     PIL.Image.fromarray(pixels).save(emptied(folder) / "large.png", compress_level=1)
-    centres = np.loadtxt(row["centres"], skiprows=3, comments="}")
-    write_pts(folder / "centres.pts", scale * (centres + 0.5) - 0.5)
-    spacing_mm = float(row["spacing_mm"]) / scale
-    write_rows(
-        folder / "large.csv", [{"image": "large.png", "centres": "centres.pts", "spacing_mm": spacing_mm}]
-    )
-    return folder / "large.csv"
+    write_pts(folder / "centres.pts", scale * (read_pts(Path(row["centres"])) + 0.5) + (left - 0.5, -0.5))
+    given = {"centres": "centres.pts", "spacing_mm": float(row["spacing_mm"]) / scale} if clicked else {}
+    write_rows(folder / "test.csv", [{"image": "large.png", **given}])
+    return folder / "test.csv"

@@ -1,0 +1,52 @@
+"""Our presets beside other methods, on the same splits and on one core."""
+
+import json
+import sys
+
+from tools.measurements.outlining import SETS, TRIPLET_POINTS, accuracy, lumbar_model, search_ms
+from tools.measurements.running import Setup, Tables, baselines, data_set, emptied, run
+
+# Each peer's sets. The U-Net needs clicks, and the script of the others needs every vertebra in every image.
+PEERS = {
+    "network": ("the U-Net", ("lumbar_mri", "lateral_spine", "lumbar_mri_large")),
+    "dlib": ("dlib's shape predictor", ("lumbar_mri", "lateral_spine", "cephalograms")),
+    "start": ("the start, with no search", ("lumbar_mri", "lateral_spine", "cephalograms")),
+}
+TIMED = "lumbar_mri"
+TINY_STEPS = 2
+
+
+def measure(setup: Setup) -> Tables:
+    errors, times = {}, {}
+    for preset in ("default", "fast"):
+        scores = {name: accuracy(setup, data_set(setup, name), preset) for name in SETS}
+        errors[f"`{preset}`"] = {f"`{name}`, {s['unit']}": s["mean error"] for name, s in scores.items()}
+        model = lumbar_model(setup, preset)
+        times[f"`{preset}`"] = timed(search_ms(setup, model), baselines(setup, TRIPLET_POINTS)[0])
+        times[f"`{preset}`"]["training, CPU s"] = model.cost.cpu_seconds
+    for peer, (title, names) in PEERS.items():
+        scores = {name: run_peer(setup, peer, name) for name in names}
+        errors[title] = {f"`{name}`, {s['unit']}": s["mean"] for name, s in scores.items()}
+        if peer != "start":
+            own = scores[TIMED]
+            times[title] = timed(own.get("search_ms_per_vertebra") or own["search_ms_per_model"], own["C"])
+            times[title]["training, CPU s"] = own.get("train_cpu_s", "")
+    return {"mean error": errors, f"time on `{TIMED}`": times}
+
+
+def timed(milliseconds: float, baseline: float) -> dict:
+    return {"a vertebra, one core, ms": milliseconds, "against C": milliseconds / baseline}
+
+
+def run_peer(setup: Setup, peer: str, name: str) -> dict:
+    """What the peer's script prints, and the baseline C from straight after. It is kept, since it is slow."""
+    kept = setup.scratch / f"peer-{peer}-{name}.json"
+    if not kept.exists():
+        folder, out = data_set(setup, name), emptied(kept.with_suffix(""))
+        steps = [TINY_STEPS] * setup.tiny
+        script, *arguments = (
+            ("network.py", folder, out, *steps) if peer == "network" else ("peers.py", folder, peer, out)
+        )
+        printed = run(setup.peer_python or sys.executable, "-B", setup.bench / script, *arguments, threads=1)
+        kept.write_text(json.dumps(json.loads(printed) | {"C": baselines(setup, TRIPLET_POINTS)[0]}))
+    return json.loads(kept.read_text())
