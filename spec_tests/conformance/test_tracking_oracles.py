@@ -74,7 +74,6 @@ def test_the_robust_smoother(rng, count, width):
 @settings(max_examples=15)
 @given(generators, st.integers(6, 10), st.integers(1, 3))
 def test_smoothed_poses(rng, count, vertebrae):
-    """With fewer frames, rounding can decide where the ten rounds end."""
     poses = rng.normal(0, (1, 1, 0.1), (count, vertebrae, 3)) + np.outer(range(vertebrae), (3, 30, 0.2))
     given = {"poses": poses, "information": information(rng, count, vertebrae, 3)}
     smoothed = result_of("smooth_poses", **given)

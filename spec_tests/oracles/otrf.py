@@ -24,7 +24,7 @@ from spec_tests.oracles.tracking import (
     smooth_series,
 )
 
-TREES = SimpleNamespace(n_feat=4, n_min=1, max_depth=12, epsilon=1)
+TREES = SimpleNamespace(n_feat=4, n_min=1, max_depth=12, epsilon=1, splitter="best")
 
 
 def radius(outline):

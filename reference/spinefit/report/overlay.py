@@ -61,7 +61,9 @@ def grey_picture(image: Image, view: Viewport) -> Pillow.Image:
     factor = max(min(len(crop) // view.size[1], crop.shape[1]), 1)
     # Pillow copies what it is given, so a large image goes to it in strips.
     strips = np.split(crop, range(STRIP_ROWS * factor, len(crop), STRIP_ROWS * factor))
-    small = np.vstack([Pillow.fromarray(strip.astype(np.float32)).reduce(factor) for strip in strips])
+    small = np.vstack(
+        [np.asarray(Pillow.fromarray(each.astype(np.float32)).reduce(factor)) for each in strips]
+    )
     ranked = np.sort(small[::3, ::3], axis=None)
     black, white = float(ranked[len(ranked) // 200]), float(ranked[-1 - len(ranked) // 200])
     grey = ((small - black) * (255 / (white - black or 1))).clip(0, 255).astype(np.uint8)

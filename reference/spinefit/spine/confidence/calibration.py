@@ -81,8 +81,8 @@ def calibrate(
     confirmed, spoilt = quality[:, UNCONFIRMED] == 0, np.isin(trials, (Trial.SLIPPED, Trial.SLIPPED_FAR))
     counts = np.where(confirmed, np.where(spoilt, SLIPPED_WEIGHT, 1), UNCONFIRMED_WEIGHT)
     risk = [
-        [_regress(table, failed * 1.0, True, *weighting) for table in (overlapping, alone)]
-        for weighting in [(counts, CONFIRMED_RIDGE), (1.0, RIDGE)]
+        [_regress(table, failed * 1.0, True, counts, CONFIRMED_RIDGE) for table in (overlapping, alone)],
+        [_regress(table, failed * 1.0, True) for table in (overlapping, alone)],
     ]
     error = [_regress_errors(table[~failed], errors[~failed] + 1e-6) for table in (overlapping, alone)]
     near = failed & ~stray  # a fit off the spine is told by its support, and its error means nothing

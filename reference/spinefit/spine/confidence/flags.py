@@ -75,7 +75,9 @@ def _unseen_points(image: Image, points: Floats, radii: Floats) -> tuple[Bools, 
     pixels, steps = nearest_pixels(points), SURROUNDINGS * radii * np.linspace(-1, 1, 7)[:, None]
     x, y = nearest_pixels(points.T[:, None] + steps).clip(0, size[:, None, None] - 1)
     around = image[y[:, None], x]
-    return ((pixels < 0) | (pixels >= size)).any(axis=1), (around == around[0, 0]).all(axis=(0, 1))
+    return np.asarray(((pixels < 0) | (pixels >= size)).any(axis=1)), (around == around[0, 0]).all(
+        axis=(0, 1)
+    )
 
 
 def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bool]:
