@@ -17,11 +17,20 @@ Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]  # what is being done, steps done, steps in all
 
 MOST_WORKERS_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more there
+KEPT_BYTES = 2**24
 BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def no_progress(label: str, done: int, total: int) -> None:
     """The progress callback of a caller who wants none."""
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing our temporary arrays back to the system, which slows every search.
+
+    It keeps blocks up to the size of the largest that has been freed (see M_MMAP_THRESHOLD in mallopt(3)).
+    """
+    bytes(KEPT_BYTES)
 
 
 def available_cores() -> int:
@@ -166,4 +175,5 @@ def _follow_parent(preload: str = __name__) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=exit_with_parent, daemon=True).start()
+    keep_freed_memory()
     import_module(preload)

@@ -88,7 +88,9 @@ def few_images(setup: Setup) -> Tables:
 
 
 def search_ms(setup: Setup, model: Trained) -> float:
-    results = read_rows(fitted(setup, model, data_set(setup, "lumbar_mri")) / "results.csv")
+    """The median over the middle levels of three runs."""
+    folder = data_set(setup, "lumbar_mri")
+    results = [row for _ in range(3) for row in read_rows(fitted(setup, model, folder) / "results.csv")]
     return median(float(row["search_ms"]) for row in results if row["level"] in MIDDLE_LEVELS)
 
 

@@ -8,7 +8,7 @@ from tools.measurements.running import Setup, Tables, baselines, data_set, empti
 
 # Each peer's sets. The U-Net needs clicks, and the script of the others needs every vertebra in every image.
 PEERS = {
-    "network": ("the U-Net", ("lumbar_mri", "lateral_spine", "lumbar_mri_large")),
+    "network": ("the U-Net", ("lumbar_mri", "lateral_spine")),
     "dlib": ("dlib's shape predictor", ("lumbar_mri", "lateral_spine", "cephalograms")),
     "start": ("the start, with no search", ("lumbar_mri", "lateral_spine", "cephalograms")),
 }

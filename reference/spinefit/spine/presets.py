@@ -21,7 +21,8 @@ GROWTH_LIMITS = (0.5, 4.0)  # within these factors
 MOST_SAMPLES = 32_000
 FEW_POINTS = 8  # on an outline
 FEW_POINTS_TREES = 8
-FEW_POINTS_LAST_WEIGHT = 20.0  # of the last stage's votes, when fractures are weighed
+FEW_POINTS_REACH = 8  # the d_search of every stage but the first
+FEW_POINTS_LAST_WEIGHT = 30.0  # of the last stage's votes, when fractures are weighed
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,7 @@ def adaptive(summary: TrainingSummary, budget: PresetBudget) -> Settings:
         find_spine=True,
         finder=finder,
         calibrate=True,
-        fracture_prior=0.16 * summary.is_spine,
+        fracture_prior=0.15 * summary.is_spine,
         level_finder=level_finder,
     )
 
@@ -174,17 +175,19 @@ def _vertebra_stages(summary: TrainingSummary, budget: PresetBudget, growth: flo
         replace(stage, n_samples=int(stage.n_samples * growth), n_poses=int(stage.n_poses * growth))
         for stage in budget.vertebra_stages
     )
-    few = summary.n_points <= FEW_POINTS
-    return tuple(_for_few_points(stage, summary.n_points, budget) if few else stage for stage in stages)
+    if summary.n_points > FEW_POINTS:
+        return tuple(stages)
+    return tuple(_for_few_points(*numbered, summary.n_points, budget) for numbered in enumerate(stages))
 
 
-def _for_few_points(stage: Stage, n_points: int, budget: PresetBudget) -> Stage:
+def _for_few_points(number: int, stage: Stage, n_points: int, budget: PresetBudget) -> Stage:
     """Such an outline is voted for between its points too, and can afford more trees and more weighing."""
     return replace(
         stage,
         n_sites=n_points * -(-(stage.n_sites or 12) // n_points),
-        vote_doubt=2 * stage.vote_doubt,  # places between two points share those points' errors
+        vote_doubt=3 * stage.vote_doubt,  # places between two points share those points' errors
         n_trees=FEW_POINTS_TREES,
+        d_search=FEW_POINTS_REACH if number else stage.d_search,
         n_samples=min(int(budget.few_points_growth * stage.n_samples), MOST_SAMPLES),
         n_poses=int(budget.few_points_growth * stage.n_poses),
         fracture_weight=1.5 * stage.fracture_weight or FEW_POINTS_LAST_WEIGHT,

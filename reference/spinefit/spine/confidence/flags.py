@@ -24,7 +24,7 @@ LEAST_MARGIN = 0.6  # of a detected chain of centres over any other
 LEAST_FILL_MARGIN = 0.3  # the same, when clicks name the levels
 USUAL_NAMING, NAMING_WEIGHT = 0.35, 2.0
 MISNAMED = (0.1, -0.35)  # the evidence for clicks' names is under these: by the image, and with its framing
-AMBIGUOUS = (-1.8, 0.7)  # log odds of a fracture
+AMBIGUOUS = (-2.1, 0.7)  # log odds of a fracture
 
 
 def causes(model: SpineModel, attempt: Attempt) -> dict[int, str]:
