@@ -77,8 +77,8 @@ _FAST_COARSE = replace(
     cells=(2, 6), fracture_weight=46.0,
 )  # fmt: skip
 _FAST_FINE = replace(
-    _FINE, w_frame=48.0, n_feat=32, n_samples=4000, n_pool=300, n_poses=300, windows=(4.0, 3.0), residual=1.1,
-    n_trees=2, cells=(2, 6),
+    _FINE, w_frame=42.0, d_max=5, d_search=4, n_trees=2, n_feat=32, n_samples=4000, n_pool=300, cells=(2, 6),
+    n_poses=300, windows=(3.5, 2.5), residual=1.1,
 )  # fmt: skip
 _FINDER = replace(LEVEL_FINDER, w_frame=14.0, d_max=14, step=2, n_trees=8, contrast_radius=6)
 BUDGETS = {
@@ -92,7 +92,7 @@ BUDGETS = {
         2.8,
         (_FAST_COARSE, _FAST_FINE),
         (3, 1),
-        0.95,
+        0.92,
         replace(_FINDER, n_trees=4, n_samples=10_000, n_poses=50),
         replace(LEVEL_FINDER, n_trees=6, n_samples=10_000, n_poses=50, step=2),
         1.0,
