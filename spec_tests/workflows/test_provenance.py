@@ -15,6 +15,7 @@ from spinefit import InputError, accept, check, evaluate, export, fit, measure, 
 from spinefit.files.landmarks.layouts import read_layout
 from spinefit.files.landmarks.outlines import read_outlines
 from spinefit.files.landmarks.pts import read_pts
+from spinefit.files.outputs.ledger import entry_path
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
 from spinefit.workflows import fitting, track_outputs, training
 from spinefit.workflows.tracking_demo import write_phantom_clip
@@ -217,6 +218,27 @@ def test_a_strangers_file_is_never_replaced(name, command):
     with pytest.raises(InputError, match=name):
         command()
     assert snapshot("new") == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        lambda: fit("model.npz", "data/test.csv", "out", pictures=False, trace="trace"),
+        lambda: fit("model.npz", "data/test.csv", "trace", pictures=False, trace="trace"),
+        lambda: train("data/train.csv", "new.npz", trace="trace"),
+    ],
+    ids=["fit", "fit into the same folder", "train"],
+)
+def test_a_trace_replaces_only_its_own_cases(command):
+    command()
+    edited, foreign, deleted, *_ = cases = sorted(Path("trace").glob("*/*.json"))
+    for path in (edited, foreign):
+        path.write_text("mine")
+    entry_path(foreign).unlink()
+    deleted.unlink()
+    notes = " ".join(command().notes)
+    assert [(path.read_text(), str(path) in notes) for path in (edited, foreign)] == [("mine", True)] * 2
+    assert sorted(Path("trace").glob("*/*.json")) == cases
 
 
 def test_a_path_that_cannot_be_written_is_found_before_training(monkeypatch):

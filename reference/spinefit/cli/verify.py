@@ -94,7 +94,7 @@ def verify(
             )
         count, kept = porting.export_cases(export, selection)
         for path in kept:
-            typer.echo(f"{path} has been edited, so it was left as it is.", err=True)
+            typer.echo(f"{path} is edited, or is not ours, so it was left as it is.", err=True)
         typer.echo(json.dumps({"exported": count}) if as_json else f"Cases written to {export}: {count}.")
         return
     verification = verifying.verify(

@@ -41,6 +41,7 @@ from spinefit.workflows.job_arguments import checks_arguments
 from spinefit.workflows.screening import causes_by_level, screen
 from spinefit.workflows.study_tables import StudyTables, study_tables
 from spinefit.workflows.summaries import reserve_summaries, write_summaries
+from spinefit.workflows.traces import staged_trace
 
 
 @dataclass(frozen=True)
@@ -109,10 +110,12 @@ def fit(
         inputs = manifest.inputs
         manifest, notes = _with_clicks(manifest, centres_file, layout)
         rows = manifest.rows
-        with open_folder(out, [model, *inputs, *manifest.inputs, centres_file]) as folder:
+        with (
+            open_folder(out, [model, *inputs, *manifest.inputs, centres_file]) as folder,
+            staged_trace(trace, notes, folder) as traces,
+        ):
             _reserve(folder, rows, layout, labelme, pictures)
             edited = [edited_points(out, row, options) for row in rows]
-            traces = Path(trace) if trace else None
             job = _Job(
                 model.absolute(),
                 version,

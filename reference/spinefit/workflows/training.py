@@ -20,6 +20,7 @@ from spinefit.spine.settings import Settings, with_overrides
 from spinefit.spine.training import train_model
 from spinefit.workflows.job_arguments import checks_arguments
 from spinefit.workflows.screening import explaining_omissions, select_for_training
+from spinefit.workflows.traces import staged_trace
 
 
 @dataclass(frozen=True)
@@ -64,19 +65,21 @@ def train(
     data, out, config_file = Path(data), Path(out), Path(config) if config else None
     annotated = load_annotated(data, Path(layout) if layout else None, options)
     reserve_file(out, [*annotated.inputs, config_file], "a model", is_model)
-    with workers(jobs, executor, preload=train_model.__module__) as pool:
-        selection = select_for_training(annotated, unchecked)
-        examples = to_examples(selection.annotated)
-        with explaining_omissions(selection):
-            settings = configured(choose_settings(preset, examples), config_file)
-            with prefix_errors(data):
-                model = train_model(examples, settings, levels, seed, pool, progress)
-    save_model(out, model)
-    if trace:
-        from spinefit.conformance.tracing_training import write_training  # loads every operation
+    trace_notes: list[str] = []
+    with staged_trace(trace, trace_notes) as traces:
+        with workers(jobs, executor, preload=train_model.__module__) as pool:
+            selection = select_for_training(annotated, unchecked)
+            examples = to_examples(selection.annotated)
+            with explaining_omissions(selection):
+                settings = configured(choose_settings(preset, examples), config_file)
+                with prefix_errors(data):
+                    model = train_model(examples, settings, levels, seed, pool, progress)
+        save_model(out, model)
+        if traces:
+            from spinefit.conformance.tracing_training import write_training  # loads every operation
 
-        write_training(Path(trace), examples, model, progress)
-    notes = (*selection.omissions, *selection.notes)
+            write_training(traces, examples, model, progress)
+    notes = (*selection.omissions, *selection.notes, *trace_notes)
     return TrainingResult(out, model, annotated.n_skipped, selection.doubts, selection.n_unchecked, notes)
 
 
