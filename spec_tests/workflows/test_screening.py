@@ -175,3 +175,9 @@ def test_centres_drawn_in_labelme_beside_each_image_are_used():
     np.testing.assert_allclose(result.cases[0].points, expected.points, atol=1e-3)
     used, unused, ignored, _ = result.notes  # the last says that b.png has no clicks
     assert (used.endswith(": 1."), "'L7' is not a level" in unused, "rectangle" in ignored) == (True,) * 3
+
+
+def test_a_manifest_that_has_its_images_name_is_not_tried_as_clicks():
+    shutil.copy("data/images/patient024.png", "large.png")
+    Path("large.csv").write_text("image,spacing_mm\nlarge.png,1.6\n")
+    assert "large.csv" not in " ".join(fit("model.npz", "large.csv", "a", pictures=False).notes)

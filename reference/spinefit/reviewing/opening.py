@@ -182,7 +182,8 @@ def _with_clicks(manifest: Manifest, layout: Layout) -> Manifest:
     rows, is_listed = list(manifest.rows), manifest.path.suffix.lower() in TABLE_SUFFIXES
     # A folder's rows already name any such file as their points, whereas a manifest means what it lists.
     unsure = [index for index, row in enumerate(rows) if bool(row.points) != is_listed]
-    for index, row in zip(unsure, with_clicks_beside([rows[i] for i in unsure], layout)[0], strict=True):
+    clicked, _ = with_clicks_beside([rows[index] for index in unsure], layout, manifest.path)
+    for index, row in zip(unsure, clicked, strict=True):
         rows[index] = replace(row, points=None) if row.points == row.centres else row
     return replace(manifest, rows=tuple(rows))
 

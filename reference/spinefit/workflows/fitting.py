@@ -152,7 +152,7 @@ def _with_clicks(manifest: Manifest, centres: Path | None, layout: Layout) -> tu
     if centres:
         manifest = with_centres(manifest, centres)
     else:
-        rows, unused = with_clicks_beside(manifest.rows, layout)
+        rows, unused = with_clicks_beside(manifest.rows, layout, manifest.path)
         if found := sum(new.centres != old.centres for new, old in zip(rows, manifest.rows, strict=True)):
             notes.append(f"Images whose clicks come from the file beside them: {found}.")
         if unused:

@@ -14,15 +14,16 @@ from spinefit.layout import Layout
 SUFFIXES = (".json", ".pts", ".csv")
 
 
-def with_clicks_beside(rows: Sequence[Row], layout: Layout) -> tuple[list[Row], list[str]]:
+def with_clicks_beside(rows: Sequence[Row], layout: Layout, manifest: Path) -> tuple[list[Row], list[str]]:
     """Give a row without centres the file of its image's name, if that has a point a vertebra.
 
+    manifest: the file that lists the rows, which may have an image's name too.
     Also returns a line for each other such file, which says why it is not used.
     """
     completed, unused = [], []
     for row in rows:
         clicks = []
-        for path in [] if row.centres or row.problem else _files_beside(row.image):
+        for path in [] if row.centres or row.problem else _files_beside(row.image, manifest):
             try:
                 read_centres(path, NO_GEOMETRY, layout, image=row.image)
                 clicks.append(path)
@@ -35,7 +36,8 @@ def with_clicks_beside(rows: Sequence[Row], layout: Layout) -> tuple[list[Row], 
     return completed, unused
 
 
-def _files_beside(image: Path) -> list[Path]:
+def _files_beside(image: Path, manifest: Path) -> list[Path]:
     stems = dict.fromkeys((image_stem(image), image.name))
     paths = (image.parent / f"{stem}{suffix}" for stem in stems for suffix in SUFFIXES)
-    return [path for path in paths if path.is_file() and ownership(path) is Ownership.FOREIGN]
+    files = (path for path in paths if path.is_file() and not path.samefile(manifest))
+    return [path for path in files if ownership(path) is Ownership.FOREIGN]
