@@ -219,3 +219,11 @@ def test_a_doubtful_outline_without_an_image_is_unassessed_until_it_is_accepted(
     assert measure(data, "out").tables.patients[0].unassessed_levels == "L2"
     assert run("accept", data, "--flagged") == 0
     assert measure(data, "out").tables.patients[0].unassessed == 0
+
+
+def test_rows_whose_group_is_missing_are_not_one_patient():
+    measure(write_study("a", [(outlines(), group) for group in ("NA", "NA", "-", "-", "Bo", "Bo")]), "out")
+    assert sorted(table("patients.csv", "group", "images")) == [
+        ["Bo", "2"],
+        *([f"p{number}.pts", "1"] for number in range(4)),
+    ]

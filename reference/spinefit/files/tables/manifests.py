@@ -218,10 +218,9 @@ def _renamed(table: Table, old: str, new: str) -> Table:
 
 
 def _listed_row(folder: Path, table: Table, record: Record, images_optional: bool) -> Row:
-    group, visit = record.cells.get("group", ""), record.cells.get("visit", "")
-    has_image = not images_optional or record.cells.get("image", "").casefold() not in MISSING
+    group, visit = _given(record, "group"), _given(record, "visit")
+    has_image = not images_optional or bool(_given(record, "image"))
     name = (record.cells["image"] if has_image else record.cells.get("points") or group).replace("\\", "/")
-    visit = "" if visit.casefold() in MISSING else visit
     row = Row(
         record.where,
         name,
@@ -254,9 +253,14 @@ def _with_edited_twin(row: Row) -> Row:
     return replace(row, rival_points=twin) if listed is Ownership.EDITED else row
 
 
+def _given(record: Record, column: str) -> str:
+    """The cell, or nothing if it only says that the value is missing, as NA does."""
+    cell = record.cells.get(column, "")
+    return "" if cell.casefold() in MISSING else cell
+
+
 def _file(folder: Path, record: Record, column: str) -> Path | None:
-    cell = record.cells.get(column, "").replace("\\", "/")
-    if cell.casefold() in MISSING:
+    if not (cell := _given(record, column).replace("\\", "/")):
         return None
     if re.search(r"[\0-\x1f]", cell) or any(len(part) > 255 for part in cell.split("/")):
         raise InputError(f"{record.where}: {quoted(cell)} cannot be the name of a file")
