@@ -198,3 +198,11 @@ def test_a_draft_waits_for_its_own_commit(tmp_path):
         folder.adopt(draft, without=["outdated"])
     assert {path.name for path in tmp_path.glob("[a-z]*")} == {"quick", "slow"}
     assert ownership(tmp_path / "slow") is Ownership.OURS
+
+
+def test_a_table_that_carries_a_readers_column_is_not_removed(tmp_path):
+    write_table(tmp_path, [("a", "L1", 0)])
+    (tmp_path / "t.csv").write_text("image,level,grade,mine\na,L1,0,note\n")
+    write_table(tmp_path, [("a", "L1", 1)])
+    run(tmp_path, {}, remove=["t.csv"])
+    assert (tmp_path / "t.csv").read_text() == "image,level,grade,mine\na,L1,1,note\n"

@@ -6,7 +6,7 @@ from PIL import Image
 
 from spec_tests.workflows.cohorts import LAYOUT, NORMAL_HEIGHTS, outlines, varied_heights, write_study
 from spec_tests.workflows.outlining import rows_of, run
-from spinefit import evaluate, measure
+from spinefit import agree, evaluate, measure
 from spinefit.files.landmarks.outlines import Outlines, write_outlines
 from spinefit.files.landmarks.points import NO_GEOMETRY
 from spinefit.files.landmarks.records import State, VertebraRecord
@@ -227,3 +227,19 @@ def test_rows_whose_group_is_missing_are_not_one_patient():
         ["Bo", "2"],
         *([f"p{number}.pts", "1"] for number in range(4)),
     ]
+
+
+@pytest.mark.parametrize("name", ["patients.csv", "pairs.csv"])
+def test_a_readers_column_does_not_pass_to_another_patients_image_of_the_same_name(name):
+    def run_on(folder, grey):
+        data = write_study(folder, [(outlines(), "IM0.png")], "image")
+        Image.new("L", (120, 220), grey).save(Path(folder, "IM0.png"))
+        return measure(data, "out", pictures=False) if name == "patients.csv" else agree(data, data, "out")
+
+    run_on("a", 0)
+    header, *lines = Path("out", name).read_text().splitlines()
+    Path("out", name).write_text(f"{header},age\n" + "".join(f"{line},71\n" for line in lines))
+    run_on("a", 0)
+    assert table(name, "age")[0] == ["71"]
+    run_on("b", 1)
+    assert table(name, "age")[0] == [""]

@@ -13,6 +13,7 @@ from spinefit.errors import InputError, MissingExtraError
 from spinefit.files.landmarks.layouts import find_layout, layout_path
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import open_folder
+from spinefit.files.outputs.ledger import add_to_entry
 from spinefit.files.outputs.writing import write_bytes, write_rows
 from spinefit.files.tables.agreement import (
     AGREEMENT,
@@ -111,6 +112,7 @@ def agree(
         write_measure_agreement(folder.staging / AGREEMENT, measures, units)
         write_grade_agreement(folder.staging / KAPPA, grades)
         write_rows(folder.staging / PAIRS, PairRow, _pair_rows(readings[0], known, paired))
+        add_to_entry(folder.staging / PAIRS, subjects={each.row.name: each.image_id for each in readings[0]})
         figure = _draw(errors, paired, measures, grades)
         folder.remove([FIGURE])
         if figure:

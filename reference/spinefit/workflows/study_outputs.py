@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from spinefit.arrays import Bools, Floats, Ints
+from spinefit.files.images.fingerprints import file_fingerprint
 from spinefit.files.outputs.folders import OutputFolder
+from spinefit.files.outputs.ledger import add_to_entry
 from spinefit.files.outputs.runs import Run
 from spinefit.files.outputs.writing import write_bytes, write_csv
 from spinefit.files.tables.annotated import Annotated
@@ -88,6 +90,7 @@ def write_errors(
             for row in rows(*pair)
         ),
     )
+    add_to_entry(out / ERRORS, subjects={row.name: file_fingerprint(row.image) for row in annotated.rows})
 
 
 def write_figure(

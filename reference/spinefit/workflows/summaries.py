@@ -55,6 +55,9 @@ def write_tables(folder: OutputFolder, cases: Sequence[MeasuredImage], tables: S
         write_rows(staging / PREVALENCE, Prevalence, tables.prevalence)
         write_rows(staging / JOINTS, JointRow, tables.joints)
         add_to_entry(staging / JOINTS, subjects=subjects)
+        # A patient with no group goes by an image's name, which another patient's image may have next time.
+        ungrouped = {case.row.name: case.image_id for case in cases if not case.row.group}
+        add_to_entry(staging / PATIENTS, subjects=ungrouped)
 
 
 def write_report(

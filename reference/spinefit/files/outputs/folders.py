@@ -141,9 +141,7 @@ class OutputFolder:
             add_to_entry(self.staging / name, **facts)
             entry_path(target).parent.mkdir(parents=True, exist_ok=True)
             moves[name] = {"before": before}
-        unwanted = [
-            name for name in self._removed - set(staged) if ownership(self.path / name) is Ownership.OURS
-        ]
+        unwanted = [name for name in self._removed - set(staged) if _is_only_ours(self.path / name)]
         used = _identities(self.inputs) if unwanted else set()
         for name in unwanted:
             if _identity(self.path / name) not in used:
@@ -259,6 +257,11 @@ def _recover(root: Path) -> None:
         }
         _apply(root, inside, recheck=True)
     shutil.rmtree(root / HIDDEN / STAGING, ignore_errors=True)
+
+
+def _is_only_ours(path: Path) -> bool:
+    """Whether it holds no one's work. A table that we wrote may carry a reader's columns."""
+    return ownership(path) is Ownership.OURS and not read_entry(path).get("added")
 
 
 def _in_the_way(path: Path) -> InputError:
