@@ -243,3 +243,12 @@ def test_a_readers_column_does_not_pass_to_another_patients_image_of_the_same_na
     assert table(name, "age")[0] == ["71"]
     run_on("b", 1)
     assert table(name, "age")[0] == [""]
+
+
+def test_the_printed_count_of_fractures_follows_a_readers_grade(capsys):
+    data = write_study("a", [(points := outlines(L2=WEDGE, L4=CRUSH), "Ann")])
+    with_records("a/p0.pts", points, L2=VertebraRecord(State.ACCEPTED, reader="Bo", reader_grade=0))
+    assert run("measure", data, "--out", "out") == 0
+    assert table("patients.csv", "fractures") == [["1"]]
+    assert "grade 1 or more and not flagged: 1." in capsys.readouterr().out
+    assert "<dd>1</dd><dt>Grade 1 or more" in Path("out/report.html").read_text(encoding="utf-8")

@@ -148,6 +148,8 @@ def _exit_if_wrong(tables: "StudyTables", skipped: Sequence[str]) -> None:
 
 
 def echo_cases(verb: str, cases: Sequence["MeasuredImage"], folder: Path, report: Path | None) -> None:
+    from spinefit.files.tables.results import count_fractures
+
     results = [result for case in cases for result in case.results]
     flagged = [result for result in results if result.flagged]
     levels_by_doubt = defaultdict(list)
@@ -156,10 +158,8 @@ def echo_cases(verb: str, cases: Sequence["MeasuredImage"], folder: Path, report
     lines = [f"{image}, {' '.join(levels)}: {cause}" for (image, cause), levels in levels_by_doubt.items()]
     echo_some("flagged", lines, "which results.csv lists")
     counts = f"Outlines: {len(results)}, flagged: {len(flagged)}"
-    if any(result.grade is not None for result in results):
-        counts += (
-            f", grade 1 or more and not flagged: {sum(bool(r.grade) and not r.flagged for r in results)}"
-        )
+    if (n_fractures := count_fractures(results)) is not None:
+        counts += f", grade 1 or more and not flagged: {n_fractures}"
     typer.echo(f"{verb} {counted(len(cases), 'image')} into {folder}. {counts}.")
     if report:
         typer.echo(f"Open {report} to see them, least certain first.")

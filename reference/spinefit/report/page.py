@@ -10,7 +10,7 @@ from pathlib import Path
 from string import Template
 
 from spinefit.files.outputs.writing import atomic_file
-from spinefit.files.tables.results import OVERLAYS, Result
+from spinefit.files.tables.results import OVERLAYS, Result, count_fractures
 from spinefit.measures.prevalence import ANY_LEVEL, Prevalence
 
 MAX_PICTURES = 500  # about 60 MB, which browsers still open quickly
@@ -63,8 +63,8 @@ def _page(
 ) -> Iterator[str]:
     results = [result for card in cards for result in card.results]
     counts = {"Images": len(cards), "Outlines": len(results), "Flagged": sum(r.flagged for r in results)}
-    if any(result.grade is not None for result in results):
-        counts["Grade 1 or more, not flagged"] = sum(bool(r.grade) and not r.flagged for r in results)
+    if (n_fractures := count_fractures(results)) is not None:
+        counts["Grade 1 or more, not flagged"] = n_fractures
     yield fill_template(
         "page.html",
         counts="".join(f"<div><dd>{count}</dd><dt>{label}</dt></div>" for label, count in counts.items()),

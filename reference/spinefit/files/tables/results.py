@@ -1,6 +1,7 @@
 """What `fit` and `measure` leave in their folder, and results.csv: a row an image and vertebra."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import nan
 from pathlib import Path
@@ -52,6 +53,13 @@ class Result:
     def final_grade(self) -> int | None:
         """A reader's grade overrules the measured one."""
         return self.grade if self.reader_grade is None else self.reader_grade
+
+
+def count_fractures(results: Sequence[Result]) -> int | None:
+    """The unflagged vertebrae of grade 1 or more, as patients.csv grades them. None if none has a grade."""
+    if all(result.final_grade is None for result in results):
+        return None
+    return sum(bool(result.final_grade) and not result.flagged for result in results)
 
 
 @dataclass(frozen=True)
