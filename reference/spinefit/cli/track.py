@@ -113,13 +113,14 @@ def track(
 
 def echo_tracking(result: "Tracking") -> None:
     from spinefit.report.motion_page import describe_range
+    from spinefit.report.page import describe_spacing
 
     stored, unit = result.stored, result.unit
     typer.echo(
         f"Tracked {len(stored.stems)} frames with {stored.track.method.upper()}, into {result.folder}."
     )
     if stored.spacing_mm:
-        typer.echo(f"A pixel is {stored.spacing_mm:g} mm (from: {stored.spacing_source}).")
+        typer.echo(describe_spacing(stored.spacing_mm, stored.spacing_source))
     for joint in result.ranges:
         angle = describe_range(joint.angle_deg, joint.angle_uncertainty_deg, "°", joint)
         slip = describe_range(joint.translation, joint.translation_uncertainty, f" {unit}", joint)

@@ -135,10 +135,15 @@ def _card(card: Card, with_picture: bool) -> str:
     )
 
 
-def _scale(results: Sequence[Result]) -> str:
-    if results and (spacing_mm := results[0].spacing_mm):
-        return f"A pixel is {spacing_mm:g} mm (from: {escape(results[0].spacing_source)})."
+def describe_spacing(spacing_mm: float | None, source: str) -> str:
+    if spacing_mm:
+        return f"A pixel is {spacing_mm:g} mm (from: {source})."
     return "The size of a pixel is unknown, so lengths are in pixels."
+
+
+def _scale(results: Sequence[Result]) -> str:
+    spacing = (results[0].spacing_mm, results[0].spacing_source) if results else (None, "")
+    return escape(describe_spacing(*spacing))
 
 
 def _table(results: Sequence[Result]) -> str:

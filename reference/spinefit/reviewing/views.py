@@ -13,8 +13,7 @@ from spinefit.files.tables.results import Result
 from spinefit.layout import Layout
 from spinefit.reviewing.advice import advice
 from spinefit.reviewing.drawings import Drawing, version_of
-from spinefit.workflows.cases import Grader, MeasuredImage, OutlinedImage, measure_images
-from spinefit.workflows.screening import causes_by_level, screen
+from spinefit.workflows.cases import Grader, MeasuredImage, OutlinedImage, check_and_measure
 
 Plain = dict[str, Any]  # as JSON holds it; page/types.js describes each kind
 
@@ -29,9 +28,8 @@ def measured(
     search_ms: Mapping[str, float] | None = None,
 ) -> MeasuredImage:
     """One image's rows of results.csv, as `fit` gives them."""
-    doubts = causes_by_level(screen([outlines], [geometry], layout)[0])
-    outlined = OutlinedImage(row, geometry, outlines, image_id, doubts, search_ms or {})
-    return measure_images([outlined], layout, grader)[0]
+    outlined = OutlinedImage(row, geometry, outlines, image_id, search_ms=search_ms or {})
+    return check_and_measure([outlined], layout, grader)[0]
 
 
 def image_view(index: int, drawing: Drawing, case: MeasuredImage) -> Plain:

@@ -20,6 +20,7 @@ from spinefit.measures.morphometry import Morphometry, Rule, measure_spines
 from spinefit.measures.normals import NHANES, Normals, model_normals
 from spinefit.report.overlay import draw_overlay, encode_jpeg
 from spinefit.spine.model import SpineModel
+from spinefit.workflows.screening import causes_by_level, screen
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,13 @@ class MeasuredImage:
     image_id: str = ""
 
 
+def check_and_measure(images: Sequence[OutlinedImage], layout: Layout, grader: Grader) -> list[MeasuredImage]:
+    """As `measure_images`, with each doubtful outline flagged. The checks compare the images too."""
+    warnings = screen([each.outlines for each in images], [each.geometry for each in images], layout)
+    checked = [replace(each, doubts=causes_by_level(own)) for each, own in zip(images, warnings, strict=True)]
+    return measure_images(checked, layout, grader)
+
+
 def measure_images(images: Sequence[OutlinedImage], layout: Layout, grader: Grader) -> list[MeasuredImage]:
     """A row of results for each vertebra that has a record. No image has a part in another's results."""
     points = np.array([image.outlines.points for image in images])
@@ -101,9 +109,8 @@ def _results(
         anterior, middle, posterior = (scale * height for height in measured.heights)
         wedge, biconcavity, crush = measured.ratios
         cause = image.flag_cause(name)
-        notes = [str(State.CORRECTED)] * (record.state is State.CORRECTED) + _not_assessed(
-            measured, name in lacking
-        )
+        notes = [str(State.CORRECTED)] if record.state is State.CORRECTED else []
+        notes += _not_assessed(measured, name in lacking)
         results.append(
             Result(
                 image=row.name,

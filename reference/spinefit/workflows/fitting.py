@@ -29,16 +29,9 @@ from spinefit.parallel import Progress, no_progress
 from spinefit.spine.fitting import SpineFit, check_can_fill, fit_image
 from spinefit.spine.model import SpineModel
 from spinefit.workflows.batches import run_batch
-from spinefit.workflows.cases import (
-    Grader,
-    MeasuredImage,
-    OutlinedImage,
-    measure_images,
-    write_overlay,
-)
+from spinefit.workflows.cases import Grader, MeasuredImage, OutlinedImage, check_and_measure, write_overlay
 from spinefit.workflows.input_notes import burned_in_notes, manifest_notes, some_of
 from spinefit.workflows.job_arguments import checks_arguments
-from spinefit.workflows.screening import causes_by_level, screen
 from spinefit.workflows.study_tables import StudyTables, study_tables
 from spinefit.workflows.summaries import reserve_summaries, write_summaries
 from spinefit.workflows.traces import staged_trace
@@ -202,9 +195,8 @@ def _fit_row(job: _Job, row: Row, edited: Sequence[Path]) -> MeasuredImage:
     listed = replace(row, points=points_file, rival_points=None)
     if not edited:  # in the ledger, since a time would make the points file differ from run to run
         add_to_entry(job.staging / points_file.name, search_ms=search_ms)
-    doubts = causes_by_level(screen([outlines], [geometry], layout)[0])
-    outlined = OutlinedImage(listed, geometry, outlines, made_on.file, doubts, search_ms)
-    (case,) = measure_images([outlined], layout, Grader.of_model(model))
+    outlined = OutlinedImage(listed, geometry, outlines, made_on.file, search_ms=search_ms)
+    (case,) = check_and_measure([outlined], layout, Grader.of_model(model))
     if job.pictures:
         write_overlay(job.staging, case, image, layout, centres)
     return case

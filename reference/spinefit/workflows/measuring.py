@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -19,17 +19,11 @@ from spinefit.measures.joints import joints_and_spans
 from spinefit.measures.morphometry import Rule
 from spinefit.parallel import Progress, no_progress
 from spinefit.workflows.batches import run_batch
-from spinefit.workflows.cases import (
-    Grader,
-    MeasuredImage,
-    OutlinedImage,
-    measure_images,
-    write_overlay,
-)
+from spinefit.workflows.cases import Grader, MeasuredImage, OutlinedImage, check_and_measure, write_overlay
 from spinefit.workflows.input_notes import burned_in_notes, manifest_notes, some_of
 from spinefit.workflows.job_arguments import checks_arguments
 from spinefit.workflows.normal_sources import choose_grading, grading_notes
-from spinefit.workflows.screening import causes_by_level, repeated_pictures, screen
+from spinefit.workflows.screening import repeated_pictures
 from spinefit.workflows.study_tables import StudyTables, study_tables
 from spinefit.workflows.summaries import reserve_summaries, write_summaries
 
@@ -110,9 +104,7 @@ def measure_rows(
     """Read, check and measure the rows' outlines. Also returns a line for each bad row."""
     read = partial(_read_row, layout, options)
     opened, skipped = run_batch(read, [(row,) for row in rows], "Measuring", 1, None, progress)
-    warnings = screen([each.outlines for each in opened], [each.geometry for each in opened], layout)
-    checked = [replace(each, doubts=causes_by_level(own)) for each, own in zip(opened, warnings, strict=True)]
-    return measure_images(checked, layout, grader), skipped
+    return check_and_measure(opened, layout, grader), skipped
 
 
 def _read_row(layout: Layout, options: ReadingOptions, row: Row) -> OutlinedImage:

@@ -24,6 +24,7 @@ from spinefit.measures.kinematics import Motion
 from spinefit.measures.motion_ranges import JointRange, SegmentRange
 from spinefit.report.motion import draw_motion
 from spinefit.report.motion_page import motion_page
+from spinefit.report.page import describe_spacing
 from spinefit.report.tracks import draw_animation, draw_votes
 from spinefit.scores.tracks import Accuracy, Steadiness
 
@@ -149,7 +150,5 @@ def _time_axis(stored: StoredTrack, clip: Frames) -> tuple[Floats | Ints, str]:
 
 
 def describe_run(stored: StoredTrack) -> str:
-    scale = "The size of a pixel is unknown, so lengths are in pixels."
-    if stored.spacing_mm:
-        scale = f"A pixel is {stored.spacing_mm:g} mm (from: {stored.spacing_source})."
+    scale = describe_spacing(stored.spacing_mm, stored.spacing_source)
     return f"{stored.track.method.upper()} tracked {len(stored.stems)} frames. {scale}"

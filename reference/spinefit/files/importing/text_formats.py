@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError, MissingExtraError
+from spinefit.files.caching import read_cached
 from spinefit.files.importing.annotation import Annotation, Marking
 from spinefit.files.landmarks.marks import visible_points
 from spinefit.files.landmarks.pts import parse_point
@@ -75,12 +75,11 @@ def _yolo_settings(labels: Path) -> Mapping[str, Any]:
     for folder in labels.absolute().parents[:YOLO_DEPTH]:
         for path in (folder / name for name in YOLO_SETTINGS):
             if path.is_file():
-                return _read_yolo_settings(path, path.stat().st_mtime_ns)
+                return read_cached(path, _read_yolo_settings)
     return {}
 
 
-@lru_cache(maxsize=4)  # every label file of a data set asks for the same one
-def _read_yolo_settings(path: Path, version: int) -> Mapping[str, Any]:
+def _read_yolo_settings(path: Path) -> Mapping[str, Any]:
     if path.suffix == ".txt":
         return {"names": read_text(path).splitlines()}
     try:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError, prefix_errors
+from spinefit.files.caching import read_cached
 from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.arranging import arrange
 from spinefit.files.landmarks.coco import CocoImage, coco_images, coco_marks
@@ -27,6 +27,7 @@ Content = TypeVar("Content")
 
 POINT_SUFFIXES = (".pts", ".json", ".csv", ".tsv", ".txt")
 WHAT_WE_READ = ".pts, CSV with x and y columns, labelme JSON and COCO keypoints JSON"
+LEAST_CACHED_BYTES = 20_000  # a smaller file serves one image, and would only crowd the cache
 NO_GEOMETRY = Geometry(0, 0)  # of an image that is not at hand: square pixels, any size
 
 
@@ -124,16 +125,7 @@ def read_json(path: Path) -> Any:
 def _read_once(path: Path, read: Callable[[Path], Content]) -> Content:
     """A large file may serve every row of a manifest, so it is parsed and indexed only once."""
     require_file(path)
-    status = path.stat()
-    if status.st_size < 20_000:
-        return read(path)
-    content: Content = _read_version(read, path, status.st_ino, status.st_mtime_ns, status.st_size)
-    return content
-
-
-@lru_cache(maxsize=8)
-def _read_version(read: Callable[[Path], Any], path: Path, *version: int) -> Any:
-    return read(path)
+    return read(path) if path.stat().st_size < LEAST_CACHED_BYTES else read_cached(path, read)
 
 
 def _parse_json(path: Path) -> Any:

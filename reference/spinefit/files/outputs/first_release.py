@@ -3,8 +3,9 @@
 import json
 import shutil
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from math import isnan
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
+from spinefit.files.caching import read_cached
 from spinefit.files.images.fingerprints import DIGITS, Fingerprint
 from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.records import FileRecord, State, VertebraRecord, outlines_by_level
@@ -55,10 +57,9 @@ def preserve_flags(folder: Path) -> None:
     """Copy the files that hold a folder's only flags to its hidden folder, before a run replaces them."""
     for name in (RESULTS, TRACK_FILE):
         source, copy = folder / name, _preserved(folder, name)
-        if not (copy.exists() or read_entry(source)) and ownership(source) in (
-            Ownership.OURS,
-            Ownership.EDITED,
-        ):
+        if copy.exists() or read_entry(source):
+            continue
+        if ownership(source) in (Ownership.OURS, Ownership.EDITED):
             shutil.copyfile(source, partial := copy.with_suffix(".partial"))
             partial.replace(copy)
 
@@ -70,7 +71,7 @@ def wrote(path: Path) -> bool:
 
 def fitted_image(path: Path) -> tuple[Path | None, Fingerprint]:
     """Where the image of this points file was when it was fitted, and what it held."""
-    listed = _read_cached(path.with_name(IMAGES), _read_images) if wrote(path) else None
+    listed = _read_if_sound(path.with_name(IMAGES), _read_images) if wrote(path) else None
     where, digest = (listed or {}).get(folded(path.stem), ("", ""))
     return path.parent / where if where else None, Fingerprint(digest[:DIGITS])
 
@@ -106,7 +107,7 @@ def rebuild_record(path: Path, points: Floats, geometry: Geometry, layout: Layou
 
 
 def _tracked_record(path: Path, geometry: Geometry) -> FileRecord | None:
-    stored = _read_cached(_source(path.parent, TRACK_FILE), read_track)
+    stored = _read_if_sound(_source(path.parent, TRACK_FILE), read_track)
     if not stored or path.stem not in stored.stems:
         return None
     frame = stored.stems.index(path.stem)
@@ -124,7 +125,7 @@ def _fit_rows(path: Path, points: Floats, layout: Layout) -> dict[str, _FitRow]:
 
 
 def _results(folder: Path) -> _FitResults:
-    return _read_cached(_source(folder, RESULTS), _read_results) or _FitResults({}, {})
+    return _read_if_sound(_source(folder, RESULTS), _read_results) or _FitResults({}, {})
 
 
 def _read_results(path: Path) -> _FitResults:
@@ -163,18 +164,16 @@ def _source(folder: Path, name: str) -> Path:
     return copy if (copy := _preserved(folder, name)).exists() else folder / name
 
 
-def _read_cached(path: Path, read: Callable[[Path], Content]) -> Content | None:
-    """Every points file of a folder asks for the same few files. None if one is missing or damaged."""
-    if not path.is_file():
-        return None
-    status = path.stat()
-    content: Content | None = _read_version(read, path.absolute(), status.st_mtime_ns, status.st_size)
-    return content
+def _read_if_sound(path: Path, read: Callable[[Path], Content]) -> Content | None:
+    """None if the file is missing or damaged. Every points file of a folder asks for the same few."""
+    return read_cached(path, _forgiving(read)) if path.is_file() else None
 
 
-@lru_cache(maxsize=4)
-def _read_version(read: Callable[[Path], Any], path: Path, *version: int) -> Any:
-    try:
-        return read(path)
-    except (InputError, ValueError, LookupError, TypeError, AttributeError):
+@cache  # `read_cached` knows a reader by its identity
+def _forgiving(read: Callable[[Path], Any]) -> Callable[[Path], Any]:
+    def read_or_none(path: Path) -> Any:
+        with suppress(InputError, ValueError, LookupError, TypeError, AttributeError):
+            return read(path)
         return None
+
+    return read_or_none

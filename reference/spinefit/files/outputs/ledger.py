@@ -5,9 +5,10 @@ import json
 import os
 import unicodedata
 from enum import Enum, auto
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+from spinefit.files.caching import read_cached
 
 HIDDEN = ".spinefit"
 FIRST_LEDGER = ".spinefit.sha256"  # release 0.1.0 listed a folder's files here, as sha256sum does
@@ -97,12 +98,10 @@ def first_release_digests(path: Path) -> list[str]:
     ledger = path.with_name(FIRST_LEDGER)
     if not ledger.is_file():
         return []
-    status = ledger.stat()
-    return _read_first_ledger(ledger.absolute(), status.st_mtime_ns, status.st_size).get(path.name, [])
+    return read_cached(ledger, _read_first_ledger).get(path.name, [])
 
 
-@lru_cache(maxsize=8)
-def _read_first_ledger(ledger: Path, *version: int) -> dict[str, list[str]]:
+def _read_first_ledger(ledger: Path) -> dict[str, list[str]]:
     digests: dict[str, list[str]] = {}
     for line in os.fsdecode(ledger.read_bytes()).splitlines():
         digest, _, name = line.partition("  ")
