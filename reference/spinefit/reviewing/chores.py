@@ -139,17 +139,12 @@ def _update_row(
     setting: Setting, staging: Path, row: Row, draw: bool, model: tuple[Path, str] | None
 ) -> Standing:
     layout, options = setting.layout, setting.options
-    geometry, own, staged = (
-        row_geometry(row, options),
-        points_file(setting.out, row),
-        points_file(staging, row),
-    )
+    geometry = row_geometry(row, options)
+    own, staged = points_file(setting.out, row), points_file(staging, row)
     # Only images with outlines are hashed, since a study's images may be many gigabytes.
     image_id = file_fingerprint(row.image) if row.points or own.exists() or model else ""
-    outlines, picture = (
-        read_row(setting, row, geometry, image_id),
-        open_picture(row, options) if draw else None,
-    )
+    outlines = read_row(setting, row, geometry, image_id)
+    picture = open_picture(row, options) if draw else None
     if own.exists() and predicted_by(own) is None:  # another program has changed it
         model = None
     if model and picture:

@@ -17,9 +17,8 @@ def fit_outlines(
     """centres: None to look for the spine. fill: fit every level in view, rather than the clicked ones."""
     layout, geometry = model.layout, picture.geometry
     if fill and not model.chain and centres is not None and known(centres).sum() > 1:
-        centres = layout.centres(
-            place_mean_shapes(layout, centres, "left", 1)
-        )  # it has no finder to fill with
+        # The model has no finder, so the levels between the clicks are interpolated.
+        centres = layout.centres(place_mean_shapes(layout, centres, "left", 1))
     fill = fill and bool(model.chain) and centres is not None
     fitted = fit_image(model, picture.pixels, centres, geometry.spacing_mm, fill=fill, facing=facing)
     return as_saved(fitted, geometry, picture.fingerprint)

@@ -90,13 +90,8 @@ class Session:
     def __init__(
         self, source: Source, layout: Layout, folder: SharedFolder, models: Models, grader: Grader
     ) -> None:
-        self.source, self.layout, self.folder, self.models, self.grader = (
-            source,
-            layout,
-            folder,
-            models,
-            grader,
-        )
+        self.source, self.layout, self.grader = source, layout, grader
+        self.folder, self.models = folder, models
         self._histories: dict[int, History] = defaultdict(History)
         # Two requests for one picture, which come together, must not both decode it.
         self._slot = lru_cache(OPEN_PICTURES)(
@@ -171,10 +166,8 @@ class Session:
         """
         model, picture = self.models.current, self.picture(index)
         if self.source.awaits_prediction(index):
-            centres, tools = (
-                self.source.centres(index, picture),
-                Tools(picture, model.model if model else None),
-            )
+            centres = self.source.centres(index, picture)
+            tools = Tools(picture, model.model if model else None)
             drawing = outlining.predict(self._drawing(index, picture), centres, edit, tools)
             with self.folder.saving() as folder:
                 if self.source.awaits_prediction(index):

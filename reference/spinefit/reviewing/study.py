@@ -25,7 +25,8 @@ from spinefit.workflows.cases import MeasuredImage
 
 UNREAD = Standing("unread")
 ROWS_AT_ONCE = 16  # a save waits while their files are committed
-LEAST_REST_S, REST = 0.2, 3  # between two writings of the tables, which also rest this many times their cost
+LEAST_REST_S = 0.2  # between two writings of the tables
+REST_FACTOR = 3  # the rest is also at least this many times as long as the last writing took
 RETRY_S = 3
 WATCHED_S = 5  # since a page last said that it shows an image; no prediction changes it meanwhile
 EFFORTS_SHOWN = 8
@@ -82,10 +83,8 @@ class Study:
         self._watched[index], path = time.monotonic(), self._folder.points_file(self.rows[index])
         standing = self.standings[index]
         # Points that are still to be copied into the folder are left to the background.
-        if path.exists() and (version_of(outlines), predicted_by(path)) != (
-            standing.version,
-            standing.predicted_by,
-        ):
+        noted = standing.version, standing.predicted_by
+        if path.exists() and (version_of(outlines), predicted_by(path)) != noted:
             self._note(index, chores.standing_of(self._setting, outlines, case, path))
 
     def status(self, index: int, upcoming: Sequence[int]) -> Plain:
@@ -114,11 +113,13 @@ class Study:
     def checked(self) -> list[CheckedImage]:
         """The images to learn from, once all are read."""
         standings = list(self.standings)
+        if any(each is UNREAD for each in standings):
+            return []
         return [
             CheckedImage(replace(row, points=self._folder.points_file(row)), each.levels, each.version)
             for row, each in zip(self.rows, standings, strict=True)
             if each.state == "checked" and any(each.levels)
-        ] * all(each is not UNREAD for each in standings)
+        ]
 
     def wake(self) -> None:
         self._wake.set()
@@ -151,11 +152,8 @@ class Study:
     def _next_chore(self, process: Executor) -> bool:
         """Do what is most urgent, or else wait. Returns whether to go on."""
         self._wake.clear()
-        finishing, outdated, rest = (
-            self._finishing,
-            self._tabulated != self._revision,
-            self._rest_until - time.monotonic(),
-        )
+        finishing, outdated = self._finishing, self._tabulated != self._revision
+        rest = self._rest_until - time.monotonic()
         unread = [index for index, each in enumerate(self.standings) if each is UNREAD]
         undrawn = [index for index, each in enumerate(self.standings) if not each.has_overlay]
         to_predict = [] if finishing else self._to_predict()
@@ -220,7 +218,7 @@ class Study:
         with self._folder.saving() as folder:
             folder.adopt(draft)
         self._tabulated = revision
-        self._rest_until = time.monotonic() + max(LEAST_REST_S, REST * (time.monotonic() - began))
+        self._rest_until = time.monotonic() + max(LEAST_REST_S, REST_FACTOR * (time.monotonic() - began))
 
     def _note(self, index: int, standing: Standing) -> None:
         self.standings[index] = standing

@@ -157,11 +157,10 @@ def _shared_layout(setup: GradingSetup, second: Path | None, row: Row, options: 
 
 
 def _reading_notes(manifest: Manifest, layout: Layout, n_pairs: int) -> list[str]:
-    spare = sum(bool(row.points or row.problem) for row in manifest.rows) - n_pairs
-    return [
-        *manifest_notes(manifest, layout),
-        *[f"Rows of {manifest.path} that the other reading lacks: {spare}."] * bool(spare),
-    ]
+    notes = list(manifest_notes(manifest, layout))
+    if spare := sum(bool(row.points or row.problem) for row in manifest.rows) - n_pairs:
+        notes.append(f"Rows of {manifest.path} that the other reading lacks: {spare}.")
+    return notes
 
 
 def _copy_notes(first: Sequence[MeasuredImage], second: Sequence[MeasuredImage]) -> Iterator[str]:

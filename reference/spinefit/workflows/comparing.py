@@ -15,7 +15,7 @@ from spinefit.workflows.track_outputs import Tracking
 from spinefit.workflows.tracking_demo import track_phantom_clip, write_phantom_clip
 
 TABLE_FILE = "table1.csv"
-CONTESTANTS = {  # a row's name, which is its folder's too: the method, and whether OTRF votes
+VARIANTS = {  # a row's name, which is its folder's too: the method, and whether OTRF votes
     "asm": ("asm", False),
     "kalman": ("kalman", False),
     "otrf-no-vote": ("otrf", False),
@@ -25,7 +25,7 @@ CONTESTANTS = {  # a row's name, which is its folder's too: the method, and whet
 
 @dataclass(frozen=True)
 class Comparison:
-    """rows: each contestant's scores by column."""
+    """rows: each variant's scores by column."""
 
     table: Path
     rows: dict[str, dict[str, float]]
@@ -46,11 +46,11 @@ def compare(
     with open_folder(out) as folder, workers(jobs, executor) as pool:
         folder.reserve_table(TABLE_FILE, key=("method",))
         clip = write_phantom_clip(out / "clip", make_fluoroscopy(seed, n_frames))
-        tasks = ((clip, out / name, *how) for name, how in CONTESTANTS.items())
+        tasks = ((clip, out / name, *how) for name, how in VARIANTS.items())
         rows = {}
-        for name, result in zip(CONTESTANTS, run_tasks(track_phantom_clip, tasks, pool), strict=True):
+        for name, result in zip(VARIANTS, run_tasks(track_phantom_clip, tasks, pool), strict=True):
             rows[name] = _scores(result)
-            progress("Tracking", len(rows), len(CONTESTANTS))
+            progress("Tracking", len(rows), len(VARIANTS))
         lines = ([name, *row.values()] for name, row in rows.items())
         write_csv(folder.staging / TABLE_FILE, ["method", *rows["otrf"]], lines)
     return Comparison(out / TABLE_FILE, rows)

@@ -69,14 +69,14 @@ def evaluate(
     points, assessments, skipped = np.full_like(truth.points, np.nan), [], []
     for index, path in enumerate(_fit_files(truth.manifest, folder, listing)):
         row = replace(truth.rows[index], points=path, rival_points=None)
-        said: dict[str, FitAssessment] = {}
+        assessed: dict[str, FitAssessment] = {}
         try:
             fitted = row_outlines(row, truth.images.geometries[index], truth.layout)
         except InputError as error:
             skipped.append(str(error))
         else:
-            points[index], said = fitted.points, _assessments(path, fitted, truth.layout, grades)
-        assessments.append([said.get(name) for name in truth.layout.names])
+            points[index], assessed = fitted.points, _assessments(path, fitted, truth.layout, grades)
+        assessments.append([assessed.get(name) for name in truth.layout.names])
     if len(skipped) == len(truth.rows):
         raise InputError(skipped[0])
     scored = score_fits(truth, points, assessments, tuple(skipped))

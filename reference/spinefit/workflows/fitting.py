@@ -246,7 +246,7 @@ def _write_lists(
     for row in rows:
         if ownership(drawing := folder.path / f"{row.stem}.json") is Ownership.OURS:
             picture = folder.path / picture_name(folder.path, row.stem, row.image)
-            folder.remove([drawing.name, *[picture.name] * is_illustration(picture)])
+            folder.remove([drawing.name, picture.name] if is_illustration(picture) else [drawing.name])
 
 
 def as_listed(row: Row, options: ReadingOptions) -> Row:

@@ -10,7 +10,7 @@ from spinefit.errors import InputError, MissingExtraError, prefix_errors
 from spinefit.files.images.fingerprints import Fingerprint, fingerprint
 from spinefit.files.images.grids import Geometry
 from spinefit.files.importing.annotation import Marking
-from spinefit.files.importing.coordinates import agree, place_annotation
+from spinefit.files.importing.coordinates import place_annotation, same_points
 from spinefit.files.importing.pairing import WHAT_WE_IMPORT, Pairing, Source, pair_annotations
 from spinefit.files.importing.placing import Placed
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, find_layout, layout_path, write_layout
@@ -137,7 +137,7 @@ def _convert(row: Row, sources: Sequence[Source], request: _Request) -> _Convert
         geometry = row_geometry(row, request.options)
         first, *others = (_place(source, row, geometry, request) for source in sources)
         for source, other in zip(sources[1:], others, strict=True):
-            if not agree(first, other):
+            if not same_points(first, other):
                 files = " and ".join(dict.fromkeys(str(each.path) for each in (sources[0], source)))
                 raise InputError(
                     f"{files}: two different annotations of {row.name}; keep one, or give --format"
@@ -165,8 +165,8 @@ def _refusal(data: Path, errors: Sequence[str]) -> str:
 
 
 def _write(folder: OutputFolder, converted: Sequence[_Converted], request: _Request) -> None:
-    rows, layout = [], request.layout
-    if layout and (own := folder.path / LAYOUT_NAME) and not (own.exists() and find_layout(own) == layout):
+    rows, layout, layout_file = [], request.layout, folder.path / LAYOUT_NAME
+    if layout and not (layout_file.exists() and find_layout(layout_file) == layout):
         folder.reserve([LAYOUT_NAME])
         write_layout(folder.staging / LAYOUT_NAME, layout)
     for each in converted:

@@ -17,10 +17,9 @@ PATIENT_COLUMNS = ("patient", "patientid", "subject", "subjectid", "participant"
 def manifest_notes(manifest: Manifest, layout: Layout, reads_points: bool = True) -> Iterator[str]:
     """What the manifest and its points files hold that is ignored."""
     if ignored := manifest.ignored_columns:
-        names_patients = not any(row.group for row in manifest.rows) and not set(PATIENT_COLUMNS).isdisjoint(
-            map(column_key, ignored)
-        )
-        hint = " To keep a patient's images together, call that column group." * names_patients
+        hint, has_groups = "", any(row.group for row in manifest.rows)
+        if not has_groups and any(column_key(title) in PATIENT_COLUMNS for title in ignored):
+            hint = " To keep a patient's images together, call that column group."
         yield f"Columns that are ignored: {', '.join(ignored)}.{hint}"
     if absent := [row.name for row in manifest.rows if not row.has_image and row.listed_image and row.points]:
         yield (
@@ -28,11 +27,11 @@ def manifest_notes(manifest: Manifest, layout: Layout, reads_points: bool = True
             "and the size and shape of a pixel come from the manifest alone."
         )
     listed = {level for row in manifest.rows for level in row.statuses}
-    if strangers := listed - set(map(column_key, layout.names)):
-        yield f"Statuses are ignored for levels that the layout lacks: {', '.join(sorted(strangers))}."
-    if astray := [path for row in manifest.rows if reads_points and (path := _saved_beside_image(row))]:
+    if unknown := listed - set(map(column_key, layout.names)):
+        yield f"Statuses are ignored for levels that the layout lacks: {', '.join(sorted(unknown))}."
+    if misplaced := [path for row in manifest.rows if reads_points and (path := _saved_beside_image(row))]:
         yield (
-            f"labelme may have saved corrections to {some_of(astray)}, which are not listed. "
+            f"labelme may have saved corrections to {some_of(misplaced)}, which are not listed. "
             "To use them, list them in the manifest."
         )
     if reads_points and (unlisted := _unlisted_fits(manifest)):

@@ -88,10 +88,8 @@ def measure(
             cases, unreadable = run_batch(draw, tasks, "Drawing", jobs, executor, progress)
             skipped += unreadable
             notes += burned_in_notes(case.row.name for case in cases if case.geometry.burned_in_text)
-        tables, grading = (
-            study_tables(cases, known, spans, manifest.rows),
-            grading_notes(cases, known, setup.grader, data),
-        )
+        tables = study_tables(cases, known, spans, manifest.rows)
+        grading = grading_notes(cases, known, setup.grader, data)
         write_summaries(folder, cases, tables, pictures, skipped, grading)
     n_without_points, report = len(manifest.rows) - len(rows), out / REPORT if pictures else None
     notes += [*grading, *folder.notes]

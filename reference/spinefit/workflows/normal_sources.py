@@ -67,12 +67,8 @@ def choose_grading(
             learn_normals(reference.points, reference.layout, reference.unfractured), "reference", rule
         )
         inputs += reference.inputs
-    if (
-        (source := normals or model)
-        and known
-        and known.is_spine
-        and grader.normals.at(known.names).lacking == known.names
-    ):
+    source = normals or model
+    if source and known and known.is_spine and grader.normals.at(known.names).lacking == known.names:
         raise InputError(
             f"{source}: it has no normals for the levels of {data} ({', '.join(known.names)}); "
             f"its own are {', '.join(grader.normals.levels)}"

@@ -27,9 +27,9 @@ ONE_PATIENT = "so the two count as one patient."
 
 @dataclass(frozen=True)
 class TrainingData:
-    """annotated: without what was left out. doubts: a line for each doubtful annotation, which was.
+    """annotated: the rows and vertebrae to learn from. doubts: a line for each that was left out as doubtful.
 
-    n_unchecked: the predicted vertebrae that were. notes: what else it helps to know, a sentence each.
+    n_unchecked: the predicted vertebrae that were left out. notes: what else it helps to know.
     """
 
     annotated: Annotated
@@ -50,7 +50,7 @@ class TrainingData:
 def screen(
     outlines: Sequence[Outlines], geometries: Sequence[Geometry], layout: Layout
 ) -> list[list[AnnotationWarning]]:
-    """Each image's doubtful annotations. Where a reader has accepted what is only unusual, there is none."""
+    """Each image's doubtful annotations. One that is only unusual is dropped once a reader accepts it."""
     points = np.array([each.points for each in outlines]).reshape(-1, layout.n_points, 2)
     for image, each in enumerate(outlines):
         if unreadable := _levels_in(State.UNREADABLE, each.records):
@@ -122,9 +122,8 @@ def screen_drawings(drawn: ClipAnnotations, clip: Frames) -> tuple[ClipAnnotatio
             if cause := record.open_flag or (record.state is State.UNREADABLE and "unreadable"):
                 usable[index][layout.indices([layout.names.index(name)])] = np.nan
                 notes.append(f"Left out: {drawn.paths[index]}: {name}: {cause}. Correct it, or accept it.")
-        if unchecked := [
-            n for n, record in records.items() if record.state is State.PREDICTED and not record.flag
-        ]:
+        unchecked = [name for name, own in records.items() if own.state is State.PREDICTED and not own.flag]
+        if unchecked:
             notes.append(
                 f"{drawn.paths[index]}: no one has checked {', '.join(unchecked)}, which the track rests on."
             )
@@ -175,9 +174,9 @@ def _one_patient_a_picture(annotated: Annotated) -> tuple[tuple[Row, ...], list[
         f"{rows[later].where}: the same picture as {rows[first].name}, {ONE_PATIENT}"
         for later, first in repeats
     ]
-    return tuple(
-        replace(row, group=group) for row, group in zip(rows, groups, strict=True)
-    ) if repeats else rows, notes
+    if repeats:
+        rows = tuple(replace(row, group=group) for row, group in zip(rows, groups, strict=True))
+    return rows, notes
 
 
 def _levels_in(state: State, records: Mapping[str, VertebraRecord]) -> set[str]:

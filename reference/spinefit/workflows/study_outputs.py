@@ -73,12 +73,16 @@ def write_errors(
     def rows(run: Run, evaluation: Evaluation) -> Iterator[list[object]]:
         for image, case in np.argwhere(~np.isnan(evaluation.errors)).tolist():
             vertebra = case if annotated.layout.is_spine else 0
-            said, status = (
-                run.assessments[image][vertebra] or FitAssessment(),
-                annotated.statuses[image][vertebra],
-            )
+            assessed = run.assessments[image][vertebra] or FitAssessment()
+            status = annotated.statuses[image][vertebra]
             where = [fold_of[image], annotated.rows[image].name, levels[case], status]
-            yield [*where, evaluation.errors[image, case], evaluation.unit.name, bool(said.cause), said.grade]
+            yield [
+                *where,
+                evaluation.errors[image, case],
+                evaluation.unit.name,
+                bool(assessed.cause),
+                assessed.grade,
+            ]
 
     write_csv(
         out / ERRORS,

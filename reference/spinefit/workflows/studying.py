@@ -191,12 +191,12 @@ def _fit_all(model: SpineModel, examples: Examples) -> Run:
         flagged = [level.name for level in fitted.levels if level.flagged]
         measured = measure_vertebrae(fitted.points, model.layout, model.normal_ratios, flagged=flagged)
         grades = {name: vertebra.grade for name, vertebra in zip(model.layout.names, measured, strict=True)}
-        said = {
+        assessed = {
             f.name: FitAssessment(f.cause, f.expected_error, f.search_ms, grades[f.name])
             for f in fitted.levels
         }
         points.append(fitted.points)
-        assessments.append([said.get(name) for name in model.layout.names])
+        assessments.append([assessed.get(name) for name in model.layout.names])
     return Run(np.array(points), assessments)
 
 

@@ -133,7 +133,10 @@ def _measure(out: Path, stored: StoredTrack, truth: ClipAnnotations | None, note
         measure_motion(spacing * points, layout, found.flagged, found.scales, errors)
         for points in (found.points, found.unsmoothed)
     )
-    true_points = np.array([truth.points[f] for f in range(len(found.points))]) if truth else None
+    against_truth = None
+    if truth:
+        true_points = np.array([truth.points[frame] for frame in range(len(found.points))])
+        against_truth = accuracy(spacing * found.points, spacing * true_points, layout)
     return Tracking(
         folder=out,
         stored=stored,
@@ -142,8 +145,6 @@ def _measure(out: Path, stored: StoredTrack, truth: ClipAnnotations | None, note
         ranges=range_of_motion(motion, None if found.of_radiographs else unsmoothed),
         segment=segment_range(motion),
         steadiness=steadiness(spacing * found.points_at_one_scale, layout, found.flagged),
-        accuracy=None
-        if true_points is None
-        else accuracy(spacing * found.points, spacing * true_points, layout),
+        accuracy=against_truth,
         notes=tuple(notes),
     )

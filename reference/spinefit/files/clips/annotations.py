@@ -49,7 +49,7 @@ def read_clip_annotations(
     """Read <frame stem>.pts or .json from a folder. With `facing`, labelme's polygons are freehand ones."""
     if facing not in (None, "left", "right"):
         raise InputError(f"--facing must be left or right, not {facing!r}")
-    paths, everywhere = _chosen_files(source, frames)
+    paths, all_files = _chosen_files(source, frames)
     # Polygons that we wrote are in the layout's order, whatever `facing` says.
     unknown = {index: path for index, path in paths.items() if not (layout and read_record(path))}
     drawings = {
@@ -75,28 +75,29 @@ def read_clip_annotations(
     assert layout
     if facing and (seen := layout.facing(points[min(points)])) not in (facing, None):
         raise InputError(f"{paths[min(points)]}: by its layout the patient faces {seen}, not {facing}")
-    return ClipAnnotations(layout, points, everywhere, paths, records)
+    return ClipAnnotations(layout, points, all_files, paths, records)
 
 
 def read_clip_centres(
     source: Path, frames: Frames, layout: Layout, options: ReadingOptions
 ) -> tuple[dict[int, Floats], tuple[Path, ...]]:
     """(vertebrae, 2) clicks by their frame's index among the chosen frames, and the files of all frames."""
-    paths, everywhere = _chosen_files(source, frames)
-    return {
-        f: read_centres(path, frames.geometry_of(f), layout, options) for f, path in paths.items()
-    }, everywhere
+    paths, all_files = _chosen_files(source, frames)
+    clicks = {
+        index: read_centres(path, frames.geometry_of(index), layout, options) for index, path in paths.items()
+    }
+    return clicks, all_files
 
 
 def _chosen_files(source: Path, frames: Frames) -> tuple[dict[int, Path], tuple[Path, ...]]:
     """Those of the chosen frames by index, and those of all frames."""
-    everywhere = _match_frames(source, frames)
-    paths = {frames.numbers.index(n): path for n, path in everywhere.items() if n in frames.numbers}
+    all_files = _match_frames(source, frames)
+    paths = {frames.numbers.index(n): path for n, path in all_files.items() if n in frames.numbers}
     if not paths:
         raise InputError(
             f"{source}: no annotation is among the chosen frames, {frames.stems[0]} to {frames.stems[-1]}"
         )
-    return paths, tuple(everywhere.values())
+    return paths, tuple(all_files.values())
 
 
 def _match_frames(source: Path, frames: Frames) -> dict[int, Path]:

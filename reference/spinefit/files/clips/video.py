@@ -67,7 +67,7 @@ def _scan_packets(
 
 def _frame_times(shown: Floats, decoded: Floats, fps: float, tick_s: float) -> tuple[float, ...]:
     """Seconds from the first frame to each; none if they are even at the stated rate, or cannot be told."""
-    # Frames may be stored out of order. AVI states only when each is decoded, which is as late for all.
+    # Frames may be stored out of order. AVI has only decoding times, which lag alike for all frames.
     times = np.sort(shown if np.isfinite(shown).all() else decoded)
     if (
         len(times) < 2

@@ -74,9 +74,8 @@ def _stored_frames(path: Path, dataset: "Dataset", numbers: range) -> Iterator[I
     from spinefit.files.images.dicom_codecs import plugin_for
 
     syntax = dataset.file_meta.TransferSyntaxUID
-    if (
-        syntax in MPEGTransferSyntaxes
-    ):  # the fragments, joined, are one video (PS3.5 sections 8.2.5 to 8.2.11)
+    if syntax in MPEGTransferSyntaxes:
+        # The fragments, joined, are one video (PS3.5 sections 8.2.5 to 8.2.11).
         encapsulated = io.BytesIO(_read(path, pixels=True).PixelData)
         parse_basic_offsets(encapsulated)
         return video.read_frames(path, numbers.start, b"".join(generate_fragments(encapsulated)))

@@ -95,7 +95,7 @@ def decode(path: Path, geometry: Geometry, start: int = 0) -> Generator[Image, N
 
 
 def images_among(paths: Iterable[Path]) -> list[Path]:
-    """The files that are images, by extension or as DICOM, in numeric order. Hidden files are not."""
+    """The files that are images, by extension or as DICOM, in numeric order. Hidden ones are left out."""
     visible = (path for path in paths if not path.name.startswith(".") and path.name.upper() != "DICOMDIR")
     suffixes = rasters.SUFFIXES + dicom.SUFFIXES
     found = [p for p in visible if p.is_file() and (p.suffix.lower() in suffixes or dicom.is_dicom(p))]

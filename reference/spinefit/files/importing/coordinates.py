@@ -40,12 +40,12 @@ def place_annotation(
     if not placed:
         # The likeliest reading is one that got past being divided into vertebrae.
         raise InputError(min(causes, key=lambda cause: cause == NO_COLUMN))
-    if not all(agree(placed[0], other) for other in placed):
+    if not all(same_points(placed[0], other) for other in placed):
         raise InputError("its numbers make points in several ways; add a header row such as x1,y1,x2,y2")
     return placed[0]
 
 
-def agree(a: Placed, b: Placed) -> bool:
+def same_points(a: Placed, b: Placed) -> bool:
     return a.points.shape == b.points.shape and np.allclose(
         a.points, b.points, 0, SAME_WITHIN, equal_nan=True
     )
@@ -57,9 +57,8 @@ def _in_pixels(
     counts = [len(marking.points) for marking in markings]
     check_limit("the annotation", sum(counts), 10 * MAX_POINTS, "points")
     points = np.concatenate([marking.points for marking in markings] or [np.empty((0, 2))])
-    points[_is_placeholder(points) & ~np.repeat([m.is_polygon for m in markings], counts).astype(bool)] = (
-        np.nan
-    )
+    is_vertex = np.repeat([marking.is_polygon for marking in markings], counts).astype(bool)
+    points[_is_placeholder(points) & ~is_vertex] = np.nan
     if np.isnan(points).all():
         raise InputError("it has no points, only boxes or other shapes")
     if (np.abs(points) > MAX_COORDINATE).any():
@@ -68,9 +67,8 @@ def _in_pixels(
     if unit == CoordinateUnit.FRACTIONS:
         points *= geometry.width, geometry.height
     elif unit == CoordinateUnit.MILLIMETRES:
-        if not (
-            sides := geometry.header_mm or np.multiply(geometry.stretch, geometry.spacing_mm or 0).tolist()
-        )[0]:
+        sides = geometry.header_mm or np.multiply(geometry.stretch, geometry.spacing_mm or 0).tolist()
+        if not sides[0]:
             raise InputError("its points are in mm, but the image has no spacing; see --spacing-mm")
         points /= sides
     if annotation.y_up:

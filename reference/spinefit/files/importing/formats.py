@@ -81,7 +81,7 @@ def _parse(path: Path, named: Format | None) -> tuple[Format | None, Any]:
         return XML_ROOTS.get(root.tag), root
     text = read_text(path) if suffix in (".txt", ".tps") else ""
     if suffix == ".txt" and not named:
-        return Format.PTS if "n_points" in text else Format.YOLO if text_formats.is_yolo(
-            text
-        ) else Format.TABLE, text
+        if "n_points" in text:
+            return Format.PTS, text
+        return Format.YOLO if text_formats.is_yolo(text) else Format.TABLE, text
     return named or next((format for format, own in SUFFIXES.items() if suffix in own), None), text

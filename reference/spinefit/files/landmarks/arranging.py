@@ -35,10 +35,9 @@ def arrange(path: Path, marks: list[Mark], slots: Slots, things: str) -> Floats:
     marks = [mark for mark in marks if len(mark.points) or folded(mark.label) in map(folded, slots)]
     labels = {folded(mark.label) for mark in marks}
     # With a layout, labels must either be its levels or number the points: p1, p2 and so on.
-    counted = len({re.sub(r"[0-9]+", "", label) for label in labels}) == 1 and labels.isdisjoint(
-        map(folded, SPINE)
-    )
-    if labels.isdisjoint(map(folded, slots)) and (counted or set(slots) <= {WHOLE}):
+    without_numbers = {re.sub(r"[0-9]+", "", label) for label in labels}
+    numbered = len(without_numbers) == 1 and labels.isdisjoint(map(folded, SPINE))
+    if labels.isdisjoint(map(folded, slots)) and (numbered or set(slots) <= {WHOLE}):
         points = _in_order_of_labels(path, marks)
     else:
         points = _by_level(path, marks, slots, things)

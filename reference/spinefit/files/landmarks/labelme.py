@@ -109,9 +109,8 @@ def ticked_as_accepted(document: Mapping[str, Any]) -> tuple[bool, set[str]]:
     def ticked(holder: Mapping[str, Any]) -> bool:
         return isinstance(flags := holder.get("flags"), dict) and flags.get(ACCEPTED) is True
 
-    return ticked(document), {
-        folded(str(shape.get("label"))) for shape in document["shapes"] if ticked(shape)
-    }
+    labels = {folded(str(shape.get("label"))) for shape in document["shapes"] if ticked(shape)}
+    return ticked(document), labels
 
 
 def picture_name(out: Path, stem: str, image: Path) -> str:

@@ -87,7 +87,7 @@ def write_pts(
 
 
 def record_in_pts(text: str) -> dict[str, Any] | None:
-    """As `records.to_plain` gives it. `level` starts a vertebra, and a key that is repeated goes on."""
+    """As `records.to_plain` gives it. `level` starts a vertebra, and a repeated key continues its value."""
     if "//" not in text:
         return None
     found = _RECORD.search(text)

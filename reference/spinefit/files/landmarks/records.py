@@ -83,13 +83,10 @@ def current_records(stored: FileRecord, points: Floats, layout: Layout) -> dict[
         flag = next((record.flag for record in unchecked if record.flag), "")
         return dict.fromkeys(now, VertebraRecord(State.PREDICTED, flag) if unchecked else VertebraRecord())
     names = {folded(name): name for name in stored.vertebrae}
-    if strangers := [
-        names[name]
-        for name in names.keys() - set(map(folded, layout.names))
-        if names[name] in stored.outlines
-    ]:
+    outlined = {key for key, name in names.items() if name in stored.outlines}
+    if unknown := [names[key] for key in outlined - set(map(folded, layout.names))]:
         raise InputError(
-            f"it was saved with a level {quoted(min(strangers))}, which the layout lacks; see --layout"
+            f"it was saved with a level {quoted(min(unknown))}, which the layout lacks; see --layout"
         )
     records, n_unmoved = {}, 0
     for name in layout.names:

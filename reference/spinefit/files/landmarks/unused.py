@@ -10,7 +10,7 @@ from spinefit.files.landmarks.points import read_json
 
 
 def unused_parts(path: Path) -> list[str]:
-    """Phrases such as "the column Area". None for a file that cannot be read, whose reader says why."""
+    """Phrases such as "the column Area". Empty for a file that cannot be read; its reader says why."""
     with suppress(InputError, OSError, LookupError, TypeError, AttributeError):
         if path.suffix.lower() == ".json":
             kinds = {shape.get("shape_type") for shape in read_json(path)["shapes"]}

@@ -55,9 +55,8 @@ def is_animation(path: Path) -> bool:
     """Whether we wrote this .glb, by the JSON at its start. A program that saves it again names itself."""
     with path.open("rb") as file:
         header = file.read(20)
-        return b'"generator":"spinefit"' in file.read(
-            int.from_bytes(header[12:16], "little") if header[:4] == b"glTF" else 0
-        )
+        json_bytes = int.from_bytes(header[12:16], "little") if header[:4] == b"glTF" else 0
+        return b'"generator":"spinefit"' in file.read(json_bytes)
 
 
 def _add_vertebra(document: gltf.GLTF2, scene: Scene, vertebra: MovingVertebra, times: Floats) -> int:

@@ -30,7 +30,7 @@ from spinefit.measures.heights import vertebra_heights
 Content = TypeVar("Content")
 
 IMAGES = ".spinefit.images"  # each stem's image: its path and its digest
-DEMO_FOLDERS = ("points", "centres", "annotations", "truth")  # the only outlines that were no predictions
+DEMO_FOLDERS = ("points", "centres", "annotations", "truth")  # the only folders of unpredicted outlines
 FLAG_LOST = VertebraRecord(
     State.PREDICTED, "its flag was lost with its results.csv; fit it again, or accept it"
 )

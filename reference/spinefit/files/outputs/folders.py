@@ -180,7 +180,7 @@ def open_folder(path: Path, inputs: Iterable[Path | None] = ()) -> Iterator[Outp
     _refuse_unwritable(path)
     hidden = path / HIDDEN
     created = list(takewhile(lambda folder: not folder.exists(), (hidden, *hidden.parents)))
-    failed_at_first = not (hidden / LOCK).exists()
+    leave_nothing = not (hidden / LOCK).exists()
     hidden.mkdir(parents=True, exist_ok=True)
     lock = FileLock(hidden / LOCK, timeout=0, thread_local=False)
     try:
@@ -196,18 +196,18 @@ def open_folder(path: Path, inputs: Iterable[Path | None] = ()) -> Iterator[Outp
         try:
             yield folder
             folder.commit()
-            failed_at_first = False
+            leave_nothing = False
         finally:
             folder.discard()
             shutil.rmtree(hidden / DRAFT, ignore_errors=True)
     finally:
         # A first run that fails leaves nothing behind.
-        if failed_at_first:
+        if leave_nothing:
             with suppress(OSError):  # Windows deletes it on release instead
                 (hidden / LOCK).unlink()
         lock.release()
         with suppress(OSError):
-            for each in created if failed_at_first else ():
+            for each in created if leave_nothing else ():
                 each.rmdir()
 
 

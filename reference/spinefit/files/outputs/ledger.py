@@ -73,7 +73,7 @@ def ownership(path: Path) -> Ownership:
     if digests := [entry.get("sha256")] if entry else first_release_digests(path):
         return Ownership.OURS if file_digest(path) in digests else Ownership.EDITED
     if path.name in _FIRST_TABLES and starts_with_mark(path, _FIRST_TABLES[path.name]):
-        return Ownership.EDITED  # or not, but nothing tells
+        return Ownership.EDITED  # it may not be, but there is no digest to tell by
     for companion, mark, names in _FIRST_COMPANIONS:
         if path.name in names and starts_with_mark(other := path.with_name(companion), mark):
             return Ownership.FOREIGN if read_entry(other) else Ownership.OURS

@@ -98,7 +98,7 @@ def relative_path(path: Path, folder: Path) -> Path:
 
 
 def image_stem(path: PurePath) -> str:
-    """The name without its extension. The last number of a DICOM identifier such as 1.2.840.7 is none."""
+    """The name without its extension. The 7 of a DICOM identifier such as 1.2.840.7 is not an extension."""
     return path.name if path.suffix[1:].isdigit() else path.stem
 
 

@@ -14,7 +14,7 @@ SLASHED_DATES = ("%d/%m/%Y", "%m/%d/%Y")
 def visit_times(cells: Iterable[str]) -> dict[str, Time]:
     """What orders each of a column's visits. One that cannot be read in just one way is left out.
 
-    03/04/2024 is such a one, unless another date of the column shows whether days or months come first.
+    03/04/2024 is left out, unless another date of the column shows whether days or months come first.
     """
     distinct = set(cells)
     times = {cell: time for cell in distinct if (time := _number_or_date(cell)) is not None}

@@ -39,9 +39,8 @@ def _rows(path: Path, sheet: Any, formulas: Any) -> list[list[str]]:
     check_limit(path, sheet.max_row * sheet.max_column, MAX_WORKBOOK_CELLS, "cells in a sheet")
     for cell in (cell for row in formulas.iter_rows() for cell in row if cell.data_type == "f"):
         saved = sheet[cell.coordinate]
-        if (
-            saved.value is None and saved.data_type == "n"
-        ):  # a formula whose result is empty text has another type
+        # A formula whose result is empty text has no value either, but has another type.
+        if saved.value is None and saved.data_type == "n":
             raise InputError(
                 f"{path}: the formula in {cell.coordinate} has no saved value; open and save it in Excel"
             )
