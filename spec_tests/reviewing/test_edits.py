@@ -15,11 +15,11 @@ from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import State, VertebraRecord
 from spinefit.files.options import DEFAULT_READING
 from spinefit.files.tables.manifests import read_manifest
-from spinefit.reviewing.chores import open_picture
 from spinefit.reviewing.drawings import ROUGH, drawing_of, no_outlines
 from spinefit.reviewing.edits import Tools, read_edit
 from spinefit.reviewing.pictures import Picture, to_16_bits
 from spinefit.reviewing.session import ACTIONS
+from spinefit.reviewing.tasks import open_picture
 
 FIVE = scheme_layout("four-corner:L1-L5")
 BLANK = Tools(Picture(np.zeros((400, 300)), Geometry(300, 400), Fingerprint()), None)

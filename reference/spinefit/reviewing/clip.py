@@ -34,7 +34,7 @@ GRAPHED = ("angle_deg", "translation", "disc_height")
 
 
 @dataclass(frozen=True)
-class ClipSetting:
+class ClipContext:
     source: Path
     frames: str | None
     out: Path
@@ -45,22 +45,22 @@ class ClipSetting:
 class Clip:
     """A `Source`. A frame shows its annotation, and for the other vertebrae what was last tracked."""
 
-    def __init__(self, frames: Frames, setting: ClipSetting, folder: SharedFolder) -> None:
-        self.rows = [Row(stem, stem, setting.source, stem) for stem in frames.stems]
+    def __init__(self, frames: Frames, context: ClipContext, folder: SharedFolder) -> None:
+        self.rows = [Row(stem, stem, context.source, stem) for stem in frames.stems]
         self.notes: Sequence[str] = ()
         self.problem, self.tracking = "", False
-        self._frames, self._setting, self._folder = frames, setting, folder
+        self._frames, self._context, self._folder = frames, context, folder
         self._decoded: Sequence[Image] | None = None
         self._decoding, self._wake, self._finishing = threading.Lock(), threading.Event(), False
         self._revision = 1
         self._versions: dict[int, str] = {}
         saved_at = max((path.stat().st_mtime for path in folder.path.glob("*.pts")), default=0)
-        is_current = self.is_tracked and (setting.out / TRACK_FILE).stat().st_mtime > saved_at
+        is_current = self.is_tracked and (context.out / TRACK_FILE).stat().st_mtime > saved_at
         self._tracked_from = self._drawn() if is_current else {}
 
     @property
     def is_tracked(self) -> bool:
-        return (self._setting.out / TRACK_FILE).exists()
+        return (self._context.out / TRACK_FILE).exists()
 
     def picture(self, index: int) -> Picture:
         with self._decoding:
@@ -69,12 +69,12 @@ class Clip:
         return Picture(pixels, self._frames.geometry_of(index), frame_fingerprint(pixels))
 
     def read(self, index: int, picture: Picture) -> Outlines:
-        layout = self._setting.layout
-        drawn, tracked = (self._read(folder, index) for folder in (self._folder.path, self._setting.out))
+        layout = self._context.layout
+        drawn, tracked = (self._read(folder, index) for folder in (self._folder.path, self._context.out))
         if {drawn.image, tracked.image} - {picture.fingerprint, Fingerprint()}:
-            raise InputError(f"{self._setting.out} holds outlines of another clip; choose another --out")
+            raise InputError(f"{self._context.out} holds outlines of another clip; choose another --out")
         levels = map(layout.names.index, drawn.records)
-        return drawing_of(tracked, layout, self._setting.out).with_levels(levels, drawn).outlines
+        return drawing_of(tracked, layout, self._context.out).with_levels(levels, drawn).outlines
 
     def centres(self, index: int, picture: Picture) -> Floats | None:
         return None
@@ -85,7 +85,7 @@ class Clip:
 
     def own_part(self, index: int, drawing: Drawing) -> Drawing:
         """An outline that is only tracked would otherwise pass for a drawing."""
-        layout, tracked = self._setting.layout, self._read(self._setting.out, index)
+        layout, tracked = self._context.layout, self._read(self._context.out, index)
         unmoved = layout.present(np.where(drawing.points == tracked.points, 0, np.nan))
         only_tracked = np.flatnonzero(unmoved & ~drawing.touched)
         return drawing.with_levels(only_tracked, no_outlines(layout))
@@ -106,7 +106,7 @@ class Clip:
     def overview(self) -> Plain:
         drawn = self._drawn()
         motion = (
-            _read_motion(self._setting.out / MOTION_FILE, self._frames.numbers) if self.is_tracked else {}
+            _read_motion(self._context.out / MOTION_FILE, self._frames.numbers) if self.is_tracked else {}
         )
         return {"drawn": list(drawn), "outdated": drawn != self._tracked_from, **motion}
 
@@ -147,7 +147,7 @@ class Clip:
         try:
             drawn = self._drawn()
             with background_process() as process:
-                self.notes = process.submit(_track, self._setting).result()
+                self.notes = process.submit(_track, self._context).result()
             self._tracked_from = drawn
         except Exception as error:  # whatever it is, the reader must be told
             self.problem = f"Tracking failed: {error}"
@@ -155,17 +155,17 @@ class Clip:
         self.tracking = False
 
     def _read(self, folder: Path, index: int) -> Outlines:
-        layout, path = self._setting.layout, points_file(folder, self.rows[index])
+        layout, path = self._context.layout, points_file(folder, self.rows[index])
         if not path.exists():
             return no_outlines(layout)
-        return read_outlines(path, self._frames.geometry_of(index), layout, self._setting.options)
+        return read_outlines(path, self._frames.geometry_of(index), layout, self._context.options)
 
 
-def _track(setting: ClipSetting) -> tuple[str, ...]:
-    annotations = setting.out / ANNOTATIONS
-    layout, frames, options = annotations / LAYOUT_NAME, setting.frames, setting.options
+def _track(context: ClipContext) -> tuple[str, ...]:
+    annotations = context.out / ANNOTATIONS
+    layout, frames, options = annotations / LAYOUT_NAME, context.frames, context.options
     return track(
-        setting.source, annotations, setting.out, layout=layout, frames=frames, options=options
+        context.source, annotations, context.out, layout=layout, frames=frames, options=options
     ).notes
 
 

@@ -48,7 +48,7 @@ class CheckedImage:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingOptions:
     """How to train: the options of `train`."""
 
     preset: str
@@ -101,7 +101,7 @@ class Models:
         checked: Callable[[], Sequence[CheckedImage]],
         on_change: Callable[[], None],
         layout: Layout,
-        recipe: Recipe,
+        training_options: TrainingOptions,
         scratch: Path,
     ) -> None:
         """Train whenever enough more images are checked, until `stop`. It runs in a thread of its own."""
@@ -113,7 +113,7 @@ class Models:
                 continue
             self.n_training = len(images)
             try:
-                self._train(images, layout, recipe, scratch)
+                self._train(images, layout, training_options, scratch)
                 self.problem = ""
             except Exception as error:  # whatever it is, the reader must be told
                 self._failed_on, self.problem = versions, f"Training failed: {error}"
@@ -121,14 +121,16 @@ class Models:
             on_change()
             self._wake.set()
 
-    def _train(self, images: Sequence[CheckedImage], layout: Layout, recipe: Recipe, scratch: Path) -> None:
+    def _train(
+        self, images: Sequence[CheckedImage], layout: Layout, training_options: TrainingOptions, scratch: Path
+    ) -> None:
         manifest, trained = scratch / "checked.csv", scratch / MODEL_NAME
         write_manifest(manifest, [image.row for image in images], layout.names)
         if layout.is_spine:
             write_layout(scratch / LAYOUT_NAME, layout)
         levels = _learnable_levels(images, layout)
         with background_process() as process:
-            training = process.submit(_train, manifest, trained, levels, recipe)
+            training = process.submit(_train, manifest, trained, levels, training_options)
             while wait([training], timeout=0.1).not_done:
                 if self._stopped:
                     return
@@ -157,7 +159,6 @@ def _learnable_levels(images: Sequence[CheckedImage], layout: Layout) -> list[st
     return [name for name, count in zip(layout.names, counts, strict=True) if count >= MIN_IMAGES]
 
 
-def _train(manifest: Path, out: Path, levels: Sequence[str], recipe: Recipe) -> None:
+def _train(manifest: Path, out: Path, levels: Sequence[str], training_options: TrainingOptions) -> None:
     """Returns nothing, since the model is too large to send back."""
-    preset, config, options, jobs = recipe.preset, recipe.config, recipe.options, recipe.jobs
-    train(manifest, out, preset=preset, config=config, levels=levels, options=options, jobs=jobs)
+    train(manifest, out, levels=levels, **vars(training_options))

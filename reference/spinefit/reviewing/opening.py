@@ -21,13 +21,13 @@ from spinefit.files.tables.rows import row_geometry, row_outlines
 from spinefit.layout import Layout
 from spinefit.parallel import Progress
 from spinefit.reviewing import method
-from spinefit.reviewing.chores import Setting
-from spinefit.reviewing.clip import ANNOTATIONS, Clip, ClipSetting
-from spinefit.reviewing.models import MODEL_NAME, LoadedModel, Models, Recipe, open_model
+from spinefit.reviewing.clip import ANNOTATIONS, Clip, ClipContext
+from spinefit.reviewing.models import MODEL_NAME, LoadedModel, Models, TrainingOptions, open_model
 from spinefit.reviewing.resuming import keep_options, with_earlier_options
 from spinefit.reviewing.saving import SharedFolder, points_file
 from spinefit.reviewing.session import Session
-from spinefit.reviewing.study import Study
+from spinefit.reviewing.study import ImageStudy
+from spinefit.reviewing.tasks import StudyContext
 from spinefit.workflows.cases import Grader
 from spinefit.workflows.input_notes import manifest_notes
 from spinefit.workflows.summaries import reserve_summaries
@@ -46,7 +46,7 @@ class Plan:
     model: LoadedModel | None
     is_clip: bool
     frames: str | None
-    recipe: Recipe
+    training: TrainingOptions
     scratch: Path
     progress: Progress
 
@@ -58,7 +58,7 @@ def make_plan(
     layout: Path | None,
     clip: bool,
     frames: str | None,
-    recipe: Recipe,
+    training: TrainingOptions,
     scratch: Path,
     progress: Progress,
 ) -> Plan:
@@ -77,7 +77,7 @@ def make_plan(
     if clip and (is_table or manifest.path != data or (out / FITS).exists()):
         raise InputError(f"{out}: a clip and still images cannot share a folder, and a table is no clip")
     home = out / ANNOTATIONS if clip else out
-    recipe = replace(recipe, options=with_earlier_options(recipe.options, home))
+    training = replace(training, options=with_earlier_options(training.options, home))
     if not model and (home / MODEL_NAME).exists():
         model = home / MODEL_NAME
     loaded = open_model(model, scratch) if model else None
@@ -89,16 +89,16 @@ def make_plan(
     known = {where: each for where, each in candidates.items() if each}
     if len(set(known.values())) > 1:
         raise InputError(f"these have different layouts, but must have the same: {', '.join(known)}")
-    chosen = next(iter(known.values()), None) or (None if clip else _layout_of_points(manifest, recipe))
-    return Plan(manifest, out, chosen, loaded, clip, frames, recipe, scratch, progress)
+    chosen = next(iter(known.values()), None) or (None if clip else _layout_of_points(manifest, training))
+    return Plan(manifest, out, chosen, loaded, clip, frames, training, scratch, progress)
 
 
-def _layout_of_points(manifest: Manifest, recipe: Recipe) -> Layout | None:
+def _layout_of_points(manifest: Manifest, training: TrainingOptions) -> Layout | None:
     """Points that are listed with no layout are one object, as for every command."""
     if manifest.path.is_dir() or not (row := next((row for row in manifest.rows if row.points), None)):
         return None
     return Layout.single_object(
-        len(row_outlines(row, row_geometry(row, recipe.options), None, recipe.options).points)
+        len(row_outlines(row, row_geometry(row, training.options), None, training.options).points)
     )
 
 
@@ -122,11 +122,11 @@ def _study_session(plan: Plan, layout: Layout) -> Iterator[Session]:
         # A model of a few images has poor normals, and grades must not change each time that one is trained.
         given = models.current if models.current and models.current.n_checked is None else None
         grader = Grader.of_model(given.model) if given else Grader()
-        setting = Setting(manifest.path, out, layout, grader, plan.recipe.options)
+        context = StudyContext(manifest.path, out, layout, grader, plan.training.options)
         notes = list(manifest_notes(manifest, layout, reads_points=False))
-        study = Study(manifest.rows, setting, shared, models, notes)
-        learn = partial(models.keep_learning, study.checked, study.wake, layout, plan.recipe, plan.scratch)
-        keeper, learner = _in_background(study.keep_up), _in_background(learn)
+        study = ImageStudy(manifest.rows, context, shared, models, notes)
+        learn = partial(models.keep_learning, study.checked, study.wake, layout, plan.training, plan.scratch)
+        updater, learner = _in_background(study.keep_up), _in_background(learn)
         try:
             yield Session(study, layout, shared, models, grader)
         finally:
@@ -134,28 +134,28 @@ def _study_session(plan: Plan, layout: Layout) -> Iterator[Session]:
             study.finish()
             learner.join()
         n_behind = study.n_behind
-        while keeper.is_alive():
-            keeper.join(0.5)
-            if keeper.is_alive() and n_behind:
+        while updater.is_alive():
+            updater.join(0.5)
+            if updater.is_alive() and n_behind:
                 plan.progress("Finishing", max(n_behind - study.n_behind, 0), n_behind)
 
 
 @contextmanager
 def _clip_session(plan: Plan, layout: Layout) -> Iterator[Session]:
-    source, options = plan.manifest.path, plan.recipe.options
+    source, options = plan.manifest.path, plan.training.options
     frames = open_frames(source, plan.frames, options)
     if source.is_dir() and plan.out.resolve() == source.resolve():
         raise InputError(f"{plan.out}: results in this folder would pass for frames; choose another --out")
     with _shared_folder(plan.out / ANNOTATIONS, frames.files) as shared:
         models = _start(shared, layout, plan)
-        clip = Clip(frames, ClipSetting(source, plan.frames, plan.out, layout, options), shared)
-        keeper = _in_background(clip.keep_up)
+        clip = Clip(frames, ClipContext(source, plan.frames, plan.out, layout, options), shared)
+        updater = _in_background(clip.keep_up)
         try:
             yield Session(clip, layout, shared, models, Grader())
         finally:
             clip.finish()
-        while keeper.is_alive():
-            keeper.join(0.5)
+        while updater.is_alive():
+            updater.join(0.5)
 
 
 @contextmanager
@@ -168,7 +168,7 @@ def _start(shared: SharedFolder, layout: Layout, plan: Plan) -> Models:
     """Put the layout, the model and the options in the folder."""
     models = Models(model := plan.model, shared)
     models.keep_given()
-    keep_options(plan.recipe.options, shared)
+    keep_options(plan.training.options, shared)
     if layout.is_spine and not (shared.path / LAYOUT_NAME).exists():
         with shared.saving() as folder:
             write_layout(folder.staging / LAYOUT_NAME, layout)

@@ -14,11 +14,11 @@ from spinefit.errors import InputError, MissingExtraError
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.text import read_toml
 from spinefit.parallel import Progress, no_progress
-from spinefit.reviewing.desk import Desk
 from spinefit.reviewing.edits import checked_reader
-from spinefit.reviewing.models import MODEL_NAME, Recipe
+from spinefit.reviewing.lifecycle import Lifecycle
+from spinefit.reviewing.models import MODEL_NAME, TrainingOptions
 from spinefit.reviewing.opening import make_plan
-from spinefit.reviewing.study import Study
+from spinefit.reviewing.study import ImageStudy
 from spinefit.spine.presets import PRESETS
 from spinefit.workflows.job_arguments import checks_arguments
 
@@ -80,47 +80,50 @@ def review(
     model_file, layout_file, config_file = (Path(each) if each else None for each in (model, layout, config))
     if config_file:
         read_toml(config_file)
-    recipe = Recipe(preset, config_file, options, jobs)
+    training = TrainingOptions(preset, config_file, options, jobs)
     with TemporaryDirectory(prefix="spinefit-", ignore_cleanup_errors=True) as scratch:
         plan = make_plan(
-            Path(data), Path(out), model_file, layout_file, clip, frames, recipe, Path(scratch), progress
+            Path(data), Path(out), model_file, layout_file, clip, frames, training, Path(scratch), progress
         )
-        desk = Desk(plan, checked_reader(reader))
-        with _listen(port, desk) as listener, serving(desk, listener, secrets.token_urlsafe(24)) as address:
+        lifecycle = Lifecycle(plan, checked_reader(reader))
+        with (
+            _listen(port, lifecycle) as listener,
+            serving(lifecycle, listener, secrets.token_urlsafe(24)) as address,
+        ):
             try:
-                with desk.stack, suppress(KeyboardInterrupt):
+                with lifecycle.stack, suppress(KeyboardInterrupt):
                     if plan.layout:
-                        desk.start(plan.layout)
+                        lifecycle.start(plan.layout)
                     if on_ready:
                         on_ready(address)
                     if browser:
                         webbrowser.open(address)
-                    while not desk.finishing.wait(0.2):  # on Windows, Ctrl-C does not end a longer wait
+                    while not lifecycle.finishing.wait(0.2):  # on Windows, Ctrl-C does not end a longer wait
                         pass
             finally:
-                desk.finished.set()
-    return _outcome(desk)
+                lifecycle.finished.set()
+    return _outcome(lifecycle)
 
 
-def _listen(port: int | None, desk: Desk) -> socket.socket:
+def _listen(port: int | None, lifecycle: Lifecycle) -> socket.socket:
     """A browser keeps unsaved edits by the page's port, so a study returns to the same one if it can."""
     from spinefit.reviewing.guards import HOST
 
     if port is None:
         with suppress(OSError):
-            return socket.create_server((HOST, USUAL_PORTS[int(desk.identifier, 16) % len(USUAL_PORTS)]))
+            return socket.create_server((HOST, USUAL_PORTS[int(lifecycle.identifier, 16) % len(USUAL_PORTS)]))
     try:
         return socket.create_server((HOST, port or 0))
     except (OSError, OverflowError):
         raise InputError(f"port {port} cannot be used; choose another, or 0 for any free one") from None
 
 
-def _outcome(desk: Desk) -> Review:
-    out, session = desk.plan.out, desk.session
+def _outcome(lifecycle: Lifecycle) -> Review:
+    out, session = lifecycle.plan.out, lifecycle.session
     if not session:
         return Review(out)
     source, model = session.source, session.folder.path / MODEL_NAME if session.models.current else None
-    if not isinstance(source, Study):
+    if not isinstance(source, ImageStudy):
         return Review(out, len(source.rows), model=model, problem=source.problem)
     n_checked = sum(each.state == "checked" for each in source.standings)
     skipped = tuple(each.problem for each in source.standings if each.problem)

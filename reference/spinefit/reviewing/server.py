@@ -13,9 +13,9 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 from spinefit.errors import InputError
 from spinefit.files.landmarks.layouts import scheme_layout
 from spinefit.reviewing.clip import Clip
-from spinefit.reviewing.desk import Desk
 from spinefit.reviewing.edits import read_edit
 from spinefit.reviewing.guards import HOST, guard
+from spinefit.reviewing.lifecycle import Lifecycle
 from spinefit.reviewing.pictures import to_16_bits
 from spinefit.reviewing.session import ChangedError, Session
 from spinefit.reviewing.views import Plain
@@ -26,20 +26,20 @@ MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", 
 
 
 @contextmanager
-def serving(desk: Desk, listener: socket.socket, token: str) -> Iterator[str]:
+def serving(lifecycle: Lifecycle, listener: socket.socket, token: str) -> Iterator[str]:
     """Serve until the block ends. Yields the page's address."""
     port = listener.getsockname()[1]
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_REQUEST
     guard(app, port, token)
-    app.register_blueprint(_routes(desk), url_prefix=f"/{token}")
+    app.register_blueprint(_routes(lifecycle), url_prefix=f"/{token}")
     server = make_server(HOST, port, app, threaded=True, request_handler=_QuietHandler, fd=listener.fileno())
     threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
     try:
         yield f"http://{HOST}:{port}/{token}/"
     finally:
-        if desk.finishing.is_set():
-            desk.answered.wait(2)
+        if lifecycle.finishing.is_set():
+            lifecycle.answered.wait(2)
         server.shutdown()
 
 
@@ -50,14 +50,16 @@ class _QuietHandler(WSGIRequestHandler):
         """Log nothing, since each line would hold the token."""
 
 
-def _routes(desk: Desk) -> Blueprint:
+def _routes(lifecycle: Lifecycle) -> Blueprint:
     routes = Blueprint("review", __name__)
     page = {file.name: file.read_bytes() for file in files("spinefit.reviewing").joinpath("page").iterdir()}
 
     def session_for(*indices: int) -> Session:
-        if not desk.session or not all(0 <= index < len(desk.session.source.rows) for index in indices):
+        if not lifecycle.session or not all(
+            0 <= index < len(lifecycle.session.source.rows) for index in indices
+        ):
             abort(404)
-        return desk.session
+        return lifecycle.session
 
     def body() -> Plain:
         return plain if isinstance(plain := request.get_json(), dict) else abort(400)
@@ -70,21 +72,21 @@ def _routes(desk: Desk) -> Blueprint:
 
     @routes.get("/study")
     def study() -> Plain:
-        return desk.describe()
+        return lifecycle.describe()
 
     @routes.get("/sample")
     def sample() -> Response:
-        return Response(desk.sample(), mimetype="image/jpeg")
+        return Response(lifecycle.sample(), mimetype="image/jpeg")
 
     @routes.post("/start")
     def start() -> Plain:
-        desk.start(scheme_layout(str(body().get("layout"))), bool(body().get("clip")))
-        return desk.describe()
+        lifecycle.start(scheme_layout(str(body().get("layout"))), bool(body().get("clip")))
+        return lifecycle.describe()
 
     @routes.get("/status/<int:index>")
     def status(index: int) -> Plain:
         session = session_for(index, *(upcoming := request.args.getlist("next", int)))
-        return session.source.status(index, upcoming) | {"model": desk.model_status(session)}
+        return session.source.status(index, upcoming) | {"model": lifecycle.model_status(session)}
 
     @routes.get("/overview")
     def overview() -> Plain:
@@ -121,10 +123,10 @@ def _routes(desk: Desk) -> Blueprint:
 
     @routes.post("/finish")
     def finish() -> Response:
-        desk.finishing.set()
-        desk.finished.wait()
-        response = jsonify(problem=desk.session.source.problem if desk.session else "")
-        response.call_on_close(desk.answered.set)
+        lifecycle.finishing.set()
+        lifecycle.finished.wait()
+        response = jsonify(problem=lifecycle.session.source.problem if lifecycle.session else "")
+        response.call_on_close(lifecycle.answered.set)
         return response
 
     @routes.errorhandler(InputError)

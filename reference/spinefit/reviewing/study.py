@@ -14,12 +14,12 @@ from spinefit.files.tables.manifests import Row
 from spinefit.files.tables.results import overlay_name
 from spinefit.files.tables.rows import row_centres
 from spinefit.parallel import background_process
-from spinefit.reviewing import chores
-from spinefit.reviewing.chores import Setting, Standing
+from spinefit.reviewing import tasks
 from spinefit.reviewing.drawings import Drawing, version_of
 from spinefit.reviewing.models import CheckedImage, Models
 from spinefit.reviewing.pictures import Picture
 from spinefit.reviewing.saving import SharedFolder, predicted_by
+from spinefit.reviewing.tasks import Standing, StudyContext
 from spinefit.reviewing.views import Plain
 from spinefit.workflows.cases import MeasuredImage
 
@@ -33,7 +33,7 @@ EFFORTS_SHOWN = 8
 ORDER = {"unchecked": 0, "empty": 1, "unread": 1, "checked": 2, "problem": 3}
 
 
-class Study:
+class ImageStudy:
     """A `Source`. `keep_up` runs in a thread of its own, and hands the work to another process."""
 
     is_tracked = False
@@ -41,7 +41,7 @@ class Study:
     def __init__(
         self,
         rows: Sequence[Row],
-        setting: Setting,
+        context: StudyContext,
         folder: SharedFolder,
         models: Models,
         input_notes: Sequence[str],
@@ -49,7 +49,7 @@ class Study:
         self.rows, self.standings = rows, [UNREAD] * len(rows)
         self.notes: list[str] = []
         self.problem, self._input_notes = "", input_notes
-        self._setting, self._folder, self._models = setting, folder, models
+        self._context, self._folder, self._models = context, folder, models
         self._revision, self._tabulated, self._rest_until = 1, 0, 0.0
         self._watched: dict[int, float] = {}
         self._upcoming: Sequence[int] = ()
@@ -57,7 +57,7 @@ class Study:
 
     def picture(self, index: int) -> Picture:
         try:
-            return chores.open_picture(self.rows[index], self._setting.options)
+            return tasks.open_picture(self.rows[index], self._context.options)
         except InputError as error:
             with self._folder.lock:
                 if self.standings[index].state == "empty":  # its header was sound, but its pixels are not
@@ -65,15 +65,15 @@ class Study:
             raise
 
     def read(self, index: int, picture: Picture) -> Outlines:
-        return chores.read_row(self._setting, self.rows[index], picture.geometry, picture.fingerprint.file)
+        return tasks.read_row(self._context, self.rows[index], picture.geometry, picture.fingerprint.file)
 
     def centres(self, index: int, picture: Picture) -> Floats | None:
-        return row_centres(self.rows[index], picture.geometry, self._setting.layout, self._setting.options)
+        return row_centres(self.rows[index], picture.geometry, self._context.layout, self._context.options)
 
     def awaits_prediction(self, index: int) -> bool:
         row, model = self.rows[index], self._models.current
         if not (path := self._folder.points_file(row)).exists():
-            return not row.points and bool(model or (row.centres and self._setting.layout.is_spine))
+            return not row.points and bool(model or (row.centres and self._context.layout.is_spine))
         return model is not None and predicted_by(path) not in (None, model.digest)
 
     def own_part(self, index: int, drawing: Drawing) -> Drawing:
@@ -85,7 +85,7 @@ class Study:
         # Points that are still to be copied into the folder are left to the background.
         noted = standing.version, standing.predicted_by
         if path.exists() and (version_of(outlines), predicted_by(path)) != noted:
-            self._note(index, chores.standing_of(self._setting, outlines, case, path))
+            self._note(index, tasks.standing_of(self._context, outlines, case, path))
 
     def status(self, index: int, upcoming: Sequence[int]) -> Plain:
         self._watched[index] = time.monotonic()
@@ -139,7 +139,7 @@ class Study:
             is_last_try = self._finishing  # the signal that ends a review may have ended the process too
             try:
                 with background_process() as process:
-                    while self._next_chore(process):
+                    while self._next_task(process):
                         self.problem = ""
                 return
             except Exception as error:  # whatever it is, the reader must be told
@@ -149,7 +149,7 @@ class Study:
                 self._wake.clear()
                 self._wake.wait(0 if self._finishing else RETRY_S)
 
-    def _next_chore(self, process: Executor) -> bool:
+    def _next_task(self, process: Executor) -> bool:
         """Do what is most urgent, or else wait. Returns whether to go on."""
         self._wake.clear()
         finishing, outdated = self._finishing, self._tabulated != self._revision
@@ -192,7 +192,7 @@ class Study:
         model, draft = self._models.current if predict else None, self._folder.folder.draft()
         model_file = (model.path, model.digest) if model else None
         standings = process.submit(
-            chores.update_rows, self._setting, draft.staging, rows, draw, model_file
+            tasks.update_rows, self._context, draft.staging, rows, draw, model_file
         ).result()
         with self._folder.lock:
             # The reader's edits come first: what was worked out before them is thrown away.
@@ -214,7 +214,7 @@ class Study:
     def _tabulate(self, process: Executor) -> None:
         began, revision, draft = time.monotonic(), self._revision, self._folder.folder.draft()
         standings = [(each.case, each.problem, each.has_overlay) for each in self.standings]
-        self.notes = process.submit(chores.tabulate, self._setting, draft, self.rows, standings).result()
+        self.notes = process.submit(tasks.tabulate, self._context, draft, self.rows, standings).result()
         with self._folder.saving() as folder:
             folder.adopt(draft)
         self._tabulated = revision

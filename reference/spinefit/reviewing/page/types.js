@@ -1,4 +1,4 @@
-/** What the server sends. views.py, study.py, clip.py and desk.py make these. */
+/** What the server sends. views.py, study.py, clip.py and lifecycle.py make these. */
 
 /** @typedef {[number, number]} Point */
 /** @typedef {"left" | "right"} Facing */

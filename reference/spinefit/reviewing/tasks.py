@@ -37,8 +37,8 @@ _load_model = lru_cache(maxsize=1)(load_model)
 
 
 @dataclass(frozen=True)
-class Setting:
-    """What all of a study's chores share."""
+class StudyContext:
+    """What all of a study's tasks share."""
 
     data: Path
     out: Path
@@ -77,17 +77,17 @@ def open_picture(row: Row, options: ReadingOptions) -> Picture:
     return Picture(pixels, geometry, fingerprint(row.image, pixels))
 
 
-def read_row(setting: Setting, row: Row, geometry: Geometry, image_id: str) -> Outlines:
+def read_row(context: StudyContext, row: Row, geometry: Geometry, image_id: str) -> Outlines:
     """The review's own outlines, or else those that the row lists. image_id: of the image's file."""
-    own, options = points_file(setting.out, row), setting.options
+    own, options = points_file(context.out, row), context.options
     if _needs_copying(own, row):
-        return row_outlines(row, geometry, setting.layout, options)
+        return row_outlines(row, geometry, context.layout, options)
     if not own.exists():
-        return no_outlines(setting.layout)
+        return no_outlines(context.layout)
     if not ((record := read_record(own)) and record.image.file == image_id):
-        edited_points(setting.out, row, options)  # raises if the file is another image's
-        return row_outlines(replace(row, points=own, rival_points=None), geometry, setting.layout, options)
-    return read_outlines(own, geometry, setting.layout, options)
+        edited_points(context.out, row, options)  # raises if the file is another image's
+        return row_outlines(replace(row, points=own, rival_points=None), geometry, context.layout, options)
+    return read_outlines(own, geometry, context.layout, options)
 
 
 def _needs_copying(own: Path, row: Row) -> bool:
@@ -100,11 +100,11 @@ def _needs_copying(own: Path, row: Row) -> bool:
     return copied not in (None, file_digest(row.points)) and ownership(own) is Ownership.OURS
 
 
-def standing_of(setting: Setting, outlines: Outlines, case: MeasuredImage, path: Path) -> Standing:
+def standing_of(context: StudyContext, outlines: Outlines, case: MeasuredImage, path: Path) -> Standing:
     """path: its points file, perhaps still in a staging folder."""
     version, work = version_of(outlines), read_entry(path).get("review")
     states = {record.state for record in outlines.records.values()}
-    overlay = setting.out / overlay_name(case.row.stem)
+    overlay = context.out / overlay_name(case.row.stem)
     return Standing(
         "unchecked" if State.PREDICTED in states else "checked" if states else "empty",
         version,
@@ -112,15 +112,15 @@ def standing_of(setting: Setting, outlines: Outlines, case: MeasuredImage, path:
         sum(result.flagged for result in case.results),
         max((result.final_grade or 0 for result in case.results), default=0),
         uncertainty(Card("", "", None, case.results)),
-        tuple(setting.layout.present(case.points).tolist()),
+        tuple(context.layout.present(case.points).tolist()),
         predicted_by(path) if path.exists() or states else "",
         (work["time"], work["n_drags"]) if work else None,
-        not states or (overlay.exists() and read_entry(overlay).get("shows") == _shown(setting, version)),
+        not states or (overlay.exists() and read_entry(overlay).get("shows") == _shown(context, version)),
     )
 
 
 def update_rows(
-    setting: Setting, staging: Path, rows: Sequence[Row], draw: bool, model: tuple[Path, str] | None
+    context: StudyContext, staging: Path, rows: Sequence[Row], draw: bool, model: tuple[Path, str] | None
 ) -> list[Standing]:
     """Read and measure the rows, and stage a copy of points that lie elsewhere.
 
@@ -129,21 +129,21 @@ def update_rows(
     standings = []
     for row in rows:
         try:
-            standings.append(_update_row(setting, staging, row, draw, model))
+            standings.append(_update_row(context, staging, row, draw, model))
         except InputError as error:
             standings.append(Standing("problem", problem=str(error)))
     return standings
 
 
 def _update_row(
-    setting: Setting, staging: Path, row: Row, draw: bool, model: tuple[Path, str] | None
+    context: StudyContext, staging: Path, row: Row, draw: bool, model: tuple[Path, str] | None
 ) -> Standing:
-    layout, options = setting.layout, setting.options
+    layout, options = context.layout, context.options
     geometry = row_geometry(row, options)
-    own, staged = points_file(setting.out, row), points_file(staging, row)
+    own, staged = points_file(context.out, row), points_file(staging, row)
     # Only images with outlines are hashed, since a study's images may be many gigabytes.
     image_id = file_fingerprint(row.image) if row.points or own.exists() or model else ""
-    outlines = read_row(setting, row, geometry, image_id)
+    outlines = read_row(context, row, geometry, image_id)
     picture = open_picture(row, options) if draw else None
     if own.exists() and predicted_by(own) is None:  # another program has changed it
         model = None
@@ -160,11 +160,11 @@ def _update_row(
     if staged.exists():  # rounded as saved, so that `measure` gives exactly the same numbers
         outlines = read_outlines(staged, geometry, layout, options)
     listed, search_ms = replace(row, points=own, rival_points=None), read_entry(own).get("search_ms")
-    case = measured(listed, geometry, outlines, image_id, layout, setting.grader, search_ms)
-    standing = standing_of(setting, outlines, case, staged if staged.exists() else own)
+    case = measured(listed, geometry, outlines, image_id, layout, context.grader, search_ms)
+    standing = standing_of(context, outlines, case, staged if staged.exists() else own)
     if picture and outlines.records:
         write_overlay(staging, case, picture.pixels, layout)
-        add_to_entry(staging / overlay_name(row.stem), shows=_shown(setting, standing.version))
+        add_to_entry(staging / overlay_name(row.stem), shows=_shown(context, standing.version))
     return replace(
         standing,
         has_overlay=standing.has_overlay or draw,
@@ -172,13 +172,13 @@ def _update_row(
     )
 
 
-def _shown(setting: Setting, version: str) -> str:
+def _shown(context: StudyContext, version: str) -> str:
     """What decides an overlay, whose labels hold grades."""
-    return f"{version} {setting.grader.source}"
+    return f"{version} {context.grader.source}"
 
 
 def tabulate(
-    setting: Setting,
+    context: StudyContext,
     draft: OutputFolder,
     rows: Sequence[Row],
     standings: Sequence[tuple[bytes, str, bool]],
@@ -187,7 +187,7 @@ def tabulate(
 
     standings: each row's `case`, `problem` and `has_overlay`.
     """
-    layout = setting.layout
+    layout = context.layout
     cases, listed, problems, undrawn = [], [], [], set()
     for row, (pickled, problem, has_overlay) in zip(rows, standings, strict=True):
         if pickled:
@@ -197,10 +197,10 @@ def tabulate(
         if not has_overlay:
             undrawn.add(row.stem)
         own = cases[-1].row if pickled else row if problem else replace(row, points=None)
-        listed.append(as_listed(own, setting.options))
-    write_manifest(draft.staging / FITS, listed, layout.names, setting.out)
+        listed.append(as_listed(own, context.options))
+    write_manifest(draft.staging / FITS, listed, layout.names, context.out)
     tables = study_tables(cases, layout, listed=rows)
-    notes = grading_notes(cases, layout, setting.grader, setting.data) if cases and layout.is_spine else []
+    notes = grading_notes(cases, layout, context.grader, context.data) if cases and layout.is_spine else []
     notes += burned_in_notes(case.row.name for case in cases if case.geometry.burned_in_text)
     write_tables(draft, cases, tables)
     write_report(draft, cases, tables, problems, notes, undrawn)

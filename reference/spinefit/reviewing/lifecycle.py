@@ -21,8 +21,11 @@ from spinefit.reviewing.views import Plain
 SAMPLE_SIZE = 900
 
 
-class Desk:
-    """The events follow each other: the reader is done, the folder is up to date, and the page knows it."""
+class Lifecycle:
+    """Its events are set in this order.
+
+    finishing: the reader is done. finished: the folder is up to date. answered: the page has been told so.
+    """
 
     def __init__(self, plan: Plan, reader: str) -> None:
         self.plan, self.reader = plan, reader
@@ -73,7 +76,7 @@ class Desk:
 
     def sample(self) -> bytes:
         """The first image as a JPEG, to choose levels and facing by."""
-        pixels = open_frames(self.plan.manifest.rows[0].image, None, self.plan.recipe.options)[0]
+        pixels = open_frames(self.plan.manifest.rows[0].image, None, self.plan.training.options)[0]
         return encode_jpeg(grey_picture(pixels, viewport_around(pixels.shape, np.empty((0, 2)), SAMPLE_SIZE)))
 
 
