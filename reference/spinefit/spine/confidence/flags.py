@@ -12,7 +12,7 @@ from spinefit.spine.confidence.calibration import LEAST_SUPPORT, is_risky, norma
 from spinefit.spine.confidence.causes import Cause
 from spinefit.spine.confidence.retries import Attempt
 from spinefit.spine.coverage import own_points
-from spinefit.spine.detection.finder import naming_evidence
+from spinefit.spine.detection.naming import naming_evidence
 from spinefit.spine.model import SpineModel
 
 LEAST_SIDE = 5  # pixels across an outline
