@@ -33,11 +33,16 @@ class StageTrainingSet:
     unwarps: Mapping[int, Unwarp] = field(default_factory=dict)  # of the views that show a warped image
 
 
+def view_examples(n_examples: int, stage: Stage) -> Ints:
+    """The example of each view. All examples get equally many, in turn (SAMPLE-VIEWS)."""
+    return np.tile(np.arange(n_examples), -(-stage.n_poses // n_examples))
+
+
 def perturbed_poses(
     label: tuple[int, int], stage: Stage, fitted: Sequence[Similarity], centre: Floats, seed: int
 ) -> tuple[Ints, list[Similarity]]:
-    """The example and the pose of each view. All examples get equally many, in turn (SAMPLE-VIEWS)."""
-    example = np.tile(np.arange(len(fitted)), -(-stage.n_poses // len(fitted)))
+    """The example and the pose of each view, given the pose that fits each example."""
+    example = view_examples(len(fitted), stage)
     draws = random.symmetric(random.derive(seed, random.Purpose.POSES, *label), np.arange(2 * len(example)))
     changes = (perturbation(centre, pair, stage) for pair in draws.reshape(-1, 2))
     return example, [fitted[e] @ change for e, change in zip(example, changes, strict=True)]

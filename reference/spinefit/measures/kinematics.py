@@ -9,8 +9,7 @@ from spinefit.arguments import checked_flags, checked_numbers, checked_points, c
 from spinefit.arrays import Bools, Complexes, Floats, to_complex
 from spinefit.errors import InputError
 from spinefit.layout import Layout, Vertebra
-
-COVERAGE = 1.96  # standard errors, within which 19 in 20 normal errors lie
+from spinefit.measures.agreement import NORMAL_95
 
 
 @dataclass(frozen=True)
@@ -111,7 +110,7 @@ def measure_motion(
         centre[:, joint] = _upper_centre(true_points, *pair)
         for name, values in vars(measure_joint(true_points, *pair)).items():
             measures[name][:, joint] = values
-    uncertainties = COVERAGE * np.hypot(errors[:, :-1], errors[:, 1:])
+    uncertainties = NORMAL_95 * np.hypot(errors[:, :-1], errors[:, 1:])
     return Motion(
         joints=tuple(f"{upper.name}-{lower.name}" for upper, lower in pairs),
         centre=centre,
@@ -134,7 +133,7 @@ def _segment(points: Floats, layout: Layout, unusable: Bools, angle_errors: Floa
         name=f"{upper.name}-{lower.name}",
         joints=slice(top, bottom),
         angle_deg=measure_joint(points, upper, lower).angle_deg,
-        angle_uncertainty_deg=np.degrees(COVERAGE * np.hypot(angle_errors[:, top], angle_errors[:, bottom])),
+        angle_uncertainty_deg=np.degrees(NORMAL_95 * np.hypot(angle_errors[:, top], angle_errors[:, bottom])),
         flagged=unusable[:, top] | unusable[:, bottom],
     )
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from spinefit.arguments import checked_type
 from spinefit.arrays import Complexes, Floats, Image, to_complex, to_points
+from spinefit.clm.sampling import perturbation
 from spinefit.clm.voting import cast_votes
 from spinefit.errors import InputError, prefix_errors
 from spinefit.geometry.resampling import bilinear, shrink
-from spinefit.geometry.similarity import Similarity
 from spinefit.layout import Facing
 from spinefit.parallel import Progress, no_progress
 from spinefit.spine.confidence.causes import Cause
@@ -204,10 +204,9 @@ def _pooled_votes(
     # A point that is not a site has no votes, and stays where it is.
     is_site = voting_sites(len(layout.indices(covered)), stage)[:, own_points(level, covered, layout)] == 1
     around, votes = last.votes.pose(last.votes.points), np.zeros(places.shape)
-    middle = complex(to_complex(around).mean())
+    middle = to_points(to_complex(around).mean())
     for (row, scale), (column, turn) in product(enumerate(PERTURBATIONS), repeat=2):
-        factor = complex((1 + stage.scale_jitter * scale) * np.exp(1j * stage.angle_jitter * turn))
-        pose = Similarity(factor, middle * (1 - factor)) @ last.votes.pose
+        pose = perturbation(middle, np.array([scale, turn]), stage) @ last.votes.pose
         run = runs[(row + column) % len(runs)]
         density = as_density([cast_votes(last.voters, run, pose, pose.inverse()(around))])
         for site, point in np.argwhere(is_site).tolist():

@@ -9,12 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from spinefit.arrays import Complexes, Floats, Image, to_complex, to_points
-from spinefit.clm.voting import cast_votes_together
 from spinefit.geometry.resampling import bilinear
-from spinefit.geometry.similarity import Similarity, fit_similarities
 from spinefit.spine.coverage import own_points, owner_of, voting_sites
 from spinefit.spine.model import SpineModel
 from spinefit.spine.posterior.fractures import FLOOR, scaled_maps
+from spinefit.spine.posterior.site_votes import vote_round_sites
 from spinefit.spine.posterior.starting import start_poses
 from spinefit.spine.posterior.vote_density import as_density
 
@@ -78,10 +77,7 @@ def _score_moves(
     """Vote round each of (k, n) outlines, and score it under each of its (k, m) small moves."""
     voters = model.voters[owner, 0]
     sites = outlines @ voting_sites(outlines.shape[1], voters.stage).T
-    factors, shifts = fit_similarities(to_complex(voters.frame.mean), sites)
-    poses = list(map(Similarity, factors.tolist(), shifts.tolist()))
-    in_frames = to_points((sites - shifts[:, None]) / factors[:, None])
-    density = as_density(cast_votes_together(voters, image, poses, in_frames))
+    density = as_density(vote_round_sites(voters, image, sites))
     maps = scaled_maps(density, voters.stage)
     side, moved = maps.shape[1], sites[..., None] + moves[:, None]
     x, y = to_points(density.cells(moved.reshape(len(maps), -1).T)).clip(0, side - 1).T

@@ -6,7 +6,7 @@ from spinefit.arrays import Floats, Image
 from spinefit.clm.fitting import fit_stage
 from spinefit.spine.coverage import own_points
 from spinefit.spine.model import SpineModel
-from spinefit.spine.paper.starting import start_pose, usual_pose
+from spinefit.spine.paper.starting import start_points
 from spinefit.spine.search import LevelStage, Search, levels_to_fit
 
 
@@ -17,10 +17,7 @@ def search_levels(model: SpineModel, image: Image, clicks: Floats, spacing_mm: f
     levels = {}
     for level in levels_to_fit(model, clicks):
         own = model.level_models[level]
-        pose = start_pose(
-            own.anchors, clicks[list(own.covered)], usual_pose(own.place, image.shape, spacing_mm)
-        )
-        points, stages = [pose(own.shape.mean)], []
+        points, stages = [start_points(own, clicks, image.shape, spacing_mm)], []
         for stage in range(n_stages):
             voters = model.voters[level, stage]
             fit = fit_stage(own.shape, voters, image, points[-1])

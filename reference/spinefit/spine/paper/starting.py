@@ -4,7 +4,7 @@ import numpy as np
 
 from spinefit.arrays import Floats, known, to_complex
 from spinefit.geometry.similarity import Similarity, fit_similarity
-from spinefit.spine.model import Place
+from spinefit.spine.model import LevelModel, Place
 
 
 def usual_pose(place: Place, shape: tuple[int, ...], spacing_mm: float | None) -> Similarity:
@@ -29,3 +29,9 @@ def start_pose(anchors: Floats, clicks: Floats, usual: Similarity) -> Similarity
     if np.ptp(clicks, axis=0).any():
         return fit_similarity(anchors, clicks)
     return Similarity(usual.factor, complex(np.mean(to_complex(clicks) - usual.factor * to_complex(anchors))))
+
+
+def start_points(own: LevelModel, clicks: Floats, shape: tuple[int, ...], spacing_mm: float | None) -> Floats:
+    """A level's mean shape, placed on the (vertebrae, 2) clicks of an image of this shape."""
+    pose = start_pose(own.anchors, clicks[list(own.covered)], usual_pose(own.place, shape, spacing_mm))
+    return pose(own.shape.mean)

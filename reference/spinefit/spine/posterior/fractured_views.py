@@ -7,7 +7,7 @@ import numpy as np
 from spinefit import random
 from spinefit.arrays import Floats, Ints, to_complex, to_points
 from spinefit.clm.stage import Stage
-from spinefit.clm.views import StageTrainingSet, plan_views
+from spinefit.clm.views import StageTrainingSet, plan_views, view_examples
 from spinefit.layout import Vertebra
 from spinefit.spine.coverage import voting_sites
 from spinefit.spine.posterior.warps import draw_fracture
@@ -23,7 +23,7 @@ def plan_fractured_views(
     seed: int,
 ) -> StageTrainingSet:
     """As `plan_views`, for one vertebra's sites, with `fracture_rate` of views fractured (WARP-VIEWS)."""
-    example = np.tile(np.arange(len(shapes)), -(-stage.n_poses // len(shapes)))
+    example = view_examples(len(shapes), stage)
     key = random.derive(seed, random.Purpose.FRACTURES, *label)
     example = example[random.permutation(key, len(example))[: stage.n_samples]]  # each sample has one view
     keys = random.derive(key, np.arange(len(example)))

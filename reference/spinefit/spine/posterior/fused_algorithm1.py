@@ -5,7 +5,7 @@ import numpy as np
 from spinefit.arrays import Floats, Image, to_complex, to_points
 from spinefit.clm.fitting import fit_stage
 from spinefit.spine.model import SpineModel
-from spinefit.spine.paper.starting import start_pose, usual_pose
+from spinefit.spine.paper.starting import start_points
 from spinefit.spine.posterior.batches import batch_levels
 from spinefit.spine.posterior.fusion import fuse, goodness_of_fit
 from spinefit.spine.posterior.vote_density import as_density, support
@@ -25,12 +25,7 @@ def search_fused(model: SpineModel, image: Image, clicks: Floats, spacing_mm: fl
     def fused(fits: list[Floats], weights: Floats) -> Floats:
         return to_points(fuse(batch, to_complex(padded(fits)), weights, layout.n_points)[:-1])
 
-    starts = [
-        start_pose(own.anchors, clicks[list(own.covered)], usual_pose(own.place, image.shape, spacing_mm))(
-            own.shape.mean
-        )
-        for own in owns.values()
-    ]
+    starts = [start_points(own, clicks, image.shape, spacing_mm) for own in owns.values()]
     outlines, stages = [fused(starts, np.ones(batch.real.shape))], []
     for number, sites in enumerate(batch.sites):
         fits, supports = [], []
@@ -42,7 +37,6 @@ def search_fused(model: SpineModel, image: Image, clicks: Floats, spacing_mm: fl
         weights = goodness_of_fit(batch, padded(supports), sites.blends)
         outlines.append(fused([fit.points for fit in fits], weights))
         stages.append(fits)
-    start, *stage_points = np.where(
-        np.isin(layout.vertebra_of_point, batch.levels)[:, None], outlines, np.nan
-    )
+    fitted = np.isin(layout.vertebra_of_point, batch.levels)
+    start, *stage_points = np.where(fitted[:, None], outlines, np.nan)
     return Search(start, tuple(stage_points), dict(zip(owns, zip(*stages, strict=True), strict=True)))

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spinefit.arrays import Bools, Complexes, Floats, Image, Ints, to_complex, to_points
+from spinefit.arrays import Bools, Complexes, Floats, Image, Ints, to_points
 from spinefit.clm.stage import Stage
-from spinefit.clm.voting import Votes, cast_votes_together
-from spinefit.geometry.similarity import Similarity, fit_similarities
+from spinefit.clm.voting import Votes
 from spinefit.spine.coverage import owner_of, voting_sites
 from spinefit.spine.model import SpineModel
 from spinefit.spine.posterior.batches import LevelBatch, Poses, Prior, Sites, blend, fit_poses
@@ -31,6 +30,7 @@ from spinefit.spine.posterior.fractures import (
 )
 from spinefit.spine.posterior.fusion import central, fuse, goodness_of_fit
 from spinefit.spine.posterior.shape_prior import N_FRACTURE_MODES
+from spinefit.spine.posterior.site_votes import vote_round_sites
 from spinefit.spine.posterior.vote_density import (
     SUPPORT_WIDTH,
     Moments,
@@ -102,11 +102,8 @@ def vote(task: Task, number: int, estimate: Estimate) -> StageVotes:
     votes: dict[int, Votes] = {}
     for owner, frames in owners.items():
         voters, points = model.voters[owner, number], np.array([outlines[frame] for frame in frames])
-        points = points @ voting_sites(points.shape[1], stage).T
-        factors, shifts = fit_similarities(to_complex(voters.frame.mean), points)
-        poses = list(map(Similarity, factors.tolist(), shifts.tolist()))
-        in_frames = to_points((points - shifts[:, None]) / factors[:, None])
-        votes |= zip(frames, cast_votes_together(voters, task.image, poses, in_frames), strict=True)
+        sites = points @ voting_sites(points.shape[1], stage).T
+        votes |= zip(frames, vote_round_sites(voters, task.image, sites), strict=True)
     return stage_votes(task, number, votes)
 
 

@@ -15,11 +15,10 @@ LEAST_SEEN = 0.5  # the share of a vertebra's body that must be neither covered 
 
 def find_lost(correlations: Floats) -> Bools:
     """TRACK-LOST: where (frames, vertebrae) correlations are low, or far below that vertebra's good ones."""
-    usual = np.quantile(correlations, 0.9, axis=0)
+    usual = _usual(correlations)
     doubtful, half = correlations < DOUBTFUL_SHARE * usual, DOUBTFUL_FRAMES // 2
-    nearby = sliding_window_view(np.pad(doubtful, [(half, half), (0, 0)]), DOUBTFUL_FRAMES, axis=0).sum(
-        axis=-1
-    )
+    padded = np.pad(doubtful, [(half, half), (0, 0)])
+    nearby = sliding_window_view(padded, DOUBTFUL_FRAMES, axis=0).sum(axis=-1)
     return np.asarray((correlations < np.maximum(FOUND, LOST_SHARE * usual)) | (doubtful & (nearby > half)))
 
 
@@ -28,6 +27,11 @@ def widen_lost(lost: Bools, correlations: Floats) -> Bools:
 
     A vertebra that is half hidden still matches somewhat, at a wrong pose. Arrays are (frames, vertebrae).
     """
-    doubtful = lost | (correlations < DOUBTFUL_SHARE * np.quantile(correlations, 0.9, axis=0))
+    doubtful = lost | (correlations < DOUBTFUL_SHARE * _usual(correlations))
     stretches = np.cumsum(~doubtful, axis=0) + (len(lost) + 1) * np.arange(lost.shape[1])  # a number for each
     return np.asarray(doubtful & np.isin(stretches, stretches[lost]))
+
+
+def _usual(correlations: Floats) -> Floats:
+    """Each vertebra's correlation in a good frame."""
+    return np.asarray(np.quantile(correlations, 0.9, axis=0))
