@@ -5,14 +5,15 @@ vertebra, so none is ever doubted for being low.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from spinefit.arrays import Bools, Complexes, Floats, Ints, to_complex
-from spinefit.geometry.polygons import cross, crosses_itself
+from spinefit.geometry.polygons import cross
 from spinefit.layout import Layout
+from spinefit.measures.medians import median_point, quick_median
+from spinefit.measures.tangles import FEW_POINTS, is_tangled, swapped_pair, without_overshoot
 
 PLACEHOLDERS = (0, -1 - 1j)  # what programs write for a point that is missing
 MAX_OVERHANG = (
@@ -20,10 +21,6 @@ MAX_OVERHANG = (
     1,
 )  # of a vertebra's radius: past the image's sides, and where its top or bottom cuts the spine
 MAX_OBJECT_OVERHANG = (0.05, 0.05)  # the same for landmarks that are no spine, which span much of their image
-SHARPEST_TURN = np.radians(135)  # two such turns close together mean that an outline doubles back
-LEAST_STEP = 0.35  # of the usual step, or of the next ones; points that are closer than this have no order
-FEW_POINTS = 8  # an outline of no more is a scheme of landmarks, not a tracing
-MAX_OVERSHOOT = 0.3  # of the radius: how far the points next to a corner may lie on its wrong side
 MAX_DETOUR = 0.7  # of the radius: how much longer an outline may get by passing a point that is no corner
 MAX_DEPTH_RATIO = 1.7  # of one endplate's length to the other's, and of a vertebra's to its neighbours'
 MAX_TALLNESS = 1.6  # height over depth, or that many times the image's usual one if that is above 1
@@ -90,17 +87,6 @@ def warnings_for_centres(
     return warnings
 
 
-def median_point(z: Complexes, axis: int) -> Complexes:
-    """The median of each coordinate, which a stray point does not move."""
-    return _median(z.real, axis) + 1j * _median(z.imag, axis)
-
-
-def _median(values: Floats, axis: int) -> Floats:
-    """np.median, which takes several times as long on the few values of one image."""
-    ranked, count = np.sort(values, axis), values.shape[axis]
-    return np.asarray((ranked.take((count - 1) // 2, axis) + ranked.take(count // 2, axis)) / 2)
-
-
 def _outlines_by_length(
     z: Complexes, layout: Layout, sound: Bools
 ) -> Iterator[tuple[Ints, Ints, Ints, Complexes]]:
@@ -114,7 +100,7 @@ def _outlines_by_length(
 
 
 def _robust_radii(outlines: Complexes) -> Floats:
-    return _median(np.abs(outlines - median_point(outlines, 1)[:, None]), 1)
+    return quick_median(np.abs(outlines - median_point(outlines, 1)[:, None]), 1)
 
 
 def _misplaced_points(
@@ -163,13 +149,13 @@ def _tangled_outlines(z: Complexes, layout: Layout, sound: Bools) -> Found:
             detours *= np.abs(outlines - centre) > np.abs((before + after) / 2 - centre)
         radii = _robust_radii(outlines)
         strays = detours.max(axis=1) > MAX_DETOUR * radii
-        tangled = _is_tangled(outlines)
+        tangled = is_tangled(outlines)
         if tangled.any():
-            trimmed = _without_overshoot(outlines[tangled], is_corner[numbers[tangled]], radii[tangled])
-            tangled[tangled] = _is_tangled(trimmed)
+            trimmed = without_overshoot(outlines[tangled], is_corner[numbers[tangled]], radii[tangled])
+            tangled[tangled] = is_tangled(trimmed)
         for row in np.flatnonzero(strays | tangled):
             names, stray = (layout.names[levels[row]],), int(numbers[row, detours[row].argmax()])
-            if tangled[row] and (pair := _swapped_pair(outlines[row])):
+            if tangled[row] and (pair := swapped_pair(outlines[row])):
                 i, j = sorted(numbers[row, pair].tolist())
                 warning = AnnotationWarning(f"points {i} and {j} look swapped", names, (i, j))
             elif tangled[row]:
@@ -177,47 +163,6 @@ def _tangled_outlines(z: Complexes, layout: Layout, sound: Bools) -> Found:
             else:
                 warning = AnnotationWarning(f"point {stray} lies far off the outline", names, (stray,), True)
             yield images[row], warning
-
-
-def _without_overshoot(outlines: Complexes, is_corner: Bools, radii: Floats) -> Complexes:
-    """A wall or an endplate may be traced a little past its corner. Such points are moved onto it."""
-    for shift in (1, -1, 2, -2):
-        corners = np.roll(outlines, shift, axis=1)
-        near = np.abs(outlines - corners) < MAX_OVERSHOOT * radii[:, None]
-        outlines = np.where(near & np.roll(is_corner, shift, axis=1) & ~is_corner, corners, outlines)
-    return outlines
-
-
-def _is_tangled(outlines: Complexes) -> Bools:
-    """Of (m, k) outlines. One that is not tangled turns once round in all, and never doubles back."""
-    steps, k = np.roll(outlines, -1, axis=1) - outlines, outlines.shape[1]
-    # A very short step takes the direction of the last longer one. Between few points, each step counts.
-    lengths = np.abs(steps)
-    nearby = np.maximum(np.roll(lengths, 1, axis=1), np.roll(lengths, -1, axis=1))
-    counts = lengths > LEAST_STEP * np.maximum(nearby, _median(lengths, 1)[:, None]) * (k > FEW_POINTS)
-    latest = np.maximum.accumulate(np.where(counts, np.arange(k), -1), axis=1)
-    steps = np.take_along_axis(steps, np.where(latest < 0, latest[:, -1:], latest), axis=1)
-    turns = np.angle(steps * np.roll(steps, 1, axis=1).conj())
-    sharp = np.abs(turns) > SHARPEST_TURN
-    doubles_back = sharp & (np.roll(sharp, 1, axis=1) | np.roll(sharp, 2, axis=1) * (k > FEW_POINTS))
-    tangled = doubles_back.any(axis=1) | (np.abs(np.abs(turns.sum(axis=1)) - 2 * np.pi) > 1)
-    # Endplates that dip through each other cross twice, which leaves the total turn as it was.
-    centred = outlines - outlines.mean(axis=1, keepdims=True)
-    sweeps = cross(centred, steps)
-    pinched = np.flatnonzero(~tangled & (sweeps.min(axis=1) * sweeps.max(axis=1) < 0))
-    tangled[pinched] = [crosses_itself(outlines[row, counts[row]]) for row in pinched]
-    return np.asarray(tangled)
-
-
-def _swapped_pair(outline: Complexes) -> list[int] | None:
-    """The places of the two points whose exchange mends a tangled outline, if there are such."""
-    if not 4 < len(outline) <= 128:  # four corners can be untangled by either of two exchanges
-        return None
-    pairs = np.array(list(combinations(range(len(outline)), 2)))
-    trials = np.tile(outline, (len(pairs), 1))
-    np.put_along_axis(trials, pairs, outline[np.fliplr(pairs)], axis=1)
-    shortest = np.abs(trials - np.roll(trials, 1, axis=1)).sum(axis=1).argmin()
-    return None if _is_tangled(trials[[shortest]])[0] else list(pairs[shortest])
 
 
 def _sides(corners: Complexes) -> tuple[Complexes, Complexes]:

@@ -5,7 +5,8 @@ import numpy as np
 from spinefit.arrays import Complexes, Floats, to_complex
 from spinefit.geometry.similarity import fit_similarities
 from spinefit.layout import Layout
-from spinefit.measures.annotation_checks import AnnotationWarning, median_point
+from spinefit.measures.annotation_checks import AnnotationWarning
+from spinefit.measures.medians import median_point
 
 FEWEST_TO_COMPARE = 3
 MAX_TURN = np.radians(60)  # of a whole spine, against most others

@@ -1,6 +1,6 @@
 """Fit one image, and say how far to trust each vertebra."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from time import perf_counter
 from typing import get_args
@@ -122,18 +122,27 @@ def fit_image(
     start, *stage_points = enlarge(mirrored(found, given.image) if best.orientation.mirrored else found)
     if model.calibration and (share := model.calibration.search_share) < 1:  # POSTERIOR-SHARE
         stage_points[-1] = start + share * (stage_points[-1] - start)
-    radii = layout.radii(stage_points[-1])
-    votes = {level: len(layout.indices(voted_for(level, layout, model.settings))) for level in best.quality}
-    levels = []
-    for level, quality in best.quality.items():
+    levels = _level_fits(model, best.quality, doubts, stage_points[-1], milliseconds)
+    return SpineFit(stage_points[-1], levels, start, tuple(stage_points), layout.facing(stage_points[-1]))
+
+
+def _level_fits(
+    model: SpineModel,
+    quality: Mapping[int, Floats],
+    doubts: Mapping[int, str],
+    points: Floats,
+    milliseconds: float,
+) -> tuple[LevelFit, ...]:
+    """Each fitted level's share of the time, its expected error in pixels, and its cause for doubt."""
+    layout, radii, levels = model.layout, model.layout.radii(points), []
+    votes = {level: len(layout.indices(voted_for(level, layout, model.settings))) for level in quality}
+    for level, features in quality.items():
         error = np.nan
         if model.calibration:
-            error = predict_error(model.calibration, quality)[1] * float(radii[level])
+            error = predict_error(model.calibration, features)[1] * float(radii[level])
         share = votes[level] / sum(votes.values())
         levels.append(LevelFit(layout.names[level], share * milliseconds, error, doubts[level]))
-    return SpineFit(
-        stage_points[-1], tuple(levels), start, tuple(stage_points), layout.facing(stage_points[-1])
-    )
+    return tuple(levels)
 
 
 def check_can_fill(model: SpineModel, fill: bool) -> None:
@@ -164,11 +173,8 @@ def shrink_factor(model: SpineModel, image: Image, clicks: Floats, spacing_mm: f
     radius = np.abs(start_poses(model, np.array(levels), image.shape, clicks, spacing_mm).factor).min()
     finest = model.voters[owner_of(levels[0], model.layout, model.settings), len(model.settings.stages) - 1]
     pixels_per_cell = radius / float(rms_radius(finest.frame.mean))
-    return int(
-        np.clip(pixels_per_cell / OVERSAMPLING, 1, (image.size / SMALL_IMAGE) ** 0.5).clip(
-            max=min(image.shape)
-        )
-    )
+    largest = min((image.size / SMALL_IMAGE) ** 0.5, *image.shape)
+    return int(np.clip(pixels_per_cell / OVERSAMPLING, 1, largest))
 
 
 def _unpack_forests(model: SpineModel, clicks: Floats) -> None:

@@ -6,7 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from spinefit.arrays import Floats
+from spinefit.arrays import Bools, Floats, Ints
 from spinefit.spine.confidence.quality import (
     DISAGREEMENT,
     FIRST_VOTES,
@@ -73,18 +73,7 @@ def calibrate(
     failed = errors > failure
     failed |= stray & ~failed.any()  # the regression needs some failures, so these stand in
 
-    # A lone fit cannot disagree with itself, so it is judged by weights that leave that feature out.
-    alone = np.where(np.arange(N_QUALITY_FEATURES) == DISAGREEMENT, 0, quality)
-    overlapping = np.where(np.isnan(quality), np.ma.masked_invalid(quality).mean(axis=0).filled(0), quality)
-    # Clicks that agree with a fit bound its error, so such fits get their own weights.
-    quality[stray, UNCONFIRMED] = 1  # however well they agree: the whole fit's support tells these
-    confirmed, spoilt = quality[:, UNCONFIRMED] == 0, np.isin(trials, (Trial.SLIPPED, Trial.SLIPPED_FAR))
-    counts = np.where(confirmed, np.where(spoilt, SLIPPED_WEIGHT, 1), UNCONFIRMED_WEIGHT)
-    risk = [
-        [_regress(table, failed * 1.0, True, counts, CONFIRMED_RIDGE) for table in (overlapping, alone)],
-        [_regress(table, failed * 1.0, True) for table in (overlapping, alone)],
-    ]
-    error = [_regress_errors(table[~failed], errors[~failed] + 1e-6) for table in (overlapping, alone)]
+    risk, error = _regress_risk_and_error(quality, errors, trials, failed)
     near = failed & ~stray  # a fit off the spine is told by its support, and its error means nothing
 
     supports = log_support(quality)
@@ -97,20 +86,39 @@ def calibrate(
         for trial in (Trial.SOUND, Trial.MIRRORED)
     )
     gains = as_given - mirrored
+    unusually_high = mirrored.mean() + UNUSUAL * np.hypot(mirrored.std(), as_given.std()) / 2**0.5
     return Calibration(
-        np.array(error),
-        np.array(risk),
+        error,
+        risk,
         failure,
         float(np.median(errors[near if near.any() else failed])),
         *scale,
-        mirrored_likeness=float(
-            max(mirrored.max(), mirrored.mean() + UNUSUAL * np.hypot(mirrored.std(), as_given.std()) / 2**0.5)
-        ),
+        mirrored_likeness=float(max(mirrored.max(), unusually_high)),
         least_support=min(LEAST_SUPPORT, 1 - UNUSUAL * float(_normalised(supports[sound], *scale).std())),
         facing_margin=facing_margin(float(gains.mean()), float(gains.std(ddof=min(len(gains) - 1, 1)))),
         faces_both_ways=faces_both_ways,
         search_share=search_share,
     )
+
+
+def _regress_risk_and_error(
+    quality: Floats, errors: Floats, trials: Ints, failed: Bools
+) -> tuple[Floats, Floats]:
+    """The weights `Calibration.risk` and `Calibration.error`, from a row for each fitted vertebra."""
+    # A vertebra with a single fit has no disagreement, so it is judged by weights that leave that out.
+    alone = np.where(np.arange(N_QUALITY_FEATURES) == DISAGREEMENT, 0, quality)
+    overlapping = np.where(np.isnan(quality), np.ma.masked_invalid(quality).mean(axis=0).filled(0), quality)
+    # Clicks that agree with a fit bound its error, so such fits get their own weights. Clicks beside the
+    # spine may agree with their fit too, but do not count as confirming it: low support flags that fit.
+    confirmed = (quality[:, UNCONFIRMED] == 0) & (trials != Trial.STRAY)
+    slipped = np.isin(trials, (Trial.SLIPPED, Trial.SLIPPED_FAR))
+    counts = np.where(confirmed, np.where(slipped, SLIPPED_WEIGHT, 1), UNCONFIRMED_WEIGHT)
+    risk = [
+        [_regress(table, failed * 1.0, True, counts, CONFIRMED_RIDGE) for table in (overlapping, alone)],
+        [_regress(table, failed * 1.0, True) for table in (overlapping, alone)],
+    ]
+    error = [_regress_errors(table[~failed], errors[~failed] + 1e-6) for table in (overlapping, alone)]
+    return np.array(risk), np.array(error)
 
 
 def facing_margin(mean: float, deviation: float) -> float:
