@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from spinefit.arrays import Bools, Floats, Image
 from spinefit.errors import InputError
 
-Kind = TypeVar("Kind")
+Instance = TypeVar("Instance")
 Shape = tuple[Any, ...]  # each axis is a length, or a word that names any length; a first `...` is any axes
 
 FARTHEST = 1e9  # pixels; squares and products of coordinates stay far from overflow
 
 
-def checked_type(value: object, kind: type[Kind], name: str) -> Kind:
+def checked_type(value: object, kind: type[Instance], name: str) -> Instance:
     """The value, if it is an instance of this class."""
     if not isinstance(value, kind):
         raise InputError(f"{name} must be of type {kind.__name__}, not {type(value).__name__}")

@@ -42,7 +42,7 @@ class AnnotationWarning(NamedTuple):
     possible: bool = False
 
 
-Found = Iterator[tuple[int, AnnotationWarning]]  # each with the index of its image
+ImageWarnings = Iterator[tuple[int, AnnotationWarning]]  # each with the index of its image
 
 
 def warnings_for_images(
@@ -105,7 +105,7 @@ def _robust_radii(outlines: Complexes) -> Floats:
 
 def _misplaced_points(
     z: Complexes, layout: Layout, shapes: Sequence[tuple[int, int] | None], sound: Bools
-) -> Found:
+) -> ImageWarnings:
     """Placeholders, and points that lie further off the image than an outline may overhang."""
     sizes = np.array([shape or (np.nan, np.nan) for shape in shapes]).reshape(-1, 2)
     across, down = MAX_OVERHANG if layout.is_spine else MAX_OBJECT_OVERHANG
@@ -136,7 +136,7 @@ def _beyond(values: Floats, size: Floats, margin: Floats | float) -> Bools:
     return (values < -margin) | (values > size - 1 + margin)
 
 
-def _tangled_outlines(z: Complexes, layout: Layout, sound: Bools) -> Found:
+def _tangled_outlines(z: Complexes, layout: Layout, sound: Bools) -> ImageWarnings:
     """Outlines that cross themselves or double back, or that have a stray point between two corners."""
     is_corner = np.isin(np.arange(layout.n_points), [vertebra.corners for vertebra in layout.vertebrae])
     for images, levels, numbers, outlines in _outlines_by_length(z, layout, sound):
@@ -170,7 +170,7 @@ def _sides(corners: Complexes) -> tuple[Complexes, Complexes]:
     return corners[..., [1, 2]] - corners[..., [0, 3]], corners[..., [0, 1]] - corners[..., [3, 2]]
 
 
-def _each(wrong: Bools, layout: Layout, cause: str, possible: bool = False) -> Found:
+def _each(wrong: Bools, layout: Layout, cause: str, possible: bool = False) -> ImageWarnings:
     """One warning for each image in which any of (N, vertebrae) is wrong."""
     for image in np.flatnonzero(wrong.any(axis=1)).tolist():
         levels = tuple(layout.names[level] for level in np.flatnonzero(wrong[image]))
@@ -187,7 +187,7 @@ def _lower_median(values: Floats, sound: Bools) -> Floats:
     return np.take_along_axis(ranked, np.maximum(sound.sum(axis=1, keepdims=True) - 1, 0) // 2, axis=1)
 
 
-def _misshapen_bodies(corners: Complexes, layout: Layout, sound: Bools) -> Found:
+def _misshapen_bodies(corners: Complexes, layout: Layout, sound: Bools) -> ImageWarnings:
     """Corners that no fracture explains."""
     depths, heights = map(np.abs, _sides(corners))
     flat = sound & ((depths.min(axis=-1) == 0) | (heights.min(axis=-1) == 0))
@@ -211,7 +211,7 @@ def _neighbours(values: Complexes, sound: Bools) -> tuple[Complexes, Complexes]:
     return above(values, sound), above(values[:, ::-1], sound[:, ::-1])[:, ::-1]
 
 
-def _misordered_levels(corners: Complexes, layout: Layout, sound: Bools) -> Found:
+def _misordered_levels(corners: Complexes, layout: Layout, sound: Bools) -> ImageWarnings:
     """Neighbours that lie on one bone, or that step against the way that most of the spine runs."""
     centres = corners.mean(axis=-1)
     radii = np.abs(corners - centres[..., None]).mean(axis=-1)
@@ -226,7 +226,7 @@ def _misordered_levels(corners: Complexes, layout: Layout, sound: Bools) -> Foun
     yield from _each(backwards & ~close.any(axis=1, keepdims=True), layout, "out of order along the spine")
 
 
-def _turned_bodies(corners: Complexes, layout: Layout, sound: Bools) -> Found:
+def _turned_bodies(corners: Complexes, layout: Layout, sound: Bools) -> ImageWarnings:
     """Vertebrae whose points start at the wrong corner, or run round the wrong way."""
     centres = corners.mean(axis=-1)
     above, below = (np.where(np.isnan(each), centres, each) for each in _neighbours(centres, sound))
@@ -243,7 +243,7 @@ def _turned_bodies(corners: Complexes, layout: Layout, sound: Bools) -> Found:
     yield from _each(odd, layout, "it faces the other way than its neighbours; are front and back swapped?")
 
 
-def _odd_sizes(corners: Complexes, layout: Layout, sound: Bools, spacings_mm: Floats) -> Found:
+def _odd_sizes(corners: Complexes, layout: Layout, sound: Bools, spacings_mm: Floats) -> ImageWarnings:
     """A vertebra that is far deeper or shallower than its neighbours, and a spacing that no spine has."""
     depths, heights = (np.abs(side).mean(axis=-1) for side in _sides(corners))
     usable = sound & _regular(layout) & (depths > 0)

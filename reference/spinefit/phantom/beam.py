@@ -39,14 +39,14 @@ class Beam:
 PARALLEL = Beam()
 
 
-def projection(beam: Beam, effort: float, above_mm: float, slab_mm: float, axis: complex) -> Similarity:
+def projection(beam: Beam, extent: float, above_mm: float, slab_mm: float, axis: complex) -> Similarity:
     """How a slab of a vertebra is seen, in mm at the spine's usual distance.
 
-    effort: the share of the sway and the lean that is reached. above_mm: the vertebra's height above the
+    extent: the share of the sway and the lean that is reached. above_mm: the vertebra's height above the
     lowest one, about which the trunk leans. axis: where the central ray meets the spine's plane.
     """
-    lean = np.sin(np.radians(beam.lean_deg * effort))
-    nearer_mm = beam.sway_mm * effort + above_mm * lean + slab_mm
+    lean = np.sin(np.radians(beam.lean_deg * extent))
+    nearer_mm = beam.sway_mm * extent + above_mm * lean + slab_mm
     magnification = 1 / (1 - nearer_mm / beam.source_mm)
     return Similarity(magnification, axis * (1 - magnification) + 1j * slab_mm * lean * magnification)
 

@@ -138,13 +138,13 @@ def _bend(bodies: Sequence[VertebralBody], flexion: Floats, slide: Floats, sway:
 def _projected(poses: Poses, beam: Beam, slab_mm: float) -> Poses:
     """The poses as the beam shows a slab. The patient sways and leans in step with the bend."""
     axis = complex(np.mean([pose.shift for pose in poses[0]]))
-    efforts = np.sin(2 * np.pi * np.arange(len(poses)) / max(len(poses), PERIOD)) ** 2
+    extents = np.sin(2 * np.pi * np.arange(len(poses)) / max(len(poses), PERIOD)) ** 2
     return [
         [
-            projection(beam, effort, (frame[-1].shift - pose.shift).imag, slab_mm, axis) @ pose
+            projection(beam, extent, (frame[-1].shift - pose.shift).imag, slab_mm, axis) @ pose
             for pose in frame
         ]
-        for frame, effort in zip(poses, efforts.tolist(), strict=True)
+        for frame, extent in zip(poses, extents.tolist(), strict=True)
     ]
 
 

@@ -7,7 +7,7 @@ from spinefit.arrays import Floats
 from spinefit.geometry.splines import sample_spline
 from spinefit.random import normal
 
-Window = tuple[slice, slice]
+Slices = tuple[slice, slice]
 
 
 def soft_step(distance: Floats, blur: float) -> Floats:
@@ -15,7 +15,7 @@ def soft_step(distance: Floats, blur: float) -> Floats:
     return np.asarray(0.5 + 0.5 * np.tanh(distance / blur))
 
 
-def window_around(shape: tuple[int, ...], points: Floats, margin: float) -> tuple[Window, Floats, Floats]:
+def window_around(shape: tuple[int, ...], points: Floats, margin: float) -> tuple[Slices, Floats, Floats]:
     """The pixels within `margin` of the points' box: their slices, x as a row and y as a column."""
     left, top = np.floor(points.min(axis=0) - margin).clip(0, shape[::-1]).astype(int)
     right, bottom = np.ceil(points.max(axis=0) + margin + 1).clip(0, shape[::-1]).astype(int)

@@ -66,7 +66,7 @@ def track_with_model(
     fit = partial(fit_image, model, spacing_mm=spacing_mm, facing=facing)
     starts = fits = _fit_frames(fit, frames, centres)
     if centres is None:
-        surest = min(fits, key=lambda index: _doubtfulness(model, fits[index], fits.values()))
+        surest = min(fits, key=lambda index: _rank_of_fit(model, fits[index], fits.values()))
         starts = {surest: fits[surest]}
     outlines = {index: start.points for index, start in starts.items()}
     track = track_clip(frames, outlines, model.layout, method, (), False, progress, times)
@@ -118,7 +118,7 @@ def _is_sure_of_count(fit: SpineFit) -> bool:
     return 2 * sum(level.cause in AFTER_COUNT for level in fit.levels) > len(fit.levels)
 
 
-def _doubtfulness(model: SpineModel, fit: SpineFit, all_fits: Iterable[SpineFit]) -> tuple[float, ...]:
+def _rank_of_fit(model: SpineModel, fit: SpineFit, all_fits: Iterable[SpineFit]) -> tuple[float, ...]:
     """Whether it doubts its count, how many fits put the spine elsewhere, its flags, its expected error."""
     elsewhere = sum(_lies_elsewhere(model, fit, other.points) for other in all_fits)
     sound, errors = (

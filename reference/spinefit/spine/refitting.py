@@ -23,7 +23,7 @@ from spinefit.spine.posterior.fractures import (
 )
 from spinefit.spine.posterior.steps import (
     Estimate,
-    Task,
+    SearchTask,
     measure_pins,
     outlines_of,
     prior_given,
@@ -89,7 +89,7 @@ def _search_with_pins(
     given = np.append(to_complex(points), np.nan)
     visible = np.isin(np.arange(len(layout.vertebrae) + 1), levels)
     pins = np.where(np.append(free, True), np.nan, given)
-    task = Task(
+    task = SearchTask(
         model, np.ascontiguousarray(image), batch, np.full(len(visible), np.nan, complex), 1.0, visible, pins
     )
     # A reader often corrects a fracture that the search missed, so these vertebrae may take such shapes.

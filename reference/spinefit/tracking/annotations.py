@@ -14,7 +14,7 @@ from spinefit.layout import Layout
 from spinefit.tracking.contours import centred, radius_of, winding
 from spinefit.tracking.models import OutlinedWindow
 from spinefit.tracking.poses import fit_poses, unplace
-from spinefit.tracking.profiles import STEPS_A_RADIUS
+from spinefit.tracking.profiles import STEPS_PER_RADIUS
 from spinefit.tracking.windows import cut_window, in_view
 
 LEAST_RADIUS = 3.0  # pixels
@@ -132,7 +132,7 @@ def _outlined_windows(others: Iterable[tuple[Image, Floats]], layout: Layout) ->
         image = checked_image(pair[0], f"the image of others[{number}]")
         for level, outline in _outlines(pair[1], layout, image, f"the points of others[{number}]").items():
             radius = radius_of(outline)
-            window = cut_window(image, outline, radius, radius / STEPS_A_RADIUS)
+            window = cut_window(image, outline, radius, radius / STEPS_PER_RADIUS)
             by_level[level].append(OutlinedWindow(window, outline))
     return by_level
 

@@ -13,7 +13,7 @@ from spinefit.tracking.models import (
     limit_outlines,
 )
 from spinefit.tracking.profiles import (
-    STEPS_A_RADIUS,
+    STEPS_PER_RADIUS,
     best_displacements,
     build_profile_model,
     mahalanobis_costs,
@@ -42,11 +42,11 @@ def fit_asm(
     model = build_vertebra_model(shape, np.array([example.outline for example in (*drawn, *others)]))
     outlines = starts
     for resolution in RESOLUTIONS:
-        steps_a_radius = STEPS_A_RADIUS / resolution
-        step = radius_of(shape) / steps_a_radius
-        own = np.concatenate([example_derivatives(example, steps_a_radius) for example in drawn])
+        steps_per_radius = STEPS_PER_RADIUS / resolution
+        step = radius_of(shape) / steps_per_radius
+        own = np.concatenate([example_derivatives(example, steps_per_radius) for example in drawn])
         profiles = build_profile_model(
-            own, len(drawn), [example_derivatives(e, steps_a_radius) for e in others]
+            own, len(drawn), [example_derivatives(e, steps_per_radius) for e in others]
         )
         shrunk = [window.shrunk(step) for window in windows]
         for _ in range(ITERATIONS):

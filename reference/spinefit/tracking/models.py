@@ -58,8 +58,8 @@ def limit_outlines(model: ShapeModel, suggested: Complexes) -> Complexes:
     return np.asarray(factor * to_complex(model.instance(limit_to_box(b, model.variances))) + shift)
 
 
-def example_derivatives(example: OutlinedWindow, steps_a_radius: float) -> Floats:
+def example_derivatives(example: OutlinedWindow, steps_per_radius: float) -> Floats:
     """TRACK-EXAMPLES: profiles at the outline's own scale, on and beside each landmark: (shifts, n, 2k)."""
-    step = radius_of(example.outline) / steps_a_radius
+    step = radius_of(example.outline) / steps_per_radius
     window, outline = example.window.shrunk(step), example.outline[None]
     return np.concatenate([sample_derivatives([window], outline, step, shift=shift) for shift in SHIFTS])

@@ -13,7 +13,7 @@ from spinefit.tracking.contours import outward_normals, radius_of
 from spinefit.tracking.models import OutlinedWindow, build_vertebra_model, example_derivatives, limit_outlines
 from spinefit.tracking.poses import place
 from spinefit.tracking.profiles import (
-    STEPS_A_RADIUS,
+    STEPS_PER_RADIUS,
     best_displacements,
     build_profile_model,
     mahalanobis_costs,
@@ -80,9 +80,9 @@ def vote_on_shape(
     The clip's own profiles come from the drawn shape in every frame, so they are free of one frame's noise.
     """
     model = build_vertebra_model(shape, np.array([example.outline for example in (*drawn, *others)]))
-    step = radius_of(shape) / STEPS_A_RADIUS
+    step = radius_of(shape) / STEPS_PER_RADIUS
     derivatives = sample_derivatives(windows, place(poses, shape, scales), step, REACH)
-    elsewhere = [example_derivatives(example, STEPS_A_RADIUS) for example in others]
+    elsewhere = [example_derivatives(example, STEPS_PER_RADIUS) for example in others]
     profiles = build_profile_model(derivatives[..., REACH:-REACH], len(drawn), elsewhere)
     tallies = []
     for iteration in range(MOST_ITERATIONS):

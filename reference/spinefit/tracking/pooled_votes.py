@@ -75,8 +75,8 @@ def _shares_of_motion(places: Complexes, outlines: Sequence[Complexes], radius: 
     """How far each of (rows, columns) places moves with each vertebra: (rows, columns, vertebrae)."""
     strips = np.array_split(places, -(-len(places) // ROWS_AT_ONCE))
     distances = np.dstack([np.vstack([distance_outside(z, each) for z in strips]) for each in outlines])
-    pulls = (np.maximum(distances / radius - RIGID, 0) + YIELDING) ** -4
-    return np.asarray(pulls / pulls.sum(axis=-1, keepdims=True), np.float32)
+    weights = (np.maximum(distances / radius - RIGID, 0) + YIELDING) ** -4
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True), np.float32)
 
 
 def move_by_votes(

@@ -10,7 +10,7 @@ from spinefit.arrays import Complexes, Floats, Ints
 from spinefit.tracking.contours import outward_normals
 from spinefit.tracking.windows import Window
 
-STEPS_A_RADIUS = 32  # at the finest resolution
+STEPS_PER_RADIUS = 32  # at the finest resolution
 HALF_LENGTH = 6  # k: samples on either side of a landmark
 SIDEWAYS = (-1.5, 0, 1.5)  # a profile is the mean of three parallel lines, this many steps apart
 SHRINKAGE = 0.5

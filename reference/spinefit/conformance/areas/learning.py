@@ -21,7 +21,7 @@ from spinefit.random import Keys
 from spinefit.spine.examples import Examples, with_clicks
 from spinefit.spine.posterior import fractured_views, warps
 from spinefit.spine.posterior.shape_prior import build_shape_prior
-from spinefit.spine.posterior.warps import Fracture
+from spinefit.spine.posterior.warps import FractureWarp
 from spinefit.spine.settings import Settings
 
 AREA = Area("learning", "default")
@@ -63,14 +63,14 @@ def draw_fracture(key: Keys, vertebra: Vertebra, points: Floats) -> Plain:
 
 
 @AREA.operation("ours", float32=SINGLE)
-def warp_points(fracture: Fracture, points: Floats) -> Plain:
+def warp_points(fracture: FractureWarp, points: Floats) -> Plain:
     places = to_complex(points)
     return {"warped": to_points(fracture.apply(places)), "unwarped": to_points(fracture.undo(places))}
 
 
 @AREA.operation("ours", EXACT, rounds_reals=True)
 def fractured_image(
-    image: Image, pose: Similarity, points: Floats, frame: Frame, stage: Stage, fracture: Fracture
+    image: Image, pose: Similarity, points: Floats, frame: Frame, stage: Stage, fracture: FractureWarp
 ) -> Plain:
     return {"levels": frames.reference_image(image, pose, points, frame, stage, fracture.undo)}
 

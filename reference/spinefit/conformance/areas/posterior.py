@@ -221,9 +221,9 @@ def _no_prior() -> Prior:
     return Prior(*np.empty((4, 0), complex))
 
 
-def _task(model: SpineModel, clicks: Floats) -> steps.Task:
+def _task(model: SpineModel, clicks: Floats) -> steps.SearchTask:
     batch, visible = batch_levels(model).only(levels_to_fit(model, clicks)), wanted_vertebrae(clicks)
-    return steps.Task(
+    return steps.SearchTask(
         model, NO_IMAGE, batch, np.append(to_complex(clicks), np.nan), 1, np.append(visible, False)
     )
 
@@ -240,7 +240,7 @@ def _votes(given: VertebraVotes) -> Votes:
     return Votes(np.empty((0, 2)), given.maps, given.corners, given.pose)
 
 
-def _stage_votes(task: steps.Task, number: int, voted: Voted) -> steps.StageVotes:
+def _stage_votes(task: steps.SearchTask, number: int, voted: Voted) -> steps.StageVotes:
     return steps.stage_votes(task, number, {int(v): _votes(given) for v, given in voted.votes.items()})
 
 

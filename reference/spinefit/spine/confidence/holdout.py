@@ -1,4 +1,4 @@
-"""Fit patients that a model never saw, from sound and spoilt clicks, to learn what failure looks like."""
+"""Fit patients that a model never saw, from sound and perturbed clicks, to learn what failure looks like."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from spinefit.spine.searching import search
 
 MAX_IMAGES = 40
 IMAGES_PER_TASK = 5  # a task carries the model, which costs about as much as one image's fits
-SPOILT_VERTEBRAE = 60  # wanted for each kind of spoilt clicks
+PERTURBED_VERTEBRAE = 60  # wanted for each kind of perturbed clicks
 SLIPS = {Trial.SLIPPED: 0.6, Trial.SLIPPED_FAR: 1.2}  # how far clicks move at most, in radii: 1.6 is the gap
 STRAY = 3.0  # how far all clicks move together, to the front or the back
 FRACTURED_RADIUS = 40  # pixels: a fractured copy is made no finer than this
@@ -35,7 +35,7 @@ class _Patient:
     points: Floats
     clicks: Floats
     spacing_mm: float
-    repeats: int  # of the spoilt and the fractured fits
+    repeats: int  # of the perturbed and the fractured fits
 
 
 def run_holdout(
@@ -46,8 +46,8 @@ def run_holdout(
     unseen = unseen.subset(np.flatnonzero(layout.present(unseen.points)[:, levels].any(axis=1))[:MAX_IMAGES])
     assert unseen.centres is not None
     clicks = np.where(layout.present(unseen.points)[..., None], unseen.centres, np.nan)
-    spoilt = min(-(-SPOILT_VERTEBRAE // len(levels)), 3 * len(unseen))
-    repeats = np.bincount(np.arange(spoilt) % len(unseen), minlength=len(unseen)).tolist()
+    perturbed = min(-(-PERTURBED_VERTEBRAE // len(levels)), 3 * len(unseen))
+    repeats = np.bincount(np.arange(perturbed) % len(unseen), minlength=len(unseen)).tolist()
     n_tasks = max(-(-len(unseen) // IMAGES_PER_TASK), min(len(unseen), 2))
     tasks = []
     for first in range(n_tasks):

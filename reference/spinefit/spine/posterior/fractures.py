@@ -116,13 +116,13 @@ def weigh_fractures(
     and then the others are weighed again.
     """
     amounts, log_priors = candidates
-    climb, levels = _Climb(batch, likelihoods, clicks, points), batch.levels
+    ascend, levels = _GradientAscent(batch, likelihoods, clicks, points), batch.levels
     own = (batch.covered == levels[:, None])[:, None, :, None]
     result, rivalry = Diagnosis.whole(len(earlier.amounts) - 1), np.full(len(levels), -np.inf)
     while True:
         tried = np.where(own, amounts[:, None], result.amounts[batch.covered][:, None])
         tried, before = tried.reshape(*tried.shape[:2], -1), earlier.amounts[batch.covered]
-        parameters, scores = climb(tried, tried - before.reshape(len(levels), 1, -1))
+        parameters, scores = ascend(tried, tried - before.reshape(len(levels), 1, -1))
         scores += log_priors
         fractured = np.logaddexp.reduce(scores[:, 1:], axis=1)
         result.log_odds[levels] = odds = fractured - scores[:, 0]
@@ -142,7 +142,7 @@ def weigh_fractures(
     return result, _places(batch.points, *chosen)[:, 0]
 
 
-class _Climb:
+class _GradientAscent:
     """Gradient ascent of all hypotheses at once, with one bound on their curvature (FRACTURE-CLIMB)."""
 
     def __init__(

@@ -11,8 +11,8 @@ from spinefit.spine.posterior.batches import batch_levels
 from spinefit.spine.posterior.starting import start_poses
 from spinefit.spine.posterior.steps import (
     Estimate,
+    SearchTask,
     StageVotes,
-    Task,
     diagnose,
     outlines_of,
     shape_given_clicks,
@@ -28,7 +28,7 @@ def search_together(
     """Fit all levels stage by stage (POSTERIOR-FIT). click_doubt: the clicks' error over that in training."""
     batch = batch_levels(model).only(levels_to_fit(model, clicks))
     visible = np.append(wanted_vertebrae(clicks), False)
-    task = Task(model, image, batch, np.append(to_complex(clicks), np.nan), click_doubt, visible)
+    task = SearchTask(model, image, batch, np.append(to_complex(clicks), np.nan), click_doubt, visible)
     estimates = [shape_given_clicks(task, start_poses(model, batch.levels, image.shape, clicks, spacing_mm))]
     stages: list[StageVotes] = []
     for number, stage in enumerate(model.settings.stages):
@@ -42,7 +42,7 @@ def search_together(
 
 
 def _as_search(
-    task: Task, estimates: Sequence[Estimate], stages: Sequence[StageVotes], record: SearchRecord
+    task: SearchTask, estimates: Sequence[Estimate], stages: Sequence[StageVotes], record: SearchRecord
 ) -> Search:
     model, batch, levels = task.model, task.batch, {}
     for row, level in enumerate(batch.levels.tolist()):

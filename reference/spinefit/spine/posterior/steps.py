@@ -45,7 +45,7 @@ PIN_ERROR = 0.02  # the deviation of a pinned point from the shape model, in rad
 
 
 @dataclass(frozen=True)
-class Task:
+class SearchTask:
     """What stays the same through one search."""
 
     model: SpineModel
@@ -76,7 +76,7 @@ class StageVotes:
     voted: Bools  # (levels, sites) false for a vertebra that was not looked for
 
 
-def shape_given_clicks(task: Task, poses: Poses) -> Estimate:
+def shape_given_clicks(task: SearchTask, poses: Poses) -> Estimate:
     """Each level's most probable points before any vote (POSTERIOR-START)."""
     clicks = _clicks(task, poses)
     measured = measure_clicks(clicks, clicks.prior.mean)
@@ -84,7 +84,7 @@ def shape_given_clicks(task: Task, poses: Poses) -> Estimate:
     return Estimate(points, np.ones(points.shape), Diagnosis.whole(len(task.clicks) - 1))
 
 
-def vote(task: Task, number: int, estimate: Estimate) -> StageVotes:
+def vote(task: SearchTask, number: int, estimate: Estimate) -> StageVotes:
     """Vote round the fused outlines (POSTERIOR-VOTE), or round each level's own if it has its own forests."""
     model, batch, layout = task.model, task.batch, task.model.layout
     stage = model.settings.stages[number]
@@ -107,7 +107,7 @@ def vote(task: Task, number: int, estimate: Estimate) -> StageVotes:
     return stage_votes(task, number, votes)
 
 
-def stage_votes(task: Task, number: int, votes: Mapping[int, Votes]) -> StageVotes:
+def stage_votes(task: SearchTask, number: int, votes: Mapping[int, Votes]) -> StageVotes:
     """Index a stage's votes, which are given by the vertebra whose frame they are in."""
     stage, sites = task.model.settings.stages[number], task.batch.sites[number]
     first_row = np.full(len(task.clicks), -1)
@@ -117,7 +117,7 @@ def stage_votes(task: Task, number: int, votes: Mapping[int, Votes]) -> StageVot
     return StageVotes(stage, sites, votes, as_density(list(votes.values())), source, voted)
 
 
-def diagnose(task: Task, stages: Sequence[StageVotes], estimate: Estimate) -> Estimate:
+def diagnose(task: SearchTask, stages: Sequence[StageVotes], estimate: Estimate) -> Estimate:
     """Weigh fractures by all votes so far, and move the points if the diagnosis changes (FRACTURE-MOVE)."""
     layout, points = task.model.layout, _resumed(task, estimate)
     poses = fit_poses(task.batch, points)
@@ -132,7 +132,7 @@ def diagnose(task: Task, stages: Sequence[StageVotes], estimate: Estimate) -> Es
     return Estimate(poses.to_image(moved) if changed else estimate.points, estimate.weights, diagnosis)
 
 
-def shape_given_votes(task: Task, votes: StageVotes, estimate: Estimate) -> Estimate:
+def shape_given_votes(task: SearchTask, votes: StageVotes, estimate: Estimate) -> Estimate:
     """Each level's most probable points, by Newton steps under ever narrower windows (POSTERIOR-ESTIMATE).
 
     Under its window, a site's votes are a Gaussian measurement. A point that is a site may also leave the
@@ -166,7 +166,7 @@ def shape_given_votes(task: Task, votes: StageVotes, estimate: Estimate) -> Esti
     return Estimate(points, goodness_of_fit(batch, supports, votes.sites.blends), estimate.diagnosis)
 
 
-def outlines_of(task: Task, estimate: Estimate) -> Floats:
+def outlines_of(task: SearchTask, estimate: Estimate) -> Floats:
     """The layout's (n, 2) points, with NaN for the vertebrae that are not being fitted."""
     batch, layout = task.batch, task.model.layout
     weights = central(batch) if task.model.settings.combiner == "central" else estimate.weights
@@ -175,14 +175,14 @@ def outlines_of(task: Task, estimate: Estimate) -> Floats:
     return np.where(fitted[:, None], points, np.nan)
 
 
-def _resumed(task: Task, estimate: Estimate) -> Complexes:
+def _resumed(task: SearchTask, estimate: Estimate) -> Complexes:
     """Where each level goes on from: the fused points, or its own."""
     if task.model.settings.combiner == "central":
         return estimate.points
     return fuse(task.batch, estimate.points, estimate.weights, task.model.layout.n_points)[task.batch.indices]
 
 
-def _clicks(task: Task, poses: Poses) -> Clicks:
+def _clicks(task: SearchTask, poses: Poses) -> Clicks:
     """The clicks as measurements of the centres, in each level's frame (POSTERIOR-CLICKS)."""
     batch = task.batch
     positions = poses.to_frame(task.clicks[batch.covered]) - batch.click_bias
@@ -191,7 +191,7 @@ def _clicks(task: Task, poses: Poses) -> Clicks:
     return Clicks(batch.centres, np.where(given, positions, 0), given, variance)
 
 
-def measure_pins(task: Task, shape: Prior, poses: Poses) -> list[Measurement]:
+def measure_pins(task: SearchTask, shape: Prior, poses: Poses) -> list[Measurement]:
     if task.pins is None:
         return []
     places = poses.to_frame(task.pins[task.batch.indices])

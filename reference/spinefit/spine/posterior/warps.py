@@ -14,7 +14,7 @@ DISC = 0.3  # a disc's height, over a vertebra's
 
 
 @dataclass(frozen=True)
-class Fracture:
+class FractureWarp:
     """Three warps in turn, each with an exact inverse. Losses are shares of the height.
 
     They work in the body's own axes, in pixels from its centre: x points backwards and y down.
@@ -90,7 +90,7 @@ def _closing(values: Floats, left: float, lost: float, undo: bool) -> Floats:
 
 def draw_fracture(
     key: random.Keys, points: Complexes, vertebra: Vertebra, losses: tuple[float, float] = LOSSES
-) -> Fracture:
+) -> FractureWarp:
     """A wedge, biconcavity or crush of one vertebra of an image's (n,) points, with a little of the others.
 
     A warp leaves traces that real fractures lack, so it varies how the bone takes up the loss (WARP-DRAW).
@@ -106,7 +106,7 @@ def draw_fracture(
     else:
         biconcavity, crush, wedge = 0.1 * first, 1 - 0.4 * second**2, 0.4 * second**2
     loss = losses[0] + severity * (losses[1] - losses[0])
-    return Fracture(
+    return FractureWarp(
         centre=(upper_front + upper_back + lower_back + lower_front) / 4,
         backwards=across / abs(across),
         mirrored=down < 0,

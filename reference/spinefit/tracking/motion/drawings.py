@@ -84,12 +84,12 @@ def check_same_way(follower: Follower, target: Target, index: int, drawn: Floats
     """Raise if a radiograph matches better when it is mirrored or inverted. target: from before its match."""
     frame, target = follower.frames[index].astype(np.float32), replace(target, covered=None)
     ways = {"a mirror image": frame[:, ::-1], "a negative": -frame, "a mirrored negative": -frame[:, ::-1]}
-    worths = {way: find_anywhere(other, target, drawn, last).match.worth for way, other in ways.items()}
-    best = max(worths, key=worths.__getitem__)
-    own = follower.found[index].match.worth
+    scores = {way: find_anywhere(other, target, drawn, last).match.score for way, other in ways.items()}
+    best = max(scores, key=scores.__getitem__)
+    own = follower.found[index].match.score
     if own <= FOUND:  # perhaps only for doubt about the level, for which some look-alike must not be blamed
-        own = rank_spines(frame, target, drawn, last)[0].match.worth
-    if worths[best] > own + CLEARLY_BETTER:
+        own = rank_spines(frame, target, drawn, last)[0].match.score
+    if scores[best] > own + CLEARLY_BETTER:
         raise InputError(f"frame {index} of those tracked is {best} of the drawn one; save all the same way")
 
 

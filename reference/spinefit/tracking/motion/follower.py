@@ -12,7 +12,7 @@ from spinefit.tracking.motion.patches import Bone, patch_grid, place_grid, ratio
 from spinefit.tracking.motion.searching import Found, find_nearby
 from spinefit.tracking.motion.static_edges import StaticEdges, find_static_edges
 
-STEPS_A_RADIUS = 10
+STEPS_PER_RADIUS = 10
 MARGIN = 0.35  # how far beyond its bone a patch counts, in radii
 POOR = 0.7  # a match is poor under this share of the vertebra's usual correlation
 
@@ -39,7 +39,7 @@ def start_following(
     # The chain of shifts compares neighbours, so the rows of all patches run the same way in the image.
     direction = np.angle(np.exp(1j * (poses[:, 2] + [bone.tilt for bone in bones])).sum())
     parallel = [replace(bone, tilt=direction - angle) for bone, angle in zip(bones, poses[:, 2], strict=True)]
-    grid = patch_grid(parallel, poses, radius, radius / STEPS_A_RADIUS, MARGIN)
+    grid = patch_grid(parallel, poses, radius, radius / STEPS_PER_RADIUS, MARGIN)
     bodies = [z[body > 0] for z, body in zip(place_grid(poses, 1, grid.places), grid.body, strict=True)]
     static, blank = find_static_edges(frames, index, bodies, radius), np.zeros_like(grid.body)
     weights = grid.body + grid.arch + grid.surround / 2
@@ -52,7 +52,7 @@ def matches_poorly(follower: Follower, match: Match) -> Bools:
     return np.asarray(match.correlations < np.maximum(FOUND, POOR * usual))
 
 
-def learn(follower: Follower, match: Match) -> None:
+def update_templates(follower: Follower, match: Match) -> None:
     """Add a frame's patches to the templates, each as far as it matches."""
     trust = np.maximum(match.correlations - np.maximum(FOUND, follower.usual / 2), 0).astype(np.float32)
     weights, templates = match.seen * trust[:, None, None], follower.target.templates
@@ -66,6 +66,6 @@ def follow_again(follower: Follower, target: Target, source: int, indices: Itera
     last = follower.found[source].match
     for index in indices:
         found = find_nearby(follower.frames[index], target, last.poses, last.scale)
-        if found.match.worth <= follower.found[index].match.worth:
+        if found.match.score <= follower.found[index].match.score:
             return
         follower.found[index], last = found, found.match

@@ -18,9 +18,9 @@ from spinefit.tracking.motion.drawings import (
 from spinefit.tracking.motion.follower import (
     Follower,
     follow_again,
-    learn,
     matches_poorly,
     start_following,
+    update_templates,
 )
 from spinefit.tracking.motion.losing import LEAST_SEEN, find_lost, widen_lost
 from spinefit.tracking.motion.matching import FOUND, Match
@@ -70,7 +70,7 @@ def follow(
     """Find the vertebrae in every frame, given (vertebrae, 3) poses in some. An undrawn one's pose is NaN."""
     complete = sorted(index for index, poses in drawn.items() if not np.isnan(poses).any())
     follower = start_following(frames, bones, complete[0], drawn[complete[0]], radius)
-    ticks = times / np.median(np.diff(times)) if len(times) > 1 else times
+    frame_times = times / np.median(np.diff(times)) if len(times) > 1 else times
     are_radiographs = len(frames) <= RADIOGRAPHS
     sources: dict[int, int] = {}
     is_surely_named: dict[int, bool] = {}
@@ -79,10 +79,10 @@ def follow(
         sources[index] = previous
         if index in complete:
             is_surely_named[index] = check_levels_look_alike(follower, bones, index, drawn[index])
-            learn(follower, keep_drawing(follower, index, drawn[index], 1.0))
+            update_templates(follower, keep_drawing(follower, index, drawn[index], 1.0))
         else:
-            guess = _expected_poses(follower, ticks, index, previous, sources[previous])
-            is_apart = are_radiographs or abs(ticks[index] - ticks[previous]) > LONG_GAP
+            guess = _expected_poses(follower, frame_times, index, previous, sources[previous])
+            is_apart = are_radiographs or abs(frame_times[index] - frame_times[previous]) > LONG_GAP
             poor_run = [] if previous in complete else poor_run
             last, target = follower.found[previous].match, follower.target
             poor_run = _follow_frame(follower, index, guess, last, drawn[complete[0]], is_apart, poor_run)
@@ -122,13 +122,15 @@ def tracking_order(count: int, drawn: Sequence[int]) -> Iterator[tuple[int, int]
         yield from ((index, index - 1) for index in range(source + 1, last + 1))
 
 
-def _expected_poses(follower: Follower, ticks: Floats, index: int, previous: int, before: int) -> Floats:
+def _expected_poses(
+    follower: Follower, frame_times: Floats, index: int, previous: int, before: int
+) -> Floats:
     """Where their last velocities take the vertebrae. One that matches poorly moves like its neighbours."""
     now, then = follower.found[previous].match, follower.found[before].match
     known = np.flatnonzero(~matches_poorly(follower, now) & ~matches_poorly(follower, then))
     if previous == before or not len(known):
         return now.poses
-    ahead = (ticks[index] - ticks[previous]) / (ticks[previous] - ticks[before])
+    ahead = (frame_times[index] - frame_times[previous]) / (frame_times[previous] - frame_times[before])
     moves = [np.interp(range(len(now.poses)), known, move[known]) for move in (now.poses - then.poses).T]
     return np.asarray(now.poses + MOMENTUM * min(ahead, LONG_GAP) * np.transpose(moves))
 
@@ -150,30 +152,30 @@ def _follow_frame(
     found = follower.found[index] = find_nearby(frame, follower.target, guess, last.scale)
     # One poor frame may just be blurred, so the costly wide search waits for a second, if there is one.
     is_due = len(poor_run) % RETRY == 1 or index in (0, len(follower.frames) - 1)
-    if is_apart or (is_due and _is_in_trouble(follower, found.match)):
+    if is_apart or (is_due and _is_failing(follower, found.match)):
         wide = find_anywhere(frame, follower.target, drawn, last)
         if _is_better(follower, wide.match, found.match, is_apart):
             found = follower.found[index] = wide
             follow_again(follower, follower.target, index, reversed(poor_run))
-    is_in_trouble = _is_in_trouble(follower, found.match)
-    learn(follower, found.match)
+    is_failing = _is_failing(follower, found.match)
+    update_templates(follower, found.match)
     follower.usual = np.maximum(FORGETTING * follower.usual, found.match.correlations)
-    return [*poor_run, index] if is_in_trouble else []
+    return [*poor_run, index] if is_failing else []
 
 
 def _is_better(follower: Follower, wide: Match, nearby: Match, is_apart: bool) -> bool:
     """Whether to believe the wide search rather than the one nearby."""
     if is_apart:  # being near the last frame's place proves nothing, so the wide search's doubt counts too
-        return wide.worth > nearby.worth or not wide.correlations.any()
+        return wide.score > nearby.score or not wide.correlations.any()
     # It must match well, and not at the cost of vertebrae that matched well nearby.
     good = ~matches_poorly(follower, nearby)
     is_no_loss = (wide.correlations - nearby.correlations)[good].sum() >= -BETTER * good.sum()
     return bool(
-        wide.worth > nearby.worth + BETTER and matches_poorly(follower, wide).mean() <= 0.5 and is_no_loss
+        wide.score > nearby.score + BETTER and matches_poorly(follower, wide).mean() <= 0.5 and is_no_loss
     )
 
 
-def _is_in_trouble(follower: Follower, match: Match) -> bool:
+def _is_failing(follower: Follower, match: Match) -> bool:
     """Whether a vertebra matches poorly though nothing hides it, or all do."""
     poor = matches_poorly(follower, match)
     return bool(poor.all() or (poor & (match.in_view >= LEAST_SEEN)).any())

@@ -1,7 +1,7 @@
 """Lucas and Kanade's registration: normal equations for the small change of pose that aligns a patch.
 
 A patch is modelled as a gain times its template. Its parameters are x, y and angle, then the log of its
-scale, and last the log of a further stretch from endplate to endplate.
+scale, and last the log of a further elongation from endplate to endplate.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from spinefit.arrays import Floats
 from spinefit.tracking.motion.patches import PatchGrid, ratio, weighted_sum
 from spinefit.tracking.poses import rotations
 
-ANGLE, SCALE, STRETCH = 2, 3, 4
+ANGLE, SCALE, ELONGATION = 2, 3, 4
 
 
 def pose_slopes(templates: Floats, grid: PatchGrid) -> Floats:
@@ -20,8 +20,8 @@ def pose_slopes(templates: Floats, grid: PatchGrid) -> Floats:
     along_rows.imag[:, 1:-1] = (templates[:, 2:] - templates[:, :-2]) / (2 * grid.step)
     turns = np.exp(1j * grid.tilts).astype(np.complex64)[:, None, None]
     gradient = turns * along_rows
-    moment, stretch = gradient * grid.places.conj(), along_rows.imag * (grid.places * turns.conj()).imag
-    slopes = np.stack([gradient.real, gradient.imag, moment.imag, moment.real, stretch], axis=1)
+    moment, elongation = gradient * grid.places.conj(), along_rows.imag * (grid.places * turns.conj()).imag
+    slopes = np.stack([gradient.real, gradient.imag, moment.imag, moment.real, elongation], axis=1)
     return slopes.reshape(len(templates), 5, -1)
 
 
@@ -44,7 +44,7 @@ def normal_equations(
     σ² is the weighted mean of r², so a patch that fits badly counts for less.
     residuals, weights: (..., vertebrae, rows, columns). gains, angles: (..., vertebrae).
     products: the `slope_products`, which frames with the same templates share.
-    Returns (..., vertebrae, 4, 4) and (..., vertebrae, 4). The stretch is left free: endplates that tilt
+    Returns (..., vertebrae, 4, 4) and (..., vertebrae, 4). The elongation is left free: endplates that tilt
     out of the plane make a body look taller, and that must not pass for magnification.
     """
 
@@ -59,8 +59,8 @@ def normal_equations(
         *gains.shape, 5, 5
     )
     vector = -precisions * sum_over_places(slopes, weighted)
-    information, vector = leave_free(information, vector, slice(STRETCH), slice(STRETCH, None))
-    turn = rotations(angles, STRETCH)
+    information, vector = leave_free(information, vector, slice(ELONGATION), slice(ELONGATION, None))
+    turn = rotations(angles, ELONGATION)
     return turn @ information @ turn.mT, (turn @ vector[..., None])[..., 0]
 
 

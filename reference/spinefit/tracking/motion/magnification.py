@@ -7,7 +7,7 @@ from spinefit.tracking.motion.lucas_kanade import scale_equations
 from spinefit.tracking.motion.smoothing import smooth_robustly
 
 SIZE_BIAS = 0.15  # the error in a body's log size for each unit of change in the view
-SPACING_SPREAD = 0.012  # how far a joint's own motion changes the log distance between two vertebrae
+GAP_SPREAD = 0.012  # how far a joint's own motion changes the log distance between two vertebrae
 LEAST_CHANGE = np.array([0.004, 0.005])  # of the log scale, and of its difference between the spine's ends
 CLEAR = (
     1.5  # a change counts from this many standard errors below the greatest value to as many above the least
@@ -33,15 +33,15 @@ def find_magnification(
     size_weights = on_size / (1 + on_size * (SIZE_BIAS * view_change) ** 2)
     origin = np.average(sizes[reference], weights=size_weights[reference] + 1e-9)
     distances = np.abs(np.diff(to_complex(poses[..., :2]), axis=1)) + 1e-9
-    spacings = origin + np.log(distances / distances[reference])
-    spacing_weights = np.minimum(np.minimum(on_size[:, 1:], on_size[:, :-1]), SPACING_SPREAD**-2)
+    gaps = origin + np.log(distances / distances[reference])
+    gap_weights = np.minimum(np.minimum(on_size[:, 1:], on_size[:, :-1]), GAP_SPREAD**-2)
 
     along = np.linspace(-0.5, 0.5, poses.shape[1]) * (poses.shape[1] > 1)
     at = np.append(along, (along[1:] + along[:-1]) / 2)
     design = np.column_stack([np.ones(len(at)), at])
-    weighted = design.T * np.hstack([size_weights, spacing_weights])[:, None, :]
+    weighted = design.T * np.hstack([size_weights, gap_weights])[:, None, :]
     on_parts = weighted @ design + np.eye(2)  # which a frame with nothing in it leaves invertible
-    measured = np.linalg.solve(on_parts, weighted @ np.hstack([sizes, spacings])[..., None])[..., 0]
+    measured = np.linalg.solve(on_parts, weighted @ np.hstack([sizes, gaps])[..., None])[..., 0]
     parts = clear_changes(smooth_robustly(measured, on_parts, times), on_parts.diagonal(axis1=1, axis2=2))
     return np.asarray(parts[:, :1] + parts[:, 1:] * along)
 

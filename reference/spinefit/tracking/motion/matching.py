@@ -76,7 +76,7 @@ class Match:
     correlations: Floats
 
     @property
-    def worth(self) -> float:
+    def score(self) -> float:
         """About the mean correlation of what is in view, in which a missing vertebra counts as just missed.
 
         A sum would prefer a spine one level off to the true one, whenever an end of that has left the frame.
@@ -117,8 +117,8 @@ def best_shifts(scores: Floats) -> Ints:
         totals[level] += (along_rows[None] - bending[:, :, None]).max(axis=1)
     shifts, penalty = [], np.zeros(1)
     for total in totals[::-1]:
-        worth = total - penalty
-        row, column = divmod(int((worth >= worth.max() - TIED).argmax()), len(offsets))  # TRACK-CHAIN-TIES
+        net = total - penalty
+        row, column = divmod(int((net >= net.max() - TIED).argmax()), len(offsets))  # TRACK-CHAIN-TIES
         shifts.append((offsets[column], offsets[row]))
         penalty = bending[row][:, None] + bending[column]
     return np.array(shifts[::-1])

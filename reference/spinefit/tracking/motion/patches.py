@@ -121,7 +121,7 @@ def place_grid(poses: Floats, scale: float, places: Complexes) -> Complexes:
     return np.asarray(turns.astype(np.complex64) * places + centres.astype(np.complex64))
 
 
-def corners_of(places: Complexes) -> Complexes:
+def grid_corners(places: Complexes) -> Complexes:
     """The four corners of (..., rows, columns) places."""
     return places[..., :: max(places.shape[-2] - 1, 1), :: max(places.shape[-1] - 1, 1)]
 
@@ -134,7 +134,7 @@ def sample_detail(
     covered: where static edges hide the anatomy. sigma: of the high-pass filter, in steps.
     """
     seen = np.ones(z.shape, bool)
-    if not window.covers(corners_of(z), BORDER * step).all():
+    if not window.covers(grid_corners(z), BORDER * step).all():
         seen = window.covers(z, BORDER * step)
     if covered:
         seen &= ~covered.nearest(z)

@@ -33,7 +33,7 @@ from spinefit.tracking.motion.uncertainty import lasting_variances, measure_view
 from spinefit.tracking.motion.weighting import lasting_weights, misfit_weights, still_weights, tile_variances
 from spinefit.tracking.poses import rotations
 
-STEPS_A_RADIUS = 22
+STEPS_PER_RADIUS = 22
 MARGIN = 0.15  # how far beyond its bone a patch counts, in radii
 DETAIL = 2.0  # σ of the high-pass filter, in steps
 MOST_PASSES = 8
@@ -98,7 +98,7 @@ class Comparison:
 def register(followed: Followed, bones: Sequence[Bone], radius: float, times: Floats) -> Registered:
     """Align all frames, pass after pass, until they settle."""
     poses, log_scales, reference = followed.poses, np.log(followed.scales)[:, None], followed.reference
-    grid = patch_grid(bones, poses[reference], radius, radius / STEPS_A_RADIUS, MARGIN)
+    grid = patch_grid(bones, poses[reference], radius, radius / STEPS_PER_RADIUS, MARGIN)
     stretches, spread = frame_stretches(len(poses)), joint_spread(len(bones), radius)
     appearance = _first_appearance(followed, grid, stretches, radius)
 
@@ -213,7 +213,7 @@ def _compare_frames(
 def _calibrated(
     compared: Comparison, poses: Floats, followed: Followed, radius: float
 ) -> tuple[Floats, Floats]:
-    """The frames' normal equations at their true worth, with each coarse pose as one more measurement.
+    """The frames' normal equations over their redundancy, with each coarse pose as one more measurement.
 
     That holds a vertebra which was drawn or found, but is not familiar.
     """

@@ -97,8 +97,8 @@ def _grow_spines(maps: Floats, links: Complexes, rotations: Complexes) -> tuple[
         inside = (x >= 0) & (x < columns) & (y >= 0) & (y < rows)
         found = maps[level, options, y.clip(0, rows - 1), x.clip(0, columns - 1)]
         found = np.where(inside, found, OUTSIDE * seed_scores[growing, None])
-        worth = np.maximum(found, HIDDEN) - costs
-        chosen = np.arange(len(worth)), worth.argmax(axis=1)
+        net = np.maximum(found, HIDDEN) - costs
+        chosen = np.arange(len(net)), net.argmax(axis=1)
         turns[growing, level], places[growing, level] = options[chosen], (x + 1j * y)[chosen]
-        scores[growing] += worth[chosen]
+        scores[growing] += net[chosen]
     return places, turns, scores / count

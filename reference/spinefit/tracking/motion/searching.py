@@ -6,9 +6,9 @@ import numpy as np
 
 from spinefit.arrays import Floats, Image
 from spinefit.tracking.motion.matching import REACH, Match, Target, match_at, refine, search_nearby
-from spinefit.tracking.motion.patches import corners_of, place_grid
+from spinefit.tracking.motion.patches import grid_corners, place_grid
 from spinefit.tracking.motion.relocating import locate_spine
-from spinefit.tracking.profiles import STEPS_A_RADIUS
+from spinefit.tracking.profiles import STEPS_PER_RADIUS
 from spinefit.tracking.windows import Window, cut_window
 
 WIDE_REACH = 150  # of the wide search, in steps
@@ -29,8 +29,8 @@ class Found:
 
 def _cut(frame: Image, target: Target, poses: Floats, scale: float, reach: float) -> Window:
     """The patches with `reach` steps all round, as fine as the profiles will need them."""
-    corners = place_grid(poses, scale, corners_of(target.grid.places))
-    return cut_window(frame, corners, reach * target.grid.step, target.radius / STEPS_A_RADIUS)
+    corners = place_grid(poses, scale, grid_corners(target.grid.places))
+    return cut_window(frame, corners, reach * target.grid.step, target.radius / STEPS_PER_RADIUS)
 
 
 def find_nearby(frame: Image, target: Target, guess: Floats, scale: float) -> Found:
@@ -58,12 +58,12 @@ def rank_spines(frame: Image, target: Target, drawn: Floats, guess: Match) -> li
     whole = _cut(frame, target, guess.poses, guess.scale, WIDE_REACH).shrunk(target.grid.step)
     spines = locate_spine(whole, target, drawn, float(np.mean(guess.poses[:, 2] - drawn[:, 2])), guess.scale)
     candidates = [find_at(frame, target, poses, guess.scale) for poses in spines]
-    return sorted(candidates, key=lambda found: -found.match.worth)
+    return sorted(candidates, key=lambda found: -found.match.score)
 
 
 def find_anywhere(frame: Image, target: Target, drawn: Floats, guess: Match) -> Found:
     """The best of `rank_spines`. If another place fits about as well, nothing matches."""
     best, *rivals = rank_spines(frame, target, drawn, guess)
-    if any(best.match.worth - rival.match.worth < CLEAR_LEAD for rival in rivals):
+    if any(best.match.score - rival.match.score < CLEAR_LEAD for rival in rivals):
         return replace(best, match=replace(best.match, correlations=np.zeros(len(drawn))))
     return best

@@ -8,7 +8,7 @@ from spinefit.arrays import Floats
 from spinefit.tracking.motion.banded import solve_banded
 from spinefit.tracking.motion.joints import evidence_on_joints, find_pivots, pose_jacobian, to_joints
 
-FREEDOM = 2.0  # of the Student's t prior on accelerations, whose heavy tails keep a sudden slip
+DEGREES_OF_FREEDOM = 2.0  # of the Student's t prior on accelerations, whose heavy tails keep a sudden slip
 ROUNDS = 10
 PAIRS = tuple(combinations_with_replacement(range(3), 2))  # among the three frames of an acceleration
 LEAST_SCALE = 1e-3  # of the prior's variance, as a share of the noise's
@@ -68,13 +68,13 @@ def smooth_robustly(measured: Floats, information: Floats, times: Floats | None 
     noise = 1 / np.median(np.diagonal(information, axis1=1, axis2=2), axis=0)
     squares = accelerations(measured, stencils) ** 2
     scale = np.median(squares, axis=0) + noise
-    weights = (FREEDOM + 1) / (FREEDOM + squares / scale)
+    weights = (DEGREES_OF_FREEDOM + 1) / (DEGREES_OF_FREEDOM + squares / scale)
     for _ in range(ROUNDS):
         smoothed, variances = smooth_series(measured, information, weights / scale, times)
         squares = accelerations(smoothed, stencils) ** 2
         determined = (1 - weights / scale * variances).clip(1e-9)  # the share that the frames fix
         scale = (weights * squares).sum(axis=0) / determined.sum(axis=0) + LEAST_SCALE * noise
-        weights = (FREEDOM + determined) / (FREEDOM + squares / scale)
+        weights = (DEGREES_OF_FREEDOM + determined) / (DEGREES_OF_FREEDOM + squares / scale)
     return smoothed
 
 

@@ -16,7 +16,7 @@ from spinefit.tracking.windows import Window, cut_window
 
 SAMPLED_FRAMES = 12
 LEAST_FRAMES = 6  # in fewer, a faint edge may look still by chance
-STEPS_A_RADIUS = 16
+STEPS_PER_RADIUS = 16
 REACH = 7  # how far round the drawn vertebrae to look, in radii
 DETAIL = 1.2  # σ of the filters, in steps
 STRONG = 2.5  # how many times the strength of the bone's edges makes an edge strong
@@ -42,7 +42,7 @@ def find_static_edges(
 ) -> StaticEdges:
     """bodies: for each vertebra, places on its body in the frame with the index `drawn`."""
     others = {part * len(frames) // SAMPLED_FRAMES for part in range(SAMPLED_FRAMES)} - {drawn}
-    step, places = radius / STEPS_A_RADIUS, np.concatenate(bodies)
+    step, places = radius / STEPS_PER_RADIUS, np.concatenate(bodies)
     windows = [cut_window(frames[index], places, REACH * radius, step) for index in (drawn, *sorted(others))]
     if len({window.cells.shape for window in windows}) > 1:  # separate radiographs have nothing in common
         return StaticEdges()
