@@ -12,7 +12,7 @@ from spinefit.errors import InputError
 Instance = TypeVar("Instance")
 Shape = tuple[Any, ...]  # each axis is a length, or a word that names any length; a first `...` is any axes
 
-FARTHEST = 1e9  # pixels; squares and products of coordinates stay far from overflow
+FARTHEST = 1e9  # the largest coordinate in pixels, whose squares and products stay far from overflow
 
 
 def checked_type(value: object, kind: type[Instance], name: str) -> Instance:

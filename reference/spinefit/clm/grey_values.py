@@ -8,7 +8,7 @@ from spinefit.geometry.resampling import box_sums, integral_image
 WHITE = 4095
 FLAT = 1e-7  # a range below this share of the largest magnitude is rounding noise
 HALF = 0.5 + 1e-6  # so that an exact half rounds up at every brightness scale
-GREYS_PER_DEVIATION = 512
+GREYS_PER_DEVIATION = 512  # the local standard deviation once contrast is evened out
 LEAST_DEVIATION = 16  # grey values; it keeps the noise of an empty region from being magnified
 
 

@@ -35,9 +35,10 @@ class Stage:
     shape_constraint: bool = True
     r_t: float = 1.5  # r_t and k_r steer Algorithm 1
     k_r: float = 0.7
-    windows: tuple[float, ...] = (6.0, 4.0, 3.0, 2.0)  # these three steer the posterior estimator
-    vote_doubt: float = 1.0
-    residual: float = 0.5
+    # The next three steer the posterior estimator.
+    windows: tuple[float, ...] = (6.0, 4.0, 3.0, 2.0)  # σ of the windows on the votes, in turn
+    vote_doubt: float = 1.0  # the factor on the covariance of a site's votes
+    residual: float = 0.5  # the deviation of a point from the shape model
     # The rest are ours, and the paper's way is their default.
     splitter: Splitter = "best"
     n_sites: int = 0  # places along an outline that are voted for; 0 for its own points

@@ -12,7 +12,7 @@ from spinefit.clm.haar import feature_offsets, haar_kinds, response_maps
 from spinefit.clm.stage import Stage
 from spinefit.forest.trees import MAX_OFFSET, MAX_PACKED_NODES, Forests, WalkTable, pack, walk
 
-MAX_FRAME_PIXELS = 2_000_000
+MAX_FRAME_PIXELS = 2_000_000  # in one reference image, so that its response maps fit in memory
 _WALKERS_PER_GROUP = 28_000  # enough to hide numpy's call overhead, and few enough to stay in cache
 
 

@@ -14,7 +14,7 @@ from spinefit.geometry.similarity import Similarity
 
 GAUSSIAN_REACH = 3  # standard deviations
 _PIXELS_PER_BATCH = 50_000  # of reference images whose response maps are made together
-_CELLS_PER_BATCH = 200_000
+_CELLS_PER_BATCH = 200_000  # of Gaussians that are evaluated together
 
 
 @dataclass(frozen=True)

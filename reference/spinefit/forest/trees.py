@@ -9,8 +9,8 @@ from spinefit.arrays import Bools, Floats, Ints
 
 MAX_PACKED_NODES = 2**21 - 1
 MAX_OFFSET = 2**26  # the largest feature offset that fits a 64-bit word beside that many nodes
-_VALUE_BITS = 16
-_STEPS_BETWEEN_SWEEPS = 3
+_VALUE_BITS = 16  # of a feature's value
+_STEPS_BETWEEN_SWEEPS = 3  # a sweep drops the walkers that have reached a leaf
 _WORTH_SWEEPING = 0.65  # finished walkers are dropped once fewer than this share move
 
 

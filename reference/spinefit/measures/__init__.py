@@ -1,1 +1,1 @@
-"""What users measure on outlines: morphometry and kinematics."""
+"""What users measure on outlines: heights, grades, motion and agreement; and checks of annotations."""

@@ -14,7 +14,7 @@ from spinefit.arrays import Bools, Floats, Ints
 from spinefit.measures.unknowns import divided, quantile_of_known
 from spinefit.random import Purpose, derive, integers
 
-RESAMPLES = 1000
+RESAMPLES = 1000  # of the bootstrap
 LEAST_PATIENTS = 10  # with fewer, a bootstrap interval is much too narrow, and none is given
 LEAST_FRACTURES = 10  # likewise, for the interval of a kappa
 NORMAL_95 = 1.96  # standard deviations, which hold 95% of a normal distribution

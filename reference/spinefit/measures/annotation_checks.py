@@ -16,10 +16,8 @@ from spinefit.measures.medians import median_point, quick_median
 from spinefit.measures.tangles import FEW_POINTS, is_tangled, swapped_pair, without_overshoot
 
 PLACEHOLDERS = (0, -1 - 1j)  # what programs write for a point that is missing
-MAX_OVERHANG = (
-    0.5,
-    1,
-)  # of a vertebra's radius: past the image's sides, and where its top or bottom cuts the spine
+# How far an outline may reach past the image's sides, and past its top or bottom, in its own radii.
+MAX_OVERHANG = (0.5, 1)
 MAX_OBJECT_OVERHANG = (0.05, 0.05)  # the same for landmarks that are no spine, which span much of their image
 MAX_DETOUR = 0.7  # of the radius: how much longer an outline may get by passing a point that is no corner
 MAX_DEPTH_RATIO = 1.7  # of one endplate's length to the other's, and of a vertebra's to its neighbours'
@@ -112,15 +110,12 @@ def _misplaced_points(
     for images, levels, numbers, outlines in _outlines_by_length(z, layout, sound):
         rows, columns = sizes[images, :1], sizes[images, 1:]
         radii = np.where(np.isnan(rows), np.nan, _robust_radii(outlines)[:, None])
-        outside = _beyond(outlines.real, columns, 1 + across * radii) | _beyond(
-            outlines.imag, rows, 1 + down * radii
-        )
+        outside = _beyond(outlines.real, columns, 1 + across * radii)
+        outside |= _beyond(outlines.imag, rows, 1 + down * radii)
         missing = np.isin(outlines, PLACEHOLDERS)
         for row in np.flatnonzero((outside | missing).any(axis=1)):
             wrong = numbers[row, missing[row] if missing[row].any() else outside[row]].tolist()
-            listed = ", ".join(map(str, wrong[:6])) + (
-                f" and {len(wrong) - 6} more" if len(wrong) > 6 else ""
-            )
+            listed = ", ".join(map(str, wrong[:6])) + f" and {len(wrong) - 6} more" * (len(wrong) > 6)
             if missing[row].any():
                 cause = f"points that look like placeholders for missing ones: {listed}"
             else:

@@ -20,7 +20,8 @@ class CollapseBands(NamedTuple):
 
 BANDS = CollapseBands()
 LEAST_SPREADS = 2.0  # the limit of grade 1 is at least this many of the normal wedge spreads
-BORDERLINE_LOSS, BORDERLINE_SPREADS = 0.15, 3.0
+BORDERLINE_LOSS = 0.15  # the least loss of height of a borderline deformity,
+BORDERLINE_SPREADS = 3.0  # which must also be this many of its normal spreads
 LEAST_HOLLOW = 0.125  # how far the middle of a biconcavity lies under its back
 
 

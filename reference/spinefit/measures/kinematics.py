@@ -123,7 +123,7 @@ def measure_motion(
 
 
 def _segment(points: Floats, layout: Layout, unusable: Bools, angle_errors: Floats) -> Segment | None:
-    """TRACK-SEGMENT."""
+    """TRACK-SEGMENT: the angle between the top and the bottom vertebra that any frame has."""
     tracked = np.flatnonzero(layout.present(points).any(axis=0)).tolist()
     if len(tracked) < 2:
         return None

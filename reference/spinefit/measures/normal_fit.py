@@ -9,7 +9,7 @@ from spinefit.measures.unknowns import quantile_of_known, robust_deviation
 
 MOST_OFFSET = 0.035  # of a ratio's normal value; unfractured vertebrae vary by about this much
 BETWEEN_PATIENTS = 0.03  # the least standard deviation assumed of an image's median ratio
-STANDARD_ERRORS = 3.0
+STANDARD_ERRORS = 3.0  # an offset counts only beyond this many
 
 
 def ratio_offsets(heights: Floats, normals: Normals) -> dict[str, float]:

@@ -10,7 +10,7 @@ from spinefit.measures.unknowns import divided, mean_of_known
 
 # Hpp is the posterior height that the neighbours predict.
 RATIOS = ("Ha/Hp", "Hm/Hp", "Hp/above", "Hp/below", "Ha/Hpp", "Hm/Hpp", "Hp/Hpp")
-ABNORMAL_DEVIATIONS, SEVERE_DEVIATIONS = 3.0, 4.0
+ABNORMAL_DEVIATIONS, SEVERE_DEVIATIONS = 3.0, 4.0  # standard deviations under a ratio's normal value
 
 
 def genant_rule(heights: Floats) -> Grading:

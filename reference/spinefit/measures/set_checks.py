@@ -8,7 +8,7 @@ from spinefit.layout import Layout
 from spinefit.measures.annotation_checks import AnnotationWarning
 from spinefit.measures.medians import median_point
 
-FEWEST_TO_COMPARE = 3
+FEWEST_TO_COMPARE = 3  # images
 MAX_TURN = np.radians(60)  # of a whole spine, against most others
 FAR_SIGMAS = 3.0  # a point this far from its usual place may have been swapped with another
 STRAY_SIGMAS, STRAY_SHARE = 8.0, 0.4  # it is astray if it is this far, and by this share of the shape's size

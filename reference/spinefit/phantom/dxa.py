@@ -24,7 +24,7 @@ from spinefit.random import Keys, Purpose, derive, symmetric
 LEVELS = COLUMN[2:-2]
 CLICK_ERROR = 0.04  # standard deviation, as a share of the distance between vertebrae
 MARGIN_MM = (45, 40), (70, 40)  # in front and above; behind and below
-BLUR_MM = 1.0
+BLUR_MM = 1.0  # of a bone's edge
 
 
 @dataclass(frozen=True)

@@ -24,13 +24,14 @@ from spinefit.phantom.painting import (
 from spinefit.random import Keys, Purpose, derive, normal, permutation, symmetric, uniform
 
 LEVELS = ("L1", "L2", "L3", "L4", "L5")
-N_POINTS = 43
+N_POINTS = 43  # on each outline
 PERIOD = 75  # frames that a bend takes, at the least
 SLIDE_MM, SUDDEN_TURN_DEG = 2.0, 3.0  # each within two frames
-Poses = Sequence[Sequence[Similarity]]  # by frame and body
 BLUR_MM, SMEAR_MM = 0.5, 2.0  # of a sharp frame, and of one in which the patient jerked
 NOISE = 0.035  # as a share of the brightness, at a density of 0
 MARGIN_MM = (30, 20), (55, 20)  # in front and above; behind and below
+
+Poses = Sequence[Sequence[Similarity]]  # by frame and body
 
 
 @dataclass(frozen=True)

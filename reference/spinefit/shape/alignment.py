@@ -7,7 +7,7 @@ from spinefit.errors import InputError
 from spinefit.geometry.similarity import fit_similarities
 
 MAX_ROUNDS = 100
-SETTLED = 1e-13
+SETTLED = 1e-13  # alignment ends once the mean, whose norm is 1, moves by less
 
 
 def align_to(mean: Floats, shapes: Floats) -> Floats:

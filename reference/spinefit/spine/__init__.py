@@ -1,1 +1,1 @@
-"""A model a vertebra: presets, training, the search, fusion and calibration."""
+"""Whole models of a spine: their examples, settings, training, fitting and storage."""

@@ -32,9 +32,10 @@ from spinefit.tracking.pooled_votes import SteadiedFrames, move_by_votes, steady
 from spinefit.tracking.track import Track
 
 TRIED_FRAMES = 5  # without clicks, the spine is looked for in this many, and the surest fit is kept
+PERTURBATIONS = np.linspace(-1, 1, 4)  # of the votes' scale and angle, as shares of those in training
 LEAST_SURE = 2  # how many fits must be sure of the same count of levels
 SAME_VERTEBRA = 0.5  # the pooled outline may lie this many radii from the one that was tracked
-PERTURBATIONS = np.linspace(-1, 1, 4)  # of the votes' scale and angle, as shares of those in training
+# The cause for doubt when it lies further.
 MOVED_AWAY = "the fits of one frame and of all frames disagree"
 # A vertebra gets the first cause that applies, so with one of these it has passed the test of the count.
 AFTER_COUNT = ("", *list(Cause)[list(Cause).index(Cause.COUNT) + 1 :])
@@ -119,12 +120,13 @@ def _is_sure_of_count(fit: SpineFit) -> bool:
 
 
 def _rank_of_fit(model: SpineModel, fit: SpineFit, all_fits: Iterable[SpineFit]) -> tuple[float, ...]:
-    """Whether it doubts its count, how many fits put the spine elsewhere, its flags, its expected error."""
+    """A key that sorts the surest fit first.
+
+    In turn: whether it doubts its count, how many fits put the spine elsewhere, its flags, and its errors.
+    """
     elsewhere = sum(_lies_elsewhere(model, fit, other.points) for other in all_fits)
-    sound, errors = (
-        sum(not level.flagged for level in fit.levels),
-        [level.expected_error for level in fit.levels],
-    )
+    sound = sum(not level.flagged for level in fit.levels)
+    errors = [level.expected_error for level in fit.levels]
     return not _is_sure_of_count(fit), elsewhere, -sound, float(np.nansum(errors))
 
 
@@ -160,7 +162,8 @@ def _vote(
 ) -> tuple[Track, dict[str, str]]:
     """The track with the shapes that all frames give, and the doubts about those.
 
-    The mean of the steadied frames has little noise, so its fit is the best start, and the best judge.
+    The mean of the steadied frames has little noise, so the votes start from its fit, which also gives
+    the flags.
     """
     layout, tracked, searches = model.layout, track.points[reference], list[tuple[Image, Search]]()
     pooled = fit(steadied.mean, clicks, trace=lambda *traced: searches.append(traced))
@@ -197,7 +200,7 @@ def _pooled_votes(
 ) -> Floats:
     """Each of a vertebra's n points' votes at its (n, ...) places, from the last stage's forests on all runs.
 
-    Each view is turned and scaled a little, so that it reaches other leaves. All views have an equal say.
+    Each view is turned and scaled a little, so that it reaches other leaves. All views weigh the same.
     """
     layout, stage, z = model.layout, last.voters.stage, to_complex(to_searched(to_points(places)))
     covered = voted_for(level, layout, model.settings)

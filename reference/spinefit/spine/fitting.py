@@ -24,11 +24,9 @@ from spinefit.spine.posterior.batches import batch_levels
 from spinefit.spine.posterior.starting import start_poses
 from spinefit.spine.search import Search, levels_to_fit
 
-LARGE_IMAGE, SMALL_IMAGE = (
-    4_000_000,
-    250_000,
-)  # pixels: a large image is shrunk, but to no less than a small one
-OVERSAMPLING = 1.5  # pixels that are kept for each of the finest frame's
+LARGE_IMAGE = 4_000_000  # an image of this many pixels is shrunk before the search,
+SMALL_IMAGE = 250_000  # but to no fewer than these
+OVERSAMPLING = 1.5  # the shrunk image keeps this many pixels across each pixel of the finest reference frame
 
 Trace = Callable[[Image, Search], None]  # receives the image as it was searched, and that search
 

@@ -31,11 +31,8 @@ def format_1_settings(model: SpineModel) -> dict[str, Any] | None:
     later: list[tuple[Any, Any, tuple[str, ...]]] = [(plain, Settings(()), LATER_SETTINGS)]
     later += [(table, Stage(), LATER_STAGE_SETTINGS) for table in (*plain["stages"], plain["finder"])]
     unused = [table.pop(name) == asdict(defaults)[name] for table, defaults, names in later for name in names]
-    return (
-        plain
-        if all(unused) and settings.combiner != "joint" and not (model.chain or model.calibration)
-        else None
-    )
+    needs_format_2 = not all(unused) or settings.combiner == "joint" or model.chain or model.calibration
+    return None if needs_format_2 else plain
 
 
 def upgrade_finder(settings: Settings) -> Settings:

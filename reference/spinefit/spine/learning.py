@@ -82,10 +82,8 @@ def outlines_for(examples: Examples, owner: int, settings: Settings) -> tuple[Fl
 
 def plan_stages(examples: Examples, owner: int, settings: Settings, seed: int) -> Iterator[StageTrainingSet]:
     """Each stage's views of the owner's outlines."""
-    (mean, size, shapes, rows), layout = (
-        outlines_for(examples, owner, settings),
-        examples.layout.part((owner,)),
-    )
+    mean, size, shapes, rows = outlines_for(examples, owner, settings)
+    layout = examples.layout.part((owner,))
     for index, stage in enumerate(settings.stages):
         label, sites = (owner, index), voting_sites(len(mean), stage)
         if stage.fracture_rate and layout.is_spine:

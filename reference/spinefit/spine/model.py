@@ -57,7 +57,7 @@ class Chain:
 class Calibration:
     """What fits of held-back patients showed about errors, in units of a vertebra's RMS radius."""
 
-    # (2, features + 1), for overlapping fits and for a lone one: the features' weights, then a constant
+    # (2, features + 1), for a vertebra with several fits and with one: the features' weights, then a constant
     error: Floats  # in the log error of a fit that has not failed
     risk: Floats  # two such arrays for the log odds of failure: if clicks confirm the fit, and if not
     failure: float  # the error above which a fit has failed

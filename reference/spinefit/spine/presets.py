@@ -18,9 +18,9 @@ from spinefit.spine.settings import LEVEL_FINDER, MAX_STAGES, Settings, with_ove
 USUAL_OUTLINES = 200  # a budget's samples are for a training set of this many vertebrae
 GROWTH = 0.6  # the power of their number that the samples grow with,
 GROWTH_LIMITS = (0.5, 4.0)  # within these factors
-MOST_SAMPLES = 32_000
-FEW_POINTS = 8  # on an outline
+FEW_POINTS = 8  # an outline of no more points gets the settings of `_for_few_points`
 FEW_POINTS_TREES = 8
+FEW_POINTS_MOST_SAMPLES = 32_000
 FEW_POINTS_REACH = 8  # the d_search of every stage but the first
 FEW_POINTS_LAST_WEIGHT = 30.0  # of the last stage's votes, when fractures are weighed
 
@@ -181,14 +181,14 @@ def _vertebra_stages(summary: TrainingSummary, budget: PresetBudget, growth: flo
 
 
 def _for_few_points(number: int, stage: Stage, n_points: int, budget: PresetBudget) -> Stage:
-    """Such an outline is voted for between its points too, and can afford more trees and more weighing."""
+    """Such an outline is voted for between its points too, with more trees and a higher fracture weight."""
     return replace(
         stage,
         n_sites=n_points * -(-(stage.n_sites or 12) // n_points),
         vote_doubt=3 * stage.vote_doubt,  # places between two points share those points' errors
         n_trees=FEW_POINTS_TREES,
         d_search=FEW_POINTS_REACH if number else stage.d_search,
-        n_samples=min(int(budget.few_points_growth * stage.n_samples), MOST_SAMPLES),
+        n_samples=min(int(budget.few_points_growth * stage.n_samples), FEW_POINTS_MOST_SAMPLES),
         n_poses=int(budget.few_points_growth * stage.n_poses),
         fracture_weight=1.5 * stage.fracture_weight or FEW_POINTS_LAST_WEIGHT,
     )

@@ -12,15 +12,8 @@ from spinefit.geometry.similarity import fit_similarities
 from spinefit.spine.examples import mirrored
 from spinefit.spine.model import SpineModel
 from spinefit.spine.posterior.batches import Poses, batch_levels
-from spinefit.spine.posterior.estimator import (
-    Measurement,
-    Symmetric,
-    instance,
-    most_probable,
-)
-from spinefit.spine.posterior.fractures import (
-    Diagnosis,
-)
+from spinefit.spine.posterior.estimator import Measurement, Symmetric, instance, most_probable
+from spinefit.spine.posterior.fractures import Diagnosis
 from spinefit.spine.posterior.steps import (
     Estimate,
     SearchTask,
@@ -32,7 +25,7 @@ from spinefit.spine.posterior.steps import (
 )
 
 FREE_ERROR = 0.3  # how far a free point may lie from where it was, in radii, before votes are cast
-REFIT_STAGES = 2
+REFIT_STAGES = 2  # only the last of a model's stages run, since the outline is already near
 
 
 def refit_vertebra(

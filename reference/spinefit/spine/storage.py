@@ -131,10 +131,8 @@ def _read_level(arrays: Arrays, level: int, layout: Layout, settings: Settings) 
     covered, name = covered_by(level, layout, settings), f"level{level}/"
     n = len(layout.indices(covered))
     variances = _read(arrays, name + "variances", "f", (-1,))
-    mean, modes = (
-        _read(arrays, name + "mean", "f", (n, 2)),
-        _read(arrays, name + "modes", "f", (2 * n, len(variances))),
-    )
+    mean = _read(arrays, name + "mean", "f", (n, 2))
+    modes = _read(arrays, name + "modes", "f", (2 * n, len(variances)))
     click_error = float(_read(arrays, name + "click_error", "f", ()))
     _require((variances > SMALLEST).all() and click_error > 1e-6 and np.ptp(mean, axis=0).max() > 1e-6, name)
     _require(np.abs(modes).max(initial=0) <= 1 + 1e-6, name + "modes")

@@ -25,7 +25,7 @@ from spinefit.spine.model import SpineModel
 from spinefit.spine.presets import choose_settings
 from spinefit.spine.settings import Settings, checked_settings
 
-MIN_IMAGES = 3
+MIN_IMAGES = 3  # that have a level and its neighbours
 HELD_BACK_SHARE = 4  # one patient in this many
 
 

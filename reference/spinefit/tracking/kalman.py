@@ -37,10 +37,8 @@ def kalman_filter(measured: Floats, seen: Bools, process_noise: float) -> Filter
             gain = covariance[:, :1] / (covariance[0, 0] + 1)
             state, covariance = state + gain * (value - state[0]), covariance - gain * covariance[0]
         history.append((*before, state, covariance))
-        state, covariance = (
-            TRANSITION @ state,
-            TRANSITION @ covariance @ TRANSITION.T + process_noise * UNIT_PROCESS_NOISE,
-        )
+        state = TRANSITION @ state
+        covariance = TRANSITION @ covariance @ TRANSITION.T + process_noise * UNIT_PROCESS_NOISE
     return Filtered(*map(np.array, zip(*history, strict=True)))
 
 

@@ -15,7 +15,7 @@ from spinefit.tracking.windows import Window
 
 WAVES = 8  # the most waves round the outline that a synthetic mode has
 WAVE_SIZE = 0.03  # standard deviation of all synthetic modes together, in radii
-VARIANCE_KEPT = 0.99
+VARIANCE_KEPT = 0.99  # the share that the shape model's modes explain
 SHIFTS = (-3, -1.5, 0, 1.5, 3)  # steps along the contour at which an image gives extra profiles
 
 

@@ -22,8 +22,8 @@ from spinefit.tracking.profiles import (
 from spinefit.tracking.track import VoteTally
 from spinefit.tracking.windows import Window
 
-RANGES = 7  # the same for any clip, so that the votes grow only linearly with its length
-REACH = 5  # in steps
+RANGES = 7  # of frames; the same for any clip, so that the votes grow only linearly with its length
+REACH = 5  # how many steps a landmark may move in one iteration
 MOST_ITERATIONS = 8
 NO_MOVE_BONUS = 10.0  # taken off the cost of staying, so that only an implausible edge moves
 COST_RESOLUTION = 16  # trees test whole numbers, so costs are multiplied by this and rounded

@@ -22,7 +22,7 @@ ROWS_AT_ONCE = 64  # so that a large radiograph needs little memory
 DISPLACEMENTS = np.arange(-12, 13) / 2  # along a landmark's normal, in cells of the votes' accumulators
 SIDEWAYS = np.arange(-3, 4)  # the cells along the contour whose votes count for a displacement
 WINDOW, SIDEWAYS_WINDOW = 3.0, 2.0  # σ of the weights on those two, in cells
-SCATTERED = 2.0  # votes with this variance, in cells², move a landmark half way: its fit may know better
+SCATTERED = 2.0  # votes with this variance, in cells², are unsure, and move a landmark only half way
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from spinefit.tracking.windows import Window
 STEPS_PER_RADIUS = 32  # at the finest resolution
 HALF_LENGTH = 6  # k: samples on either side of a landmark
 SIDEWAYS = (-1.5, 0, 1.5)  # a profile is the mean of three parallel lines, this many steps apart
-SHRINKAGE = 0.5
+SHRINKAGE = 0.5  # the share of a profile's covariance that a multiple of the identity replaces
 LEAST_VARIANCE = 1e-4  # of an element of a normalised profile
 TIED = 1e-9  # costs this close count as equal
 

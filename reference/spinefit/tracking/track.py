@@ -10,7 +10,7 @@ from spinefit.layout import Facing, Layout
 from spinefit.tracking.poses import place
 
 METHODS = ("otrf", "kalman", "asm")
-RADIOGRAPHS = 5  # so few frames are taken for separate exposures, with any motion between them
+RADIOGRAPHS = 5  # up to this many frames are taken for separate exposures, with any motion between them
 
 
 @dataclass(frozen=True)

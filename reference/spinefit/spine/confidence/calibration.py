@@ -16,26 +16,26 @@ from spinefit.spine.confidence.quality import (
 )
 from spinefit.spine.model import Calibration
 
-FLAGGED_RISK = 0.15
+FLAGGED_RISK = 0.15  # a vertebra is flagged above this probability of failure
 LEAST_SUPPORT = 0.35  # a whole fit with less normalised support is flagged, whatever its risk
 CLEAR_GAIN = 0.1  # the least normalised support by which a mirrored or inverted image must win
 FAILURE_MEDIANS = 3.0  # a fit has failed if its error is this many times the median,
 LEAST_FAILURE = 0.1  # and, for a vertebra, this share of its RMS radius: about 2 mm in the lumbar spine
-UNUSUAL = 3.0  # standard deviations under the usual support, for one vertebra
+UNUSUAL = 3.0  # a support this many standard deviations from its mean is not taken for chance
 UNCONFIRMED_WEIGHT = 0.01  # of other fits, when the risk after agreeing clicks is learnt
 SLIPPED_WEIGHT = 0.3  # clicks that agree with the fit have slipped far less often in use than in the holdout
-RIDGE = 1.0
+RIDGE = 1.0  # the penalty on the squared weights of the standardised features
 CONFIRMED_RIDGE = 4.0  # so few fits fail after agreeing clicks that the weights would follow chance
 
 
 class Trial(IntEnum):
     """The ways in which a held-back patient is fitted."""
 
-    SOUND = 0
-    SLIPPED = 1
-    SLIPPED_FAR = 2
+    SOUND = 0  # from the clicks as they are
+    SLIPPED = 1  # each click moved at random
+    SLIPPED_FAR = 2  # the same, but further
     STRAY = 3  # all clicks beside the spine
-    FRACTURED = 4
+    FRACTURED = 4  # with a synthetic fracture
     MIRRORED = 5
 
 
@@ -74,7 +74,7 @@ def calibrate(
     failed |= stray & ~failed.any()  # the regression needs some failures, so these stand in
 
     risk, error = _regress_risk_and_error(quality, errors, trials, failed)
-    near = failed & ~stray  # a fit off the spine is told by its support, and its error means nothing
+    near = failed & ~stray  # low support flags a fit off the spine, and its error means nothing
 
     supports = log_support(quality)
     scale = (
@@ -171,10 +171,8 @@ def _regress(
     used = np.ones(N_QUALITY_FEATURES + 1, bool)
     while True:
         design = np.column_stack([(quality - centre) / spread, np.ones(len(quality))]) * used
-        penalty, weights = (
-            np.append(np.full(N_QUALITY_FEATURES, ridge), 1e-3),
-            np.zeros(N_QUALITY_FEATURES + 1),
-        )
+        penalty = np.append(np.full(N_QUALITY_FEATURES, ridge), 1e-3)
+        weights = np.zeros(N_QUALITY_FEATURES + 1)
         for _ in range(25 if logistic else 1):
             fitted = _logistic(design @ weights) if logistic else design @ weights
             slopes = fitted * (1 - fitted) if logistic else np.ones(len(fitted))

@@ -19,12 +19,15 @@ LEAST_SIDE = 5  # pixels across an outline
 SURROUNDINGS = 0.1  # of a point, in RMS radii: if the image is blank that far, the point is a guess
 FARTHEST_CLICK = 1.25  # from the fitted centre, in RMS radii
 UPSIDE_DOWN = 2.1  # radians from the usual angle: a spine that merely lies on its side is within it
-SKIPPING = (1.6, 1.25)  # a gap between clicks, and between their fits, over what other gaps suggest
+# A vertebra seems skipped if a gap between two clicks, and that between their fits, are these many times
+# what the other gaps suggest.
+SKIPPING = (1.6, 1.25)
 LEAST_MARGIN = 0.6  # of a detected chain of centres over any other
 LEAST_FILL_MARGIN = 0.3  # the same, when clicks name the levels
-USUAL_NAMING, NAMING_WEIGHT = 0.35, 2.0
-MISNAMED = (0.1, -0.35)  # the evidence for clicks' names is under these: by the image, and with its framing
-AMBIGUOUS = (-2.1, 0.7)  # log odds of a fracture
+USUAL_NAMING = 0.35  # the `naming_evidence` of the image at which LEAST_MARGIN is the margin needed
+NAMING_WEIGHT = 2.0  # how much more margin is needed for each unit less of that evidence
+MISNAMED = (0.1, -0.35)  # clicks seem one level off if both numbers of `naming_evidence` are under these
+AMBIGUOUS = (-2.1, 0.7)  # between these log odds, it is unclear whether a vertebra is fractured
 
 
 def causes(model: SpineModel, attempt: Attempt) -> dict[int, str]:
@@ -32,7 +35,7 @@ def causes(model: SpineModel, attempt: Attempt) -> dict[int, str]:
     levels, count = list(attempt.quality), len(model.layout.vertebrae)
     tests = _plain_faults(model, attempt) | _learnt_doubts(model, attempt)
     applies = np.array([np.broadcast_to(tests.get(cause, False), count) for cause in Cause])[:, levels]
-    # A fracture's doubt stays with its vertebra, since osteoporosis often gives several.
+    # Possible fractures cast no doubt on the other levels, since osteoporosis often gives several.
     failing = np.delete(applies, list(Cause).index(Cause.MAYBE_FRACTURED), axis=0).any(axis=0)
     applies[list(Cause).index(Cause.OTHER_LEVELS)] = failing.sum() > max(len(levels) / 2, 2)
     firsts = (list(Cause)[own.argmax()].value if own.any() else "" for own in applies.T)
@@ -45,7 +48,7 @@ def _plain_faults(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bo
     members = layout.vertebra_of_point == np.arange(len(layout.vertebrae))[:, None]
     radii = np.nan_to_num(layout.radii(points))
     pixels = nearest_pixels(np.nan_to_num(points))
-    sides = [np.ptp(pixels[own], axis=0).max() + 1 for own in members]
+    sides = [np.ptp(pixels[member], axis=0).max() + 1 for member in members]
     outside, blank = _unseen_points(image, points, radii[layout.vertebra_of_point])
     if (odds := attempt.search.fracture_log_odds) is not None and (odds > 0).any():
         # A vertebra that is cut off looks crushed, so a fractured one is also tested as it started, whole.
@@ -55,9 +58,8 @@ def _plain_faults(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bo
     no_votes = np.zeros(len(members), bool)
     for level, stages in attempt.search.levels.items():
         if matching := stages[-1].matching:
-            no_votes[level] = not matching.found[
-                own_points(level, model.level_models[level].covered, layout)
-            ].all()
+            own = own_points(level, model.level_models[level].covered, layout)
+            no_votes[level] = not matching.found[own].all()
     misses = np.linalg.norm(layout.centres(points) - attempt.orientation.clicks, axis=1)
     return {
         Cause.LEFT_IMAGE: members @ outside,
@@ -75,18 +77,15 @@ def _unseen_points(image: Image, points: Floats, radii: Floats) -> tuple[Bools, 
     pixels, steps = nearest_pixels(points), SURROUNDINGS * radii * np.linspace(-1, 1, 7)[:, None]
     x, y = nearest_pixels(points.T[:, None] + steps).clip(0, size[:, None, None] - 1)
     around = image[y[:, None], x]
-    return np.asarray(((pixels < 0) | (pixels >= size)).any(axis=1)), (around == around[0, 0]).all(
-        axis=(0, 1)
-    )
+    outside = np.asarray(((pixels < 0) | (pixels >= size)).any(axis=1))
+    return outside, (around == around[0, 0]).all(axis=(0, 1))
 
 
 def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bool]:
     """What the finder, the weighing of fractures and the calibration can tell."""
-    layout, calibration, clicked = (
-        model.layout,
-        model.calibration,
-        ~np.isnan(attempt.orientation.clicks).all(),
-    )
+    layout = model.layout
+    calibration = model.calibration
+    clicked = ~np.isnan(attempt.orientation.clicks).all()
     doubts: dict[Cause, Bools | bool] = {Cause.FACING: attempt.facing_is_doubtful}
     points = attempt.search.points
     radius = float(np.nanmean(layout.radii(points)))

@@ -19,13 +19,14 @@ from spinefit.spine.model import Calibration, HoldoutScore, SpineModel
 from spinefit.spine.posterior.warps import draw_fracture
 from spinefit.spine.searching import search
 
-MAX_IMAGES = 40
+MAX_IMAGES = 40  # that are fitted
 IMAGES_PER_TASK = 5  # a task carries the model, which costs about as much as one image's fits
 PERTURBED_VERTEBRAE = 60  # wanted for each kind of perturbed clicks
-SLIPS = {Trial.SLIPPED: 0.6, Trial.SLIPPED_FAR: 1.2}  # how far clicks move at most, in radii: 1.6 is the gap
-STRAY = 3.0  # how far all clicks move together, to the front or the back
+# How far each click moves at most, in radii. Neighbouring centres are about 1.6 apart.
+SLIPS = {Trial.SLIPPED: 0.6, Trial.SLIPPED_FAR: 1.2}
+STRAY = 3.0  # how far all clicks move together, to the front or the back, in radii
 FRACTURED_RADIUS = 40  # pixels: a fractured copy is made no finer than this
-SEARCH_SHARES = np.linspace(1, 0, 5)
+SEARCH_SHARES = np.linspace(1, 0, 5)  # the values of `Calibration.search_share` that are tried
 
 
 @dataclass(frozen=True)
@@ -86,11 +87,8 @@ def _fit_patients(model: SpineModel, patients: Sequence[_Patient]) -> list[Holdo
             found = search(model, image, clicks, None if trial is Trial.FRACTURED else patient.spacing_mm)
             quality = quality_features(model, found, click_miss(model, found, clicks))
             errors = (vertebra_errors(found.points, truth, layout) / layout.radii(truth))[list(quality)]
-            fits.append(
-                HoldoutFit(
-                    patient.row, trial, found.start, found.points, np.array(list(quality.values())), errors
-                )
-            )
+            features = np.array(list(quality.values()))
+            fits.append(HoldoutFit(patient.row, trial, found.start, found.points, features, errors))
     return fits
 
 
@@ -105,12 +103,8 @@ def _trials(model: SpineModel, patient: _Patient) -> Iterator[tuple[Trial, Image
         key = random.derive(model.seed, random.Purpose.CLICKS, patient.row, repeat)
         for trial, slip in SLIPS.items():
             reach, turn = random.uniform(random.derive(key, trial), np.arange(2 * len(clicks))).reshape(2, -1)
-            yield (
-                trial,
-                image,
-                truth,
-                to_points(clicks + slip * radius * np.sqrt(reach) * np.exp(2j * np.pi * turn)),
-            )
+            slipped = clicks + slip * radius * np.sqrt(reach) * np.exp(2j * np.pi * turn)
+            yield trial, image, truth, to_points(slipped)
         if layout.is_spine and model.settings.fracture_prior:
             yield Trial.FRACTURED, *_fractured(model, patient, radius, random.derive(key, Trial.FRACTURED))
     if patient.repeats:

@@ -18,7 +18,7 @@ def quality_features(model: SpineModel, found: Search, miss: float) -> dict[int,
 
     LAST_VOTES, FIRST_VOTES: the mean of -log support in the votes of the last stage, and of the first.
     DISAGREEMENT: the logarithm of how far its overlapping fits lie apart; NaN if there is only one.
-    UNCONFIRMED: 0 if clicks agree with the fit, and else 1. A shape can follow any two, so it takes three.
+    UNCONFIRMED: 0 if three or more clicks agree with the fit, and else 1. A pose can meet any two clicks.
     AMBIGUITY: from 0 to 1, how nearly a fracture and a whole vertebra tied.
     """
     levels = list(found.levels)
@@ -40,11 +40,9 @@ def click_miss(model: SpineModel, found: Search, clicks: Floats) -> float:
 
 
 def _lack_of_support(model: SpineModel, found: Search, number: int) -> Floats:
-    layout, stage, points = (
-        model.layout,
-        model.settings.stages[number],
-        to_complex(np.nan_to_num(found.points)),
-    )
+    layout = model.layout
+    stage = model.settings.stages[number]
+    points = to_complex(np.nan_to_num(found.points))
     sites, own = [], []
     for level in found.levels:
         indices = layout.indices(voted_for(level, layout, model.settings))

@@ -14,8 +14,8 @@ from spinefit.spine.search import Search, levels_to_fit
 from spinefit.spine.searching import search
 
 RETRY_SUPPORT = 0.75  # with less normalised support, the image is also tried inverted
-MAX_PASSES = 5
-SETTLED = 0.2  # radii
+MAX_PASSES = 5  # of the search from the finder's centres
+SETTLED = 0.2  # there is no further pass once no centre moves by more radii than this
 DETECTED_CLICK_DOUBT = 4.0  # the error of the finder's centres, over that of clicks
 
 

@@ -17,10 +17,10 @@ from spinefit.spine.posterior.site_votes import vote_round_sites
 from spinefit.spine.posterior.starting import start_poses
 from spinefit.spine.posterior.vote_density import as_density
 
-CELLS_PER_RADIUS = 9
+CELLS_PER_RADIUS = 9  # of the band's grid
 HALF_WIDTH = 5  # cells to each side of the chain
-ROWS_PER_FRAME = 5  # of the band, that are scored by one round of votes
-LEAST_REACH = 0.3  # of a stage's search, in widths of a vertebra
+ROWS_PER_FRAME = 5  # this many rows of the band are scored by the votes of one reference frame
+LEAST_REACH = 0.3  # how far the first stage must search to cover a band, in widths of a vertebra
 BEYOND = 2  # levels past each end, so that the count can shift
 
 

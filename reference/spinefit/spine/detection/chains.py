@@ -5,7 +5,7 @@ import numpy as np
 from spinefit.arrays import Floats
 
 REACH = 4  # the longest deviation of a step, in standard deviations
-IMPOSSIBLE = -1e9
+IMPOSSIBLE = -1e9  # the total at a pixel that no step reaches
 
 
 def chain_scores(scores: Floats, steps: Floats, spreads: Floats) -> Floats:

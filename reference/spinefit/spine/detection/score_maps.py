@@ -15,12 +15,12 @@ from spinefit.spine.model import Chain, SpineModel
 
 GAP = 1.6  # between centres, in radii, roughly
 BEYOND = 2.5  # levels past each end of the spine that the level forest knows
-SIDEWAYS = 3  # gaps to each side of it
+SIDEWAYS = 3  # gaps to each side of the spine that it knows
 CENTRE_BLUR, LEVEL_BLUR = 0.8 / 4.5, 2 / 4.5  # of the votes, in radii
 BACKGROUND = 0.05  # added to a density of votes, which averages about 1
 MAX_SIDE = 90  # radii of an image that are searched at the true scale: about 50 vertebrae
 SHAPE_STEP = 16  # frames come in multiples of this many pixels, so that their packed trees can be kept
-KEPT_FRAMES = 24
+KEPT_FRAMES = 24  # the most sizes of frame for which a model keeps packed trees
 
 
 @dataclass(frozen=True)
@@ -74,12 +74,11 @@ def level_scores(model: SpineModel, chain: Chain, region: Region) -> ScoreMaps:
         each = [_displacement_votes(model, region, (level, number), LEVEL_BLUR) for level in chain.levels]
         return ScoreMaps(np.pad([own.maps[0] for own in each], [(1, 1), (0, 0), (0, 0)]), each[0].pose)
 
-    stage, leaves, count = (
-        model.voters[0, number].stage,
-        _leaves(model, region, (0, number)),
-        len(chain.levels),
-    )
+    stage = model.voters[0, number].stage
+    leaves = _leaves(model, region, (0, number))
+    count = len(chain.levels)
     scale, radius = level_scale(count, stage), stage.w_frame / 2
+    # A leaf holds the patch's offset from the spine and its level, as `train_level_forest` scaled them.
     aside, level = 2 * leaves.mean.real / scale, leaves.mean.imag / scale + (count - 1) / 2
     variances = leaves.covariance[..., ::2] * (4, 1) / scale**2 + 0.25
     weights = np.exp(-0.5 * (aside / 1.5) ** 2) / np.sqrt(variances.prod(axis=-1))

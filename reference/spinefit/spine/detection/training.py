@@ -25,10 +25,8 @@ from spinefit.spine.model import Chain
 from spinefit.spine.paper.level_models import mean_place
 from spinefit.spine.settings import Settings
 
-SAMPLED = (
-    (1, 1),
-    (SIDEWAYS, BEYOND),
-)  # how far from the centres each forest's patches lie, in gaps across and down
+# How far from the centres the patches of the centre forest and the level forest lie, in gaps across and down.
+SAMPLED = ((1, 1), (SIDEWAYS, BEYOND))
 SPREAD_WIDENING = 1.7  # a few training spines understate how steps vary
 LEAST_SPREAD = 0.15  # of a step, in radii
 
@@ -88,20 +86,17 @@ def train_level_forest(
     aside = even * (1 + (SIDEWAYS - 1) * even**2)  # most lie near the spine
     patches = _cut_patches(references, view, on_axis + gap * aside, stage)[0]
     count = centres.shape[1]
-    return _grow(
-        views, patches, level_scale(count, stage) * (aside / 2 + 1j * (level - (count - 1) / 2)), seed, queue
-    )
+    targets = level_scale(count, stage) * (aside / 2 + 1j * (level - (count - 1) / 2))
+    return _grow(views, patches, targets, seed, queue)
 
 
 def build_chain(examples: Examples, sizes: Floats) -> Chain:
     """How the centres follow each other, and where they lie. sizes: (N, 2) columns and rows of each image."""
     levels, radii = _known_levels(examples), _mean_radii(examples)
     rows = np.isfinite(radii)
-    centres, radii, sizes = (
-        examples.layout.centres(examples.points)[rows][:, levels],
-        radii[rows],
-        sizes[rows],
-    )
+    centres = examples.layout.centres(examples.points)[rows][:, levels]
+    radii = radii[rows]
+    sizes = sizes[rows]
     steps = np.ma.masked_invalid(np.diff(centres, axis=1) / radii[:, None, None])
     spreads = np.maximum(SPREAD_WIDENING * steps.std(axis=0).filled(2), LEAST_SPREAD)
     place = mean_place(radii + 0j, to_complex(np.nanmean(centres, axis=1)), sizes, examples.spacings()[rows])

@@ -46,11 +46,9 @@ def build_level(
     """
     assert examples.centres is not None
     covered = covered_by(level, examples.layout, settings)
-    layout, rows, shapes = (
-        examples.layout.part(covered),
-        examples.rows_with(covered),
-        examples.shapes_of(covered),
-    )
+    layout = examples.layout.part(covered)
+    rows = examples.rows_with(covered)
+    shapes = examples.shapes_of(covered)
     factor, shift = fit_similarities(to_complex(shape.mean), to_complex(shapes))
 
     misses = to_complex(examples.centres[rows][:, list(covered)] - layout.centres(shapes)) / factor[:, None]

@@ -18,7 +18,7 @@ from spinefit.spine.model import SpineModel
 from spinefit.spine.posterior.shape_prior import fracture_modes
 
 POSE_DEVIATION = 0.3  # of scale and angle: loose, but it keeps the equations solvable when there are no votes
-CENTRE_SLACK = 0.06  # in radii: about a click's error
+CENTRE_SLACK = 0.06  # how far `fractures_in_place` may move a centre, in radii: about a click's error
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,17 @@ from spinefit.clm.stage import Stage
 from spinefit.spine.posterior.batches import Prior, combine_rows, inner
 from spinefit.spine.posterior.vote_density import Moments
 
-CLICK_DEGREES = 4  # of Student's t, which gives a stray click little weight
+CLICK_DEGREES = 4  # of freedom of Student's t, which gives a stray click little weight
 FEW_VOTES = 0.01  # a window that holds this share of the votes gets half weight
 CELL_VARIANCE = 0.25  # a vote's place is known only to within its cell
 
 
 @dataclass(frozen=True)
 class Symmetric:
-    """A symmetric 2 x 2 matrix for each place, as the map v -> round v + long conj(v)."""
+    """A symmetric 2 x 2 matrix for each place, as the map v -> round v + long conj(v).
+
+    `round` is its isotropic part, and `long` the rest, which is None if there is none.
+    """
 
     round: Floats
     long: Complexes | None = None

@@ -29,8 +29,8 @@ KINDS = {
 BLUR = 1.5  # of the votes, in cells
 FLOOR = 0.1  # added to the density of votes, which is 1 where they fall at random
 USUAL_PEAK, HIGHEST_PEAK = 5.0, 8.0  # of that density; it is about 3 on radiographs, and 6 on MRI
-SHARPNESS_POWER = 2.5
-STEPS = 4  # uphill, for each hypothesis
+SHARPNESS_POWER = 2.5  # a vertebra's weight grows as this power of its peaks
+STEPS = 4  # of gradient ascent, for each hypothesis
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ def weigh_fractures(
         for winner in np.flatnonzero(settled):
             beside = np.abs(levels - levels[winner]) == 1
             rivalry[beside] = np.maximum(rivalry[beside], np.minimum(odds[beside] - odds[winner], 0))
-    # A neighbour that nearly won the blame stays under suspicion (FRACTURE-RIVAL).
+    # A neighbour that was nearly diagnosed instead keeps log odds near 0, to be flagged (FRACTURE-RIVAL).
     result.log_odds[levels] = np.maximum(odds, rivalry)
     best = np.where(result.fractured[levels], 1 + scores[:, 1:].argmax(axis=1), 0)[:, None, None]
     chosen = (np.take_along_axis(each, best, axis=1) for each in (parameters, tried))

@@ -11,8 +11,8 @@ from spinefit.spine.examples import Examples
 from spinefit.spine.paper.level_models import shape_deviations
 from spinefit.spine.settings import Settings
 
-SMOOTH_DEVIATION = 0.02  # in the shape's unit, a vertebra's RMS radius
-SMOOTH_LENGTH = 0.5
+SMOOTH_DEVIATION = 0.02  # of a point under the smooth deformations, in RMS radii of a vertebra
+SMOOTH_LENGTH = 0.5  # over what distance those move points together, in the same unit
 FRACTURE_DEVIATION = 0.05  # as a share of height; only for a search that does not weigh fractures
 N_FRACTURE_MODES = 8
 

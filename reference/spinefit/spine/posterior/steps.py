@@ -192,6 +192,7 @@ def _clicks(task: SearchTask, poses: Poses) -> Clicks:
 
 
 def measure_pins(task: SearchTask, shape: Prior, poses: Poses) -> list[Measurement]:
+    """The pinned points as one precise measurement, or none if the search has no pins."""
     if task.pins is None:
         return []
     places = poses.to_frame(task.pins[task.batch.indices])
@@ -229,10 +230,8 @@ def _likelihood(votes: StageVotes, poses: Poses) -> VoteLikelihood:
     density, sites = votes.density, votes.sites
     maps = scaled_maps(density, votes.stage)
     weights = site_weights(maps.max(axis=(1, 2))[votes.source], sites.frame) * votes.stage.fracture_weight
-    factors, shifts = (
-        density.factors[votes.source] / poses.factor,
-        poses.to_frame(density.shifts[votes.source]),
-    )
+    factors = density.factors[votes.source] / poses.factor
+    shifts = poses.to_frame(density.shifts[votes.source])
     return VoteLikelihood(
         sites.prior, sites.blends, maps, votes.source, factors, shifts, weights * votes.voted
     )

@@ -9,7 +9,7 @@ import numpy as np
 from spinefit.arrays import Complexes, Floats, Ints, to_complex, to_points
 from spinefit.clm.voting import Votes
 
-SUPPORT_WIDTH = 1.5  # reference pixels
+SUPPORT_WIDTH = 1.5  # σ of the window under which votes support a point, in reference pixels
 
 
 @dataclass(frozen=True)

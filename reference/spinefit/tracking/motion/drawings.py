@@ -16,7 +16,7 @@ from spinefit.tracking.motion.searching import find_anywhere, find_at, find_near
 AGREES = 0.3  # a match agrees with a drawing within this many radii
 SAME_PLACE = 0.5  # two vertebrae this many radii apart are one
 NEXT_LEVEL = 1.2  # a neighbour lies at least this many radii away
-CLEARLY_BETTER = 0.08  # of the mean correlation, for another reading of a radiograph to be believed
+CLEARLY_BETTER = 0.08  # the mean correlation by which a shifted, mirrored or inverted match must win
 
 
 def keep_drawing(follower: Follower, index: int, poses: Floats, scale: float) -> Match:
@@ -87,7 +87,7 @@ def check_same_way(follower: Follower, target: Target, index: int, drawn: Floats
     scores = {way: find_anywhere(other, target, drawn, last).match.score for way, other in ways.items()}
     best = max(scores, key=scores.__getitem__)
     own = follower.found[index].match.score
-    if own <= FOUND:  # perhaps only for doubt about the level, for which some look-alike must not be blamed
+    if own <= FOUND:  # `find_anywhere` also gives this when only the level is in doubt, so score again
         own = rank_spines(frame, target, drawn, last)[0].match.score
     if scores[best] > own + CLEARLY_BETTER:
         raise InputError(f"frame {index} of those tracked is {best} of the drawn one; save all the same way")

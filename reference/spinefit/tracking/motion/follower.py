@@ -1,4 +1,4 @@
-"""The state of a clip that is being followed: the frames found so far, and what they taught."""
+"""The state of a clip that is being followed: the frames found so far, and the templates made from them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace

@@ -45,7 +45,7 @@ class Followed:
     reference: the index of the first complete drawing.
     poses: (frames, vertebrae, 3). scales: (frames,), the magnification since the reference.
     lost, hidden: (frames, vertebrae), where a vertebra must not be used, and where too little of it is seen.
-    familiar: where it is found by the look that most frames have, and not only by that of a correction.
+    familiar: where it matches the clip's own templates, and not only those of a corrected frame.
     """
 
     windows: list[Window]
@@ -70,6 +70,7 @@ def follow(
     """Find the vertebrae in every frame, given (vertebrae, 3) poses in some. An undrawn one's pose is NaN."""
     complete = sorted(index for index, poses in drawn.items() if not np.isnan(poses).any())
     follower = start_following(frames, bones, complete[0], drawn[complete[0]], radius)
+    # In usual intervals between frames.
     frame_times = times / np.median(np.diff(times)) if len(times) > 1 else times
     are_radiographs = len(frames) <= RADIOGRAPHS
     sources: dict[int, int] = {}

@@ -48,9 +48,8 @@ def evidence_on_joints(
     jacobian = pose_jacobian(poses, pivots)
     stacked = (*poses.shape[:-2], 3 * len(pivots), -1)
     transposed = jacobian.reshape(stacked).mT
-    return transposed @ (information @ jacobian).reshape(stacked), (
-        transposed @ information_vector.reshape(stacked)
-    )[..., 0]
+    matrix = transposed @ (information @ jacobian).reshape(stacked)
+    return matrix, (transposed @ information_vector.reshape(stacked))[..., 0]
 
 
 def joint_spread(count: int, radius: float) -> Floats:

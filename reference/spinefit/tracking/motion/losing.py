@@ -6,8 +6,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from spinefit.arrays import Bools, Floats
 from spinefit.tracking.motion.matching import FOUND
 
-LOST_SHARE = 0.4  # of a vertebra's usual correlation
-# A blurred frame keeps about half of the usual correlation, and so does a wrong match. Only the second lasts.
+LOST_SHARE = 0.4  # a vertebra is lost under this share of its usual correlation
+# It is doubtful under this share. A blurred frame and a wrong match both keep about half of the usual
+# correlation, but only a wrong match lasts for many frames.
 DOUBTFUL_SHARE = 0.6
 DOUBTFUL_FRAMES = 7  # a doubtful frame is lost if most of this many round it are doubtful
 LEAST_SEEN = 0.5  # the share of a vertebra's body that must be neither covered nor beyond the frame

@@ -10,7 +10,7 @@ from spinefit.arrays import Floats
 from spinefit.tracking.motion.patches import PatchGrid, ratio, weighted_sum
 from spinefit.tracking.poses import rotations
 
-ANGLE, SCALE, ELONGATION = 2, 3, 4
+ANGLE, SCALE, ELONGATION = 2, 3, 4  # their positions among the parameters
 
 
 def pose_slopes(templates: Floats, grid: PatchGrid) -> Floats:
@@ -91,6 +91,5 @@ def common_scale_step(information: Floats, vector: Floats, spread: float) -> Flo
 
 def given_scale(information: Floats, vector: Floats, steps: Floats) -> tuple[Floats, Floats]:
     """The normal equations of the poses alone, once the log scales change by (..., vertebrae) steps."""
-    return information[..., :SCALE, :SCALE], vector[..., :SCALE] - information[..., :SCALE, SCALE] * steps[
-        ..., None
-    ]
+    pose_vector = vector[..., :SCALE] - information[..., :SCALE, SCALE] * steps[..., None]
+    return information[..., :SCALE, :SCALE], pose_vector

@@ -9,9 +9,8 @@ from spinefit.tracking.motion.smoothing import smooth_robustly
 SIZE_BIAS = 0.15  # the error in a body's log size for each unit of change in the view
 GAP_SPREAD = 0.012  # how far a joint's own motion changes the log distance between two vertebrae
 LEAST_CHANGE = np.array([0.004, 0.005])  # of the log scale, and of its difference between the spine's ends
-CLEAR = (
-    1.5  # a change counts from this many standard errors below the greatest value to as many above the least
-)
+# A change is measured from this many standard errors below the greatest value to as many above the least.
+CLEAR = 1.5
 
 
 def find_magnification(
@@ -40,7 +39,7 @@ def find_magnification(
     at = np.append(along, (along[1:] + along[:-1]) / 2)
     design = np.column_stack([np.ones(len(at)), at])
     weighted = design.T * np.hstack([size_weights, gap_weights])[:, None, :]
-    on_parts = weighted @ design + np.eye(2)  # which a frame with nothing in it leaves invertible
+    on_parts = weighted @ design + np.eye(2)  # the identity keeps it invertible for a blank frame
     measured = np.linalg.solve(on_parts, weighted @ np.hstack([sizes, gaps])[..., None])[..., 0]
     parts = clear_changes(smooth_robustly(measured, on_parts, times), on_parts.diagonal(axis1=1, axis2=2))
     return np.asarray(parts[:, :1] + parts[:, 1:] * along)

@@ -35,7 +35,7 @@ TIED = 1e-9  # scores this close count as equal
 STIFFNESS = 0.04  # correlation given up when two neighbours' shifts differ by a step, squared
 INERTIA = 0.001  # the same, for a shift of one step
 FOUND = 0.25  # the least correlation that counts as a match
-UNSEEN = 0.2  # vertebrae that are taken not to match, so that a spine gains a little by being in view
+UNSEEN = 0.2  # added to the count of vertebrae in view, so that a spine with more of them scores higher
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Match:
 
     @property
     def score(self) -> float:
-        """About the mean correlation of what is in view, in which a missing vertebra counts as just missed.
+        """About the mean correlation of the vertebrae in view. One that does not match counts as `FOUND`.
 
         A sum would prefer a spine one level off to the true one, whenever an end of that has left the frame.
         """

@@ -80,10 +80,8 @@ def patch_grid(bones: Sequence[Bone], poses: Floats, radius: float, step: float,
         to_neighbours = np.full(z.shape, np.inf)
         for outline in _neighbours(outlines, level):
             to_neighbours = np.minimum(to_neighbours, distance_outside(place(poses[level], z), outline))
-        to_body, to_bone = (
-            distance_outside(z, bone.outline),
-            distance_outside(z, np.append(bone.outline, bone.arch)),
-        )
+        to_body = distance_outside(z, bone.outline)
+        to_bone = distance_outside(z, np.append(bone.outline, bone.arch))
         distances, margins = np.array([to_body, to_body, to_bone]), np.array([margin, SURROUND, margin])
         room = np.minimum(radius * margins[:, None, None] - distances, to_neighbours - distances)
         nested = np.maximum.accumulate((room / (FADE * radius)).clip(0, 1))

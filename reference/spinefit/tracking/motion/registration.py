@@ -38,7 +38,8 @@ MARGIN = 0.15  # how far beyond its bone a patch counts, in radii
 DETAIL = 2.0  # σ of the high-pass filter, in steps
 MOST_PASSES = 8
 SETTLED = np.radians(0.1)  # the next pass is the last, once the stretches' mean turns spread by less
-STRETCH, LEAST_STRETCHES = 6, 8  # the frames in a stretch, unless that leaves fewer stretches than this
+STRETCH = 6  # the frames in a stretch
+LEAST_STRETCHES = 8  # a short clip has shorter stretches, so as to have this many
 USUAL_MISFIT = 2.5  # up to this many times the typical squared residual, a place counts fully
 SCALE_SPREAD = 0.02  # of a step in the log scale
 COARSE_ERROR = np.array([0.05, 0.05, np.radians(1.5)])  # of a coarse pose's x and y in radii, and its angle
@@ -119,10 +120,8 @@ def register(followed: Followed, bones: Sequence[Bone], radius: float, times: Fl
         earlier, (poses, information, drift) = poses, step(compared, equations, scale_steps)
         angles = np.array([poses[span, :, ANGLE].mean(axis=0) for span in stretches])
         noise = np.median(_variances(information)[..., ANGLE], axis=0) / (len(stretches[0]) * OVERCONFIDENCE)
-        appearance, log_scales = (
-            _updated(appearance, drift, compared.trust, noise, angles),
-            log_scales + scale_steps,
-        )
+        appearance = _updated(appearance, drift, compared.trust, noise, angles)
+        log_scales = log_scales + scale_steps
         turns = np.where(followed.lost, 0, poses[..., ANGLE] - earlier[..., ANGLE])
         if passes > 1 and np.std([turns[span].mean(axis=0) for span in stretches], axis=0).max() < SETTLED:
             break
@@ -155,7 +154,7 @@ def frame_stretches(count: int) -> list[range]:
 def _patches(
     followed: Followed, grid: PatchGrid, indices: Sequence[int], poses: Floats, log_scales: Floats
 ) -> tuple[Floats, Bools]:
-    """(frames, vertebrae, rows, columns) detail, and where it is seen. Only a familiar vertebra is."""
+    """(frames, vertebrae, rows, columns) detail, and where it is seen: nowhere, unless `familiar`."""
     patches = np.empty((len(indices), *grid.places.shape), np.float32)
     seen = np.empty(patches.shape, bool)
     for k, index in enumerate(indices):
@@ -215,14 +214,12 @@ def _calibrated(
 ) -> tuple[Floats, Floats]:
     """The frames' normal equations over their redundancy, with each coarse pose as one more measurement.
 
-    That holds a vertebra which was drawn or found, but is not familiar.
+    The coarse pose holds in place a vertebra that was drawn or found, but does not match the templates.
     """
     counted = compared.redundancy > 0
     redundancy = OVERCONFIDENCE * np.maximum(ratio(compared.redundancy.sum(axis=0), counted.sum(axis=0)), 1)
-    information, vector = (
-        compared.information / redundancy[:, None, None],
-        compared.vector / redundancy[:, None],
-    )
+    information = compared.information / redundancy[:, None, None]
+    vector = compared.vector / redundancy[:, None]
     precision = ~followed.lost[..., None] * (COARSE_ERROR * [radius, radius, 1]) ** -2.0
     information[..., :SCALE, :SCALE] += precision[..., None] * np.eye(SCALE)
     vector[..., :SCALE] += precision * (followed.poses - poses)

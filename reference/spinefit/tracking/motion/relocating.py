@@ -14,13 +14,13 @@ from spinefit.tracking.windows import Window
 
 TURN = np.radians(7)  # between the angles that are tried
 TURNS = 8  # how many are tried either way
-SEEDS = 6  # a vertebra
+SEEDS = 6  # for each vertebra
 APART = 5  # steps between two seeds, or two spines, that count as different
 BEND, SLIDE = 4, 2  # how many turns and steps a joint may be from its drawn pose
 BEND_COST, SLIDE_COST = 0.005, 0.015  # the correlation given up for a turn and a step, squared
 HIDDEN = 0.15  # the correlation credited to a vertebra that is not found
 OUTSIDE = 0.7  # the share of its seed's correlation that is credited to one beyond the frame
-CANDIDATES = 3
+CANDIDATES = 3  # the most spines that are returned
 
 
 def locate_spine(window: Window, target: Target, drawn: Floats, turned: float, scale: float) -> Floats:

@@ -9,7 +9,7 @@ from spinefit.tracking.motion.banded import solve_banded
 from spinefit.tracking.motion.joints import evidence_on_joints, find_pivots, pose_jacobian, to_joints
 
 DEGREES_OF_FREEDOM = 2.0  # of the Student's t prior on accelerations, whose heavy tails keep a sudden slip
-ROUNDS = 10
+ROUNDS = 10  # of reweighting
 PAIRS = tuple(combinations_with_replacement(range(3), 2))  # among the three frames of an acceleration
 LEAST_SCALE = 1e-3  # of the prior's variance, as a share of the noise's
 

@@ -34,10 +34,8 @@ def lasting_weights(drift: Floats, slopes: Floats, noise: Floats, angles: Floats
     noise: (vertebrae,), the variance of a stretch's angle.
     """
     whole = grid.body + grid.surround + grid.arch
-    weights = misfit_weights((drift * drift).mean(axis=0), whole, 1) * _flow_weights(
-        drift, slopes, whole, grid
-    )
-
+    flow_weights = _flow_weights(drift, slopes, whole, grid)
+    weights = misfit_weights((drift * drift).mean(axis=0), whole, 1) * flow_weights
     # Hausman's test: an outer part counts as far as it agrees with the body, which surely is the vertebra.
     # The surround may hold anything, so it must agree to within the noise. The arch is likely to be bone,
     # and need only agree to within all that disturbs the body.
@@ -74,10 +72,8 @@ def _flow_weights(drift: Floats, slopes: Floats, whole: Floats, grid: PatchGrid)
     pushes = blur(drift * (whole * across), FLOW) ** 2 + blur(drift * (whole * down), FLOW) ** 2
     flow = ratio(pushes.mean(axis=0), blur(whole * (across**2 + down**2), FLOW))
     inner = grid.body + grid.surround
-    usual = (
-        USUAL_FLOW
-        * np.array([np.median(each[on > 0]) for each, on in zip(flow, grid.body, strict=True)])[:, None, None]
-    )
+    medians = np.array([np.median(each[on > 0]) for each, on in zip(flow, grid.body, strict=True)])
+    usual = USUAL_FLOW * medians[:, None, None]
     return np.asarray(inner + (1 - inner) * ratio(usual, np.maximum(flow, usual)) ** 2, np.float32)
 
 
