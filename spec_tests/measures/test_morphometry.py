@@ -104,6 +104,8 @@ def test_flagged_outlines_do_not_make_sound_ones_look_crushed():
     measured = measure_vertebrae(points, LAYOUT, normal, flagged=["T12", "L1"])
     assert [each.grade for each in measured[2:]] == [0] * 3
     assert measured[:2] == misled[:2]
+    from_generator = measure_vertebrae(points, LAYOUT, normal, flagged=(name for name in ("T12", "L1")))
+    assert [each.grade for each in from_generator[2:]] == [0] * 3
 
 
 @pytest.mark.parametrize("rule", RULES)

@@ -1,6 +1,6 @@
 """Height ratios, the kind of deformity and a morphometric grade. For research, not diagnosis."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import isnan, nan
 from typing import Literal, get_args
@@ -53,7 +53,7 @@ def measure_vertebrae(
     layout: Layout,
     normal: Normals | ArrayLike | None = None,
     *,
-    flagged: Collection[str] = (),
+    flagged: Iterable[str] = (),
     rule: Rule = "default",
 ) -> list[Morphometry]:
     """Measure and grade each vertebra of one image, as docs/spec/morphometry.md defines.
@@ -78,9 +78,10 @@ def measure_vertebrae(
     """
     points = checked_points(points, (checked_type(layout, Layout, "layout").n_points,))
     normals = _normals_for(layout, normal)
-    if isinstance(flagged, str) or not np.iterable(flagged) or not set(flagged) <= set(layout.names):
+    names = list(flagged) if np.iterable(flagged) else [None]  # a generator can be read only once
+    if isinstance(flagged, str) or not all(name in layout.names for name in names):
         raise InputError(f"flagged must list names among {', '.join(layout.names)}, not {flagged!r}")
-    doubtful = np.array([name in flagged for name in layout.names])
+    doubtful = np.array([name in names for name in layout.names])
     return measure_spines(points[None], layout, normals, doubtful[None], checked_rule(rule))[0]
 
 
