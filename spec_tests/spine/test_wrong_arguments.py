@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -100,3 +101,10 @@ def test_wrong_arguments_for_a_preset_are_refused(arguments, cause):
 def test_wrong_fitting_arguments_are_refused(arguments, cause):
     with pytest.raises(InputError, match=cause):
         fit_image(**{"model": model(), "image": unseen()[0][0]} | arguments)
+
+
+def test_the_columns_of_a_shuffled_data_frame_are_read_in_order():
+    images = pd.Series([np.full((4, 4), grey) for grey in range(3)], index=[2, 0, 1])
+    groups = pd.Series(["a", "b", "c"], index=[7, 5, 9])
+    first = Examples(images, training().points[:3], LAYOUT, groups=groups).subset([0])
+    assert (first.images[0].max(), first.groups) == (0, ["a"])

@@ -64,6 +64,9 @@ class Examples:
             if len(entries) != len(points):
                 raise InputError(f"there are {len(entries)} {name}, but points for {len(points)} images")
         checked: dict[str, object] = {"points": points}
+        for name in ("images", "groups"):
+            if hasattr(getattr(self, name), "iloc"):  # a pandas column is indexed by label, not by position
+                checked[name] = list(getattr(self, name))
         if self.centres is not None:
             checked["centres"] = checked_points(self.centres, each, "centres")
         if self.unfractured is not None:
