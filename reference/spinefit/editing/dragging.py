@@ -4,7 +4,7 @@ import numpy as np
 
 from spinefit.arrays import Bools, Floats, to_complex, to_points
 from spinefit.geometry.polygons import rms_radius
-from spinefit.measures.annotation_checks import FEW_POINTS
+from spinefit.measures.tangles import FEW_POINTS
 
 REACH = 0.35  # how far a drag is felt along a traced outline, in RMS radii
 SHIFT, TURN, STRETCH = 1e4, 1e2, 1e1  # the variances of a whole outline's moves, over that of a local one
