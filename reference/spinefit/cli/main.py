@@ -26,7 +26,7 @@ from spinefit.cli import (
 )
 from spinefit.conformance import SUITE_VERSION
 from spinefit.errors import InputError
-from spinefit.parallel import BLAS_THREAD_VARIABLES
+from spinefit.parallel import BLAS_THREAD_VARIABLES, keep_freed_memory
 
 # Plain help, because rich takes longer to import than everything else together.
 app = typer.Typer(
@@ -77,6 +77,7 @@ def main() -> None:
     # The products here are small, so BLAS threads only compete with the workers.
     for name in BLAS_THREAD_VARIABLES:
         os.environ.setdefault(name, "1")
+    keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe's code page cannot spell every name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
