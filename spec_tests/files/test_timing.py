@@ -104,6 +104,13 @@ def test_an_annotation_names_a_frame_of_a_series_by_its_file_or_its_place(tmp_pa
     ) == [0]
 
 
+@pytest.mark.parametrize("later", ["20240101220000", "20240102070000"])
+def test_radiographs_that_are_many_hours_apart_keep_their_order(tmp_path, later):
+    for name, moment in enumerate([later, "20240101080000"]):
+        save_dicom(tmp_path / f"IM{name}", CLIP[name], AcquisitionDateTime=moment)
+    assert open_frames(tmp_path).stems == ("IM1", "IM0")
+
+
 def test_two_series_in_one_folder_are_refused(tmp_path):
     for name, number in enumerate([1, 2, 1, 2]):
         save_dicom(tmp_path / f"IM{name}", CLIP[0], InstanceNumber=number)

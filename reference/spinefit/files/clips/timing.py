@@ -18,6 +18,7 @@ GAP = 1.5  # usual intervals; a longer one has lost at least a frame
 LONGEST_STRIDE = 15  # names that step by more are not frame numbers, but times, such as 40, 80 and 120 ms
 MOST_DIGITS = 8  # a longer number is a date or an identifier, and its steps mean nothing
 DAY_S = 24 * 60 * 60
+LONGEST_CLIP_S = 2 * 60 * 60  # that is taken to run past midnight
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,8 @@ def order_by_headers(
     files, places = list(headers), [header.place for header in headers.values() if header.place]
     for clock in np.array([place.clocks for place in places]).T:
         # Times that come without their date start again at midnight.
-        clock = np.where((clock < clock.max() - DAY_S / 2) & (np.ptp(clock) < DAY_S), clock + DAY_S, clock)
+        if clock.min() // DAY_S == clock.max() // DAY_S and np.ptp(clock) > DAY_S - LONGEST_CLIP_S:
+            clock = np.where(clock < clock.max() - DAY_S / 2, clock + DAY_S, clock)
         if _all_differ(clock):
             return [files[index] for index in np.argsort(clock)], _from_clock(np.sort(clock), 1)
     instances, fps = np.array([place.instance_number for place in places]), headers[files[0]].fps
