@@ -1,5 +1,6 @@
 """Each edit on its own, with no server."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -172,6 +173,13 @@ def test_only_a_flagged_vertebra_below_follows_a_drag_and_it_stays_flagged(study
     np.testing.assert_array_equal(after.points[:6], slipped.points[:6])
     after = edited(edited(slipped, "accept", level=1), "drag", tools, point=0, at=true[0].tolist())
     np.testing.assert_array_equal(after.points[6:], slipped.points[6:])
+
+
+def test_neighbours_wait_until_the_point_is_let_go(study, tools):
+    true, flagged = true_points(study, 24), VertebraRecord(State.PREDICTED, "a large error is likely")
+    slipped = opened(Outlines(true + 3, dict.fromkeys(LAYOUT.names, flagged)), LAYOUT)
+    drag = replace(read_edit({"action": "drag", "at": true[0].tolist()}, LAYOUT), is_preview=True)
+    np.testing.assert_array_equal(ACTIONS["drag"](slipped, drag, tools).points[6:], slipped.points[6:])
 
 
 def test_a_flip_holds_for_later_fits(fitted, tools):

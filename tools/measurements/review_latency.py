@@ -23,7 +23,7 @@ from tools.review_driver import LAPTOP, chromium, on_screen, review_command, set
 
 SIDE, N_IMAGES, N_PICTURES = 3000, 2000, 16
 N_ROUNDS, MOVES, LOOK_S = 20, 10, 1.5  # images visited; steps of the drag on each; the pause before the next
-FLAGGED = VertebraRecord(State.PREDICTED, Cause.LARGE_ERROR)  # the slowest to drag, since neighbours follow
+FLAGGED = VertebraRecord(State.PREDICTED, Cause.LARGE_ERROR)  # the slowest to drop, since neighbours follow
 
 # Resolves to the milliseconds from the next such event until that part of the state is new and drawn.
 STOPWATCH = """async ([event, key]) => {

@@ -23,6 +23,7 @@ class Edit:
     level, point: positions in the layout. at: a place in the image or, for `move`, a displacement.
     amount: a grade, or a number of levels. alone: no other point follows a drag. nudge: it was by a key.
     facing: the usual one, for a mean shape. reader: who asks.
+    is_preview: the pointer is still moving, so the answer must be quick.
     """
 
     action: str
@@ -34,6 +35,7 @@ class Edit:
     nudge: bool
     facing: Facing
     reader: str
+    is_preview: bool = False
 
     @property
     def vertebra(self) -> int:

@@ -81,7 +81,8 @@ def drag(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
     if not (edit.alone or pinned[own].all()):
         if tools.model and _model_fits(drawing, level, tools) and not (is_rough or tools.rigid):
             own_pins = pinned & np.isin(np.arange(len(pinned)), own)
-            points = method.refit(tools.model, tools.picture, points, own_pins, _followers(drawing, level))
+            followers = _followers(drawing, level) & (not edit.is_preview)
+            points = method.refit(tools.model, tools.picture, points, own_pins, followers)
         else:
             whole = is_rough or tools.rigid
             points[own] = drag_point(

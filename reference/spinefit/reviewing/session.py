@@ -111,7 +111,7 @@ class Session:
     def preview(self, index: int, edit: Edit) -> Plain:
         """What the edit would give. Nothing is saved, and it waits for no save."""
         picture = self.picture(index)
-        drawing = self._applied(index, self._drawing(index, picture), edit, picture)
+        drawing = self._applied(index, self._drawing(index, picture), replace(edit, is_preview=True), picture)
         return self._view(index, drawing, picture)[0]
 
     def edit(self, index: int, edit: Edit, version: str, identifier: str) -> Plain:
