@@ -6,7 +6,8 @@ from spinefit.files.clips.frames import open_frames
 from spinefit.files.images.reading import read_image
 from spinefit.files.models.archives import read_archive, write_archive
 from spinefit.files.tables.annotated import load_annotated
-from spinefit.files.tables.manifests import read_manifest, with_centres
+from spinefit.files.tables.clicks import with_centres
+from spinefit.files.tables.manifests import read_manifest
 
 pytestmark = pytest.mark.benchmark(group="files")
 

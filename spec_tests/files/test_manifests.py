@@ -12,7 +12,8 @@ from spinefit.files.landmarks.outlines import Outlines, write_outlines
 from spinefit.files.landmarks.records import VertebraRecord
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.tables.annotated import load_annotated
-from spinefit.files.tables.manifests import read_manifest, with_centres, write_manifest
+from spinefit.files.tables.clicks import with_centres
+from spinefit.files.tables.manifests import read_manifest, write_manifest
 from spinefit.files.tables.rows import row_centres, row_geometry
 
 CLEAN = """image,points,spacing_mm,group,status_L2

@@ -15,7 +15,8 @@ from spinefit.files.images.reading import encode_png
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, scheme_layout, write_layout
 from spinefit.files.landmarks.outlines import Outlines, write_outlines
 from spinefit.files.landmarks.records import State, VertebraRecord
-from spinefit.files.tables.manifests import Row, write_manifest
+from spinefit.files.tables.manifests import write_manifest
+from spinefit.files.tables.rows import Row
 from spinefit.phantom.dxa import LEVELS, dxa_layout, make_dxa
 from spinefit.spine.confidence.causes import Cause
 from tools.measurements.running import Setup, Tables, config_option, emptied

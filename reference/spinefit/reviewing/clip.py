@@ -18,7 +18,7 @@ from spinefit.files.landmarks.outlines import Outlines, read_outlines
 from spinefit.files.options import ReadingOptions
 from spinefit.files.outputs.tracks import TRACK_FILE
 from spinefit.files.tables.delimited import column_key, read_table
-from spinefit.files.tables.manifests import Row
+from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.parallel import background_process
 from spinefit.reviewing.drawings import Drawing, drawing_of, no_outlines, version_of

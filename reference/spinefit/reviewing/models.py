@@ -15,7 +15,8 @@ from spinefit.files.landmarks.layouts import LAYOUT_NAME, write_layout
 from spinefit.files.models.saving import load_model
 from spinefit.files.options import ReadingOptions
 from spinefit.files.outputs.ledger import Ownership, add_to_entry, file_digest, ownership, read_entry
-from spinefit.files.tables.manifests import Row, write_manifest
+from spinefit.files.tables.manifests import write_manifest
+from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.parallel import background_process
 from spinefit.reviewing import method

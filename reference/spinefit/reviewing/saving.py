@@ -9,7 +9,7 @@ from pathlib import Path
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import Ownership, add_to_entry, ownership, read_entry
 from spinefit.files.outputs.namesakes import note_image
-from spinefit.files.tables.manifests import Row
+from spinefit.files.tables.rows import Row
 
 
 @dataclass

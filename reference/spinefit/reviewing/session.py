@@ -13,7 +13,7 @@ from spinefit.arrays import Floats
 from spinefit.errors import InputError
 from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.outputs.ledger import file_digest
-from spinefit.files.tables.manifests import Row
+from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.reviewing import deciding, outlining
 from spinefit.reviewing.drawings import Drawing, drawing_of, stage_drawing, version_of

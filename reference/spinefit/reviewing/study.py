@@ -10,9 +10,8 @@ from dataclasses import replace
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
 from spinefit.files.landmarks.outlines import Outlines
-from spinefit.files.tables.manifests import Row
 from spinefit.files.tables.results import overlay_name
-from spinefit.files.tables.rows import row_centres
+from spinefit.files.tables.rows import Row, row_centres
 from spinefit.parallel import background_process
 from spinefit.reviewing import tasks
 from spinefit.reviewing.drawings import Drawing, version_of

@@ -16,9 +16,9 @@ from spinefit.files.options import ReadingOptions
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import Ownership, add_to_entry, file_digest, ownership, read_entry
 from spinefit.files.outputs.namesakes import edited_points
-from spinefit.files.tables.manifests import Row, write_manifest
+from spinefit.files.tables.manifests import write_manifest
 from spinefit.files.tables.results import FITS, overlay_name
-from spinefit.files.tables.rows import row_centres, row_geometry, row_image, row_outlines
+from spinefit.files.tables.rows import Row, row_centres, row_geometry, row_image, row_outlines
 from spinefit.layout import Layout
 from spinefit.report.page import Card, uncertainty
 from spinefit.reviewing import method

@@ -8,8 +8,8 @@ import numpy as np
 
 from spinefit.files.images.grids import Geometry, magnification_note
 from spinefit.files.landmarks.outlines import Outlines
-from spinefit.files.tables.manifests import Row
 from spinefit.files.tables.results import Result
+from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.reviewing.advice import advice
 from spinefit.reviewing.drawings import Drawing, version_of

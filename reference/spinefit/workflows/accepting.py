@@ -16,9 +16,9 @@ from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.outputs.ledger import file_digest
 from spinefit.files.outputs.namesakes import SUFFIXES
-from spinefit.files.tables.manifests import Row, read_manifest
+from spinefit.files.tables.manifests import read_manifest
 from spinefit.files.tables.results import FITS
-from spinefit.files.tables.rows import row_geometry, row_outlines
+from spinefit.files.tables.rows import Row, row_geometry, row_outlines
 from spinefit.files.text import folded, quoted, require_file
 from spinefit.layout import Layout
 from spinefit.measures.annotation_checks import AnnotationWarning

@@ -25,8 +25,8 @@ from spinefit.files.tables.agreement import (
     write_grade_agreement,
     write_measure_agreement,
 )
-from spinefit.files.tables.manifests import Manifest, Row, read_manifest
-from spinefit.files.tables.rows import row_geometry, row_outlines
+from spinefit.files.tables.manifests import Manifest, read_manifest
+from spinefit.files.tables.rows import Row, row_geometry, row_outlines
 from spinefit.layout import Layout
 from spinefit.measures.agreement import GradeAgreement, MeasureAgreement, compare_grades, compare_measures
 from spinefit.measures.joints import joints_and_spans

@@ -13,8 +13,8 @@ from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import State
 from spinefit.files.outputs.writing import write_bytes
-from spinefit.files.tables.manifests import Row
 from spinefit.files.tables.results import Result, outline_ids, overlay_name
+from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.measures.morphometry import Morphometry, Rule, measure_spines
 from spinefit.measures.normals import NHANES, Normals, model_normals

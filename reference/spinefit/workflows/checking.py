@@ -21,8 +21,8 @@ from spinefit.files.landmarks.records import State
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.outputs.writing import write_bytes
-from spinefit.files.tables.manifests import Manifest, Row, read_manifest
-from spinefit.files.tables.rows import row_centres, row_image, row_outlines, row_statuses
+from spinefit.files.tables.manifests import Manifest, read_manifest
+from spinefit.files.tables.rows import Row, row_centres, row_image, row_outlines, row_statuses
 from spinefit.layout import Layout
 from spinefit.measures.annotation_checks import (
     AnnotationWarning,

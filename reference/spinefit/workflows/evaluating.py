@@ -14,9 +14,9 @@ from spinefit.files.landmarks.points import POINT_SUFFIXES
 from spinefit.files.landmarks.records import State
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.tables.annotated import Annotated, load_annotated
-from spinefit.files.tables.manifests import STATUSES, Manifest, read_manifest
+from spinefit.files.tables.manifests import Manifest, read_manifest
 from spinefit.files.tables.results import FITS, FitAssessment, outline_ids, read_grades
-from spinefit.files.tables.rows import row_outlines
+from spinefit.files.tables.rows import STATUSES, row_outlines
 from spinefit.layout import Layout
 from spinefit.scores.outlines import Unit, case_errors
 from spinefit.scores.summary import Summary, summarise

@@ -19,10 +19,10 @@ from spinefit.files.options import DEFAULT_READING, PtsConvention, ReadingOption
 from spinefit.files.outputs.folders import OutputFolder, open_folder
 from spinefit.files.outputs.ledger import Ownership, add_to_entry, is_illustration, ownership
 from spinefit.files.outputs.namesakes import SUFFIXES, edited_points, note_image
-from spinefit.files.tables.clicks import with_clicks_beside
-from spinefit.files.tables.manifests import Manifest, Row, read_manifest, with_centres, write_manifest
+from spinefit.files.tables.clicks import with_centres, with_clicks_beside
+from spinefit.files.tables.manifests import Manifest, read_manifest, write_manifest
 from spinefit.files.tables.results import FITS, REPORT
-from spinefit.files.tables.rows import row_centres, row_geometry, row_image
+from spinefit.files.tables.rows import Row, row_centres, row_geometry, row_image
 from spinefit.files.text import require_file
 from spinefit.layout import Facing, Layout
 from spinefit.parallel import Progress, no_progress

@@ -20,8 +20,8 @@ from spinefit.files.landmarks.records import VertebraRecord, outlines_by_level
 from spinefit.files.options import DEFAULT_READING, AnnotationFormat, CoordinateUnit, ReadingOptions
 from spinefit.files.outputs.folders import OutputFolder, open_folder
 from spinefit.files.outputs.writing import unique_stems
-from spinefit.files.tables.manifests import IMPORTED, Row, write_manifest
-from spinefit.files.tables.rows import row_geometry, row_image
+from spinefit.files.tables.manifests import IMPORTED, write_manifest
+from spinefit.files.tables.rows import Row, row_geometry, row_image
 from spinefit.files.text import natural_order, quoted
 from spinefit.layout import Facing, Layout
 from spinefit.parallel import Progress, no_progress, run_tasks, workers

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from spinefit.files.landmarks.unused import unused_parts
 from spinefit.files.outputs import first_release
 from spinefit.files.tables.delimited import column_key
-from spinefit.files.tables.manifests import Manifest, Row
+from spinefit.files.tables.manifests import Manifest
 from spinefit.files.tables.results import FITS
+from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 
 MOST_NAMED = 3

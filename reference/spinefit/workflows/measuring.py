@@ -11,9 +11,9 @@ from spinefit.files.images.fingerprints import file_fingerprint
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.outputs.ledger import read_entry
-from spinefit.files.tables.manifests import Row, read_manifest
+from spinefit.files.tables.manifests import read_manifest
 from spinefit.files.tables.results import FITS, REPORT
-from spinefit.files.tables.rows import row_geometry, row_image, row_outlines
+from spinefit.files.tables.rows import Row, row_geometry, row_image, row_outlines
 from spinefit.layout import Layout
 from spinefit.measures.joints import joints_and_spans
 from spinefit.measures.morphometry import Rule

@@ -5,7 +5,8 @@ from collections.abc import Callable, Hashable, Sequence
 
 from spinefit.errors import InputError
 from spinefit.files.outputs.writing import image_stem
-from spinefit.files.tables.manifests import Manifest, Row
+from spinefit.files.tables.manifests import Manifest
+from spinefit.files.tables.rows import Row
 from spinefit.files.text import folded
 
 # The ways of naming an image, from the surest. A row without an image is named by its points file.

@@ -10,7 +10,8 @@ from spinefit.files.landmarks.pts import write_pts
 from spinefit.files.outputs.folders import OutputFolder, open_folder
 from spinefit.files.outputs.writing import write_bytes
 from spinefit.files.tables.delimited import column_key
-from spinefit.files.tables.manifests import Row, read_manifest, write_manifest
+from spinefit.files.tables.manifests import read_manifest, write_manifest
+from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.phantom.dxa import LEVELS, DxaPhantom, dxa_layout, make_dxa
 

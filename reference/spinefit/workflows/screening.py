@@ -15,7 +15,7 @@ from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import State, VertebraRecord
 from spinefit.files.landmarks.unused import unused_parts
 from spinefit.files.tables.annotated import Annotated
-from spinefit.files.tables.manifests import Row
+from spinefit.files.tables.rows import Row
 from spinefit.files.text import folded
 from spinefit.layout import Layout
 from spinefit.measures.annotation_checks import AnnotationWarning, warnings_for_centres, warnings_for_images

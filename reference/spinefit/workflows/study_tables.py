@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from spinefit.arrays import Floats
-from spinefit.files.tables.manifests import Row
 from spinefit.files.tables.results import Result
+from spinefit.files.tables.rows import Row
 from spinefit.files.tables.study import JointRow, PatientRow
 from spinefit.files.tables.visits import visit_times
 from spinefit.files.text import folded

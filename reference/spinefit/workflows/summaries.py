@@ -5,8 +5,8 @@ from collections.abc import Container, Sequence
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import add_to_entry
 from spinefit.files.outputs.writing import relative_path, write_rows
-from spinefit.files.tables.manifests import Row
 from spinefit.files.tables.results import REPORT, RESULTS, Result, overlay_name
+from spinefit.files.tables.rows import Row
 from spinefit.files.tables.study import JOINTS, PATIENTS, PREVALENCE, JointRow, PatientRow
 from spinefit.layout import Layout
 from spinefit.measures.prevalence import Prevalence

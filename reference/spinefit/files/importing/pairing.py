@@ -17,7 +17,8 @@ from spinefit.files.limits import MAX_ROWS, check_limit
 from spinefit.files.options import AnnotationFormat
 from spinefit.files.outputs import first_release
 from spinefit.files.outputs.writing import image_stem
-from spinefit.files.tables.manifests import IMPORTED, Row, read_manifest
+from spinefit.files.tables.manifests import IMPORTED, read_manifest
+from spinefit.files.tables.rows import Row
 from spinefit.files.text import folded, quoted
 
 WHAT_WE_IMPORT = ", ".join(AnnotationFormat)

@@ -11,8 +11,7 @@ from spinefit.files.options import ReadingOptions
 from spinefit.files.outputs import first_release
 from spinefit.files.outputs.ledger import Ownership, add_to_entry, ownership, read_entry
 from spinefit.files.outputs.writing import image_stem
-from spinefit.files.tables.manifests import Row
-from spinefit.files.tables.rows import row_geometry, row_image
+from spinefit.files.tables.rows import Row, row_geometry, row_image
 
 SUFFIXES = (".pts", ".json")
 

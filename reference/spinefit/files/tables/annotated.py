@@ -13,8 +13,8 @@ from spinefit.files.images.reading import Images
 from spinefit.files.landmarks.layouts import find_layout, layout_path
 from spinefit.files.landmarks.records import VertebraRecord
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
-from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest, Row, read_manifest
-from spinefit.files.tables.rows import row_centres, row_geometry, row_outlines, row_statuses
+from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest, read_manifest
+from spinefit.files.tables.rows import Row, row_centres, row_geometry, row_outlines, row_statuses
 from spinefit.files.text import folded
 from spinefit.layout import Layout
 

@@ -1,17 +1,45 @@
-"""Clicks that were saved beside their images, as labelme saves them."""
+"""Clicks that a manifest does not list: those of `--centres`, and those that lie beside their images."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from spinefit.errors import InputError
+from spinefit.files.landmarks.columns import read_marks_by_image
+from spinefit.files.landmarks.marks import ImageNames
 from spinefit.files.landmarks.points import NO_GEOMETRY, read_centres
 from spinefit.files.outputs.ledger import Ownership, ownership
 from spinefit.files.outputs.writing import image_stem
-from spinefit.files.tables.manifests import Row
+from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest
+from spinefit.files.tables.rows import Row
+from spinefit.files.text import quoted
 from spinefit.layout import Layout
 
 SUFFIXES = (".json", ".pts", ".csv")
+
+
+def with_centres(manifest: Manifest, path: Path) -> Manifest:
+    """Apply `--centres`: a CSV of image, level, x, y, or for one image any file of centres."""
+    names = tuple(filter(None, read_marks_by_image(path))) if path.suffix.lower() in TABLE_SUFFIXES else ()
+    if not names:
+        if len(manifest.rows) > 1:
+            raise InputError(f"{path}: centres for several images must be a CSV of image, level, x, y")
+        return replace(manifest, rows=(replace(manifest.rows[0], centres=path),))
+    index = ImageNames(names)
+    matches = [index.matching(row.image) for row in manifest.rows]
+    owners: dict[str, Path] = {}
+    for row, found in zip(manifest.rows, matches, strict=True):
+        for name in found:
+            if owners.setdefault(name, row.image) != row.image:
+                raise InputError(f"{path}: {quoted(name)} could be {owners[name]} or {row.image}")
+    # The file may list other images too. But if an image has no clicks, an unmatched name is probably a typo.
+    if not all(matches) and (spare := [name for name in names if name not in owners]):
+        raise InputError(f"{path}: {quoted(spare[0])} is not an image of {manifest.path}")
+    rows = (
+        replace(row, centres=path) if found else row
+        for row, found in zip(manifest.rows, matches, strict=True)
+    )
+    return replace(manifest, rows=tuple(rows))
 
 
 def with_clicks_beside(rows: Sequence[Row], layout: Layout, manifest: Path) -> tuple[list[Row], list[str]]:

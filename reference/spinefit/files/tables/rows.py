@@ -1,15 +1,54 @@
-"""Opening a manifest's row. Every error names the row, so that a batch can report it and go on."""
+"""A manifest's row, and opening it. Every error names the row, so that a batch can report it and go on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from spinefit.arrays import Floats, Image
 from spinefit.errors import InputError, prefix_errors
-from spinefit.files.images.grids import Geometry, Header, choose_geometry
+from spinefit.files.images.grids import Geometry, Header, Pair, choose_geometry
 from spinefit.files.images.reading import read_geometry, read_image
 from spinefit.files.landmarks.outlines import Outlines, read_outlines
-from spinefit.files.landmarks.points import read_centres
+from spinefit.files.landmarks.points import POINT_SUFFIXES, read_centres
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
-from spinefit.files.tables.manifests import STATUSES, Row
+from spinefit.files.tables.delimited import column_key
 from spinefit.files.text import quoted
 from spinefit.layout import Layout
+
+STATUSES = ("normal", "deformed", "grade1", "grade2", "grade3")
+
+
+@dataclass(frozen=True)
+class Row:
+    """An image, and what is listed with it. Nothing has been opened yet.
+
+    where: for messages. name: the image as it was listed, for results. stem: of its output files.
+    spacing_mm: across and down. statuses: by `column_key` of the level. problem: why the row is of no use.
+    has_image: if not, `image` only names the row, and is its points file if no image was listed.
+    """
+
+    where: str
+    name: str
+    image: Path
+    stem: str = ""
+    points: Path | None = None
+    centres: Path | None = None
+    spacing_mm: Pair | None = None
+    group: str = ""
+    statuses: Mapping[str, str] = field(default_factory=dict)
+    problem: str = ""
+    rival_points: Path | None = None  # a second point file of the same name, which makes the row ambiguous
+    visit: str = ""
+    has_image: bool = True
+
+    @property
+    def listed_image(self) -> Path | None:
+        """What picks this row's points from a file that covers many images."""
+        return None if self.image.suffix.lower() in POINT_SUFFIXES else self.image
+
+    def status(self, level: str) -> str:
+        """One of STATUSES, or empty where none is given."""
+        return self.statuses.get(column_key(level), "")
 
 
 def row_geometry(row: Row, options: ReadingOptions = DEFAULT_READING) -> Geometry:

@@ -1,0 +1,154 @@
+"""The rows that a manifest's table lists: its columns, and what their cells mean."""
+
+import math
+import os
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from spinefit.errors import InputError
+from spinefit.files.images.grids import Pair
+from spinefit.files.landmarks.points import POINT_SUFFIXES
+from spinefit.files.limits import check_spacing
+from spinefit.files.outputs.ledger import Ownership, ownership
+from spinefit.files.tables.delimited import MISSING, Record, Table, column_key, read_table
+from spinefit.files.tables.rows import Row
+from spinefit.files.text import is_number, quoted
+
+SPACING_COLUMNS = ("spacingmm", "spacingxmm", "spacingymm")
+OTHER_SPACING_COLUMNS = ("pixelspacing", "pixelspacingmm", "pixelsizemm", "mmperpixel")
+COARSEST_PIXEL_MM = 5
+KNOWN_COLUMNS = "|".join(("", "image", "points", "centres", "group", "visit", "status.+", *SPACING_COLUMNS))
+
+
+def listed_rows(path: Path, images_optional: bool) -> tuple[list[Row], tuple[str, ...]]:
+    """The rows, and the titles of the columns that are ignored."""
+    table = _with_usual_names(_manifest_table(path, images_optional))
+    rows = [_listed_row(path.parent, table, record, images_optional) for record in table.records]
+    if images_optional and not any(row.has_image and os.path.lexists(row.image) for row in rows):
+        rows = [replace(row, has_image=False) for row in rows]
+    return rows, tuple(title for key, title in table.titles.items() if not re.fullmatch(KNOWN_COLUMNS, key))
+
+
+def _manifest_table(path: Path, images_optional: bool) -> Table:
+    read = partial(
+        read_table,
+        path,
+        optional=("image", "points", "centres", "group", "visit"),
+        numeric=(*SPACING_COLUMNS, *OTHER_SPACING_COLUMNS),
+    )
+    try:
+        return read(required=("image",))
+    except InputError:
+        if not images_optional:
+            raise
+    return read(required=("points",))
+
+
+def _with_usual_names(table: Table) -> Table:
+    """Rename columns such as `centre`, which could also be a hospital, if their cells leave no doubt."""
+    for usual, others, fits in (
+        (("centres",), ("centre", "center", "clicks"), _names_points_file),
+        (SPACING_COLUMNS, OTHER_SPACING_COLUMNS, _is_spacing),
+    ):
+        found = [column for column in others if column in table.titles]
+        if len(found) != 1 or not set(usual).isdisjoint(table.titles):
+            continue
+        cells = [record.cells.get(found[0], "") for record in table.records]
+        if all(fits(cell) for cell in cells if cell.casefold() not in MISSING):
+            table = _renamed(table, found[0], usual[0])
+    return table
+
+
+def _names_points_file(cell: str) -> bool:
+    return cell.lower().endswith(POINT_SUFFIXES)
+
+
+def _is_spacing(cell: str) -> bool:
+    """A length in mm, as DICOM's PixelSpacing is. A greater number is in some other unit."""
+    number = cell.removesuffix("mm").strip().replace(",", ".")
+    return is_number(number) and 0 <= float(number) <= COARSEST_PIXEL_MM
+
+
+def _renamed(table: Table, old: str, new: str) -> Table:
+    def rename(cells: Mapping[str, str]) -> dict[str, str]:
+        return {new if column == old else column: cell for column, cell in cells.items()}
+
+    records = tuple(replace(record, cells=rename(record.cells)) for record in table.records)
+    return replace(table, titles=rename(table.titles), records=records)
+
+
+def _listed_row(folder: Path, table: Table, record: Record, images_optional: bool) -> Row:
+    group, visit = _given(record, "group"), _given(record, "visit")
+    has_image = not images_optional or bool(_given(record, "image"))
+    name = (record.cells["image"] if has_image else record.cells.get("points") or group).replace("\\", "/")
+    row = Row(
+        record.where,
+        name,
+        folder / name,
+        group=group,
+        statuses=_statuses(record),
+        visit=visit,
+        has_image=has_image,
+    )
+    try:
+        image, points, centres = (_file(folder, record, column) for column in ("image", "points", "centres"))
+        row = replace(row, image=image or row.image, points=points, centres=centres)
+        if record.problem or (has_image and not image):
+            raise InputError(record.problem or f"{record.where}: the image is missing")
+        return _with_edited_twin(replace(row, spacing_mm=_spacing(table, record)))
+    except InputError as error:
+        return replace(row, problem=str(error))
+
+
+def _with_edited_twin(row: Row) -> Row:
+    """`fit --labelme` writes each outline twice, and lists one file. A correction counts in either."""
+    if not row.points or row.points.suffix not in (".pts", ".json"):
+        return row
+    twin = row.points.with_suffix(".pts" if row.points.suffix == ".json" else ".json")
+    if ownership(twin) is not Ownership.EDITED:
+        return row
+    listed = ownership(row.points)
+    if listed in (Ownership.OURS, Ownership.ABSENT):
+        return replace(row, points=twin)
+    return replace(row, rival_points=twin) if listed is Ownership.EDITED else row
+
+
+def _given(record: Record, column: str) -> str:
+    """The cell, or nothing if it only says that the value is missing, as NA does."""
+    cell = record.cells.get(column, "")
+    return "" if cell.casefold() in MISSING else cell
+
+
+def _file(folder: Path, record: Record, column: str) -> Path | None:
+    if not (cell := _given(record, column).replace("\\", "/")):
+        return None
+    if re.search(r"[\0-\x1f]", cell) or any(len(part) > 255 for part in cell.split("/")):
+        raise InputError(f"{record.where}: {quoted(cell)} cannot be the name of a file")
+    # An accent is one character or two, and a copy from a Mac can change which.
+    spellings = [
+        folder / text for text in (cell, *(unicodedata.normalize(form, cell) for form in ("NFC", "NFD")))
+    ]
+    return next((path for path in spellings if os.path.lexists(path)), spellings[0])
+
+
+def _spacing(table: Table, record: Record) -> Pair | None:
+    both, across, down = (
+        0.0 if math.isnan(x := table.number(record, column)) else x for column in SPACING_COLUMNS
+    )
+    for value in (both, across, down):
+        check_spacing(record.where, value)
+    if bool(across) != bool(down) or (both and across and not both == across == down):
+        raise InputError(f"{record.where}: give either spacing_mm, or both spacing_x_mm and spacing_y_mm")
+    return (across or both, down or both) if both or across else None
+
+
+def _statuses(record: Record) -> dict[str, str]:
+    statuses = {}
+    for column, cell in record.cells.items():
+        if (level := re.fullmatch("status(.+)", column)) and cell.casefold() not in MISSING:
+            statuses[level[1]] = column_key(cell)
+    return statuses
