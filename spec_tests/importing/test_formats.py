@@ -20,7 +20,7 @@ from spec_tests.importing.samples import (
     rows,
     save,
 )
-from spinefit import ReadingOptions, import_annotations
+from spinefit import ReadingOptions, check, import_annotations
 from spinefit.cli.main import app
 from spinefit.errors import InputError
 from spinefit.files.landmarks.pts import read_pts
@@ -187,6 +187,42 @@ def test_a_second_import_keeps_a_correction_and_does_not_take_our_own_files(tmp_
     np.testing.assert_allclose(*points_by_image(imported(tmp_path, tmp_path / "other")).values(), POINTS)
     with pytest.raises(InputError, match="spinefit wrote"):
         imported(first.manifest, tmp_path / "again")
+
+
+def test_a_tps_files_scale_and_curves_are_named_and_not_used(tmp_path):
+    result = imported(save(tmp_path, *FILES["tps"]), tmp_path / "out")
+    assert read_manifest(result.manifest).rows[0].spacing_mm is None
+    scale, curves = (note for note in result.notes if note.startswith("ignored in all.TPS: "))
+    assert "SCALE, since TPS gives it no unit" in scale
+    assert curves.endswith("curves")
+
+
+@pytest.mark.parametrize(
+    ("spare", "named"),
+    [
+        ({"image_id": 8, "keypoints": [1, 2, 2]}, "the file does not list, such as the image_id '8'"),
+        ({"image_id": 7, "segmentation": {"counts": "0", "size": [9, 9]}}, "only a box or a mask"),
+        ({"image_id": 7, "segmentation": [], "bbox": [1, 2, 3, 4]}, "only a box or a mask"),
+    ],
+)
+def test_coco_annotations_that_cannot_be_used_are_named(tmp_path, spare, named):
+    document = json.loads(coco([(0, POINTS)], [("spine", [])]))
+    clean = imported(save(tmp_path, "all.json", json.dumps(document)), tmp_path / "out")
+    document["annotations"].append(spare)
+    result = imported(save(tmp_path, "all.json", json.dumps(document)), tmp_path / "out")
+    np.testing.assert_allclose(*points_by_image(result).values(), POINTS)
+    (note,) = set(result.notes) - set(clean.notes)
+    assert note.startswith("ignored in all.json: ")
+    assert note.endswith(named)
+
+
+def test_the_other_commands_name_annotations_of_unlisted_images_too(tmp_path):
+    document = json.loads(coco([(0, POINTS)], [("spine", [])]))
+    document["annotations"].append(document["annotations"][0] | {"image_id": 8})
+    save(tmp_path, "all.json", json.dumps(document))
+    (tmp_path / "data.csv").write_text("image,points\na.png,all.json\n")
+    notes = check(tmp_path / "data.csv", tmp_path / "out", layout=SCHEME).notes
+    assert "images that the file does not list" in " ".join(notes)
 
 
 def test_the_command_imports_what_it_can_and_names_the_rest(tmp_path):

@@ -196,3 +196,9 @@ def _notes(pairing: Pairing, converted: Sequence[_Converted]) -> Iterator[str]:
     for what, names in lists.items():
         if names:
             yield f"{what}: {some_of([' '.join(name.split()) for name in names])}"
+    files_with: dict[str, set[str]] = {}
+    for source in (source for each in converted for source in pairing.sources[each.row.image]):
+        for phrase in source.annotation.ignored:
+            files_with.setdefault(phrase, set()).add(source.path.name)
+    for phrase, files in files_with.items():
+        yield f"ignored in {some_of(sorted(files))}: {phrase}"

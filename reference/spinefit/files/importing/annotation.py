@@ -29,6 +29,7 @@ class Annotation:
     image: as the file names it, if it does. size: the width and height that the file states.
     unit: None if the format does not fix one. from_corner: (0, 0) is the top-left corner of the first pixel,
     not its centre. y_up: y counts from the bottom. by_imagej: it is laid out as ImageJ saves points.
+    ignored: a phrase for each other thing that the file holds, and that its user might expect us to read.
     """
 
     readings: tuple[list[Marking], ...]
@@ -38,3 +39,4 @@ class Annotation:
     from_corner: bool = False
     y_up: bool = False
     by_imagej: bool = False
+    ignored: tuple[str, ...] = ()

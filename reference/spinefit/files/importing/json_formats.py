@@ -7,7 +7,7 @@ import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.files.importing.annotation import Annotation, Marking
-from spinefit.files.landmarks.coco import coco_images, is_from_cvat, keypoints_of
+from spinefit.files.landmarks.coco import Entry, coco_images, is_from_cvat, keypoints_of, unlisted_annotations
 from spinefit.files.landmarks.labelme import kind_of_shape
 from spinefit.files.landmarks.marks import as_numbers, visible_points
 
@@ -27,21 +27,32 @@ def read_labelme(path: Path, document: Any) -> list[Annotation]:
 
 def read_coco(path: Path, document: Any) -> list[Annotation]:
     """Keypoints or, for an annotation that has none, the polygons of its segmentation."""
-    annotations = []
+    annotations, unlisted = [], unlisted_annotations(path, document)
     for image in coco_images(path, document):
-        markings = []
-        for number, (entry, category) in enumerate(image.objects):
-            label, outlines = str(category.get("name", "")), entry.get("segmentation")
-            if entry.get("keypoints"):
-                points, names = keypoints_of(path, entry), tuple(map(str, category.get("keypoints") or ()))
-                markings.append(
-                    Marking(points, label, names if len(names) == len(points) else (), str(number))
-                )
-            elif isinstance(outlines, list):
-                pairs = ([flat[i : i + 2] for i in range(0, len(flat), 2)] for flat in outlines if flat)
-                markings += [Marking(as_numbers(path, each, 2), label, is_polygon=True) for each in pairs]
-        annotations.append(Annotation((markings,), image.name, image.size, from_corner=is_from_cvat(image)))
+        by_object = [_coco_markings(path, *own, str(number)) for number, own in enumerate(image.objects)]
+        markings = [marking for own in by_object for marking in own]
+        others = [] if all(by_object) else ["annotations that have only a box or a mask"]
+        annotations.append(
+            Annotation(
+                (markings,),
+                image.name,
+                image.size,
+                from_corner=is_from_cvat(image),
+                ignored=(*unlisted, *others),
+            )
+        )
     return annotations
+
+
+def _coco_markings(path: Path, entry: Entry, category: Entry, group: str) -> list[Marking]:
+    label, outlines = str(category.get("name", "")), entry.get("segmentation")
+    if entry.get("keypoints"):
+        points, names = keypoints_of(path, entry), tuple(map(str, category.get("keypoints") or ()))
+        return [Marking(points, label, names if len(names) == len(points) else (), group)]
+    if not isinstance(outlines, list):
+        return []
+    pairs = ([flat[i : i + 2] for i in range(0, len(flat), 2)] for flat in outlines if flat)
+    return [Marking(as_numbers(path, each, 2), label, is_polygon=True) for each in pairs]
 
 
 def read_keypoint_rcnn(path: Path, document: Any) -> list[Annotation]:

@@ -18,6 +18,11 @@ from spinefit.files.text import first_line, is_number, quoted, read_text
 
 YOLO_SETTINGS = ("data.yaml", "dataset.yaml", "data.yml", "classes.txt")
 YOLO_DEPTH = 3  # folders above a label file in which its settings may lie: labels/train/a.txt
+TPS_IGNORED = {
+    "SCALE": "SCALE, since TPS gives it no unit; for mm, give --spacing-mm or a manifest with spacing_mm",
+    "CURVES": "curves",
+    "OUTLINES": "outlines",
+}
 
 
 def is_yolo(text: str) -> bool:
@@ -93,7 +98,7 @@ def _read_yolo_settings(path: Path) -> Mapping[str, Any]:
 
 
 def read_tps(path: Path, text: str) -> list[Annotation]:
-    """A record starts with LM=count and its points. Its curves and its scale, which has no unit, are left."""
+    """A record starts with LM=count and its points."""
     records: list[tuple[int, list[list[float]], dict[str, str]]] = []
     for number, line in enumerate(text.splitlines(), 1):
         key, equals, value = (part.strip() for part in line.partition("="))
@@ -111,6 +116,11 @@ def read_tps(path: Path, text: str) -> list[Annotation]:
         if count != len(points):
             raise InputError(f"{path}: record {number} has LM={count}, but {len(points)} points follow")
     return [
-        Annotation(([Marking(np.reshape(points, (-1, 2)))],), fields.get("IMAGE", ""), y_up=True)
+        Annotation(
+            ([Marking(np.reshape(points, (-1, 2)))],),
+            fields.get("IMAGE", ""),
+            y_up=True,
+            ignored=tuple(phrase for key, phrase in TPS_IGNORED.items() if fields.get(key, "0") != "0"),
+        )
         for _, points, fields in records
     ]

@@ -42,6 +42,15 @@ def coco_images(path: Path, document: Entry) -> list[CocoImage]:
     ]
 
 
+def unlisted_annotations(path: Path, document: Entry) -> list[str]:
+    """A phrase for the annotations that `coco_images` leaves out, if there are any."""
+    listed = {str(image.get("id")) for image in _entries(path, document, "images")}
+    named = (str(annotation.get("image_id")) for annotation in _entries(path, document, "annotations"))
+    if not (unlisted := [image_id for image_id in named if image_id not in listed]):
+        return []
+    return [f"annotations of images that the file does not list, such as the image_id {quoted(unlisted[0])}"]
+
+
 def keypoints_of(path: Path, annotation: Entry) -> Floats:
     """(k, 2), NaN for a keypoint that is not labelled."""
     flat = annotation["keypoints"]
