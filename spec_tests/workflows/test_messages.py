@@ -6,28 +6,20 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from spec_tests.workflows.outlining import rows_of, run, tiny_settings, write_six_point_set
+from spec_tests.workflows.outlining import rows_of, run
 from spinefit import InputError, accept, fit, import_annotations, measure, train
 from spinefit.cli import printing
 from spinefit.cli.main import app
-from spinefit.workflows import training
+
+pytestmark = pytest.mark.usefixtures("in_a_tiny_study")
 
 
 @pytest.fixture(scope="module")
-def fitted(tmp_path_factory):
-    """A model with no finder, and in out/ its fits of four images."""
-    folder = tmp_path_factory.mktemp("messages")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "choose_settings", tiny_settings)
-        train(write_six_point_set(folder / "data") / "train.csv", folder / "model.npz")
-        fit(folder / "model.npz", folder / "data/test.csv", folder / "out", pictures=False)
-        yield folder
-
-
-@pytest.fixture(autouse=True)
-def in_a_copy(fitted, tmp_path, monkeypatch):
-    shutil.copytree(fitted, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
+def tiny_study(tiny_study, tmp_path_factory):
+    """With the fits of four images in out/."""
+    folder = shutil.copytree(tiny_study, tmp_path_factory.mktemp("fitted"), dirs_exist_ok=True)
+    fit(folder / "model.npz", folder / "data/test.csv", folder / "out", pictures=False)
+    return folder
 
 
 def test_the_list_of_commands_cuts_no_summary_short():

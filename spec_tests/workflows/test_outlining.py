@@ -14,13 +14,13 @@ from PIL import Image
 from PIL import Image as Pillow
 
 from spec_tests.spine.sample_data import modest_model, unseen
-from spec_tests.workflows.outlining import rows_of, run, tiny_settings, write_six_point_set
+from spec_tests.workflows.outlining import rows_of, run
 from spinefit import save_model
 from spinefit.errors import InputError
 from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.options import ReadingOptions
 from spinefit.spine.examples import mirrored
-from spinefit.workflows import batches, demonstrating, fitting, studying, training
+from spinefit.workflows import batches, demonstrating, fitting, training
 from spinefit.workflows.evaluating import evaluate
 from spinefit.workflows.fitting import fit
 from spinefit.workflows.measuring import measure
@@ -36,26 +36,7 @@ MEASUREMENTS = (
     "note",
 )
 
-
-@pytest.fixture(scope="module", autouse=True)
-def tiny_presets():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "choose_settings", tiny_settings)
-        patch.setattr(studying, "choose_settings", tiny_settings)
-        yield
-
-
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory, tiny_presets):
-    folder = tmp_path_factory.mktemp("trained")
-    training.train(write_six_point_set(folder / "data") / "train.csv", folder / "model.npz")
-    return folder
-
-
-@pytest.fixture(autouse=True)
-def in_a_copy(trained, tmp_path, monkeypatch):
-    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_a_tiny_study")
 
 
 @pytest.fixture

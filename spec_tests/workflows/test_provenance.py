@@ -10,7 +10,7 @@ import PIL.Image
 import pytest
 
 from spec_tests.files.samples import SECRET, save_dicom, save_pts
-from spec_tests.workflows.outlining import rows_of, tiny_settings, write_six_point_set
+from spec_tests.workflows.outlining import rows_of
 from spinefit import InputError, accept, check, evaluate, export, fit, measure, reconstruct, track, train
 from spinefit.files.landmarks.layouts import read_layout
 from spinefit.files.landmarks.outlines import read_outlines
@@ -23,11 +23,14 @@ from spinefit.workflows.tracking_demo import write_phantom_clip
 SOUND, FLAGGED = ("predicted", ""), ("predicted", "doubtful")
 AS_FITTED = [FLAGGED, SOUND] * 4
 
+pytestmark = pytest.mark.usefixtures("in_a_tiny_study")
+
 
 @pytest.fixture(scope="module")
-def fitted(tmp_path_factory):
-    """A model, and in out/ its fits of four images, whose L1 is always flagged."""
-    folder, real = tmp_path_factory.mktemp("fitted"), fitting.fit_image
+def tiny_study(tiny_study, tmp_path_factory):
+    """With a clip, and in out/ the fits of four images, whose L1 is always flagged."""
+    folder = shutil.copytree(tiny_study, tmp_path_factory.mktemp("fitted"), dirs_exist_ok=True)
+    real = fitting.fit_image
 
     def flagging(*arguments, **keywords):
         found = real(*arguments, **keywords)
@@ -36,18 +39,10 @@ def fitted(tmp_path_factory):
         )
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "choose_settings", tiny_settings)
         patch.setattr(fitting, "fit_image", flagging)
-        train(write_six_point_set(folder / "data") / "train.csv", folder / "model.npz")
         fit(folder / "model.npz", folder / "data/test.csv", folder / "out", pictures=False)
         write_phantom_clip(folder / "clip", make_fluoroscopy(0, 3, levels=("L4", "L5")))
         yield folder
-
-
-@pytest.fixture(autouse=True)
-def in_a_copy(fitted, tmp_path, monkeypatch):
-    shutil.copytree(fitted, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
 
 
 def states(data):
