@@ -9,29 +9,15 @@ import PIL.Image
 import pytest
 
 from spec_tests.files.samples import save_pts
-from spec_tests.workflows.outlining import run, tiny_settings, write_six_point_set
-from spinefit import InputError, ReadingOptions, accept, check, fit, measure, track, train
+from spec_tests.workflows.outlining import run
+from spinefit import InputError, ReadingOptions, accept, check, evaluate, fit, measure, track, train
 from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.tables.annotated import load_annotated
-from spinefit.workflows import training
 from spinefit.workflows.screening import select_for_training
 
 FIRST = Path("data/points/patient000.pts")
 
-
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("screening")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "choose_settings", tiny_settings)
-        train(write_six_point_set(folder / "data") / "train.csv", folder / "model.npz")
-        yield folder
-
-
-@pytest.fixture(autouse=True)
-def in_a_copy(trained, tmp_path, monkeypatch):
-    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_a_tiny_study")
 
 
 def edit(path, old, new, count=-1):
@@ -157,6 +143,18 @@ def test_columns_with_other_names_are_used_if_plain_and_else_named():
         train("data/test.csv", "second.npz"),
     ):
         assert "Columns that are ignored: Centre, pixel_spacing." in result.notes
+
+
+def test_evaluate_names_the_columns_that_it_ignores_in_either_manifest(capsys):
+    assert evaluate("data/test.csv", "data/test.csv").notes == ()
+    shutil.copy("data/test.csv", "data/fitted.csv")
+    edit("data/test.csv", "status_L1", "diagnosis")
+    edit("data/fitted.csv", "status_L1", "program")
+    notes = ["Columns that are ignored: diagnosis.", "Columns that are ignored: program."]
+    assert run("evaluate", "data/test.csv", "data/fitted.csv") == 0
+    assert capsys.readouterr().out.splitlines()[-2:] == notes
+    assert run("evaluate", "data/test.csv", "data/fitted.csv", "--json") == 0
+    assert json.loads(capsys.readouterr().out)["notes"] == notes
 
 
 def test_centres_drawn_in_labelme_beside_each_image_are_used():

@@ -53,6 +53,8 @@ def echo_evaluation(result: "Evaluation") -> None:
     echo_grades(result.grades)
     if result.n_not_fitted:
         typer.echo(f"\nAnnotated but not fitted, and so not scored: {result.n_not_fitted}.")
+    if result.notes:
+        typer.echo("\n".join(["", *result.notes]))
 
 
 def echo_grades(grades: Mapping[str, Sequence[int]]) -> None:
@@ -72,4 +74,5 @@ def _plain(result: "Evaluation") -> dict[str, Any]:
         "grades": result.grades,
         "not_fitted": result.n_not_fitted,
         "skipped": result.skipped,
+        "notes": result.notes,
     }

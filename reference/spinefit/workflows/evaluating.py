@@ -20,6 +20,7 @@ from spinefit.files.tables.rows import STATUSES, row_outlines
 from spinefit.layout import Layout
 from spinefit.scores.outlines import Unit, case_errors
 from spinefit.scores.summary import Summary, summarise
+from spinefit.workflows.input_notes import column_notes, manifest_notes
 from spinefit.workflows.job_arguments import checks_arguments
 from spinefit.workflows.pairing import pair_rows
 
@@ -30,6 +31,7 @@ class Evaluation:
 
     grades: for each status, how many vertebrae got grade 0, 1, 2 and 3. n_not_fitted: annotated cases
     that the fits lack. skipped: a line for each image whose fit is missing or unreadable.
+    notes: the input that was ignored, a sentence each.
     """
 
     unit: Unit
@@ -41,6 +43,7 @@ class Evaluation:
     grades: Mapping[str, tuple[int, ...]]
     n_not_fitted: int
     skipped: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 @checks_arguments
@@ -65,9 +68,10 @@ def evaluate(
         options,
         images_optional=True,
     )
+    listed = read_manifest(listing, images_optional=True) if listing.exists() else None
     grades = read_grades(folder)
     points, assessments, skipped = np.full_like(truth.points, np.nan), [], []
-    for index, path in enumerate(_fit_files(truth.manifest, folder, listing)):
+    for index, path in enumerate(_fit_files(truth.manifest, folder, listed)):
         row = replace(truth.rows[index], points=path, rival_points=None)
         assessed: dict[str, FitAssessment] = {}
         try:
@@ -82,7 +86,8 @@ def evaluate(
     scored = score_fits(truth, points, assessments, tuple(skipped))
     if not scored.overall.cases:
         raise InputError(f"{fits}: these fits have none of the vertebrae that {data} annotates")
-    return scored
+    notes = [*manifest_notes(truth.manifest, truth.layout), *(column_notes(listed) if listed else ())]
+    return replace(scored, notes=tuple(dict.fromkeys(notes)))
 
 
 def _assessments(
@@ -97,9 +102,9 @@ def _assessments(
     }
 
 
-def _fit_files(truth: Manifest, folder: Path, listing: Path) -> list[Path]:
+def _fit_files(truth: Manifest, folder: Path, fits: Manifest | None) -> list[Path]:
     """What fits.csv lists for each image comes first: a stem depends on which other images were fitted."""
-    pairs = pair_rows(truth, read_manifest(listing, images_optional=True)) if listing.exists() else []
+    pairs = pair_rows(truth, fits) if fits else []
     listed = {row.stem: fit.points for row, fit in pairs}
 
     def by_stem(stem: str) -> Path:

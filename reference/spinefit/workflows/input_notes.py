@@ -17,11 +17,7 @@ PATIENT_COLUMNS = ("patient", "patientid", "subject", "subjectid", "participant"
 
 def manifest_notes(manifest: Manifest, layout: Layout, reads_points: bool = True) -> Iterator[str]:
     """What the manifest and its points files hold that is ignored."""
-    if ignored := manifest.ignored_columns:
-        hint, has_groups = "", any(row.group for row in manifest.rows)
-        if not has_groups and any(column_key(title) in PATIENT_COLUMNS for title in ignored):
-            hint = " To keep a patient's images together, call that column group."
-        yield f"Columns that are ignored: {', '.join(ignored)}.{hint}"
+    yield from column_notes(manifest)
     if absent := [row.name for row in manifest.rows if not row.has_image and row.listed_image and row.points]:
         yield (
             f"None of the images was found ({some_of(absent)}), so there are no overlays, "
@@ -40,6 +36,14 @@ def manifest_notes(manifest: Manifest, layout: Layout, reads_points: bool = True
     files = {path for row in manifest.rows for path in (row.centres, reads_points and row.points) if path}
     for part, count in Counter(part for path in sorted(files) for part in unused_parts(path)).items():
         yield f"Ignored in {count} of the points files: {part}."
+
+
+def column_notes(manifest: Manifest) -> Iterator[str]:
+    if ignored := manifest.ignored_columns:
+        hint, has_groups = "", any(row.group for row in manifest.rows)
+        if not has_groups and any(column_key(title) in PATIENT_COLUMNS for title in ignored):
+            hint = " To keep a patient's images together, call that column group."
+        yield f"Columns that are ignored: {', '.join(ignored)}.{hint}"
 
 
 def _unlisted_fits(manifest: Manifest) -> list[str]:
