@@ -24,9 +24,7 @@ from spinefit.conformance.wire import encode
 
 SEEDS_WITH_OUR_CHOICES, SEEDS_WITH_OTHER_CHOICES = range(12), range(100, 124)
 DEVIATIONS = 4  # a limit lies this many standard deviations above the mean
-LEAST_SHARE = (
-    0.85  # of the least seen; a first stage's figures are too skewed for a lower limit by deviations
-)
+LEAST_SHARE = 0.85  # of a first stage's least figures, which are too skewed for a limit by deviations
 GROSS_ERRORS_ALLOWED = 3.0  # percent; they are too rare for their deviation to mean anything
 
 # What the paper leaves open, and values that another implementation might reasonably take.
@@ -65,19 +63,19 @@ def train(preset: str, seed: int, overrides: dict | None = None, patients=study.
     return spinefit.train_model(examples, settings, [study.JUDGED] if preset == "paper" else None, seed)
 
 
-def fit(model) -> dict[str, np.ndarray]:
+def fit(model, patients=study.TEST_PATIENTS) -> dict[str, np.ndarray]:
     """The judged vertebra in each test image: at the start, after the first stage and at the end.
 
     For the paper's method also "no residuals": the last points on the shape model, as Algorithm 1 is printed.
     """
     fits, level = [], study.LEVELS.index(study.JUDGED)
-    for scan in map(patient, study.TEST_PATIENTS):
+    for scan in map(patient, patients):
         searches = []
         found = spinefit.fit_image(
             model, scan.image, scan.centres, trace=lambda _, s, into=searches: into.append(s)
         )
         fits.append({"start": found.start, "first stage": found.stage_points[0], "end": found.points})
-        if (last := searches[0].levels[level][-1]).shape:
+        if last := searches[0].levels[level][-1].matching:
             pose, on_model = plausible_start(last.shape, last.points)
             fits[-1]["no residuals"] = pose(on_model)
     return {name: np.array([each[name][study.JUDGED_POINTS] for each in fits]) for name in fits[0]}

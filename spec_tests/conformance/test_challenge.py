@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from spec_tests.workflows.outlining import TINY
 from spinefit.cli.main import app
 from spinefit.conformance.challenge import study
 from spinefit.conformance.challenge.bands import stored_bands
@@ -19,6 +20,7 @@ from spinefit.conformance.challenge.readings import read_errors
 from spinefit.errors import InputError
 from spinefit.files.landmarks.pts import write_pts
 from spinefit.workflows.challenging import TASK, TASK_NAME, score_challenge
+from tools import challenge_bands
 
 PAGE = (Path(__file__).parents[2] / "docs/challenge.md").read_text(encoding="utf-8")
 FITS = {
@@ -66,6 +68,15 @@ def test_the_phantom_is_still_the_one_that_the_bands_were_set_on():
     scan = study.make_patient(study.TEST_PATIENTS[-1])
     assert np.allclose(scan.points[study.JUDGED_POINTS], TRUTH.points[-1], atol=1e-3)
     assert (scan.image.mean(), scan.image.std()) == pytest.approx((100.53, 36.46), abs=0.01)
+
+
+def test_the_tool_that_sets_the_bands_gets_each_step_of_a_fit():
+    model = challenge_bands.train("paper", 0, {"stages": [TINY, TINY | {"w_frame": 40}]}, range(6))
+    fits = challenge_bands.fit(model, study.TEST_PATIENTS[:2])
+    assert set(fits) == {"start", "first stage", "end", "no residuals"}
+    assert np.abs(fits["end"] - TRUTH.points[:2]).mean() < 5
+    # A residual is at most r_t cells long, so the shape without them lies near.
+    assert 0 < np.abs(fits["no residuals"] - fits["end"]).max() < 5
 
 
 @pytest.fixture
