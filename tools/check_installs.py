@@ -66,7 +66,7 @@ def check(name: str, clone: Path, python: str, folder: Path) -> str:
             {path.name for path in root.glob("**/spinefit/reviewing/page/*")}
             for root in (folder, clone / "reference")
         )
-        if installed != written:
+        if not written or installed != written:
             sys.exit(f"{name}: some of the review page's files were not installed")
         verdict += " The demo ran."
     return f"numpy {numpy}. {verdict}"

@@ -35,6 +35,6 @@ def measure(setup: Setup) -> Tables:
                 for folder in folders
             ]
             rows[f"`{name}`, {WARPS[warp]}: `{preset}`"] = {
-                title: round(mean(score.get(key, 0) for score in scores), 1) for title, key in FIGURES.items()
+                title: round(mean(score[key] for score in scores), 1) for title, key in FIGURES.items()
             }
     return {"synthetic fractures, over three seeds": rows}

@@ -1,10 +1,13 @@
 """Each preset's accuracy and speed on real images, scored by scripts that do not use the product."""
 
 import shutil
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from statistics import median
 
 from tools.measurements.running import (
+    TIMED_SET,
     Setup,
     Tables,
     Trained,
@@ -25,29 +28,31 @@ MIDDLE_LEVELS, TRIPLET_POINTS = ("L2", "L3", "L4"), 96  # of lumbar_mri
 
 
 def default(setup: Setup) -> Tables:
-    folders = {f"`{name}`": data_set(setup, name) for name in SETS}
-    folders |= {f"`{name}`, trained without clicks": data_set(setup, name, "train") for name in SPINES}
-    return preset_tables(setup, "default", folders)
+    unclicked = {
+        f"`{name}`, trained without clicks": accuracy(setup, data_set(setup, name, "train"), "default")
+        for name in SPINES
+    }
+    return preset_tables(setup, "default", accuracy_by_set(setup, "default") | unclicked)
 
 
 def fast(setup: Setup) -> Tables:
-    return preset_tables(setup, "fast", {f"`{name}`": data_set(setup, name) for name in SETS})
+    return preset_tables(setup, "fast", accuracy_by_set(setup, "fast"))
 
 
 def paper(setup: Setup) -> Tables:
-    return preset_tables(setup, "paper", {"`lumbar_mri`": data_set(setup, "lumbar_mri")})
+    return preset_tables(setup, "paper", accuracy_by_set(setup, "paper", ["lumbar_mri"]))
 
 
-def preset_tables(setup: Setup, preset: str, folders: dict[str, Path]) -> Tables:
-    model = lumbar_model(setup, preset)
-    return {
-        f"`{preset}`": {name: accuracy(setup, folder, preset) for name, folder in folders.items()},
-        f"`{preset}` on `lumbar_mri`": speed(setup, model),
-    }
+def preset_tables(setup: Setup, preset: str, scores: dict[str, dict]) -> Tables:
+    return {f"`{preset}`": scores, f"`{preset}` on `lumbar_mri`": speed(setup, lumbar_model(setup, preset))}
+
+
+def accuracy_by_set(setup: Setup, preset: str, names: Sequence[str] = SETS) -> dict[str, dict]:
+    return {f"`{name}`": accuracy(setup, data_set(setup, name), preset) for name in names}
 
 
 def lumbar_model(setup: Setup, preset: str) -> Trained:
-    return trained(setup, data_set(setup, "lumbar_mri"), preset, with_baseline=True)
+    return trained(setup, data_set(setup, TIMED_SET), preset)
 
 
 def fitted(setup: Setup, model: Trained, folder: Path, *options: object) -> Path:
@@ -57,6 +62,7 @@ def fitted(setup: Setup, model: Trained, folder: Path, *options: object) -> Path
     return out
 
 
+@cache  # several sections show the same scores
 def accuracy(setup: Setup, folder: Path, preset: str) -> dict:
     model = trained(setup, folder, preset)
     score = bench(setup, "score.py", folder / "test.csv", fitted(setup, model, folder))
@@ -87,18 +93,17 @@ def few_images(setup: Setup) -> Tables:
     return {"`default`, trained on": rows}
 
 
-def search_ms(setup: Setup, model: Trained) -> float:
-    """The median over the middle levels of three runs."""
-    folder = data_set(setup, "lumbar_mri")
+def search_time(setup: Setup, model: Trained) -> tuple[float, float]:
+    """The median over the middle levels of three runs, and the baseline C from straight after. In ms."""
+    folder = data_set(setup, TIMED_SET)
     results = [row for _ in range(3) for row in read_rows(fitted(setup, model, folder) / "results.csv")]
-    return median(float(row["search_ms"]) for row in results if row["level"] in MIDDLE_LEVELS)
+    milliseconds = median(float(row["search_ms"]) for row in results if row["level"] in MIDDLE_LEVELS)
+    return milliseconds, baselines(setup, TRIPLET_POINTS)[0]
 
 
 def speed(setup: Setup, model: Trained) -> dict:
     return {
-        "a middle level's whole search, one core, ms; against C": against(
-            search_ms(setup, model), baselines(setup, TRIPLET_POINTS)[0]
-        ),
+        "a middle level's whole search, one core, ms; against C": against(*search_time(setup, model)),
         "training all levels, two cores, s; against S": against(model.cost.seconds, model.forest_seconds),
     }
 

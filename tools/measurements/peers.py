@@ -3,8 +3,8 @@
 import json
 import sys
 
-from tools.measurements.outlining import SETS, TRIPLET_POINTS, accuracy, lumbar_model, search_ms
-from tools.measurements.running import Setup, Tables, baselines, data_set, emptied, run
+from tools.measurements.outlining import TRIPLET_POINTS, accuracy_by_set, lumbar_model, search_time
+from tools.measurements.running import TIMED_SET, Setup, Tables, baselines, data_set, emptied, run
 
 # Each peer's sets. The U-Net needs clicks, and the script of the others needs every vertebra in every image.
 PEERS = {
@@ -12,30 +12,32 @@ PEERS = {
     "dlib": ("dlib's shape predictor", ("lumbar_mri", "lateral_spine", "cephalograms")),
     "start": ("the start, with no search", ("lumbar_mri", "lateral_spine", "cephalograms")),
 }
-TIMED = "lumbar_mri"
 TINY_STEPS = 2
 
 
 def measure(setup: Setup) -> Tables:
     errors, times = {}, {}
     for preset in ("default", "fast"):
-        scores = {name: accuracy(setup, data_set(setup, name), preset) for name in SETS}
-        errors[f"`{preset}`"] = {f"`{name}`, {s['unit']}": s["mean error"] for name, s in scores.items()}
-        model = lumbar_model(setup, preset)
-        times[f"`{preset}`"] = timed(search_ms(setup, model), baselines(setup, TRIPLET_POINTS)[0])
-        times[f"`{preset}`"]["training, CPU s"] = model.cost.cpu_seconds
+        scores, model = accuracy_by_set(setup, preset), lumbar_model(setup, preset)
+        errors[f"`{preset}`"] = {f"{name}, {s['unit']}": s["mean error"] for name, s in scores.items()}
+        # Ours are timed afresh, so that the machine is in the same state as for the peers.
+        times[f"`{preset}`"] = timed(*search_time(setup, model), model.cost.cpu_seconds)
     for peer, (title, names) in PEERS.items():
         scores = {name: run_peer(setup, peer, name) for name in names}
         errors[title] = {f"`{name}`, {s['unit']}": s["mean"] for name, s in scores.items()}
         if peer != "start":
-            own = scores[TIMED]
-            times[title] = timed(own.get("search_ms_per_vertebra") or own["search_ms_per_model"], own["C"])
-            times[title]["training, CPU s"] = own.get("train_cpu_s", "")
-    return {"mean error": errors, f"time on `{TIMED}`": times}
+            own = scores[TIMED_SET]
+            milliseconds = own.get("search_ms_per_vertebra") or own["search_ms_per_model"]
+            times[title] = timed(milliseconds, own["C"], own.get("train_cpu_s", ""))
+    return {"mean error": errors, f"time on `{TIMED_SET}`": times}
 
 
-def timed(milliseconds: float, baseline: float) -> dict:
-    return {"a vertebra, one core, ms": milliseconds, "against C": milliseconds / baseline}
+def timed(milliseconds: float, baseline: float, training: float | str) -> dict:
+    return {
+        "a vertebra, one core, ms": milliseconds,
+        "against C": milliseconds / baseline,
+        "training, CPU s": training,
+    }
 
 
 def run_peer(setup: Setup, peer: str, name: str) -> dict:

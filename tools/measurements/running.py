@@ -22,6 +22,7 @@ Tables = dict[str, dict[str, dict]]  # by title, row and column
 ROOT = Path(__file__).resolve().parents[2]
 SPINEFIT = (sys.executable, "-m", "spinefit")
 CORES = 2
+TIMED_SET = "lumbar_mri"
 TINY_ROWS = 8
 TINY_SETTINGS = """
 stage = {n_trees = 1, n_samples = 100, n_pool = 20, n_feat = 5, n_poses = 8}
@@ -53,7 +54,7 @@ class Cost:
 
 @dataclass(frozen=True)
 class Trained:
-    """forest_seconds: the baseline S, taken straight after the training if it was asked for."""
+    """forest_seconds: the baseline S, taken straight after a training on TIMED_SET."""
 
     path: Path
     cost: Cost
@@ -127,14 +128,15 @@ def config_option(setup: Setup, settings: str = "") -> tuple[object, ...]:
     return "--config", path
 
 
-def trained(setup: Setup, folder: Path, preset: str, with_baseline: bool = False) -> Trained:
+def trained(setup: Setup, folder: Path, preset: str) -> Trained:
     """The model of folder/train.csv."""
     path = of_this_method(setup) / f"{folder.name}-{preset}.npz"
     record = path.with_suffix(".json")
     if not record.exists():
         options = "--preset", preset, "--jobs", CORES, *config_option(setup)
         cost = spinefit("train", folder / "train.csv", "--out", path, *options)
-        record.write_text(json.dumps([asdict(cost), baselines(setup, 1)[1] if with_baseline else None]))
+        forest_seconds = baselines(setup, 1)[1] if folder.name == TIMED_SET else None
+        record.write_text(json.dumps([asdict(cost), forest_seconds]))
     cost, forest_seconds = json.loads(record.read_text())
     return Trained(path, Cost(**cost), forest_seconds)
 

@@ -8,6 +8,7 @@ import trimesh
 from scipy.spatial import KDTree
 
 from spinefit.arrays import to_complex, to_points
+from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.meshes import find_meshes, read_template, to_patient_axes
 from spinefit.files.outputs.tracks import read_track
 from spinefit.geometry.polygons import cross
@@ -21,7 +22,7 @@ from spinefit.surface.silhouette import body_silhouette
 from spinefit.surface.template import prepare_template
 from spinefit.workflows.comparing import compare
 from spinefit.workflows.reconstructing import reconstruct_track
-from tools.measurements.running import Setup, Tables, quickest
+from tools.measurements.running import Setup, Tables, quickest, read_rows
 
 LEVELS = ("L1", "L2", "L3", "L4", "L5")
 OUTLINE = Vertebra("body", tuple(range(32)), (0, 8), (24, 16))  # as in lumbar_mri
@@ -59,10 +60,8 @@ def measure(setup: Setup) -> Tables:
 def fit_to_outlines(data: Path, templates: dict) -> dict:
     """Each level's generic shape, deformed to that level's outline in each test image."""
     fits = []
-    for row in np.genfromtxt(
-        data / "lumbar_mri/test.csv", dtype=None, delimiter=",", names=True, encoding="utf-8"
-    ):
-        points = np.loadtxt(data / "lumbar_mri" / row["points"], skiprows=3, max_rows=160) * row["spacing_mm"]
+    for row in read_rows(data / "lumbar_mri/test.csv"):
+        points = read_pts(data / "lumbar_mri" / row["points"]) * float(row["spacing_mm"])
         for level, outline in zip(LEVELS, -to_complex(points).reshape(5, 32), strict=True):  # they face left
             contour = outline_contour(outline, OUTLINE)
             aligned = align(templates[level], contour)
