@@ -17,7 +17,7 @@ GOLDEN = Path(__file__).parents[2] / "golden"
 
 
 @pytest.mark.parametrize("area", AREAS, ids=lambda area: area.name)
-def test_the_recipes_make_the_stored_cases(area):
+def test_the_recipes_name_and_describe_the_stored_cases(area):
     def described(cases):
         return {case.id: (case.tier, case.rules, case.catches) for case in cases if not case.working}
 

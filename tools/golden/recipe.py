@@ -15,10 +15,8 @@ from spinefit.conformance.real_size import in_full
 from spinefit.conformance.registry import OPERATIONS
 from spinefit.conformance.wire import Plain, encode
 
-DOUBLE_NOISE, SINGLE_NOISE = (
-    1e-12,
-    2e-7,
-)  # relative: thousands of times a double's rounding error, a few times a single's
+DOUBLE_NOISE = 1e-12  # relative; thousands of times a double's rounding error
+SINGLE_NOISE = 2e-7  # a few times a single's
 
 
 def case(

@@ -5,7 +5,7 @@ import numpy as np
 from spinefit.arrays import to_complex, to_points
 from spinefit.phantom.body import body_outline
 from tools.golden.mutant import result_of
-from tools.golden.recipe import answered, value_of, wholes
+from tools.golden.recipe import answered, total, value_of, wholes
 from tools.golden.sample_real_size import one_outline, painted_scan
 
 BODY = body_outline(18, (13, 12, 15), 8).round(2)
@@ -62,6 +62,12 @@ def large_body(width):
     """A convex outline of 40 points about the origin, which runs clockwise."""
     points = value_of(one_outline(1, [40], width=width, roughness=0))
     return (points - points.mean(axis=0)).round(3)
+
+
+def large_body_recipe(width):
+    """Stands for such an outline."""
+    body = one_outline(1, [40], width=width, roughness=0)
+    return total(body, -value_of(body).mean(axis=0).round(3))
 
 
 def large_frame(seed, shape, pose, rows, columns):

@@ -22,7 +22,7 @@ app = typer.Typer()
 @app.command()
 def evaluate(
     data: Annotated[Path, typer.Argument(help="A manifest with the true points.")],
-    fits: Annotated[Path, typer.Argument(help="A folder of <image stem>.pts, such as `fit` writes.")],
+    fits: Annotated[Path, typer.Argument(help="A folder of fits, such as `fit` writes, or a manifest.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     layout: LayoutFile = None,
     spacing_mm: SpacingMm = None,

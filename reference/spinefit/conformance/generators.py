@@ -21,6 +21,7 @@ from spinefit.conformance.registry import OPERATIONS
 from spinefit.conformance.wire import Plain, encode, to_line
 
 GENERATORS: dict[str, Callable[..., Any]] = {}
+ROUNDING = 0.4142  # added before truncating; unlike 0.5, it leaves no simple fraction on an edge
 
 
 def expand(value: Any) -> Any:
@@ -131,9 +132,7 @@ def painted(
         ]
         sides = np.roll(outline, -1) - outline
         depth = (((x + 1j * y)[..., None] - outline) * np.abs(sides) / sides).imag.min(axis=-1)
-        image[y, x] += (high // 2 * (depth + 0.5).clip(0, 1) + 0.4142).astype(
-            int
-        )  # an odd offset avoids ties
+        image[y, x] += (high // 2 * (depth + 0.5).clip(0, 1) + ROUNDING).astype(int)
     return image
 
 
@@ -155,7 +154,7 @@ def ridges(seed: int, places: Any, side: int, height: int) -> Ints:
     angle, length = reals(seed, [2, len(places), 1, 1], 0, 1)
     away = (cells - to_complex(np.asarray(places))[:, None, None]) * np.exp(1j * np.pi * angle)
     ridge = height * np.exp(-((away.real / (1.5 + 2 * length)) ** 2) - (away.imag / 1.2) ** 2)
-    return np.asarray((ridge + 0.4142).astype(int) + wholes(seed + 1, list(ridge.shape), 0, 8) // 8)
+    return np.asarray((ridge + ROUNDING).astype(int) + wholes(seed + 1, list(ridge.shape), 0, 8) // 8)
 
 
 @_generator

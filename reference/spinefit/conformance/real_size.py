@@ -38,4 +38,5 @@ def with_full_output(case: Case) -> Case:
 
 
 def in_full(case: Case) -> Case:
+    """The case with every number of its input and its output."""
     return replace(with_full_output(case), input=full_input(case))

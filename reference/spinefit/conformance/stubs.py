@@ -36,7 +36,7 @@ def operation(function):
 
 $stubs
 def plain(value):
-    """JSON has no arrays of numpy's, and no NaN."""
+    """JSON has neither numpy's arrays nor NaN."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):

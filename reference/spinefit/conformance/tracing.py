@@ -20,7 +20,7 @@ from spinefit.spine.model import SpineModel
 from spinefit.spine.posterior.fractures import Diagnosis
 from spinefit.spine.search import LevelStage, Search, SearchRecord
 
-MAX_NODES = 100_000  # a step: as JSON, all the trees of one image would take a gigabyte
+MAX_NODES = 100_000  # in one step's cases; as JSON, all the trees of one image would take a gigabyte
 
 REFERENCE_SETTINGS = ("contrast_radius",)
 MARGIN_SETTINGS = ("d_max", "d_search", "w_patch")
@@ -113,7 +113,7 @@ def _level_steps(image: Image, step: LevelStage) -> Iterator[Step]:
         yield "fit_pose", "", {"source": frame.mean, "target": votes.pose(votes.points), "rigid": False}
 
     part, pose = in_view(image, frame, votes.pose, votes.points)
-    where = {"points": step.votes.points, "frame": frame}
+    where = {"points": votes.points, "frame": frame}
     yield (
         "reference_image",
         "",
@@ -121,8 +121,8 @@ def _level_steps(image: Image, step: LevelStage) -> Iterator[Step]:
     )
     yield "locate_points", "", {**where, "stage": named(stage, MARGIN_SETTINGS)}
 
-    reference = reference_image(image, votes.pose, step.votes.points, frame, stage)
-    for point, place in _sample(voters, locate(frame, step.votes.points, stage)[1]):
+    reference = reference_image(image, votes.pose, votes.points, frame, stage)
+    for point, place in _sample(voters, locate(frame, votes.points, stage)[1]):
         (left, top), side = place - stage.margin, 2 * stage.margin + 1
         inputs = {
             "reference": reference[top : top + side, left : left + side],
@@ -139,7 +139,7 @@ def _level_steps(image: Image, step: LevelStage) -> Iterator[Step]:
             "model": step.matching.shape,
             "maps": maps,
             "corners": votes.corners,
-            "start": step.votes.points,
+            "start": votes.points,
         }
         yield "match_shape", "", inputs | {"stage": named(stage, MATCH_SETTINGS)}
 
@@ -154,9 +154,8 @@ def in_view(image: Image, frame: Frame, pose: Similarity, points: Floats) -> tup
         seen = pose(corners * (columns, rows))
     # Clipping comes first, for a view beyond an edge shows that edge.
     seen, reach = seen.clip(0, np.array(image.shape[::-1]) - 1), pose.scale + 2
-    (left, top), (right, bottom) = nearest_pixels(np.array([seen.min(0) - reach, seen.max(0) + reach])).clip(
-        0
-    )
+    bounds = np.array([seen.min(0) - reach, seen.max(0) + reach])
+    (left, top), (right, bottom) = nearest_pixels(bounds).clip(0)
     return image[top : bottom + 1, left : right + 1], Similarity(shift=-complex(left, top)) @ pose
 
 

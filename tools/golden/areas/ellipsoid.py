@@ -9,12 +9,7 @@ from spinefit.shape.box import limit_to_box
 from spinefit.shape.chi_squared import chi_squared_quantile
 from spinefit.shape.ellipsoid import limit_to_ellipsoid
 from tools.golden.mutant import mutant
-from tools.golden.recipe import (
-    case,
-    many_reals,
-    real_size,
-    reals,
-)
+from tools.golden.recipe import case, many_reals, real_size, reals
 
 
 def recipes() -> Iterator[Case]:

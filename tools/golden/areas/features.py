@@ -8,21 +8,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from spinefit import random
 from spinefit.conformance.cases import Case
 from tools.golden.mutant import mutant, result_of
-from tools.golden.recipe import (
-    case,
-    many_reals,
-    many_wholes,
-    real_size,
-    reals,
-    total,
-    wholes,
-)
+from tools.golden.recipe import case, many_reals, many_wholes, real_size, reals, total, wholes
 from tools.golden.sample_data import texture
-from tools.golden.sample_real_size import (
-    CELLS,
-    POOL,
-    scan,
-)
+from tools.golden.sample_real_size import CELLS, POOL, scan
 
 
 def recipes() -> Iterator[Case]:

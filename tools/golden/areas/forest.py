@@ -10,19 +10,9 @@ from spinefit.arrays import Ints
 from spinefit.conformance.cases import Case
 from spinefit.forest.settings import TreeSettings
 from tools.golden.mutant import mutant, result_of, run
-from tools.golden.recipe import (
-    answered,
-    case,
-    many_wholes,
-    real_size,
-    wholes,
-)
+from tools.golden.recipe import answered, case, many_wholes, real_size, wholes
 from tools.golden.sample_data import random_tree
-from tools.golden.sample_real_size import (
-    CELLS,
-    large_table,
-    wrapped,
-)
+from tools.golden.sample_real_size import CELLS, large_table, wrapped
 
 
 def recipes() -> Iterator[Case]:

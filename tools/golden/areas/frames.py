@@ -10,22 +10,9 @@ from spinefit.clm.frame import Frame
 from spinefit.conformance.cases import Case
 from spinefit.geometry.similarity import Similarity
 from tools.golden.mutant import mutant, result_of
-from tools.golden.recipe import (
-    case,
-    many_reals,
-    many_wholes,
-    real_size,
-    reals,
-    total,
-    wholes,
-)
+from tools.golden.recipe import case, many_reals, many_wholes, real_size, reals, total, wholes
 from tools.golden.sample_data import painted, spines
-from tools.golden.sample_real_size import (
-    FINE_STAGE,
-    many_outlines,
-    one_outline,
-    scan,
-)
+from tools.golden.sample_real_size import FINE_STAGE, many_outlines, one_outline, scan
 
 MARGIN = {"d_max": 3, "d_search": 4, "w_patch": 6}
 
@@ -185,9 +172,8 @@ def about_the_origin(ours):
 
 @mutant("make_frame", "FRAME-WHOLE", "The frame is a pixel too small: both lo and hi are in it.")
 def frame_one_short(ours, mean, points, stage):
-    frame = result_of(
-        "make_frame", mean=mean, points=points, stage=replace(stage, contrast_radius=400)
-    )  # never tiled
+    never_tiled = replace(stage, contrast_radius=400)
+    frame = result_of("make_frame", mean=mean, points=points, stage=never_tiled)
     frame["shape"] -= 1
     right = ours()["frame"]
     return {"frame": right if right["tiled"] and right["shape"].prod() < frame["shape"].prod() else frame}

@@ -8,23 +8,9 @@ from spinefit.conformance.cases import Case
 from spinefit.geometry.resampling import resample
 from spinefit.geometry.similarity import Similarity, fit_similarity
 from tools.golden.mutant import mutant, result_of
-from tools.golden.recipe import (
-    answered,
-    case,
-    made,
-    many_reals,
-    real_size,
-    reals,
-    total,
-    wholes,
-)
+from tools.golden.recipe import answered, case, made, many_reals, real_size, reals, total, wholes
 from tools.golden.sample_data import BODY, POSE, texture
-from tools.golden.sample_real_size import (
-    SPINE,
-    one_outline,
-    scan,
-    wrapped,
-)
+from tools.golden.sample_real_size import SPINE, one_outline, scan, wrapped
 
 
 def recipes() -> Iterator[Case]:

@@ -15,20 +15,9 @@ from spinefit.layout import Layout
 from spinefit.spine.settings import Settings
 from spinefit.spine.storage import to_arrays
 from tools.golden.mutant import mutant, result_of, run
-from tools.golden.recipe import (
-    case,
-    made,
-    many_wholes,
-    real_size,
-    reals,
-    value_of,
-)
+from tools.golden.recipe import case, made, many_wholes, real_size, reals, value_of
 from tools.golden.sample_data import painted, spine_layout, spines
-from tools.golden.sample_real_size import (
-    layout_of,
-    many_outlines,
-    painted_scan,
-)
+from tools.golden.sample_real_size import layout_of, many_outlines, painted_scan
 
 LAYOUT = spine_layout("L1", "L2", "L3")
 SMALL: dict[str, Any] = {"cells": (1, 2), "n_feat": 10, "n_pool": 40, "n_poses": 8, "contrast_radius": 6}
@@ -264,10 +253,14 @@ def stored_form(given: Training) -> dict[str, Any]:
     }
 
 
+def with_stages(header, change):
+    stages = [change(stage) for stage in header["settings"]["stages"]]
+    return header | {"settings": header["settings"] | {"stages": stages}}
+
+
 @mutant("fit_model", "SPINE-STAGE", "The points go to their peaks without the shape model.")
 def constraint_off(ours, header):
-    stages = [stage | {"shape_constraint": False} for stage in header["settings"]["stages"]]
-    return ours(header=header | {"settings": header["settings"] | {"stages": stages}})
+    return ours(header=with_stages(header, lambda stage: stage | {"shape_constraint": False}))
 
 
 @mutant(

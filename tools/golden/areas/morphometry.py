@@ -7,22 +7,9 @@ import numpy as np
 from spinefit.conformance.cases import Case
 from spinefit.layout import Layout, Vertebra
 from tools.golden.mutant import mutant, result_of
-from tools.golden.recipe import (
-    case,
-    made,
-    many_reals,
-    real_size,
-    reals,
-    total,
-    value_of,
-    wholes,
-)
+from tools.golden.recipe import case, made, many_reals, real_size, reals, total, value_of, wholes
 from tools.golden.sample_data import spine_layout, spines
-from tools.golden.sample_real_size import (
-    SPINE,
-    layout_of,
-    one_outline,
-)
+from tools.golden.sample_real_size import SPINE, layout_of, one_outline
 
 
 def recipes() -> Iterator[Case]:

@@ -7,14 +7,8 @@ import numpy as np
 from spinefit import random
 from spinefit.conformance.cases import Case
 from tools.golden.mutant import mutant
-from tools.golden.recipe import (
-    case,
-    many_wholes,
-    real_size,
-)
-from tools.golden.sample_real_size import (
-    wrapped,
-)
+from tools.golden.recipe import case, many_wholes, real_size
+from tools.golden.sample_real_size import wrapped
 
 KEY = "16045690984503098046"  # over 2**63
 

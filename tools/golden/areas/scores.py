@@ -6,21 +6,9 @@ import numpy as np
 
 from spinefit.conformance.cases import Case
 from tools.golden.mutant import mutant, result_of
-from tools.golden.recipe import (
-    case,
-    many_reals,
-    real_size,
-    reals,
-    total,
-    wholes,
-)
+from tools.golden.recipe import case, many_reals, real_size, reals, total, wholes
 from tools.golden.sample_data import spine_layout, spines
-from tools.golden.sample_real_size import (
-    SPINE,
-    layout_of,
-    many_outlines,
-    one_outline,
-)
+from tools.golden.sample_real_size import SPINE, layout_of, many_outlines, one_outline
 
 
 def recipes() -> Iterator[Case]:

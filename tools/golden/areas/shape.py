@@ -7,20 +7,9 @@ import numpy as np
 from spinefit.conformance.cases import Case
 from spinefit.geometry.similarity import fit_similarity
 from tools.golden.mutant import mutant, result_of, run
-from tools.golden.recipe import (
-    case,
-    many_reals,
-    real_size,
-    reals,
-    value_of,
-    wholes,
-)
+from tools.golden.recipe import case, many_reals, real_size, reals, value_of, wholes
 from tools.golden.sample_data import BODY, POSE, shape_model, spines
-from tools.golden.sample_real_size import (
-    large_model,
-    many_outlines,
-    one_outline,
-)
+from tools.golden.sample_real_size import large_model, many_outlines, one_outline
 
 
 def recipes() -> Iterator[Case]:

@@ -10,24 +10,9 @@ from spinefit.clm.frame import Frame
 from spinefit.conformance.cases import Case
 from spinefit.geometry.similarity import Similarity
 from tools.golden.mutant import mutant, result_of
-from tools.golden.recipe import (
-    answered,
-    case,
-    made,
-    many_reals,
-    real_size,
-    reals,
-    total,
-)
+from tools.golden.recipe import answered, case, made, many_reals, real_size, reals, total
 from tools.golden.sample_data import POSE, painted, random_tree, spines, texture
-from tools.golden.sample_real_size import (
-    CELLS,
-    FINE_STAGE,
-    POOL,
-    many_samples,
-    one_outline,
-    scan,
-)
+from tools.golden.sample_real_size import CELLS, FINE_STAGE, POOL, many_samples, one_outline, scan
 
 
 def recipes() -> Iterator[Case]:

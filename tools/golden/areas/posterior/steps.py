@@ -186,16 +186,16 @@ def _without_clicks(levels):
     return _each_level(levels, lambda _: {"click_error": 1e9})
 
 
-def _each_alone(ours, levels, clicks):
-    """Our answers for models of one fitted level each."""
+def _each_level_alone(ours, levels, clicks, by_level):
+    """Our answers for models of one fitted level each, put together. by_level: the output to gather."""
     clicked = np.isfinite(clicks[:, 0])
     fitted = [level for level in levels if clicked[int(level)] or not clicked.any()]
-    return {level: ours(levels={level: levels[level]}) for level in fitted}
-
-
-def _mean_points(answers):
-    stacked = np.ma.masked_invalid([answer["points"] for answer in answers.values()])
-    return stacked.mean(axis=0).filled(np.nan)
+    answers = {level: ours(levels={level: levels[level]}) for level in fitted}
+    points = np.ma.masked_invalid([answer["points"] for answer in answers.values()])
+    return {
+        by_level: {level: answer[by_level][level] for level, answer in answers.items()},
+        "points": points.mean(axis=0).filled(np.nan),
+    }
 
 
 @mutant(
@@ -207,11 +207,7 @@ def start_from_the_mean(ours, levels):
 
 @mutant("start_levels", "POSTERIOR-START-POSE", "The usual poses are not carried onto the clicks.")
 def usual_poses_not_carried(ours, levels, clicks):
-    alone = _each_alone(ours, levels, clicks)
-    return {
-        "poses": {level: each["poses"][level] for level, each in alone.items()},
-        "points": _mean_points(alone),
-    }
+    return _each_level_alone(ours, levels, clicks, "poses")
 
 
 @mutant("start_levels", "POSTERIOR-BASIS", "A mode is multiplied by its variance, not by the root of that.")
@@ -225,11 +221,7 @@ def variances_for_deviations(ours, levels):
 
 @mutant("estimate_shapes", "POSTERIOR-ESTIMATE", "The fits are fused only after the last window.")
 def fused_only_at_the_end(ours, levels, clicks):
-    alone = _each_alone(ours, levels, clicks)
-    return {
-        "fits": {level: each["fits"][level] for level, each in alone.items()},
-        "points": _mean_points(alone),
-    }
+    return _each_level_alone(ours, levels, clicks, "fits")
 
 
 @mutant("estimate_shapes", "POSTERIOR-ESTIMATE", "The pose is fitted again before every window.")

@@ -11,7 +11,7 @@ from spinefit.conformance.areas.models import Training
 from spinefit.conformance.cases import Case
 from spinefit.conformance.wire import encode
 from spinefit.layout import Layout
-from tools.golden.areas.models import array, random_voters, stored_form, with_arrays
+from tools.golden.areas.models import array, random_voters, stored_form, with_arrays, with_stages
 from tools.golden.mutant import mutant, result_of, run
 from tools.golden.recipe import case, made, real_size, reals, value_of
 from tools.golden.sample_data import painted, spine_layout, spines
@@ -57,7 +57,7 @@ def recipes() -> Iterator[Case]:
         "Fractures weighed after the estimator, or a diagnosis that a stage with no weighing forgets.",
         model | unseen(6, {1: 0.4 * WEDGE}),
     )
-    twice = _with_stages(model["header"], lambda stage: stage | {"fracture_weight": 150.0})
+    twice = with_stages(model["header"], lambda stage: stage | {"fracture_weight": 150.0})
     twice["settings"]["fracture_prior"] = 0.499
     yield case(
         "fit_posterior/weighed-twice",
@@ -178,14 +178,9 @@ def _at_real_size() -> Case:
     )
 
 
-def _with_stages(header, change):
-    stages = [change(stage) for stage in header["settings"]["stages"]]
-    return header | {"settings": header["settings"] | {"stages": stages}}
-
-
 @mutant("fit_posterior", "POSTERIOR-FIT", "Fractures are never weighed.")
 def fractures_not_weighed(ours, header):
-    return ours(header=_with_stages(header, lambda stage: stage | {"fracture_weight": 0}))
+    return ours(header=with_stages(header, lambda stage: stage | {"fracture_weight": 0}))
 
 
 @mutant("fit_posterior", "POSTERIOR-FUSE", "Each level goes on from its own fit, and keeps its own vertebra.")

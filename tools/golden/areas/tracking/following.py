@@ -9,18 +9,9 @@ from spinefit.conformance.wire import encode
 from spinefit.geometry.similarity import Similarity
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
 from tools.golden.mutant import mutant
-from tools.golden.recipe import (
-    answered,
-    case,
-    made,
-    many_reals,
-    many_wholes,
-    real_size,
-    reals,
-    total,
-    value_of,
-)
-from tools.golden.sample_real_size import layout_of, one_outline, wrapped
+from tools.golden.recipe import answered, case, made, many_reals, many_wholes, real_size, reals, total
+from tools.golden.sample_real_size import layout_of, wrapped
+from tools.golden.sample_tracks import large_body_recipe
 
 
 def recipes() -> Iterator[Case]:
@@ -95,8 +86,7 @@ def _at_real_size() -> Iterator[Case]:
 def _bending_clip() -> Case:
     """Two vertebrae that bend and return over 75 frames, drawn on one in the middle."""
     sizes, bend = [40, 40], np.sin(np.arange(75) / 14).round(3)
-    body = one_outline(1, [40], width=36, roughness=0)
-    body = total(body, -value_of(body).mean(axis=0).round(3))
+    body = large_body_recipe(width=36)
     outlines = []
     for angle in bend:
         lower = Similarity(np.exp(0.1j * angle), 48 + 9 * angle + 78j)

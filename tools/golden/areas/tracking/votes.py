@@ -8,12 +8,13 @@ from spinefit import random
 from spinefit.conformance.cases import Case
 from tools.golden.mutant import mutant, result_of, run
 from tools.golden.recipe import case, many_reals, many_wholes, real_size, reals, total, value_of, wholes
-from tools.golden.sample_real_size import one_outline, wrapped
+from tools.golden.sample_real_size import wrapped
 from tools.golden.sample_tracks import (
     KEY,
     OVAL,
     example_profiles,
     finest_step,
+    large_body_recipe,
     large_frame,
     oval_image,
     placed,
@@ -86,8 +87,7 @@ def _at_real_size() -> Iterator[Case]:
         "Votes held in a narrow type.",
         {"votes": many_wholes(2, 40, 11, high=70_000)},
     )
-    body = one_outline(1, [40], width=56, roughness=0)
-    body = total(body, -value_of(body).mean(axis=0).round(3))
+    body = large_body_recipe(width=56)
     poses = (np.array([42, 36, 0]) + reals(3, 30, 3) * [3, 3, 0.15]).round(3)
     frames = [large_frame(10 + 2 * k, body, pose, 72, 84) for k, pose in enumerate(poses)]
     others = [
