@@ -6,10 +6,11 @@ from itertools import cycle
 
 import numpy as np
 from PIL import Image as Pillow
-from PIL import ImageColor, ImageDraw, ImageFont
+from PIL import ImageColor, ImageDraw
 
-from spinefit.arrays import Floats, Image, Ints
+from spinefit.arrays import Floats, Ints
 from spinefit.measures.kinematics import Motion
+from spinefit.report.overlay import default_font
 
 # These stay apart under the common kinds of colour blindness.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#666666")
@@ -28,8 +29,8 @@ class Graph:
     colours: Sequence[str] = COLOURS
 
 
-def draw_motion(motion: Motion, times: Floats | Ints, time_label: str, unit: str) -> Image:
-    """An RGB picture. Changes start from each joint's first usable frame, and flagged frames are gaps."""
+def draw_motion(motion: Motion, times: Floats | Ints, time_label: str, unit: str) -> Pillow.Image:
+    """Changes start from each joint's first usable frame, and flagged frames are gaps."""
     angle, slip, front, back = (
         np.where(motion.flagged, np.nan, values)
         for values in (
@@ -50,7 +51,8 @@ def draw_motion(motion: Motion, times: Floats | Ints, time_label: str, unit: str
         graphs[f"Change in flexion of {segment.name} as a whole (°)"] = graph_of_change(
             whole, segment.angle_uncertainty_deg[:, None], ["black"]
         )
-    return np.asarray(_draw_sheet(graphs, motion.joints, times, time_label).reduce(FINE))
+    sheet = _draw_sheet(graphs, motion.joints, times, time_label)
+    return sheet.quantize(method=Pillow.Quantize.FASTOCTREE)  # with a palette, it is saved far sooner
 
 
 def graph_of_change(values: Floats, uncertainties: Floats, colours: Sequence[str] = COLOURS) -> Graph:
@@ -65,28 +67,38 @@ def _draw_sheet(
     graphs: Mapping[str, Graph], names: Sequence[str], times: Floats | Ints, time_label: str
 ) -> Pillow.Image:
     """The legend, and under it the graphs in two columns."""
-    (entry_width, entry_height), font = LEGEND_ENTRY, ImageFont.load_default(12 * FINE)
+    legend, (width, height) = _draw_legend(names), (WIDTH // FINE, HEIGHT // FINE)
+    sheet = Pillow.new("RGB", (2 * width, legend.height + height * -(-len(graphs) // 2)), "white")
+    sheet.paste(legend)
+    for index, (title, graph) in enumerate(graphs.items()):
+        panel, pen = _blank(WIDTH, HEIGHT)
+        pen.text((LEFT, TOP - 6 * FINE), title, "black", anchor="ld")
+        pen.text(((WIDTH + LEFT - RIGHT) / 2, HEIGHT - 4 * FINE), time_label, "#555", anchor="md")
+        _draw_graph(pen, graph, times)
+        sheet.paste(panel.reduce(FINE), (width * (index % 2), legend.height + height * (index // 2)))
+    return sheet
+
+
+def _blank(width: int, height: int) -> tuple[Pillow.Image, ImageDraw.ImageDraw]:
+    picture = Pillow.new("RGB", (width, height), "white")
+    pen = ImageDraw.Draw(picture, "RGBA")
+    pen.font = default_font(12 * FINE)
+    return picture, pen
+
+
+def _draw_legend(names: Sequence[str]) -> Pillow.Image:
+    entry_width, entry_height = LEGEND_ENTRY
     entries_a_row = (2 * WIDTH - LEFT) // entry_width
-    top = entry_height * (1 + (len(names) - 1) // entries_a_row) + 8 * FINE
-    sheet = Pillow.new("RGB", (2 * WIDTH, top + HEIGHT * -(-len(graphs) // 2)), "white")
-    pen = ImageDraw.Draw(sheet, "RGBA")
-    pen.font = font
+    legend, pen = _blank(2 * WIDTH, entry_height * (1 + (len(names) - 1) // entries_a_row) + 8 * FINE)
     for index, (name, colour) in enumerate(zip(names, cycle(COLOURS))):
         x, y = LEFT + entry_width * (index % entries_a_row), entry_height * (index // entries_a_row + 0.8)
         pen.line([x, y, x + 16 * FINE, y], colour, 3 * FINE)
         pen.text((x + 20 * FINE, y), name, "black", anchor="lm")
-    for index, (title, graph) in enumerate(graphs.items()):
-        x, y = WIDTH * (index % 2), top + HEIGHT * (index // 2)
-        pen.text((x + LEFT, y + TOP - 6 * FINE), title, "black", anchor="ld")
-        pen.text((x + (WIDTH + LEFT - RIGHT) / 2, y + HEIGHT - 4 * FINE), time_label, "#555", anchor="md")
-        _draw_graph(pen, (x + LEFT, y + TOP, x + WIDTH - RIGHT, y + HEIGHT - BOTTOM), graph, times)
-    return sheet
+    return legend.reduce(FINE)
 
 
-def _draw_graph(
-    pen: ImageDraw.ImageDraw, box: tuple[int, int, int, int], graph: Graph, times: Floats | Ints
-) -> None:
-    left, top, right, bottom = box
+def _draw_graph(pen: ImageDraw.ImageDraw, graph: Graph, times: Floats | Ints) -> None:
+    left, top, right, bottom = box = LEFT, TOP, WIDTH - RIGHT, HEIGHT - BOTTOM
     margins = np.zeros(1) if graph.margins is None else np.nan_to_num(graph.margins)
     curves = np.array([graph.values, graph.values - margins, graph.values + margins])
     (x_limits, x_ticks), (y_limits, y_ticks) = _axis(times), _axis(curves[np.isfinite(curves)])

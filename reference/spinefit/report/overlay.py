@@ -1,9 +1,12 @@
 """Outlines drawn over an image."""
 
+import cmath
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import compress
+from math import isqrt
 from numbers import Integral
 
 import numpy as np
@@ -11,7 +14,7 @@ from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
 from spinefit.arguments import checked_flags, checked_image, checked_points, checked_type
-from spinefit.arrays import Floats, Image, known, to_complex, to_points
+from spinefit.arrays import Bools, Floats, Image, known, to_complex
 from spinefit.errors import InputError
 from spinefit.geometry.splines import sample_spline
 from spinefit.layout import Layout
@@ -20,7 +23,9 @@ from spinefit.layout import Layout
 FITTED, FLAGGED, TRUE, CLICKED = "#10b8ff", "#ff7a1a", "#ffee55", "#ffffff"
 MAX_SIZE = 10_000  # pixels on a picture's longer side
 STRIP_ROWS = 128
-ARROWHEAD = np.array([2 + 4j, 9, 2 - 4j])  # in pixels, along and across the way that it points
+RANKED_PIXELS = 5000  # about how many are sorted to find a picture's black and white
+INDEX_SPACING = 3  # of a palette's greys: Pillow saves a GIF a sixth sooner than with consecutive indices
+ARROWHEAD = (2 + 4j, 9, 2 - 4j)  # in pixels, along and across the way that it points
 
 
 @dataclass(frozen=True)
@@ -40,13 +45,16 @@ class Viewport:
         return np.asarray(((points + 0.5 - (self.left, self.top)) * zoom - 0.5).clip(-far, far))
 
 
-def viewport_around(shape: tuple[int, ...], points: Floats, size: int) -> Viewport:
-    """The points with their surroundings, or else the whole image, `size` pixels on the longer side."""
+def viewport_around(shape: tuple[int, ...], points: Floats, size: int, surround: float = 0.2) -> Viewport:
+    """The points with their surroundings, or else the whole image, `size` pixels on the longer side.
+
+    surround: the margin, as a share of the points' extent.
+    """
     whole = np.array(shape[1::-1])
     low, high = np.zeros(2), whole
     seen = points[((points >= 0) & (points < whole)).all(axis=-1)]
     if len(seen):
-        margin = max(0.2 * np.ptp(seen, axis=0).max(), 32)
+        margin = max(surround * np.ptp(seen, axis=0).max(), 32)
         low, high = np.maximum(seen.min(axis=0) - margin, 0), np.minimum(seen.max(axis=0) + margin, whole)
     (left, top), (right, bottom) = low.astype(int).tolist(), high.astype(int).tolist()
     zoom = size / max(right - left, bottom - top)
@@ -56,19 +64,46 @@ def viewport_around(shape: tuple[int, ...], points: Floats, size: int) -> Viewpo
 
 def grey_picture(image: Image, view: Viewport) -> Pillow.Image:
     """The view as an RGB picture, stretched between its 0.5th and 99.5th percentiles."""
+    return _stretched(image, view).convert("RGB")
+
+
+def palette_picture(image: Image, view: Viewport, greys: int) -> Pillow.Image:
+    """As `grey_picture`, with a palette of up to 84 greys and the outlines' colours, which saves sooner."""
+    indices, palette = _palette(greys)
+    picture = _stretched(image, view).point(indices)
+    picture.putpalette(palette)
+    return picture
+
+
+@cache
+def _palette(greys: int) -> tuple[list[int], bytes]:
+    """The index of each of 256 grey values, and the colour of each index."""
+    ramp = np.linspace(0, 255, greys).astype(np.uint8).repeat(3 * INDEX_SPACING).tobytes()
+    indices = [INDEX_SPACING * (value * greys // 256) for value in range(256)]
+    return indices, ramp + bytes.fromhex((FITTED + FLAGGED + TRUE).replace("#", ""))
+
+
+def _stretched(image: Image, view: Viewport) -> Pillow.Image:
     crop = image[view.top : view.bottom, view.left : view.right]
     # Averaging blocks first leaves few pixels to stretch and resample.
     factor = max(min(len(crop) // view.size[1], crop.shape[1]), 1)
-    # Pillow copies what it is given, so a large image goes to it in strips.
-    strips = np.split(crop, range(STRIP_ROWS * factor, len(crop), STRIP_ROWS * factor))
-    small = np.vstack(
+    small = _block_means(crop, factor) if factor > 1 else crop.astype(np.float32)
+    stride = max(isqrt(small.size // RANKED_PIXELS), 1)
+    ranked = np.sort(small[::stride, ::stride], axis=None)
+    black, white = float(ranked[len(ranked) // 200]), float(ranked[-1 - len(ranked) // 200])
+    small -= black
+    small *= 255 / (white - black or 1)
+    grey = small.clip(0, 255, out=small).astype(np.uint8)
+    box = (0, 0, crop.shape[1] / factor, len(crop) / factor)
+    return Pillow.fromarray(grey).resize(view.size, Pillow.Resampling.BILINEAR, box)
+
+
+def _block_means(image: Image, factor: int) -> Floats:
+    """Pillow copies what it is given, so a large image goes to it in strips."""
+    strips = np.split(image, range(STRIP_ROWS * factor, len(image), STRIP_ROWS * factor))
+    return np.vstack(
         [np.asarray(Pillow.fromarray(each.astype(np.float32)).reduce(factor)) for each in strips]
     )
-    ranked = np.sort(small[::3, ::3], axis=None)
-    black, white = float(ranked[len(ranked) // 200]), float(ranked[-1 - len(ranked) // 200])
-    grey = ((small - black) * (255 / (white - black or 1))).clip(0, 255).astype(np.uint8)
-    box = (0, 0, crop.shape[1] / factor, len(crop) / factor)
-    return Pillow.fromarray(grey).resize(view.size, Pillow.Resampling.BILINEAR, box).convert("RGB")
 
 
 def draw_overlay(
@@ -95,38 +130,48 @@ def draw_overlay(
     points = checked_points(points, (layout.n_points,))
     truth = None if truth is None else checked_points(truth, (layout.n_points,), "truth")
     centres = None if centres is None else checked_points(centres, ("any",), "centres")
-    flags = np.zeros(n_vertebrae) if flagged is None else checked_flags(flagged, (n_vertebrae,), "flagged")
+    flags = (
+        np.zeros(n_vertebrae, bool) if flagged is None else checked_flags(flagged, (n_vertebrae,), "flagged")
+    )
     if labels is not None and (np.shape(labels) != (n_vertebrae,) or np.asarray(labels).dtype.kind != "U"):
         raise InputError(f"labels must be {n_vertebrae} strings, one for each vertebra")
     if not (isinstance(size, Integral) and 0 < size <= MAX_SIZE):
         raise InputError(f"size must be a whole number from 1 to {MAX_SIZE:,}, not {size!r}")
     view = checked_type(view or viewport_around(image.shape, points, size), Viewport, "view")
     picture = grey_picture(image, view)
-    pen, fronts = ImageDraw.Draw(picture), []
-    for level, vertebra in enumerate(layout.vertebrae):
-        indices = list(vertebra.outline)
-        if truth is not None and np.isfinite(truth[indices]).all():
-            _draw_outline(pen, view(truth[indices]), TRUE, layout.is_spine)
-        outline = view(points[indices])
-        if not np.isfinite(outline).all():
-            continue
-        colour = FLAGGED if flags[level] else FITTED
-        _draw_outline(pen, outline, colour, layout.is_spine)
-        _draw_dots(pen, view(points[list(vertebra.upper + vertebra.lower)]), colour)
-        if layout.is_spine:
-            fronts.append(draw_front(pen, view(points[list(vertebra.corners)]), colour))
-            label = vertebra.name if labels is None else labels[level]
-            write_label(picture, outline[:, 0].max() + 14, outline[:, 1].mean() - 8, label, colour, 15)
-        if numbered:
-            for index, (x, y) in zip(indices, outline.tolist(), strict=True):
-                write_label(picture, x + 2, y - 12, str(index), colour, 10)
-    if fronts:
-        name_front(picture, fronts[0])
+    pen = ImageDraw.Draw(picture)
+    if truth is not None:
+        for vertebra in compress(layout.vertebrae, layout.present(truth)):
+            _draw_outline(pen, view(truth[list(vertebra.outline)]), TRUE, layout.is_spine)
+    places = view(points)
+    draw_vertebrae(picture, places, layout, flags, layout.names if labels is None else labels)
+    for level in np.flatnonzero(layout.present(points)) if numbered else ():
+        for index in layout.vertebrae[level].outline:
+            x, y = places[index]
+            write_label(picture, x + 2, y - 12, str(index), FLAGGED if flags[level] else FITTED, 10)
     if centres is not None:
         for x, y in view(centres[known(centres)]).round().tolist():
             pen.line([x - 3, y, x + 3, y], CLICKED)
             pen.line([x, y - 3, x, y + 3], CLICKED)
     return picture
+
+
+def draw_vertebrae(
+    picture: Pillow.Image, places: Floats, layout: Layout, flagged: Bools, labels: Sequence[str]
+) -> None:
+    """Each vertebra that is present, with its front and its label. places: (n, 2) points of the picture."""
+    pen, fronts = ImageDraw.Draw(picture), []
+    for level in np.flatnonzero(layout.present(places)).tolist():
+        vertebra, colour = layout.vertebrae[level], FLAGGED if flagged[level] else FITTED
+        outline = places.take(vertebra.outline, axis=0)
+        _draw_outline(pen, outline, colour, layout.is_spine)
+        if layout.is_spine:
+            _draw_dots(pen, places.take(vertebra.upper + vertebra.lower, axis=0), colour)
+            fronts.append(draw_front(pen, places.take(vertebra.corners, axis=0), colour))
+            xs, ys = outline.T.tolist()
+            write_label(picture, max(xs) + 14, sum(ys) / len(ys) - 8, labels[level], colour, 15)
+    if fronts:
+        name_front(picture, fronts[0])
 
 
 def encode_jpeg(picture: Pillow.Image) -> bytes:
@@ -149,13 +194,13 @@ def _draw_outline(pen: ImageDraw.ImageDraw, outline: Floats, colour: str, joined
 
 def draw_front(pen: ImageDraw.ImageDraw, corners: Floats, colour: str) -> complex:
     """An arrowhead on the front wall. Returns a place for its name, beyond the upper front corner."""
-    upper_front, upper_back, lower_back, lower_front = to_complex(corners)
+    upper_front, upper_back, lower_back, lower_front = to_complex(corners).tolist()
     forward, up = (
-        np.exp(1j * np.angle(way))
+        cmath.rect(1, cmath.phase(way))
         for way in (upper_front + lower_front - upper_back - lower_back, upper_front - lower_front)
     )
-    arrowhead = (upper_front + lower_front) / 2 + forward * ARROWHEAD
-    pen.polygon(to_points(arrowhead).round().ravel().tolist(), colour)
+    arrowhead = [(upper_front + lower_front) / 2 + forward * corner for corner in ARROWHEAD]
+    pen.polygon([(round(z.real), round(z.imag)) for z in arrowhead], colour)
     return complex(upper_front + 20 * forward + 12 * up)
 
 
@@ -176,21 +221,22 @@ def _draw_dots(pen: ImageDraw.ImageDraw, points: Floats, colour: str) -> None:
 
 def write_label(picture: Pillow.Image, x: float, y: float, text: str, colour: str, size: int) -> None:
     """Text with a shadow, kept within the right edge."""
-    mask = _text_mask(text, size)
+    # A palette has no colours in between, with which to smooth the letters' edges.
+    mask, pen = _text_mask(text, size, "1" if picture.mode == "P" else "L"), ImageDraw.Draw(picture)
     left, top = min(round(x), picture.width - mask.width - 2), round(y)
-    picture.paste("black", (left + 1, top + 1), mask)
-    picture.paste(colour, (left, top), mask)
+    pen.bitmap((left + 1, top + 1), mask, "black")
+    pen.bitmap((left, top), mask, colour)
 
 
 @cache
-def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+def default_font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)
 
 
 @lru_cache(maxsize=256)
-def _text_mask(text: str, size: int) -> Pillow.Image:
+def _text_mask(text: str, size: int, mode: str) -> Pillow.Image:
     """Cached, because every picture of a batch has the same few labels."""
-    font = _font(size)
-    mask = Pillow.new("L", (int(font.getlength(text)) + 1, size + size // 3))
+    font = default_font(size)
+    mask = Pillow.new(mode, (int(font.getlength(text, mode)) + 1, size + size // 3))
     ImageDraw.Draw(mask).text((0, 0), text, 255, font)
     return mask

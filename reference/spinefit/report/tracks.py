@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image as Pillow
-from PIL import ImageColor, ImageDraw
+from PIL import ImageDraw
 
 from spinefit.arrays import Floats, Image, to_points
 from spinefit.files.clips.frames import MOST_OF_MIXED_SIZES
@@ -15,19 +15,22 @@ from spinefit.report.overlay import (
     TRUE,
     Viewport,
     draw_front,
-    draw_overlay,
-    grey_picture,
+    draw_vertebrae,
     name_front,
+    palette_picture,
     viewport_around,
     write_label,
 )
 from spinefit.tracking.poses import place
 from spinefit.tracking.track import Track, VoteTally
 
-ANIMATION_SIZE, TILE_SIZE = 440, 360  # pixels on the longer side
+ANIMATION_SIZE, TILE_SIZE = 400, 360  # pixels on the longer side
+SURROUND = 0.12  # of the animation, as a share of the extent of all outlines
+SIZE_LEEWAY = 0.15  # the share by which the animation may be larger or smaller
 MOST_ANIMATED_FRAMES = 300  # a longer clip shows every second frame, or third, and so on
 SHORTEST_PICTURE_S, LONGEST_PICTURE_S = 0.02, 10  # browsers slow down a GIF that asks for less
 GREYS = 32  # noise hides the steps between so few, and the file is smaller and sooner written
+TILE_GREYS = 80
 
 
 def draw_animation(frames: Sequence[Image], track: Track, stems: Sequence[str], times: Floats) -> bytes:
@@ -35,23 +38,37 @@ def draw_animation(frames: Sequence[Image], track: Track, stems: Sequence[str], 
     # Radiographs may differ in size, and a GIF's pictures may not, so the smaller ones are padded.
     stride = -(-len(frames) // MOST_ANIMATED_FRAMES)
     shape = np.max([frames[index].shape for index in range(min(len(frames), MOST_OF_MIXED_SIZES))], axis=0)
-    view = viewport_around(tuple(shape), track.points.reshape(-1, 2), ANIMATION_SIZE)
-    palette = Pillow.new("P", (1, 1))
-    greys = np.linspace(0, 255, GREYS).astype(int).repeat(3).tolist()
-    palette.putpalette([*greys, *ImageColor.getrgb(FITTED), *ImageColor.getrgb(FLAGGED)])
-    flagged, pictures = track.flagged.tolist(), []
+    view = _in_whole_pixels(
+        viewport_around(tuple(shape), track.points.reshape(-1, 2), ANIMATION_SIZE, SURROUND)
+    )
+    flagged, pictures = track.flagged, []
     for index in range(0, len(frames), stride):
         frame = frames[index]
         if (missing := shape - frame.shape).any():
             frame = np.pad(frame, [(0, max(each, 0)) for each in missing], "minimum")
-        picture = draw_overlay(frame, track.points[index], track.layout, flagged=flagged[index], view=view)
+        picture = palette_picture(frame, view, GREYS)
+        draw_vertebrae(picture, view(track.points[index]), track.layout, flagged[index], track.layout.names)
         write_label(picture, 6, 4, stems[index], FITTED, 12)
-        pictures.append(picture.quantize(palette=palette, dither=Pillow.Dither.NONE))
+        pictures.append(picture)
     gif, durations = io.BytesIO(), _durations_ms(times[::stride])
     pictures[0].save(
         gif, "GIF", save_all=True, append_images=pictures[1:], duration=durations, loop=0, optimize=False
     )
     return gif.getvalue()
+
+
+def _in_whole_pixels(view: Viewport) -> Viewport:
+    """The view with a whole number of the frame's pixels to each of its own, if that is about as large.
+
+    Resampling by a few per cent takes long, and only blurs.
+    """
+    width, height = view.right - view.left, view.bottom - view.top
+    shrinkage = max(width, height) / max(view.size)
+    factor = round(shrinkage)
+    if abs(shrinkage - factor) > SIZE_LEEWAY * factor or factor > min(width, height):
+        return view
+    size = width // factor, height // factor
+    return Viewport(view.left, view.top, view.left + factor * size[0], view.top + factor * size[1], size)
 
 
 def _durations_ms(times: Floats) -> list[int]:
@@ -61,16 +78,16 @@ def _durations_ms(times: Floats) -> list[int]:
     return [10 * int(hundredths) for hundredths in np.diff((100 * ends).round(), prepend=0)]
 
 
-def draw_votes(frame: Image, track: Track, index: int) -> Image:
+def draw_votes(frame: Image, track: Track, index: int) -> Pillow.Image:
     """A column a vertebra, on the frame with this index: the first iteration and, below it, the last."""
     assert track.solid
     n_rows = min(max(map(len, track.tallies.values())), 2)
-    sheet = Pillow.new("RGB", (TILE_SIZE * len(track.tallies), TILE_SIZE * n_rows))
+    sheet = Pillow.new("P", (TILE_SIZE * len(track.tallies), TILE_SIZE * n_rows))
     for column, (level, tallies) in enumerate(track.tallies.items()):
         view = viewport_around(frame.shape, track.points[index, track.layout.indices([level])], TILE_SIZE - 4)
         scale = 1 if track.scales is None else track.scales[index, level]
         for row, iteration in enumerate((0, len(tallies) - 1)[:n_rows]):
-            tile = grey_picture(frame, view)
+            tile = palette_picture(frame, view, TILE_GREYS)
             pen = ImageDraw.Draw(tile)
             _draw_tally(pen, tallies[iteration], track.solid.poses[index, level], scale, view)
             if track.layout.is_spine:
@@ -78,7 +95,8 @@ def draw_votes(frame: Image, track: Track, index: int) -> Image:
                 name_front(tile, draw_front(pen, view(corners), FITTED))
             write_label(tile, 6, 4, f"{track.layout.names[level]}, iteration {iteration + 1}", FITTED, 15)
             sheet.paste(tile, (column * TILE_SIZE, row * TILE_SIZE))
-    return np.asarray(sheet)
+    sheet.putpalette(tile.getpalette() or ())
+    return sheet
 
 
 def _draw_tally(

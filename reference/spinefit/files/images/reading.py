@@ -103,8 +103,9 @@ def images_among(paths: Iterable[Path]) -> list[Path]:
     return sorted(found, key=lambda path: (natural_order(str(path.with_name(image_stem(path)))), path.name))
 
 
-def encode_png(image: Image) -> bytes:
-    """An 8-bit or 16-bit grey image, or an 8-bit colour one, with no metadata."""
+def encode_png(image: Image | PIL.Image.Image) -> bytes:
+    """A picture, an 8-bit or 16-bit grey image, or an 8-bit colour one, with no metadata."""
     buffer = io.BytesIO()
-    PIL.Image.fromarray(image).save(buffer, "PNG", compress_level=1)
+    picture = image if isinstance(image, PIL.Image.Image) else PIL.Image.fromarray(image)
+    picture.save(buffer, "PNG", compress_level=1)
     return buffer.getvalue()
