@@ -1,27 +1,42 @@
-"""The Gaussian blur of small images."""
+"""The Gaussian blur, as matrix products."""
 
 from functools import lru_cache
+from math import ceil
 
 import numpy as np
 
 from spinefit.arrays import Floats
 
 REACH = 4  # standard deviations
+BLOCK = 16  # rows or columns that one product gives
+SHORT = 48  # an axis up to this long is one block
 
 
 def blur(images: Floats, sigma: float) -> Floats:
-    """A Gaussian blur of the last two axes. On small arrays, two matrix products are the fastest way."""
+    """A Gaussian blur of the last two axes. In numpy, matrix products are the fastest way."""
     rows, columns = images.shape[-2:]
-    return np.asarray(blur_matrix(rows, sigma) @ images @ _transposed(columns, sigma))
+    down, both = (np.empty(images.shape, np.promote_types(images.dtype, np.float32)) for _ in range(2))
+    for block, near, matrix, _ in _blocks(rows, sigma):
+        np.matmul(matrix, images[..., near, :], out=down[..., block, :])
+    for block, near, _, transposed in _blocks(columns, sigma):
+        np.matmul(down[..., near], transposed, out=both[..., block])
+    return both
 
 
 @lru_cache(maxsize=32)
-def _transposed(size: int, sigma: float) -> Floats:
-    """A copy, because products with a transposed view take half as long again."""
-    return blur_matrix(size, sigma).T.copy()
+def _blocks(size: int, sigma: float) -> list[tuple[slice, slice, Floats, Floats]]:
+    """`blur_matrix` without most of its zeros: some rows, the columns near them, that part and its transpose.
+
+    The transpose is a copy, because products with a transposed view take half as long again.
+    """
+    matrix, reach, blocks = blur_matrix(size, sigma), ceil(REACH * sigma), []
+    length = size if size <= SHORT else max(BLOCK, reach)
+    for first in range(0, size, length):
+        block, near = slice(first, first + length), slice(max(first - reach, 0), first + length + reach)
+        blocks.append((block, near, matrix[block, near].copy(), matrix[block, near].T.copy()))
+    return blocks
 
 
-@lru_cache(maxsize=32)
 def blur_matrix(size: int, sigma: float) -> Floats:
     """The (size, size) matrix that blurs along one axis. Each row sums to 1, so edges do not darken."""
     offsets = (np.arange(size)[:, None] - np.arange(size)) / sigma

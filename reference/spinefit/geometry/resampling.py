@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spinefit.arrays import Complexes, Floats, Image, Ints, to_complex
+from spinefit.arrays import Complexes, Floats, Image, to_complex
 from spinefit.geometry.similarity import Similarity
 
 Unwarp = Callable[[Complexes], Complexes]  # from places in a warped image to those in the real one
@@ -19,15 +19,16 @@ def bilinear(image: Image, x: Floats, y: Floats) -> Floats:
     return _interpolate(image, _between(x.clip(0, columns - 1), columns), _between(y.clip(0, rows - 1), rows))
 
 
-def _between(positions: Floats, length: int) -> tuple[Ints, Floats]:
+def _between(positions: Floats, length: int) -> tuple[Floats, Floats]:
     """The pixel before each position along one axis, and the share of the way to the next."""
-    before = np.minimum(np.floor(positions), max(length - 2, 0))
-    return before.astype(np.intp), positions - before
+    before = np.floor(positions).clip(0, max(length - 2, 0))
+    return before, positions - before
 
 
-def _interpolate(image: Image, x: tuple[Ints, Floats], y: tuple[Ints, Floats]) -> Floats:
+def _interpolate(image: Image, x: tuple[Floats, Floats], y: tuple[Floats, Floats]) -> Floats:
     (rows, columns), (left, across), (top, down) = image.shape, x, y
-    pixels, corner = image.ravel(), top * columns + left
+    whole = np.int32 if image.size < 2**31 else np.intp  # floats convert to 32 bits far sooner than to 64
+    pixels, corner = image.ravel(), (top.astype(whole) * columns + left.astype(whole)).astype(np.intp)
 
     def mix(first: Floats, second: Floats, share: Floats) -> Floats:
         second -= first  # in place, since allocating costs as much as the arithmetic

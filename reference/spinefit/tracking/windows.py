@@ -21,20 +21,28 @@ class Window:
 
     def sample(self, z: Complexes) -> Floats:
         """The frame at these places; beyond the window, its nearest edge."""
-        x, y = (z.real - self.origin.real) / self.cell, (z.imag - self.origin.imag) / self.cell
-        return bilinear(self.cells, x, y).astype(np.float32, copy=False)
+        return bilinear(self.cells, *self._in_cells(z, self.origin)).astype(np.float32, copy=False)
 
     def nearest(self, z: Complexes) -> Image:
         """The cells in which these places lie, or else the nearest."""
-        rows, columns = self.cells.shape
-        inside = (z - (self.origin - (1 + 1j) * self.cell / 2)) * (1 / self.cell)
-        x, y = inside.real.clip(0, columns - 1).astype(np.intp), inside.imag.clip(0, rows - 1).astype(np.intp)
-        return np.asarray(self.cells.take(y * columns + x))
+        (rows, columns), (x, y) = self.cells.shape, self._in_cells(z, self.origin - (1 + 1j) * self.cell / 2)
+        column, row = x.clip(0, columns - 1).astype(np.int32), y.clip(0, rows - 1).astype(np.int32)
+        return np.asarray(self.cells.take(row * columns + column))
 
     def covers(self, z: Complexes, margin: float) -> Bools:
         """Whether places lie at least `margin` pixels inside."""
-        inner = tuple(size - 2 * margin / self.cell for size in self.cells.shape)
-        return in_view((z - (self.origin + (1 + 1j) * margin)) * (1 / self.cell), inner)
+        rows, columns = (size - 2 * margin / self.cell for size in self.cells.shape)
+        x, y = self._in_cells(z, self.origin + (1 + 1j) * margin)
+        return _within(x, columns) & _within(y, rows)
+
+    def _in_cells(self, z: Complexes, origin: complex) -> tuple[Floats, Floats]:
+        """x and y, each in an array of its own: arithmetic on the parts of complex numbers is slow."""
+        x, y = z.real.copy(), z.imag.copy()
+        for along, start in ((x, origin.real), (y, origin.imag)):
+            along -= start
+            if self.cell > 1:
+                along /= self.cell
+        return x, y
 
     def shrunk(self, step: float) -> "Window":
         """With cells about as large as `step` pixels, so that sampling at that step averages the noise."""
@@ -50,7 +58,11 @@ class Window:
 
 def in_view(z: Complexes, size: Size) -> Bools:
     """Whether places lie in an image of this many rows and columns."""
-    return (z.real >= -0.5) & (z.real <= size[1] - 0.5) & (z.imag >= -0.5) & (z.imag <= size[0] - 0.5)
+    return _within(z.real, size[1]) & _within(z.imag, size[0])
+
+
+def _within(positions: Floats, length: float | Floats) -> Bools:
+    return (positions >= -0.5) & (positions <= length - 0.5)
 
 
 def out_of_view(outlines: Complexes, size: Size) -> Bools:

@@ -31,34 +31,23 @@ def fit_gains(patches: Floats, templates: Floats, weights: Floats) -> Floats:
     return np.maximum(ratio(weighted_sum(patches, weighted), weighted_sum(templates, weighted)), 0)
 
 
-def slope_products(slopes: Floats) -> Floats:
-    """The product of every two slopes at each place: (vertebrae, 25, rows × columns)."""
-    return np.asarray((slopes[:, :, None] * slopes[:, None]).reshape(len(slopes), -1, slopes.shape[-1]))
-
-
 def normal_equations(
-    residuals: Floats, gains: Floats, slopes: Floats, weights: Floats, angles: Floats, products: Floats
+    residuals: Floats, gains: Floats, slopes: Floats, weights: Floats, angles: Floats
 ) -> tuple[Floats, Floats]:
     """Each patch's information g² JᵀWJ / σ² and information vector -g JᵀWr / σ², in the image's axes.
 
     σ² is the weighted mean of r², so a patch that fits badly counts for less.
     residuals, weights: (..., vertebrae, rows, columns). gains, angles: (..., vertebrae).
-    products: the `slope_products`, which frames with the same templates share.
     Returns (..., vertebrae, 4, 4) and (..., vertebrae, 4). The elongation is left free: endplates that tilt
     out of the plane make a body look taller, and that must not pass for magnification.
     """
-
-    def sum_over_places(factors: Floats, patches: Floats) -> Floats:
-        by_vertebra = patches.reshape(-1, *slopes.shape[::2]).swapaxes(0, 1)  # one matrix product for each
-        return np.asarray((by_vertebra @ factors.mT).swapaxes(0, 1).reshape(*gains.shape, -1))
-
     weighted = weights * residuals
     variances = ratio(weighted_sum(weighted, residuals), weights.sum(axis=(-2, -1))).astype(float)
     precisions = np.divide(gains, variances, np.zeros_like(variances), where=variances > 0)[..., None]
-    information = (precisions * gains[..., None] * sum_over_places(products, weights)).reshape(
-        *gains.shape, 5, 5
-    )
-    vector = -precisions * sum_over_places(slopes, weighted)
+    by_frame = weights.reshape(-1, len(slopes), 1, slopes.shape[-1])  # one at a time stays in the cache
+    products = np.reshape([(slopes * each) @ slopes.mT for each in by_frame], (*gains.shape, 5, 5))
+    information = (precisions * gains[..., None])[..., None] * products
+    vector = -precisions * np.vecdot(slopes, weighted.reshape(*gains.shape, 1, -1))
     information, vector = leave_free(information, vector, slice(ELONGATION), slice(ELONGATION, None))
     turn = rotations(angles, ELONGATION)
     return turn @ information @ turn.mT, (turn @ vector[..., None])[..., 0]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from spinefit.arrays import Bools, Complexes, Floats, Ints, to_points
 from spinefit.geometry.blurring import blur
@@ -14,14 +15,14 @@ from spinefit.tracking.motion.lucas_kanade import (
     given_scale,
     normal_equations,
     pose_slopes,
-    slope_products,
 )
 from spinefit.tracking.motion.patches import (
     PatchGrid,
     correlation,
+    high_pass,
     place_grid,
     ratio,
-    sample_detail,
+    seen_places,
     weighted_mean,
     weighted_sum,
 )
@@ -94,7 +95,8 @@ def _scored(target: Target, poses: Floats, scale: float, patches: Floats, seen: 
 
 def normalised_patches(window: Window, target: Target, z: Complexes) -> tuple[Floats, Bools]:
     """Detail with the same contrast everywhere, so that neither a shadow nor one bright edge decides."""
-    detail, seen = sample_detail(window, target.covered, z, target.grid.step, DETAIL)
+    seen = seen_places(window, target.covered, z, target.grid.step)
+    detail = high_pass(window.sample(z), DETAIL, seen)
     energy = blur(detail * detail, CONTRAST)
     return ratio(detail, np.sqrt(energy + 0.1 * energy.mean(axis=(1, 2), keepdims=True))), seen
 
@@ -113,8 +115,9 @@ def best_shifts(scores: Floats) -> Ints:
     bending = STIFFNESS * (offsets[:, None] - offsets) ** 2
     totals = scores - INERTIA * (offsets[:, None] ** 2 + offsets**2)
     for level in range(1, len(scores)):
-        along_rows = (totals[level - 1][:, None, :] - bending).max(axis=2)  # the penalty is separable
-        totals[level] += (along_rows[None] - bending[:, :, None]).max(axis=1)
+        # The penalty is separable, and a maximum is quickest along the first axis.
+        along_rows = (totals[level - 1].T[:, :, None] - bending[:, None, :]).max(axis=0)
+        totals[level] += (along_rows[:, None, :] - bending[:, :, None]).max(axis=0)
     shifts, penalty = [], np.zeros(1)
     for total in totals[::-1]:
         net = total - penalty
@@ -122,6 +125,17 @@ def best_shifts(scores: Floats) -> Ints:
         shifts.append((offsets[column], offsets[row]))
         penalty = bending[row][:, None] + bending[column]
     return np.array(shifts[::-1])
+
+
+def _correlate(areas: Floats, kernels: Floats) -> Floats:
+    """Each kernel's product with its area, which is `REACH` larger all round, at every whole shift."""
+    (count, rows, columns), width, shifts = kernels.shape, areas.shape[2], 2 * REACH + 1
+    # Padded to the area's width, a kernel meets one unbroken run of it. That is quicker than an FFT.
+    padded = np.zeros((count, rows, width), np.float32)
+    padded[..., :columns] = kernels
+    length, areas = (rows - 1) * width + columns, np.ascontiguousarray(areas)
+    runs = as_strided(areas, (count, shifts, shifts, length), (*areas.strides, areas.itemsize))
+    return np.asarray(np.vecdot(runs, padded.reshape(count, 1, 1, -1)[..., :length]))
 
 
 def search_nearby(window: Window, target: Target, poses: Floats, scale: float) -> Match:
@@ -132,10 +146,7 @@ def search_nearby(window: Window, target: Target, poses: Floats, scale: float) -
     wider = grid.places[:, :1, :1] + step * (across + 1j * down[:, None])
     areas, areas_seen = normalised_patches(window, target, place_grid(poses, scale, wider))
 
-    size = [-(-length // 8) * 8 for length in areas.shape[1:]]  # lengths that suit the FFT
-    spectra = np.fft.rfft2(areas, size) * np.fft.rfft2(target.kernels, size).conj()
-    shifts = best_shifts(np.fft.irfft2(spectra, size)[:, : 2 * REACH + 1, : 2 * REACH + 1])
-
+    shifts = best_shifts(_correlate(areas, target.kernels))
     moved = poses.copy()
     moved[:, :2] += to_points(scale * step.ravel() * np.exp(1j * poses[:, 2]) * (shifts @ [1, 1j]))
     crops = [np.s_[k, y : y + rows, x : x + columns] for k, (x, y) in enumerate((shifts + REACH).tolist())]
@@ -150,7 +161,7 @@ def refine(window: Window, target: Target, match: Match, expected: Floats, scale
     residuals = match.patches - gains[:, None, None] * target.templates
     weights *= misfit_weights(residuals * residuals, weights, USUAL_MISFIT)
     slopes = pose_slopes(target.templates, target.grid)
-    equations = normal_equations(residuals, gains, slopes, weights, match.poses[:, 2], slope_products(slopes))
+    equations = normal_equations(residuals, gains, slopes, weights, match.poses[:, 2])
     step = common_scale_step(*equations, scale_spread)
     poses = step_poses(match.poses, *given_scale(*equations, step), expected, target.spread)
     return match_at(window, target, poses, match.scale * float(np.exp(step.item())))

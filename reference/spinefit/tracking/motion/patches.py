@@ -124,28 +124,28 @@ def grid_corners(places: Complexes) -> Complexes:
     return places[..., :: max(places.shape[-2] - 1, 1), :: max(places.shape[-1] - 1, 1)]
 
 
-def sample_detail(
-    window: Window, covered: Window | None, z: Complexes, step: float, sigma: float
-) -> tuple[Floats, Bools]:
-    """The frame's detail at (vertebrae, rows, columns) places, and which of them can be seen.
-
-    covered: where static edges hide the anatomy. sigma: of the high-pass filter, in steps.
-    """
+def seen_places(window: Window, covered: Window | None, z: Complexes, step: float) -> Bools:
+    """Which of (vertebrae, rows, columns) places lie in the window, and not where `covered` hides them."""
     seen = np.ones(z.shape, bool)
     if not window.covers(grid_corners(z), BORDER * step).all():
         seen = window.covers(z, BORDER * step)
     if covered:
         seen &= ~covered.nearest(z)
-    return high_pass(window.sample(z), sigma, seen), seen
+    return seen
 
 
 def high_pass(images: Floats, sigma: float, seen: Bools | None = None) -> Floats:
     """Without what is smooth: exposure, shadows and scatter. What is not seen has no effect on the rest."""
     detail = images - images[..., :1, :1]  # so that a large offset costs no digits
     if seen is None or seen.all():
-        return np.asarray(detail - blur(detail, sigma))
-    mask = seen.astype(np.float32)
-    return np.asarray(mask * (detail - ratio(blur(mask * detail, sigma), blur(mask, sigma))))
+        detail -= blur(detail, sigma)
+        return detail
+    mask, partly = seen.astype(np.float32), ~seen.all(axis=(-2, -1))
+    smooth = blur(mask * detail, sigma)
+    smooth[partly] = ratio(smooth[partly], blur(mask[partly], sigma))
+    detail -= smooth
+    detail *= mask
+    return detail
 
 
 def weighted_sum(values: Floats, weights: Floats) -> Floats:

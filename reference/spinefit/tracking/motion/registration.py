@@ -17,16 +17,16 @@ from spinefit.tracking.motion.lucas_kanade import (
     given_scale,
     normal_equations,
     pose_slopes,
-    slope_products,
 )
 from spinefit.tracking.motion.magnification import apparent_scale_steps, find_magnification
 from spinefit.tracking.motion.patches import (
     Bone,
     PatchGrid,
+    high_pass,
     patch_grid,
     place_grid,
     ratio,
-    sample_detail,
+    seen_places,
     weighted_sum,
 )
 from spinefit.tracking.motion.uncertainty import lasting_variances, measure_view_change, standard_errors
@@ -96,49 +96,77 @@ class Comparison:
     trust: Floats
 
 
+@dataclass(frozen=True)
+class Alignment:
+    """What each pass improves. poses: (frames, vertebrae, 3). log_scales: (frames, 1), common to a frame."""
+
+    poses: Floats
+    log_scales: Floats
+    appearance: Appearance
+
+
 def register(followed: Followed, bones: Sequence[Bone], radius: float, times: Floats) -> Registered:
     """Align all frames, pass after pass, until they settle."""
-    poses, log_scales, reference = followed.poses, np.log(followed.scales)[:, None], followed.reference
-    grid = patch_grid(bones, poses[reference], radius, radius / STEPS_PER_RADIUS, MARGIN)
-    stretches, spread = frame_stretches(len(poses)), joint_spread(len(bones), radius)
+    grid = patch_grid(bones, followed.poses[followed.reference], radius, radius / STEPS_PER_RADIUS, MARGIN)
+    stretches = frame_stretches(len(followed.poses))
     appearance = _first_appearance(followed, grid, stretches, radius)
-
-    def step(
-        compared: Comparison, equations: tuple[Floats, Floats], scale_steps: Floats
-    ) -> tuple[Floats, Floats, Floats]:
-        """The new poses, their information, and the drift that is left there."""
-        information, vector = given_scale(*equations, scale_steps)
-        moved = step_poses(poses, information, vector, followed.poses, spread)
-        drift = _drift_after(compared, stretches, appearance.slopes, poses, moved, scale_steps)
-        # A vertebra that was not found still lies roughly where its neighbours put it.
-        return moved, information + np.diag(spread[-1] ** -2.0), drift
-
+    alignment = Alignment(followed.poses, np.log(followed.scales)[:, None], appearance)
     for passes in range(1, MOST_PASSES):
-        compared = _compare_frames(followed, stretches, poses, log_scales, appearance)
-        equations = _calibrated(compared, poses, followed, radius)
-        scale_steps = common_scale_step(*equations, SCALE_SPREAD)
-        earlier, (poses, information, drift) = poses, step(compared, equations, scale_steps)
-        angles = np.array([poses[span, :, ANGLE].mean(axis=0) for span in stretches])
-        noise = np.median(_variances(information)[..., ANGLE], axis=0) / (len(stretches[0]) * OVERCONFIDENCE)
-        appearance = _updated(appearance, drift, compared.trust, noise, angles)
-        log_scales = log_scales + scale_steps
-        turns = np.where(followed.lost, 0, poses[..., ANGLE] - earlier[..., ANGLE])
-        if passes > 1 and np.std([turns[span].mean(axis=0) for span in stretches], axis=0).max() < SETTLED:
+        earlier, alignment = alignment, _improved(alignment, followed, stretches, radius)
+        if passes > 1 and _has_settled(alignment.poses - earlier.poses, followed.lost, stretches):
             break
+    return _finished(alignment, followed, stretches, radius, times)
 
-    # The last pass settles the magnification, and judges the errors.
-    compared = _compare_frames(followed, stretches, poses, log_scales, appearance)
-    equations = _calibrated(compared, poses, followed, radius)
+
+def _improved(
+    alignment: Alignment, followed: Followed, stretches: Sequence[range], radius: float
+) -> Alignment:
+    """One pass: a step for every frame, and then new templates and weights."""
+    compared = _compare_frames(followed, stretches, alignment)
+    equations = _calibrated(compared, alignment.poses, followed, radius)
+    scale_steps = common_scale_step(*equations, SCALE_SPREAD)
+    poses, information = _step(alignment.poses, equations, scale_steps, followed, radius)
+    drift = _drift_after(compared, stretches, alignment, poses, scale_steps)
+    angles = np.array([poses[span, :, ANGLE].mean(axis=0) for span in stretches])
+    noise = np.median(_variances(information)[..., ANGLE], axis=0) / (len(stretches[0]) * OVERCONFIDENCE)
+    appearance = _updated(alignment.appearance, drift, compared.trust, noise, angles)
+    return Alignment(poses, alignment.log_scales + scale_steps, appearance)
+
+
+def _has_settled(steps: Floats, lost: Bools, stretches: Sequence[range]) -> bool:
+    turns = np.where(lost, 0, steps[..., ANGLE])
+    return bool(np.std([turns[span].mean(axis=0) for span in stretches], axis=0).max() < SETTLED)
+
+
+def _finished(
+    alignment: Alignment, followed: Followed, stretches: Sequence[range], radius: float, times: Floats
+) -> Registered:
+    """The last pass settles the magnification, and judges the errors."""
+    appearance, log_scales, reference = alignment.appearance, alignment.log_scales, followed.reference
+    compared = _compare_frames(followed, stretches, alignment)
+    equations = _calibrated(compared, alignment.poses, followed, radius)
     looks = appearance.templates + ratio(compared.drift, compared.trust)
-    view_change = measure_view_change(looks, compared.trust, grid, stretches, reference)
-    settled = find_magnification(*equations, poses, log_scales, view_change, reference, times)
+    view_change = measure_view_change(looks, compared.trust, appearance.grid, stretches, reference)
+    settled = find_magnification(*equations, alignment.poses, log_scales, view_change, reference, times)
     scale_steps = apparent_scale_steps(*equations, settled - log_scales, view_change)
-    poses, information, drift = step(compared, equations, scale_steps)
+    poses, information = _step(alignment.poses, equations, scale_steps, followed, radius)
+
+    drift = _drift_after(compared, stretches, alignment, poses, scale_steps)
     weights = appearance.weights * compared.trust.mean(axis=0)
     lasting = lasting_variances(drift, appearance.slopes, weights, stretches, reference)
     errors = standard_errors(lasting, _variances(information), view_change, radius)
     errors[~followed.familiar] += COARSE_ERROR[1:] * [radius, 1]
     return Registered(poses, information, np.exp(settled - settled[reference]), errors, view_change)
+
+
+def _step(
+    poses: Floats, equations: tuple[Floats, Floats], scale_steps: Floats, followed: Followed, radius: float
+) -> tuple[Floats, Floats]:
+    """The new poses and their information."""
+    (information, vector), spread = given_scale(*equations, scale_steps), joint_spread(poses.shape[1], radius)
+    moved = step_poses(poses, information, vector, followed.poses, spread)
+    # A vertebra that was not found still lies roughly where its neighbours put it.
+    return moved, information + np.diag(spread[-1] ** -2.0)
 
 
 def _variances(information: Floats) -> Floats:
@@ -155,15 +183,14 @@ def _patches(
     followed: Followed, grid: PatchGrid, indices: Sequence[int], poses: Floats, log_scales: Floats
 ) -> tuple[Floats, Bools]:
     """(frames, vertebrae, rows, columns) detail, and where it is seen: nowhere, unless `familiar`."""
-    patches = np.empty((len(indices), *grid.places.shape), np.float32)
-    seen = np.empty(patches.shape, bool)
+    greys = np.empty((len(indices), *grid.places.shape), np.float32)
+    seen = np.empty(greys.shape, bool)
     for k, index in enumerate(indices):
-        z = place_grid(poses[index], np.exp(log_scales[index].item()), grid.places)
-        patches[k], seen[k] = sample_detail(
-            followed.windows[index], followed.static.covered, z, grid.step, DETAIL
-        )
-        seen[k, ~followed.familiar[index]] = False
-    return patches, seen
+        window, scale = followed.windows[index], np.exp(log_scales[index].item())
+        z = place_grid(poses[index], scale, grid.places)
+        greys[k], seen[k] = window.sample(z), seen_places(window, followed.static.covered, z, grid.step)
+    seen[~followed.familiar[indices]] = False
+    return high_pass(greys, DETAIL, seen), seen
 
 
 def _first_appearance(
@@ -178,12 +205,10 @@ def _first_appearance(
     return Appearance(grid, unit, templates, pose_slopes(templates, grid), grid.body + grid.surround, travels)
 
 
-def _compare_frames(
-    followed: Followed, stretches: Sequence[range], poses: Floats, log_scales: Floats, appearance: Appearance
-) -> Comparison:
+def _compare_frames(followed: Followed, stretches: Sequence[range], alignment: Alignment) -> Comparison:
     """One stretch at a time, so that the work stays in the cache and a long clip's patches are not kept."""
+    poses, log_scales, appearance = alignment.poses, alignment.log_scales, alignment.appearance
     templates, slopes, by_frame, by_stretch = appearance.templates, appearance.slopes, [], []
-    products = slope_products(slopes)
     for span in stretches:
         patches, seen = _patches(followed, appearance.grid, span, poses, log_scales)
         patches /= appearance.unit
@@ -196,9 +221,7 @@ def _compare_frames(
             places = place_grid(poses[middle], np.exp(log_scales[middle].item()), appearance.grid.places)
             trust *= still_weights(stillness.sample(places), appearance.travels, appearance.grid)
         weights *= trust
-        information, vector = normal_equations(
-            residuals, gains, slopes, weights, poses[span, :, ANGLE], products
-        )
+        information, vector = normal_equations(residuals, gains, slopes, weights, poses[span, :, ANGLE])
         by_frame.append((gains, information, vector))
         weighted = weights[0] * residuals[0]
         independent = weighted_sum(weighted * weighted, slopes[:, ANGLE].reshape(templates.shape) ** 2)
@@ -227,14 +250,10 @@ def _calibrated(
 
 
 def _drift_after(
-    compared: Comparison,
-    stretches: Sequence[range],
-    slopes: Floats,
-    poses: Floats,
-    moved: Floats,
-    scale_steps: Floats,
+    compared: Comparison, stretches: Sequence[range], alignment: Alignment, moved: Floats, scale_steps: Floats
 ) -> Floats:
-    """The drift once the frames have moved from `poses`, to first order."""
+    """The drift once the frames have moved on from their alignment, to first order."""
+    poses, slopes = alignment.poses, alignment.appearance.slopes
     steps = np.dstack([moved - poses, np.broadcast_to(scale_steps, poses.shape[:2])])
     own_steps = compared.gains[..., None] * (steps[..., None, :] @ rotations(poses[..., ANGLE], 4))[..., 0, :]
     means = np.array(
