@@ -95,7 +95,7 @@ def test_from_a_video_and_polygons_to_the_true_motion(tmp_path, facing):
     with PIL.Image.open(out / "overlay.gif") as animation:
         assert animation.n_frames == 28
     for name in ("motion.png", "votes.png"):
-        assert np.asarray(PIL.Image.open(out / name)).std() > 10
+        assert np.asarray(PIL.Image.open(out / name).convert("L")).std() > 10
 
 
 def test_export_stretches_contrast_on_the_same_grid_and_replaces_nothing(tmp_path):
@@ -119,7 +119,7 @@ def test_a_second_run_keeps_corrections_and_drops_stale_pictures(short, tmp_path
     assert (out / "motion.png").exists()
     corrected = (out / "003.pts").read_text().replace("version: 1", "version: 1 ")
     (out / "003.pts").write_text(corrected)
-    monkeypatch.setattr(spool, "IN_MEMORY_BYTES", 1000)
+    monkeypatch.setattr(spool, "IN_MEMORY_PIXELS", 1000)
     second = track(short.frames, short.annotations, out, method="asm", pictures=False)
     assert (out / "003.pts").read_text() == corrected
     assert ["003.pts" in note for note in second.notes] == [True]

@@ -1,5 +1,7 @@
 """The `spinefit` command: its sub-commands, and how errors become exit statuses."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -78,6 +80,7 @@ def main() -> None:
     for name in BLAS_THREAD_VARIABLES:
         os.environ.setdefault(name, "1")
     keep_freed_memory()
+    atexit.register(gc.freeze)  # or Python would search all its modules for garbage as it exits
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe's code page cannot spell every name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

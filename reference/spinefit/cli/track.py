@@ -1,5 +1,6 @@
 """`spinefit track`, `export` and `compare`."""
 
+import gc
 from enum import StrEnum
 from math import isnan
 from pathlib import Path
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     from spinefit.workflows.track_outputs import Tracking
 
 app = typer.Typer()
+
+# Tracking leaves few cycles, and by default Python would search for them again and again while it imports.
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Method(StrEnum):
@@ -86,6 +90,7 @@ def track(
     jobs: Jobs = ALL_CORES,
 ) -> None:
     """Follow vertebrae through a clip, and measure their motion."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     from spinefit.workflows import tracking
 
     with progress_bars() as progress:

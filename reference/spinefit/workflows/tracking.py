@@ -20,7 +20,7 @@ from spinefit.files.outputs.tracks import StoredTrack
 from spinefit.layout import Layout
 from spinefit.measures.kinematics import measure_motion
 from spinefit.measures.motion_ranges import range_of_motion, segment_range
-from spinefit.parallel import Progress, no_progress
+from spinefit.parallel import Progress, keep_freed_memory, no_progress
 from spinefit.scores.tracks import accuracy, steadiness
 from spinefit.workflows.input_notes import burned_in_notes
 from spinefit.workflows.job_arguments import checks_arguments
@@ -72,6 +72,7 @@ def track(
         raise InputError("out must name a folder for the results")
     if fps is not None and not 0 < fps < np.inf:
         raise InputError(f"--fps must be above 0, not {fps:g}")
+    keep_freed_memory()
     source, out = Path(source), Path(out)
     clip = open_frames(source, frames, options)
     if annotations and not (model or centres):

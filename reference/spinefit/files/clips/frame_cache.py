@@ -1,11 +1,11 @@
 """A clip decoded once. The tracker reads frames in any order, which a video cannot give quickly."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain
-from tempfile import SpooledTemporaryFile
+from tempfile import TemporaryFile
 from typing import IO, Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from spinefit.arrays import Image
 from spinefit.files.clips.frames import Frames
 from spinefit.parallel import Progress, run_tasks, workers
 
-IN_MEMORY_BYTES = 256 * 2**20  # beyond this, the frames go to a temporary file that has no name
+IN_MEMORY_PIXELS = 64_000_000  # beyond this, the frames go to a temporary file that has no name
 SHARED_PIXELS = 200_000_000  # fewer are decoded here, sooner than workers could start
 FRAMES_A_TASK = 8
 
@@ -40,15 +40,29 @@ class FrameCache(Sequence[Image]):
 @contextmanager
 def cached_frames(
     clip: Frames, progress: Progress, jobs: int = 1, executor: Executor | None = None
-) -> Iterator[FrameCache]:
+) -> Iterator[Sequence[Image]]:
     """Decode every frame once, for use until the context ends. Workers share a large folder of pictures."""
-    is_shared = len(clip.files) > 1 and len(clip) * clip.geometry.width * clip.geometry.height > SHARED_PIXELS
-    with SpooledTemporaryFile(IN_MEMORY_BYTES) as file:
-        entries = []
-        with workers(jobs, executor) if is_shared else workers() as pool:
-            tasks = ((clip[first : first + FRAMES_A_TASK],) for first in range(0, len(clip), FRAMES_A_TASK))
-            for frame in chain.from_iterable(run_tasks(list, tasks, pool)) if pool else clip:
-                entries.append((file.tell(), frame.shape, frame.dtype))
-                file.write(frame.tobytes())
-                progress("Reading", len(entries), len(clip))
-        yield FrameCache(file, entries)
+    pixels = len(clip) * clip.geometry.width * clip.geometry.height
+    with ExitStack() as stack:
+        with workers(jobs, executor) if len(clip.files) > 1 and pixels > SHARED_PIXELS else workers() as pool:
+            frames = _decoded(clip, progress, pool)
+            if pixels <= IN_MEMORY_PIXELS:
+                cache: Sequence[Image] = list(frames)
+            else:
+                cache = _written(frames, stack.enter_context(TemporaryFile()))
+        yield cache
+
+
+def _decoded(clip: Frames, progress: Progress, pool: Executor | None) -> Iterator[Image]:
+    tasks = ((clip[first : first + FRAMES_A_TASK],) for first in range(0, len(clip), FRAMES_A_TASK))
+    for done, frame in enumerate(chain.from_iterable(run_tasks(list, tasks, pool)) if pool else clip, 1):
+        yield np.ascontiguousarray(frame)
+        progress("Reading", done, len(clip))
+
+
+def _written(frames: Iterable[Image], file: IO[bytes]) -> FrameCache:
+    entries = []
+    for frame in frames:
+        entries.append((file.tell(), frame.shape, frame.dtype))
+        file.write(frame.data)
+    return FrameCache(file, entries)

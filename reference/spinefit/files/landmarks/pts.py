@@ -81,7 +81,7 @@ def write_pts(
 ) -> None:
     """Write (n, 2) points in square pixels onto the file's own grid. record: from `records.to_plain`."""
     on_grid = geometry.to_file(points) if geometry else points
-    body = "".join(f"{x:.4f} {y:.4f}\n" for x, y in on_grid.tolist())
+    body = "%.4f %.4f\n" * len(on_grid) % tuple(on_grid.ravel().tolist())
     text = f"version: 1\nn_points: {len(points)}\n{{\n{body}}}\n"
     write_text(path, with_record_lines(text, record) if record else text)
 

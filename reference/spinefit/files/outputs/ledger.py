@@ -46,7 +46,7 @@ def file_digest(path: Path) -> str:
 def entry_path(path: Path) -> Path:
     """An entry has no extension, so that no program takes it for an image or an annotation."""
     name = unicodedata.normalize("NFC", path.name).encode(errors="backslashreplace")
-    return path.parent / HIDDEN / hashlib.sha256(name).hexdigest()[:24]
+    return path.parent.joinpath(HIDDEN, hashlib.sha256(name).hexdigest()[:24])
 
 
 def read_entry(path: Path) -> dict[str, Any]:

@@ -59,10 +59,13 @@ def write_track(folder: Path, stored: StoredTrack) -> None:
 
 def tracked_records(track: Track, frame: int) -> dict[str, VertebraRecord]:
     """What one frame's points file says of each vertebra that it holds."""
-    doubts = np.array([track.doubts.get(name, "") for name in track.layout.names])
-    causes = np.select([track.out_of_view[frame], track.lost[frame]], ["out of view", "lost"], doubts)
-    states = zip(track.layout.names, causes.tolist(), track.layout.present(track.points[frame]), strict=True)
-    return {name: VertebraRecord(State.PREDICTED, cause) for name, cause, present in states if present}
+    records = {}
+    for level in np.flatnonzero(track.layout.present(track.points[frame])).tolist():
+        name = track.layout.names[level]
+        cause = "lost" if track.lost[frame, level] else track.doubts.get(name, "")
+        cause = "out of view" if track.out_of_view[frame, level] else cause
+        records[name] = VertebraRecord(State.PREDICTED, cause)
+    return records
 
 
 def read_track(folder: Path) -> StoredTrack:
