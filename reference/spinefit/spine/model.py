@@ -51,6 +51,7 @@ class Chain:
     # (levels, 2) the mean and the deviation of each centre's y, as shares of the image's rows.
     # A model of format 1 has none, and has a forest for each level in place of the level forest.
     framing: Floats | None
+    sacrum_drop: float = 0.0  # the `usual_drop` under the last level; 0 if no sacrum was seen there
 
 
 @dataclass(frozen=True)

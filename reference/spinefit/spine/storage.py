@@ -66,7 +66,8 @@ def to_arrays(model: SpineModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]
             "chain/spreads": chain.spreads,
             "chain/place": np.array(_place(chain.place)),
         }
-        arrays |= {} if chain.framing is None else {"chain/framing": chain.framing}
+        if chain.framing is not None:
+            arrays |= {"chain/framing": chain.framing, "chain/sacrum_drop": np.array(chain.sacrum_drop)}
     if model.calibration:
         arrays |= {f"calibration/{name}": np.asarray(part) for name, part in vars(model.calibration).items()}
     return header, arrays
@@ -155,8 +156,13 @@ def _read_chain(arrays: Arrays, levels: list[int], count: int) -> Chain:
         _read(arrays, f"chain/{name}", "f", (len(levels) - 1, 2)) for name in ("steps", "spreads")
     )
     _require((spreads > 1e-6).all(), "chain/spreads")
-    framing = _read(arrays, "chain/framing", "f", (len(levels), 2)) if "chain/framing" in arrays else None
-    return Chain(tuple(levels), steps, spreads, _read_place(arrays, "chain/place"), framing)
+    place = _read_place(arrays, "chain/place")
+    if "chain/framing" not in arrays:
+        return Chain(tuple(levels), steps, spreads, place, None)
+    framing = _read(arrays, "chain/framing", "f", (len(levels), 2))
+    sacrum_drop = float(_read(arrays, "chain/sacrum_drop", "f", ()))
+    _require(sacrum_drop >= 0, "chain/sacrum_drop")
+    return Chain(tuple(levels), steps, spreads, place, framing, sacrum_drop)
 
 
 def _read_calibration(arrays: Arrays) -> Calibration:

@@ -79,10 +79,11 @@ def train_model(
     seen, unseen, tried = _hold_back(examples, settings, chosen, seed)
     first = learn(seen, _for_holdout(settings), tried, seed, executor, holdout_progress)
     with TaskQueue(executor) as queue:  # the holdout's fits run while the whole model is learnt
-        holdout = run_holdout(first, unseen, faces_both_ways, queue)
+        finish = run_holdout(first, unseen, faces_both_ways, settings.find_spine, queue)
         model = learn(examples, settings, chosen, seed, executor, progress)
-        calibration, held_back = holdout()
-    return replace(model, calibration=calibration, held_back=held_back)
+        holdout = finish()
+    chain = model.chain and replace(model.chain, sacrum_drop=holdout.sacrum_drop)
+    return replace(model, chain=chain, calibration=holdout.calibration, held_back=holdout.score)
 
 
 def _for_holdout(settings: Settings) -> Settings:

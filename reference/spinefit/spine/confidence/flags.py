@@ -5,7 +5,7 @@ from statistics import median
 
 import numpy as np
 
-from spinefit.arrays import Bools, Floats, Image, to_complex
+from spinefit.arrays import Bools, to_complex
 from spinefit.clm.frame import nearest_pixels
 from spinefit.geometry.similarity import fit_similarity
 from spinefit.spine.confidence.calibration import LEAST_SUPPORT, is_risky, normalised_support
@@ -13,10 +13,11 @@ from spinefit.spine.confidence.causes import Cause
 from spinefit.spine.confidence.retries import Attempt
 from spinefit.spine.coverage import own_points
 from spinefit.spine.detection.naming import naming_evidence
+from spinefit.spine.detection.sacrum import SACRAL, judge_end
 from spinefit.spine.model import SpineModel
+from spinefit.spine.visibility import unseen_points
 
 LEAST_SIDE = 5  # pixels across an outline
-SURROUNDINGS = 0.1  # of a point, in RMS radii: if the image is blank that far, the point is a guess
 FARTHEST_CLICK = 1.25  # from the fitted centre, in RMS radii
 UPSIDE_DOWN = 2.1  # radians from the usual angle: a spine that merely lies on its side is within it
 # A vertebra seems skipped if a gap between two clicks, and that between their fits, are these many times
@@ -49,11 +50,11 @@ def _plain_faults(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bo
     radii = np.nan_to_num(layout.radii(points))
     pixels = nearest_pixels(np.nan_to_num(points))
     sides = [np.ptp(pixels[member], axis=0).max() + 1 for member in members]
-    outside, blank = _unseen_points(image, points, radii[layout.vertebra_of_point])
+    outside, blank = unseen_points(image, points, radii[layout.vertebra_of_point])
     if (odds := attempt.search.fracture_log_odds) is not None and (odds > 0).any():
         # A vertebra that is cut off looks crushed, so a fractured one is also tested as it started, whole.
         fractured = (odds > 0)[layout.vertebra_of_point]
-        as_whole = _unseen_points(image, attempt.search.start, radii[layout.vertebra_of_point])
+        as_whole = unseen_points(image, attempt.search.start, radii[layout.vertebra_of_point])
         outside, blank = outside | fractured & as_whole[0], blank | fractured & as_whole[1]
     no_votes = np.zeros(len(members), bool)
     for level, stages in attempt.search.levels.items():
@@ -71,16 +72,6 @@ def _plain_faults(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bo
     }
 
 
-def _unseen_points(image: Image, points: Floats, radii: Floats) -> tuple[Bools, Bools]:
-    """Which of (n, 2) points lie off the image, and which where it is blank. radii: of their vertebrae."""
-    points, size = np.nan_to_num(points), np.array(image.shape[::-1])
-    pixels, steps = nearest_pixels(points), SURROUNDINGS * radii * np.linspace(-1, 1, 7)[:, None]
-    x, y = nearest_pixels(points.T[:, None] + steps).clip(0, size[:, None, None] - 1)
-    around = image[y[:, None], x]
-    outside = np.asarray(((pixels < 0) | (pixels >= size)).any(axis=1))
-    return outside, (around == around[0, 0]).all(axis=(0, 1))
-
-
 def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bool]:
     """What the finder, the weighing of fractures and the calibration can tell."""
     layout = model.layout
@@ -91,9 +82,7 @@ def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | b
     radius = float(np.nanmean(layout.radii(points)))
     seen, framed = naming_evidence(model, attempt.orientation.image, layout.centres(points), radius)
     if clicked:
-        # The evidence is a mean, so few levels make it noisy. In a long spine, most levels look alike.
-        doubt = max((5 / len(attempt.quality)) ** 0.5, len(attempt.quality) / 5)
-        doubts[Cause.CLICKS_MISNAMED] = seen < MISNAMED[0] and framed < MISNAMED[1] * doubt
+        doubts[Cause.CLICKS_MISNAMED] = seen < MISNAMED[0] and _misnaming_holds(model, attempt, framed)
         doubts[Cause.COUNT] = attempt.margins < LEAST_FILL_MARGIN
     else:
         # The weaker the evidence for the names, the wider the margin must be.
@@ -109,6 +98,14 @@ def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | b
         unlike |= normalised_support(calibration, attempt.all_quality) < LEAST_SUPPORT
         doubts |= {Cause.UNLIKE_TRAINING: unlike, Cause.LARGE_ERROR: risky}
     return doubts
+
+
+def _misnaming_holds(model: SpineModel, attempt: Attempt, framed: float) -> bool:
+    """A second opinion: the sacrum's if it can be had, and else that of the evidence with the framing."""
+    if end := judge_end(model, attempt.orientation.image, attempt.search):
+        return end.drop_below <= SACRAL
+    # The evidence is a mean, so few levels make it noisy. In a long spine, most levels look alike.
+    return bool(framed < MISNAMED[1] * max((5 / len(attempt.quality)) ** 0.5, len(attempt.quality) / 5))
 
 
 def _is_upside_down(model: SpineModel, attempt: Attempt) -> bool:

@@ -5,7 +5,7 @@ import numpy as np
 from spinefit.arrays import Floats, to_complex
 from spinefit.spine.coverage import voted_for, voting_sites
 from spinefit.spine.model import SpineModel
-from spinefit.spine.posterior.vote_density import as_density, support
+from spinefit.spine.posterior.vote_density import as_density, log_vote_support
 from spinefit.spine.search import Search
 
 LAST_VOTES, FIRST_VOTES, DISAGREEMENT, UNCONFIRMED, AMBIGUITY = range(5)
@@ -51,7 +51,7 @@ def _lack_of_support(model: SpineModel, found: Search, number: int) -> Floats:
         own.append(np.where(blends @ (layout.vertebra_of_point[indices] == level) > 0, level, -1))
     density = as_density([stages[number].votes for stages in found.levels.values()])
     members = np.concatenate(own) == np.array(list(found.levels))[:, None]
-    return np.asarray(members @ -np.log(support(density, np.concatenate(sites)) + 1e-3) / members.sum(axis=1))
+    return np.asarray(members @ -log_vote_support(density, np.concatenate(sites)) / members.sum(axis=1))
 
 
 def _disagreement(model: SpineModel, found: Search) -> Floats:

@@ -8,6 +8,8 @@ from spinefit.arrays import Floats, Image, known
 from spinefit.spine.confidence.calibration import CLEAR_GAIN, LEAST_SUPPORT, is_risky, normalised_support
 from spinefit.spine.confidence.quality import CARELESS, click_miss, quality_features
 from spinefit.spine.detection.finder import detect_spine
+from spinefit.spine.detection.sacrum import SACRAL, judge_end
+from spinefit.spine.detection.settling import search_until_settled
 from spinefit.spine.examples import mirrored
 from spinefit.spine.model import Calibration, SpineModel
 from spinefit.spine.search import Search, levels_to_fit
@@ -15,8 +17,7 @@ from spinefit.spine.searching import search
 
 RETRY_SUPPORT = 0.75  # with less normalised support, the image is also tried inverted
 MAX_PASSES = 5  # of the search from the finder's centres
-SETTLED = 0.2  # there is no further pass once no centre moves by more radii than this
-DETECTED_CLICK_DOUBT = 4.0  # the error of the finder's centres, over that of clicks
+SACRUM_MARGIN = 0.3  # what a chain's margins gain when the sacrum follows it
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,11 @@ class Attempt:
 
 def best_attempt(model: SpineModel, given: Orientation, request: Request) -> Attempt:
     """The first attempt, unless a retry is clearly more like the training images."""
+    best = _best_orientation(model, given, request)
+    return best if known(given.clicks).any() else _counted_from_sacrum(model, best, request)
+
+
+def _best_orientation(model: SpineModel, given: Orientation, request: Request) -> Attempt:
     best, calibration = _attempt(model, given, request), model.calibration
     if not calibration:
         return best
@@ -103,13 +109,8 @@ def _from_detected(
 ) -> Attempt:
     if not levels_to_fit(model, centres):  # none that the model fits is in view
         centres, margins = np.full_like(centres, np.nan), np.zeros_like(margins)
-    # A stage only reaches so far, so a search that moved its centres a long way goes on from where it ended.
-    for _ in range(MAX_PASSES if model.chain and model.chain.framing is not None else 1):
-        found = search(model, given.image, centres, request.spacing_mm, DETECTED_CLICK_DOUBT)
-        fitted = model.layout.centres(found.points)
-        if not (np.linalg.norm(fitted - centres, axis=1) > SETTLED * model.layout.radii(found.points)).any():
-            break
-        centres = np.where(np.isnan(fitted), centres, fitted)
+    passes = MAX_PASSES if model.chain and model.chain.framing is not None else 1
+    found = search_until_settled(model, given.image, centres, request.spacing_mm, passes)
     return Attempt(
         given, found, quality_features(model, found, click_miss(model, found, given.clicks)), margins
     )
@@ -127,3 +128,25 @@ def _retry_near_clicks(model: SpineModel, first: Attempt, request: Request) -> A
     detected = detect_spine(model, given.image, request.spacing_mm, given.clicks, radius).centres
     centres = np.where(np.isnan(given.clicks), np.nan, detected)
     return _from_detected(model, given, centres, first.margins, request)
+
+
+def _counted_from_sacrum(model: SpineModel, first: Attempt, request: Request) -> Attempt:
+    """Check the finder's count. If no sacrum follows its last level, try the count one level up or down.
+
+    The finder and the sacrum then disagree, as they do over a transitional vertebra, so the margins are lost.
+    """
+    given = first.orientation
+    end = judge_end(model, given.image, first.search)
+    if end is None:
+        return first
+    if end.drop_below > SACRAL:
+        return replace(first, margins=first.margins + SACRUM_MARGIN)
+
+    clicks, lost = np.full_like(given.clicks, np.nan), np.full_like(first.margins, -np.inf)
+    too_low = end.drop_above > SACRAL
+    clicks[-1] = model.layout.centres(first.search.points)[-2] if too_low else end.centre_below
+    centres = detect_spine(model, given.image, request.spacing_mm, clicks).centres
+    rival = _from_detected(model, given, centres, lost, request)
+    end = judge_end(model, given.image, rival.search)
+    best = rival if end and end.drop_below > SACRAL else first
+    return replace(best, margins=lost, facing_is_doubtful=first.facing_is_doubtful)

@@ -10,6 +10,7 @@ from spinefit.arrays import Complexes, Floats, Ints, to_complex, to_points
 from spinefit.clm.voting import Votes
 
 SUPPORT_WIDTH = 1.5  # σ of the window under which votes support a point, in reference pixels
+LEAST_SHARE = 1e-3  # of the votes, which is added to every support under a logarithm
 
 
 @dataclass(frozen=True)
@@ -71,3 +72,8 @@ def local_moments(maps: Floats, centres: Complexes, width: float) -> Moments:
 def support(density: VoteDensity, points: Complexes) -> Floats:
     """The share of each accumulator's votes that fell about its point of the image: (n,)."""
     return local_moments(density.maps, density.cells(points), SUPPORT_WIDTH).mass
+
+
+def log_vote_support(density: VoteDensity, points: Complexes) -> Floats:
+    """The logarithm of `support`, with a floor so that one site without votes cannot outweigh the rest."""
+    return np.asarray(np.log(support(density, points) + LEAST_SHARE))
