@@ -1,5 +1,6 @@
 """Pure tasks, run in order here or spread over an executor."""
 
+import gc
 import os
 import signal
 import sys
@@ -116,7 +117,7 @@ def workers(
     # Workers inherit the environment, and each already has a core to itself.
     unset = [name for name in BLAS_THREAD_VARIABLES if name not in os.environ]
     os.environ.update(dict.fromkeys(unset, "1"))
-    pool = ProcessPoolExecutor(jobs, get_context("spawn"), _follow_parent, (preload,))
+    pool = ProcessPoolExecutor(jobs, get_context("spawn"), _start_worker, (preload,))
     try:
         _start_ignoring_interrupts(pool, jobs)
         yield pool
@@ -132,7 +133,7 @@ def background_process() -> Iterator[Executor]:
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    pool = ProcessPoolExecutor(1, get_context("spawn"), initializer=_follow_parent)
+    pool = ProcessPoolExecutor(1, get_context("spawn"), initializer=_start_worker)
     try:
         _start_ignoring_interrupts(pool, 1)
         identifier = pool.submit(_give_way)
@@ -164,8 +165,8 @@ def _start_ignoring_interrupts(pool: Executor, jobs: int) -> None:
             signal.signal(signal.SIGINT, handler)
 
 
-def _follow_parent(preload: str = __name__) -> None:
-    """Leave Ctrl-C to the parent, and exit when the parent dies."""
+def _start_worker(preload: str = __name__) -> None:
+    """Leave Ctrl-C to the parent, exit when the parent dies, and get ready for the tasks."""
     from multiprocessing import parent_process
 
     def exit_with_parent() -> None:
@@ -177,3 +178,4 @@ def _follow_parent(preload: str = __name__) -> None:
     threading.Thread(target=exit_with_parent, daemon=True).start()
     keep_freed_memory()
     import_module(preload)
+    gc.freeze()  # the modules stay to the end, so searching them for garbage is wasted

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from spinefit.clm.training import train_forest
+from spinefit.clm.training import train_point
 from spinefit.clm.voting import cast_votes
 from spinefit.geometry.similarity import fit_similarity
 from spinefit.phantom.dxa import dxa_layout, make_dxa
@@ -29,12 +29,12 @@ class FewForests(Executor):
 
     def submit(self, function, *task):
         future = Future()
-        future.set_result(self.forest(task) if function is train_forest else function(*task))
+        future.set_result(self.forest(task) if function is train_point else function(*task))
         return future
 
     def forest(self, task):
-        forests, self.last_task = self.forests[task[3]], task
-        forests.append(train_forest(*task) if len(forests) < FORESTS_GROWN else forests[-FORESTS_GROWN])
+        forests, self.last_task = self.forests[task[2]], task
+        forests.append(train_point(*task) if len(forests) < FORESTS_GROWN else forests[-FORESTS_GROWN])
         return forests[-1]
 
 
@@ -81,6 +81,6 @@ def test_second_stage_voting(benchmark, trained, patient, style, rounds):
 
 def test_train_one_forest(benchmark, trained):
     """3,200 samples, a pool of 1,500 features, 15 trees and 200 features a node; features included."""
-    forest = benchmark.pedantic(train_forest, trained[1], rounds=3)
+    forest = benchmark.pedantic(train_point, trained[1], rounds=3)
     benchmark.extra_info["nodes"] = len(forest.is_split)
     assert forest.n_trees == 15

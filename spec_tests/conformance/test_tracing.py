@@ -123,7 +123,7 @@ def test_a_trainings_cases_hold_the_models_own_shapes_and_trees(given, forest, p
     views = next(plan_stages(examples, owner, model.settings, model.seed))
     (references,), _ = resample_views([views], examples.images, None, no_progress)
     seen = {id_: output["levels"] for id_, output in outputs.items() if ".stage0.view" in id_}
-    assert len(seen) == 1 + bool(views.unwarps)
+    assert len(seen) == 1 + bool(views.warps)
     assert all(levels == references[int(id_.rpartition("view")[2])].tolist() for id_, levels in seen.items())
 
 

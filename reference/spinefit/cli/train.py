@@ -10,6 +10,7 @@ from spinefit.cli.common import ALL_CORES, Jobs, Seed, SpacingMm, progress_bars
 from spinefit.cli.printing import counted
 from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
 from spinefit.files.options import PtsConvention, ReadingOptions
+from spinefit.parallel import workers
 
 if TYPE_CHECKING:
     from spinefit.spine.model import SpineModel
@@ -52,9 +53,10 @@ def train(
     jobs: Jobs = ALL_CORES,
 ) -> None:
     """Learn to outline vertebrae from annotated images."""
-    from spinefit.workflows import training
+    # The workers start first, so that they and this process import numpy at the same time.
+    with workers(jobs, preload="spinefit.spine.training") as executor, progress_bars() as progress:
+        from spinefit.workflows import training
 
-    with progress_bars() as progress:
         result = training.train(
             data,
             out,
@@ -66,7 +68,7 @@ def train(
             seed=seed,
             trace=trace,
             options=ReadingOptions(pts, spacing_mm, detector_spacing),
-            jobs=jobs,
+            executor=executor,
             progress=progress,
         )
     if result.n_without_points:

@@ -1,11 +1,12 @@
 """Training one stage of RFRV-CLM (Bromiley et al., Section 2, "RF Regression Voting")."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from spinefit.arrays import Ints
+from spinefit.arrays import Floats, Ints
 from spinefit.clm.frame import locate, nearest_pixels
 from spinefit.clm.haar import draw_pool, haar_kinds, patch_features
 from spinefit.clm.sampling import displaced_samples, draw_offsets
@@ -18,6 +19,20 @@ from spinefit.parallel import TaskQueue
 from spinefit.random import Keys, Purpose, derive
 
 
+@dataclass(frozen=True)
+class SampleSource:
+    """What one point's patches are cut from. They overlap, so this is far less to send to a worker."""
+
+    squares: Ints  # (views, side, side) of the reference images, centred on the point's pixel
+    fractions: Floats  # (views, 2) from that pixel to the point
+    key: Keys  # of the patches' offsets
+
+    def samples(self, stage: Stage) -> tuple[Ints, Ints]:
+        """The patches, and their displacements."""
+        pixels, offsets = np.full(self.fractions.shape, stage.margin), draw_offsets(self.key, stage)
+        return displaced_samples(self.squares, pixels, self.fractions, offsets, stage.w_patch)
+
+
 def train_stage(
     views: StageTrainingSet, references: Ints, seed: int, queue: TaskQueue
 ) -> Callable[[], Voters]:
@@ -26,20 +41,23 @@ def train_stage(
     The forests grow on the queue, so that the next stage can begin. Call the result to wait for them.
     """
     stage, pool = views.stage, draw_stage_pool(views, seed)
-    forests = []
-    for point in range(len(views.frame.mean)):
-        samples = point_samples(views, references, point, seed)
-        forests.append(queue.submit(train_forest, *samples, pool, stage, *tree_keys(views, point, seed)))
+    forests = [
+        queue.submit(train_point, source, pool, stage, *tree_keys(views, point, seed))
+        for point, source in enumerate(sample_sources(views, references, seed))
+    ]
     return lambda: Voters(stage, views.frame, pool, Forests.join([queue.result(each) for each in forests]))
 
 
-def point_samples(views: StageTrainingSet, references: Ints, point: int, seed: int) -> tuple[Ints, Ints]:
-    """The patches that one point's forest learns from, and their displacements."""
-    centres, places = (each[:, point] for each in locate(views.frame, views.points, views.stage))
-    offsets = draw_offsets(derive(seed, Purpose.DISPLACEMENTS, *views.label, point), views.stage)
-    return displaced_samples(
-        references, places, views.points[:, point] - centres, offsets, views.stage.w_patch
-    )
+def sample_sources(views: StageTrainingSet, references: Ints, seed: int) -> Iterator[SampleSource]:
+    """For each point in turn."""
+    stage, used = views.stage, slice(views.stage.n_samples)
+    centres, places = locate(views.frame, views.points[used], stage)
+    fractions, side = views.points[used] - centres, 2 * stage.margin + 1
+    squares = sliding_window_view(references, (side, side), axis=(1, 2))
+    for point in range(len(views.frame.mean)):
+        left, top = (places[:, point] - stage.margin).T
+        key = derive(seed, Purpose.DISPLACEMENTS, *views.label, point)
+        yield SampleSource(squares[np.arange(len(top)), top, left], fractions[:, point], key)
 
 
 def draw_stage_pool(views: StageTrainingSet, seed: int) -> Ints:
@@ -52,6 +70,10 @@ def tree_keys(views: StageTrainingSet, point: int, seed: int) -> tuple[Keys, Key
     """For each tree of a point's forest, the keys of its bootstrap and of its splits (RANDOM-KEYS)."""
     parts = *views.label, point, np.arange(views.stage.n_trees)
     return derive(seed, Purpose.BOOTSTRAP, *parts), derive(seed, Purpose.SPLITS, *parts)
+
+
+def train_point(source: SampleSource, pool: Ints, stage: Stage, *keys: Keys) -> Forest:
+    return train_forest(*source.samples(stage), pool, stage, *keys)
 
 
 def train_forest(

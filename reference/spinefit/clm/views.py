@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
 from spinefit import random
-from spinefit.arrays import Floats, Image, Ints
+from spinefit.arrays import Complexes, Floats, Image, Ints
 from spinefit.clm.frame import Frame, make_frame, reference_image
 from spinefit.clm.sampling import perturbation
 from spinefit.clm.stage import Stage
@@ -20,6 +21,11 @@ from spinefit.parallel import Progress, run_tasks
 MAX_REFERENCE_PIXELS = 3_000_000_000  # in all: 6 GB
 
 
+class Warp(Protocol):
+    def undo(self, points: Complexes) -> Complexes:
+        """Where places of the warped image lie in the real one."""
+
+
 @dataclass(frozen=True)
 class StageTrainingSet:
     """The m views that one stage's forests learn from."""
@@ -30,7 +36,7 @@ class StageTrainingSet:
     rows: Ints  # (m,) each view's image
     poses: tuple[Similarity, ...]  # from the reference frame to that image
     points: Floats  # (m, n, 2) in the reference frame
-    unwarps: Mapping[int, Unwarp] = field(default_factory=dict)  # of the views that show a warped image
+    warps: Mapping[int, Warp] = field(default_factory=dict)  # of the views that show a warped image
 
 
 def view_examples(n_examples: int, stage: Stage) -> Ints:
@@ -84,7 +90,8 @@ def resample_views(
 
     def arguments(index: int, view: int) -> tuple[Similarity, Floats, Frame, Stage, Unwarp | None]:
         own = training_sets[index]
-        return own.poses[view], own.points[view], own.frame, own.stage, own.unwarps.get(view)
+        unwarp = own.warps[view].undo if view in own.warps else None
+        return own.poses[view], own.points[view], own.frame, own.stage, unwarp
 
     def read(row: int) -> Image:
         image = images[row]

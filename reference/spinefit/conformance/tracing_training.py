@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spinefit.arrays import Image, Ints
-from spinefit.clm.training import draw_stage_pool, point_samples, tree_keys
+from spinefit.clm.training import draw_stage_pool, sample_sources, tree_keys
 from spinefit.clm.views import StageTrainingSet, resample_views
 from spinefit.conformance.areas.spine import named
 from spinefit.conformance.tracing import MARGIN_SETTINGS, REFERENCE_SETTINGS, Step, in_view, write_step
@@ -71,8 +71,8 @@ def _level_steps(examples: Examples, model: SpineModel) -> Iterator[Step]:
 def _stage_steps(examples: Examples, model: SpineModel, views: StageTrainingSet) -> Iterator[Step]:
     stage = views.stage
     yield _plan(examples, model, views)
-    plain = [view for view in range(len(views.rows)) if view not in views.unwarps]
-    for view in [*plain[:1], *list(views.unwarps)[:1]]:
+    plain = [view for view in range(len(views.rows)) if view not in views.warps]
+    for view in [*plain[:1], *list(views.warps)[:1]]:
         yield _view(examples.images[int(views.rows[view])], views, view)
 
     key = derive(model.seed, Purpose.FEATURES, *views.label)
@@ -101,12 +101,11 @@ def _plan(examples: Examples, model: SpineModel, views: StageTrainingSet) -> Ste
 def _view(image: Image, views: StageTrainingSet, view: int) -> Step:
     pose, points = views.poses[view], views.points[view]
     inputs = {"points": points, "frame": views.frame, "stage": named(views.stage, REFERENCE_SETTINGS)}
-    if view in views.unwarps:  # a warp may look beyond the frame, so the image is sent whole
-        fracture = views.unwarps[view].__self__  # type: ignore[attr-defined]
+    if view in views.warps:  # a warp may look beyond the frame, so the image is sent whole
         return (
             "fractured_image",
             f".view{view}",
-            {"image": image, "pose": pose, **inputs, "fracture": fracture},
+            {"image": image, "pose": pose, **inputs, "fracture": views.warps[view]},
         )
     part, pose = in_view(image, views.frame, pose, points)
     return "reference_image", f".view{view}", {"image": part, "pose": pose, **inputs}
@@ -114,9 +113,8 @@ def _view(image: Image, views: StageTrainingSet, view: int) -> Step:
 
 def _first_forest(views: StageTrainingSet, references: Ints, seed: int) -> Step:
     stage, (bootstrap_keys, split_keys) = views.stage, tree_keys(views, 0, seed)
-    patches, targets = (
-        each[: MAX_PATCH_VALUES // stage.w_patch**2] for each in point_samples(views, references, 0, seed)
-    )
+    samples = next(sample_sources(views, references, seed)).samples(stage)
+    patches, targets = (each[: MAX_PATCH_VALUES // stage.w_patch**2] for each in samples)
     inputs = {"patches": patches, "targets": targets, "pool": draw_stage_pool(views, seed)}
     keys = {"bootstrap_keys": bootstrap_keys, "split_keys": split_keys}
     if stage.splitter == "best":

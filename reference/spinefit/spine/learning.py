@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from contextlib import contextmanager
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -27,34 +29,39 @@ from spinefit.spine.posterior.fractured_views import plan_fractured_views
 from spinefit.spine.posterior.shape_prior import build_shape_prior
 from spinefit.spine.settings import Settings
 
-Trainer = Callable[[StageTrainingSet, Ints, int, TaskQueue], Callable[[], Voters]]
 FINDER_TRAINERS = train_centre_forest, train_level_forest
 
 
-def learn(
+@contextmanager
+def learning(
     examples: Examples,
     settings: Settings,
     levels: list[int],
     seed: int,
     executor: Executor | None,
     progress: Progress,
-) -> SpineModel:
-    """An uncalibrated model. Every vertebra of the examples has a click."""
+) -> Iterator[Callable[[], SpineModel]]:
+    """Learn an uncalibrated model. Every vertebra of the examples has a click.
+
+    The last forests grow while the block runs. Call the value to wait for the model.
+    """
     layout, finds = examples.layout, settings.find_spine and examples.layout.is_spine
     owners = owners_for(levels, layout, settings)
     training_sets = [each for owner in owners for each in plan_stages(examples, owner, settings, seed)]
-    trainers: list[Trainer] = [train_stage] * len(training_sets)
-    if finds:  # these two are the longest tasks, so they start first
-        training_sets[:0], trainers[:0] = plan_finder(examples, settings, seed), FINDER_TRAINERS
-    references, sizes = resample_views(training_sets, examples.images, executor, progress)
+    finder_sets = list(plan_finder(examples, settings, seed)) if finds else []
+    references, sizes = resample_views(finder_sets + training_sets, examples.images, executor, progress)
     placed = np.concatenate([examples.rows_with(covered_by(level, layout, settings)) for level in levels])
     for row in np.unique(placed[np.isnan(sizes[placed, 0])]).tolist():  # with few samples, it has no view
         sizes[row] = examples.images[row].shape[::-1]
-    done, total = count(1), sum(len(views.frame.mean) for views in training_sets)
+    done, total = count(1), sum(len(views.frame.mean) for views in finder_sets + training_sets)
     with TaskQueue(executor, lambda: progress("Growing forests", next(done), total)) as queue:
-        growing = {
-            views.label: train(views, references.pop(0), seed, queue)  # popping frees the set's images
-            for views, train in zip(training_sets, trainers, strict=True)
+        # The finder's forests are the longest tasks, so they start first. Popping frees a set's images.
+        growing: dict[tuple[int, int], Callable[[], Voters]] = {
+            views.label: partial(queue.result, queue.submit(train, views, references.pop(0), seed))
+            for views, train in zip(finder_sets, FINDER_TRAINERS, strict=False)
+        }
+        growing |= {
+            views.label: train_stage(views, references.pop(0), seed, queue) for views in training_sets
         }
         level_models = {
             level: build_level(examples, sizes, level, settings, build_shape_prior(examples, level, settings))
@@ -62,8 +69,12 @@ def learn(
         }
         ratios = normal_ratios(examples.points, layout, examples.unfractured)
         chain = build_chain(examples, sizes) if finds else None
-        voters = {label: growing.pop(label)() for label in list(growing)}
-    return SpineModel(layout, settings, seed, len(examples), level_models, voters, ratios, chain)
+
+        def finish() -> SpineModel:
+            voters = {label: growing.pop(label)() for label in list(growing)}
+            return SpineModel(layout, settings, seed, len(examples), level_models, voters, ratios, chain)
+
+        yield finish
 
 
 def outlines_for(examples: Examples, owner: int, settings: Settings) -> tuple[Floats, float, Floats, Ints]:

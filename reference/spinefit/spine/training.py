@@ -20,7 +20,7 @@ from spinefit.spine.examples import (
     with_checked_images,
     with_clicks,
 )
-from spinefit.spine.learning import learn
+from spinefit.spine.learning import learning
 from spinefit.spine.model import SpineModel
 from spinefit.spine.presets import choose_settings
 from spinefit.spine.settings import Settings, checked_settings
@@ -71,17 +71,19 @@ def train_model(
     faces_both_ways = bool(faces_other_way(examples).any())
     examples = with_clicks(facing_one_way(examples), settings.click_error, seed)
     if not settings.calibrate:
-        return learn(examples, settings, chosen, seed, executor, progress)
+        with learning(examples, settings, chosen, seed, executor, progress) as learnt:
+            return learnt()
 
     def holdout_progress(label: str, done: int, total: int) -> None:
         progress(f"{label} for the holdout", done, total)
 
     seen, unseen, tried = _hold_back(examples, settings, chosen, seed)
-    first = learn(seen, _for_holdout(settings), tried, seed, executor, holdout_progress)
+    with learning(seen, _for_holdout(settings), tried, seed, executor, holdout_progress) as learnt:
+        first = learnt()
     with TaskQueue(executor) as queue:  # the holdout's fits run while the whole model is learnt
-        finish = run_holdout(first, unseen, faces_both_ways, settings.find_spine, queue)
-        model = learn(examples, settings, chosen, seed, executor, progress)
-        holdout = finish()
+        calibrated = run_holdout(first, unseen, faces_both_ways, settings.find_spine, queue)
+        with learning(examples, settings, chosen, seed, executor, progress) as learnt:
+            holdout, model = calibrated(), learnt()
     chain = model.chain and replace(model.chain, sacrum_drop=holdout.sacrum_drop)
     return replace(model, chain=chain, calibration=holdout.calibration, held_back=holdout.score)
 

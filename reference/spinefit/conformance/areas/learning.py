@@ -82,7 +82,7 @@ def plan_fractured_views(
     planned = fractured_views.plan_fractured_views(
         (level, stage_number), stage, mean, shapes, np.arange(len(shapes)), vertebra, int(seed)
     )
-    views = {"examples": planned.rows, "fractured": list(planned.unwarps)}
+    views = {"examples": planned.rows, "fractured": list(planned.warps)}
     return views | {"frame": planned.frame, "poses": planned.poses, "points": planned.points}
 
 

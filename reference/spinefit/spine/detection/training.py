@@ -3,7 +3,7 @@
 Both see the image in its own axes, at the scale of its spine.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,7 +17,6 @@ from spinefit.clm.views import StageTrainingSet, perturbed_poses
 from spinefit.clm.voters import Voters
 from spinefit.forest.trees import Forests
 from spinefit.geometry.similarity import Similarity
-from spinefit.parallel import TaskQueue
 from spinefit.spine.coverage import finder_labels
 from spinefit.spine.detection.score_maps import BEYOND, GAP, SIDEWAYS, level_scale
 from spinefit.spine.examples import Examples
@@ -56,9 +55,7 @@ def plan_finder(examples: Examples, settings: Settings, seed: int) -> Iterator[S
         yield StageTrainingSet(label, stage, frame, rows[example], tuple(poses), points)
 
 
-def train_centre_forest(
-    views: StageTrainingSet, references: Ints, seed: int, queue: TaskQueue
-) -> Callable[[], Voters]:
+def train_centre_forest(views: StageTrainingSet, references: Ints, seed: int) -> Voters:
     """A patch on the spine learns the way to the nearest centre.
 
     It sees nothing off the spine, where the level forest rules centres out.
@@ -69,12 +66,10 @@ def train_centre_forest(
     patches, places = _cut_patches(references, view, on_spine, stage)
     away = places[:, None] - centres
     targets = np.take_along_axis(away, np.nanargmin(np.abs(away), axis=1)[:, None], axis=1)[:, 0]
-    return _grow(views, patches, targets, seed, queue)
+    return _grow(views, patches, targets, seed)
 
 
-def train_level_forest(
-    views: StageTrainingSet, references: Ints, seed: int, queue: TaskQueue
-) -> Callable[[], Voters]:
+def train_level_forest(views: StageTrainingSet, references: Ints, seed: int) -> Voters:
     """A patch learns how far down the spine it lies, in levels, and how far to one side.
 
     Patches lie beyond both ends too, since what is there, such as the sacrum, anchors the count.
@@ -87,7 +82,7 @@ def train_level_forest(
     patches = _cut_patches(references, view, on_axis + gap * aside, stage)[0]
     count = centres.shape[1]
     targets = level_scale(count, stage) * (aside / 2 + 1j * (level - (count - 1) / 2))
-    return _grow(views, patches, targets, seed, queue)
+    return _grow(views, patches, targets, seed)
 
 
 def build_chain(examples: Examples, sizes: Floats) -> Chain:
@@ -147,11 +142,9 @@ def _cut_patches(references: Ints, view: Ints, places: Complexes, stage: Stage) 
     return patches[view, y - half, x - half], x + 1j * y
 
 
-def _grow(
-    views: StageTrainingSet, patches: Ints, targets: Complexes, seed: int, queue: TaskQueue
-) -> Callable[[], Voters]:
+def _grow(views: StageTrainingSet, patches: Ints, targets: Complexes, seed: int) -> Voters:
     stage = views.stage
     quarters = nearest_pixels(STEPS_PER_PIXEL * to_points(targets).clip(-stage.d_max, stage.d_max))
     pool = draw_stage_pool(views, seed)
-    forest = queue.submit(train_forest, patches, quarters, pool, stage, *tree_keys(views, 0, seed))
-    return lambda: Voters(stage, views.frame, pool, Forests.join([queue.result(forest)]))
+    forest = train_forest(patches, quarters, pool, stage, *tree_keys(views, 0, seed))
+    return Voters(stage, views.frame, pool, Forests.join([forest]))

@@ -27,12 +27,12 @@ def plan_fractured_views(
     key = random.derive(seed, random.Purpose.FRACTURES, *label)
     example = example[random.permutation(key, len(example))[: stage.n_samples]]  # each sample has one view
     keys = random.derive(key, np.arange(len(example)))
-    outlines, unwarps = to_complex(shapes)[example], {}
+    outlines, warps = to_complex(shapes)[example], {}
     for view in np.flatnonzero(random.uniform(keys, 0) < stage.fracture_rate).tolist():
         fracture = draw_fracture(random.derive(keys[view], 1), outlines[view], vertebra)
-        outlines[view], unwarps[view] = fracture.apply(outlines[view]), fracture.undo
+        outlines[view], warps[view] = fracture.apply(outlines[view]), fracture
     sites = voting_sites(len(mean), stage)
     views = plan_views(
         label, replace(stage, n_poses=1), sites @ mean, sites @ to_points(outlines), rows[example], seed
     )
-    return replace(views, stage=stage, unwarps=unwarps)
+    return replace(views, stage=stage, warps=warps)
