@@ -9,7 +9,7 @@ from skimage.transform import integral_image
 
 from spec_tests.oracles import features as oracle
 from spec_tests.strategies import generators, keys
-from spinefit.clm.grey_values import even_contrast, quantise
+from spinefit.clm.grey_values import even_contrast, fine_detail, quantise
 from spinefit.clm.haar import draw_pool, feature_offsets, haar_kinds, patch_features, response_maps
 from spinefit.clm.stage import Stage
 
@@ -31,6 +31,16 @@ def test_a_flat_image_stays_flat_despite_rounding_noise(value):
     levels = quantise(value * (1 + 1e-12 * np.arange(12).reshape(3, 4)))
     assert not levels.any()
     assert (even_contrast(levels, 2) == 2048).all()
+    assert (fine_detail(levels, 2) == 2048).all()
+
+
+def test_detail_drops_a_shadow_and_keeps_a_faint_line_beside_a_wire():
+    levels = np.add.outer(np.zeros(60, int), 30 * np.arange(60))
+    levels[15] += 40
+    levels[45] += 2000
+    detail = fine_detail(levels.astype(np.int16), 3)[:, 10:50] - 2048
+    assert np.abs(detail[30]).max() == 0
+    assert detail[15].min() > detail[45].max() / 10
 
 
 @given(generators, st.integers(0, 6), st.sampled_from([4096, 30]))

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from spec_tests.oracles import forest, frames, learning, posterior, spine
+from spec_tests.oracles import features, forest, frames, learning, posterior, spine
 from spec_tests.oracles.geometry import apply, as_complex, as_pairs, inverse
 
 
@@ -81,6 +81,10 @@ def entries(matrix):
 
 def outline_sites(points, n_sites):
     return {"sites": as_pairs(posterior.sites(range(len(points)), n_sites, as_complex(points)))}
+
+
+def fine_detail(levels, detail_radius):
+    return {"levels": features.fine_detail(levels, detail_radius)}
 
 
 def fuse_fits(layout, neighbours, fits):

@@ -15,6 +15,24 @@ def grey_values(values):
     return [[math.floor(4095 * (v - low) / (high - low) + 0.5 + 1e-6) for v in row] for row in values]
 
 
+def fine_detail(levels, radius):
+    """POSTERIOR-DETAIL. Two sums over squares weigh a pixel by a triangle along each axis."""
+    rows, columns, side = len(levels), len(levels[0]), 2 * radius + 1
+    span = range(1 - side, side)
+
+    def detail(x, y):
+        total = sum(
+            (side - abs(i)) * (side - abs(j)) * levels[clip(y + j, 0, rows - 1)][clip(x + i, 0, columns - 1)]
+            for j in span
+            for i in span
+        )
+        return levels[y][x] - total // side**4
+
+    details = [[detail(x, y) for x in range(columns)] for y in range(rows)]
+    knee = 2 * sum(abs(d) for row in details for d in row) // (rows * columns) + 1
+    return [[2048 + 2047 * d // (abs(d) + knee) for d in row] for row in details] if radius else levels
+
+
 def even_contrast(levels, radius):
     rows, columns, span = len(levels), len(levels[0]), range(-radius, radius + 1)
 

@@ -4,7 +4,7 @@ import cmath
 import math
 from collections import namedtuple
 
-from spec_tests.oracles.features import even_contrast, grey_values
+from spec_tests.oracles.features import even_contrast, fine_detail, grey_values
 from spec_tests.oracles.generator import integer, symmetric
 from spec_tests.oracles.geometry import (
     apply,
@@ -56,7 +56,7 @@ def reference_image(image, pose, points, frame, stage, unwarp=None):
         values = [row for corner in corners for row in resample(image, pose, side, side, corner, unwarp)]
     else:
         values = resample(image, pose, frame.rows, frame.columns, 0, unwarp)
-    return even_contrast(grey_values(values), stage.contrast_radius)
+    return even_contrast(fine_detail(grey_values(values), stage.detail_radius), stage.contrast_radius)
 
 
 def locate(frame, index, point, stage):

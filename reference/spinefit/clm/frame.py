@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spinefit.arrays import Floats, Image, Ints
-from spinefit.clm.grey_values import even_contrast, quantise
+from spinefit.clm.grey_values import even_contrast, fine_detail, quantise
 from spinefit.clm.stage import Stage
 from spinefit.geometry.resampling import Unwarp, sample_grids
 from spinefit.geometry.similarity import Similarity
@@ -63,4 +63,5 @@ def reference_image(
         values = sample_grids(image, pose, nearest_pixels(points) - float(side // 2), (side, side), unwarp)
     else:
         values = sample_grids(image, pose, np.zeros((1, 2)), frame.shape, unwarp)
-    return even_contrast(quantise(values.reshape(frame.shape)), stage.contrast_radius)
+    detail = fine_detail(quantise(values.reshape(frame.shape)), stage.detail_radius)
+    return even_contrast(detail, stage.contrast_radius)

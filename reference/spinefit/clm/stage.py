@@ -44,6 +44,7 @@ class Stage:
     n_sites: int = 0  # places along an outline that are voted for; 0 for its own points
     fracture_rate: float = 0.0  # the share of training views that get a synthetic fracture
     fracture_weight: float = 0.0  # of a vertebra's votes when fractures are weighed
+    detail_radius: int = 0  # of the blur that is taken from the reference image; 0 for none
 
     @property
     def trees(self) -> TreeSettings:

@@ -9,6 +9,7 @@ import numpy as np
 
 from spinefit.arrays import Floats, Image, Ints
 from spinefit.clm.frame import Frame, locate, nearest_pixels, reference_image
+from spinefit.clm.stage import Stage
 from spinefit.clm.voters import Voters
 from spinefit.conformance.areas.spine import named
 from spinefit.conformance.cases import Case, write_case
@@ -22,7 +23,6 @@ from spinefit.spine.search import LevelStage, Search, SearchRecord
 
 MAX_NODES = 100_000  # in one step's cases; as JSON, all the trees of one image would take a gigabyte
 
-REFERENCE_SETTINGS = ("contrast_radius",)
 MARGIN_SETTINGS = ("d_max", "d_search", "w_patch")
 VOTE_SETTINGS = (*MARGIN_SETTINGS, "step", "n_trees", "cells", "voting")
 MATCH_SETTINGS = ("d_search", "r_t", "k_r", "shape_constraint")
@@ -117,7 +117,7 @@ def _level_steps(image: Image, step: LevelStage) -> Iterator[Step]:
     yield (
         "reference_image",
         "",
-        {"image": part, "pose": pose, **where, "stage": named(stage, REFERENCE_SETTINGS)},
+        {"image": part, "pose": pose, **where, "stage": reference_settings(stage)},
     )
     yield "locate_points", "", {**where, "stage": named(stage, MARGIN_SETTINGS)}
 
@@ -142,6 +142,11 @@ def _level_steps(image: Image, step: LevelStage) -> Iterator[Step]:
             "start": votes.points,
         }
         yield "match_shape", "", inputs | {"stage": named(stage, MATCH_SETTINGS)}
+
+
+def reference_settings(stage: Stage) -> Plain:
+    """What a reference image depends on. A port of the paper's method knows no `detail_radius`."""
+    return named(stage, ("contrast_radius", "detail_radius") if stage.detail_radius else ("contrast_radius",))
 
 
 def in_view(image: Image, frame: Frame, pose: Similarity, points: Floats) -> tuple[Image, Similarity]:

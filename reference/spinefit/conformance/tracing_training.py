@@ -10,7 +10,7 @@ from spinefit.arrays import Image, Ints
 from spinefit.clm.training import draw_stage_pool, sample_sources, tree_keys
 from spinefit.clm.views import StageTrainingSet, resample_views
 from spinefit.conformance.areas.spine import named
-from spinefit.conformance.tracing import MARGIN_SETTINGS, REFERENCE_SETTINGS, Step, in_view, write_step
+from spinefit.conformance.tracing import MARGIN_SETTINGS, Step, in_view, reference_settings, write_step
 from spinefit.parallel import Progress, no_progress
 from spinefit.random import Purpose, derive
 from spinefit.spine.coverage import owners_for, voting_sites
@@ -21,7 +21,7 @@ from spinefit.spine.model import SpineModel
 MAX_PATCH_VALUES = 5_000_000  # in one forest's case; with more, it learns from the first samples only
 
 PRIOR_SETTINGS = ("neighbours", "variance_kept", "borrowed_variance", "added_variance", "fracture_prior")
-VIEW_SETTINGS = (*MARGIN_SETTINGS, *REFERENCE_SETTINGS, "n_poses", "scale_jitter", "angle_jitter")
+VIEW_SETTINGS = (*MARGIN_SETTINGS, "contrast_radius", "n_poses", "scale_jitter", "angle_jitter")
 FOREST_SETTINGS = ("w_patch", "cells", "n_feat", "n_min", "max_depth", "epsilon", "voting")
 
 
@@ -100,7 +100,7 @@ def _plan(examples: Examples, model: SpineModel, views: StageTrainingSet) -> Ste
 
 def _view(image: Image, views: StageTrainingSet, view: int) -> Step:
     pose, points = views.poses[view], views.points[view]
-    inputs = {"points": points, "frame": views.frame, "stage": named(views.stage, REFERENCE_SETTINGS)}
+    inputs = {"points": points, "frame": views.frame, "stage": reference_settings(views.stage)}
     if view in views.warps:  # a warp may look beyond the frame, so the image is sent whole
         return (
             "fractured_image",

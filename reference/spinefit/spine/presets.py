@@ -20,9 +20,13 @@ GROWTH = 0.6  # the power of their number that the samples grow with,
 GROWTH_LIMITS = (0.5, 4.0)  # within these factors
 FEW_POINTS = 8  # an outline of no more points gets the settings of `_for_few_points`
 FEW_POINTS_TREES = 8
+FEW_POINTS_LEAST_DOUBT = 0.4  # places between two points share those points' errors
 FEW_POINTS_MOST_SAMPLES = 32_000
-FEW_POINTS_REACH = 8  # the d_search of every stage but the first
-FEW_POINTS_LAST_WEIGHT = 30.0  # of the last stage's votes, when fractures are weighed
+FEW_POINTS_REACH = 8  # the least d_search
+FEW_POINTS_DETAIL = 3  # their detail_radius
+FEW_POINTS_LAST_WEIGHT = 35.0  # of the last stage's votes, when fractures are weighed
+# For few points and for many. Weak votes favour the whole outline that they were cast round, so few get more.
+FRACTURE_PRIORS = (0.25, 0.15)
 
 
 @dataclass(frozen=True)
@@ -164,7 +168,7 @@ def adaptive(summary: TrainingSummary, budget: PresetBudget) -> Settings:
         find_spine=True,
         finder=finder,
         calibrate=True,
-        fracture_prior=0.15 * summary.is_spine,
+        fracture_prior=FRACTURE_PRIORS[many] * summary.is_spine,
         level_finder=level_finder,
     )
 
@@ -177,20 +181,24 @@ def _vertebra_stages(summary: TrainingSummary, budget: PresetBudget, growth: flo
     )
     if summary.n_points > FEW_POINTS:
         return tuple(stages)
-    return tuple(_for_few_points(*numbered, summary.n_points, budget) for numbered in enumerate(stages))
+    return tuple(_for_few_points(stage, summary.n_points, budget) for stage in stages)
 
 
-def _for_few_points(number: int, stage: Stage, n_points: int, budget: PresetBudget) -> Stage:
-    """Such an outline is voted for between its points too, with more trees and a higher fracture weight."""
+def _for_few_points(stage: Stage, n_points: int, budget: PresetBudget) -> Stage:
+    """Such an outline is voted for between its points too, by more trees, which see only the fine detail."""
     return replace(
         stage,
         n_sites=n_points * -(-(stage.n_sites or 12) // n_points),
-        vote_doubt=3 * stage.vote_doubt,  # places between two points share those points' errors
+        detail_radius=FEW_POINTS_DETAIL,
+        contrast_radius=0,
+        d_max=stage.d_max + 2,
+        windows=stage.windows + 2 * stage.windows[-1:],  # weak votes move the points slowly
+        vote_doubt=max(1.5 * stage.vote_doubt, FEW_POINTS_LEAST_DOUBT),
         n_trees=FEW_POINTS_TREES,
-        d_search=FEW_POINTS_REACH if number else stage.d_search,
+        d_search=max(stage.d_search, FEW_POINTS_REACH),
         n_samples=min(int(budget.few_points_growth * stage.n_samples), FEW_POINTS_MOST_SAMPLES),
         n_poses=int(budget.few_points_growth * stage.n_poses),
-        fracture_weight=1.5 * stage.fracture_weight or FEW_POINTS_LAST_WEIGHT,
+        fracture_weight=2.2 * stage.fracture_weight or FEW_POINTS_LAST_WEIGHT,
     )
 
 

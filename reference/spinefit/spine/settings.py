@@ -78,6 +78,7 @@ RANGES: dict[str, tuple[float, float]] = {
     "n_sites": (0, 1000),
     "fracture_rate": (0, 1),
     "fracture_weight": (0, 1000),
+    "detail_radius": (0, 100),
     "fracture_prior": (0, 0.5),
 }
 Changed = TypeVar("Changed", Settings, Stage)

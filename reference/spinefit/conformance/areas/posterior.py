@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spinefit.arrays import Complexes, Floats, Image, Ints, to_complex, to_points
+from spinefit.clm import grey_values
 from spinefit.clm.stage import Stage
 from spinefit.clm.voting import Votes
 from spinefit.conformance.areas.models import StoredArray, stored_model
@@ -51,6 +52,11 @@ class Voted:
 @AREA.operation("ours", float32=SINGLE)
 def outline_sites(points: Floats, n_sites: int) -> Plain:
     return {"sites": coverage.voting_sites(len(points), Stage(n_sites=n_sites)) @ points}
+
+
+@AREA.operation("ours", EXACT)
+def fine_detail(levels: Ints, detail_radius: int) -> Plain:
+    return {"levels": grey_values.fine_detail(levels, detail_radius)}
 
 
 @AREA.operation("ours", float32=SINGLE)

@@ -34,6 +34,15 @@ def recipes() -> Iterator[Case]:
             "Sites spaced by length, or an outline that is not closed.",
             {"points": 20 * reals(1, 7, 2), "n_sites": n_sites},
         )
+    levels = texture(3, 9, 12, high=4095)
+    for name, given, radius in (("texture", levels, 1), ("faint", levels // 300, 2), ("wide", levels, 20)):
+        yield case(
+            f"fine_detail/{name}",
+            "default",
+            "POSTERIOR-DETAIL",
+            "A quotient that is rounded towards 0, or sums that overflow 32 bits.",
+            {"levels": given, "detail_radius": radius},
+        )
     yield case(
         "fuse_fits/renumbered",
         "default",
@@ -249,3 +258,16 @@ def corners_aligned(ours, factor, points):
 @mutant("shrink_image", "POSTERIOR-SHRINK", "A block's sum is held in 16 bits.", real_size=True)
 def block_in_16_bits(ours, factor):
     return ours() | {"image": (ours()["image"] * factor**2).round() % 2**16 / factor**2}
+
+
+@mutant("fine_detail", "POSTERIOR-DETAIL", "The last quotient is rounded towards 0, and not down.")
+def detail_truncated(ours):
+    levels = ours()["levels"]
+    return {"levels": levels + (levels < 2048)}
+
+
+@mutant("fine_detail", "POSTERIOR-DETAIL", "The image is reflected at its edges.")
+def detail_of_a_reflection(ours, levels, detail_radius):
+    border = 2 * detail_radius
+    reflected = ours(levels=np.pad(levels, border, "symmetric"))["levels"]
+    return {"levels": reflected[border:-border, border:-border]}

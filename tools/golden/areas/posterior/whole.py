@@ -82,6 +82,13 @@ def recipes() -> Iterator[Case]:
         "A calibration that is ignored.",
         {"header": model["header"], "arrays": model["arrays"] | _calibration(0.75)} | unseen(39, {}),
     )
+    yield case(
+        "fit_posterior/fine-detail",
+        "default",
+        f"POSTERIOR-DETAIL {rules}",
+        "A detail_radius that is ignored, or that is applied after the contrast.",
+        stored_form(default_training(LAYOUT, [1, 2], detail_radius=2, n_samples=120)) | unseen(8, {}),
+    )
     landmarks = default_training(Layout.single_object(5), [0], n_sites=0, n_samples=100, d_search=2)
     landmarks.settings["stages"][1]["w_frame"] = 24.0
     yield case(
@@ -181,6 +188,11 @@ def _at_real_size() -> Case:
 @mutant("fit_posterior", "POSTERIOR-FIT", "Fractures are never weighed.")
 def fractures_not_weighed(ours, header):
     return ours(header=with_stages(header, lambda stage: stage | {"fracture_weight": 0}))
+
+
+@mutant("fit_posterior", "POSTERIOR-DETAIL", "The stages' detail_radius is ignored.")
+def detail_ignored(ours, header):
+    return ours(header=with_stages(header, lambda stage: stage | {"detail_radius": 0}))
 
 
 @mutant("fit_posterior", "POSTERIOR-FUSE", "Each level goes on from its own fit, and keeps its own vertebra.")
