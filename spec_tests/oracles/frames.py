@@ -56,7 +56,8 @@ def reference_image(image, pose, points, frame, stage, unwarp=None):
         values = [row for corner in corners for row in resample(image, pose, side, side, corner, unwarp)]
     else:
         values = resample(image, pose, frame.rows, frame.columns, 0, unwarp)
-    return even_contrast(fine_detail(grey_values(values), stage.detail_radius), stage.contrast_radius)
+    detail = fine_detail(grey_values(values), getattr(stage, "detail_radius", 0))
+    return even_contrast(detail, stage.contrast_radius)
 
 
 def locate(frame, index, point, stage):

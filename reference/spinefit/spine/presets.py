@@ -23,7 +23,6 @@ FEW_POINTS_TREES = 8
 FEW_POINTS_LEAST_DOUBT = 0.4  # places between two points share those points' errors
 FEW_POINTS_MOST_SAMPLES = 32_000
 FEW_POINTS_REACH = 8  # the least d_search
-FEW_POINTS_DETAIL = 3  # their detail_radius
 FEW_POINTS_LAST_WEIGHT = 35.0  # of the last stage's votes, when fractures are weighed
 # For few points and for many. Weak votes favour the whole outline that they were cast round, so few get more.
 FRACTURE_PRIORS = (0.25, 0.15)
@@ -63,22 +62,21 @@ _OBJECT = Stage(
 )  # fmt: skip
 _COARSE = Stage(
     w_frame=26.0, w_patch=16, d_max=7, d_search=10, step=2, n_trees=3, n_feat=48, n_min=4, n_samples=8000,
-    n_pool=500, cells=(1, 3, 8), contrast_radius=5, n_poses=600, scale_jitter=0.1, angle_jitter=0.1,
+    n_pool=500, cells=(1, 3, 8), contrast_radius=0, n_poses=600, scale_jitter=0.1, angle_jitter=0.1,
     voting="weighted", windows=(5.0, 3.0, 2.0), vote_doubt=0.4, splitter="random", n_sites=16,
-    fracture_rate=0.3, fracture_weight=28.0,
+    fracture_rate=0.3, fracture_weight=28.0, detail_radius=3,
 )  # fmt: skip
 _MIDDLE = replace(
-    _COARSE, w_frame=44.0, contrast_radius=8, scale_jitter=0.07, angle_jitter=0.07, vote_doubt=0.3,
-    fracture_weight=20.0,
-)  # fmt: skip
-# The last stage sees so little that evening its contrast would only magnify noise.
+    _COARSE, w_frame=44.0, scale_jitter=0.07, angle_jitter=0.07, vote_doubt=0.3, fracture_weight=20.0
+)
+# Where edges are plain, the last stage places them best from the grey values as they are.
 _FINE = replace(
-    _MIDDLE, w_frame=70.0, d_max=6, d_search=6, contrast_radius=0, windows=(4.0, 3.0, 3.0), vote_doubt=0.15,
+    _MIDDLE, w_frame=70.0, d_max=6, d_search=6, detail_radius=0, windows=(4.0, 3.0, 3.0), vote_doubt=0.15,
     residual=1.3, n_sites=0, fracture_rate=0.2, fracture_weight=0.0,
 )  # fmt: skip
 _FAST_COARSE = replace(
     _COARSE, d_search=9, step=3, n_pool=300, n_poses=300, windows=(6.0, 3.5, 2.5), n_sites=12,
-    cells=(2, 6), fracture_weight=46.0,
+    cells=(2, 6), fracture_weight=46.0, detail_radius=0, contrast_radius=5,
 )  # fmt: skip
 _FAST_FINE = replace(
     _FINE, w_frame=42.0, d_max=5, d_search=4, n_trees=2, n_feat=32, n_samples=4000, n_pool=300, cells=(2, 6),
@@ -189,7 +187,7 @@ def _for_few_points(stage: Stage, n_points: int, budget: PresetBudget) -> Stage:
     return replace(
         stage,
         n_sites=n_points * -(-(stage.n_sites or 12) // n_points),
-        detail_radius=FEW_POINTS_DETAIL,
+        detail_radius=_COARSE.detail_radius,
         contrast_radius=0,
         d_max=stage.d_max + 2,
         windows=stage.windows + 2 * stage.windows[-1:],  # weak votes move the points slowly
