@@ -9,7 +9,14 @@ from skimage.transform import integral_image as outside_integral_image
 
 from spec_tests.oracles import geometry as oracle
 from spec_tests.strategies import generators, poses
-from spinefit.geometry.resampling import bilinear, box_sums, integral_image, resample, square_means
+from spinefit.geometry.resampling import (
+    SMALL_SQUARE,
+    bilinear,
+    box_sums,
+    integral_image,
+    resample,
+    square_means,
+)
 from spinefit.geometry.similarity import Similarity
 
 sizes = st.tuples(st.integers(1, 30), st.integers(1, 30))
@@ -28,6 +35,13 @@ def test_resampling_equals_the_oracle(rng, size, pose):
     image = rng.integers(0, 65536, size, np.uint16)
     expected = oracle.resample(image.tolist(), (pose.factor, pose.shift), 7, 9)
     assert_allclose(resample(image, pose, (7, 9)), expected, atol=1e-6)
+
+
+@given(generators, sizes, st.floats(1, 3 * SMALL_SQUARE))
+def test_small_and_large_squares_equal_the_oracle(rng, size, side):
+    image, pose = rng.integers(0, 65536, size, np.uint16), Similarity(side * np.exp(0.2j), -1.3 + 0.4j)
+    expected = oracle.resample(image.tolist(), (pose.factor, pose.shift), 3, 4)
+    assert_allclose(resample(image, pose, (3, 4)), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.uint16, np.float32, np.float64])

@@ -1,6 +1,7 @@
 """I_r(i, j) = I(T(i, j)): an image as the reference frame sees it."""
 
 from collections.abc import Callable
+from math import ceil
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from spinefit.arrays import Complexes, Floats, Image, to_complex
 from spinefit.geometry.similarity import Similarity
 
 Unwarp = Callable[[Complexes], Complexes]  # from places in a warped image to those in the real one
+SMALL_SQUARE = 8  # up to this side, adding a square's pixels is quicker than an integral image
 
 
 def bilinear(image: Image, x: Floats, y: Floats) -> Floats:
@@ -76,6 +78,29 @@ def square_means(image: Image, x: Floats, y: Floats, side: float) -> Floats:
     width, height = min(side, columns), min(side, rows)
     left = np.clip(x + (1 - width) / 2, 0, columns - width)
     top = np.clip(y + (1 - height) / 2, 0, rows - height)
+    sums = _sums_of_pixels if side <= SMALL_SQUARE else _sums_by_integral
+    return sums(image, left, top, width, height) / (width * height)
+
+
+def _sums_of_pixels(image: Image, left: Floats, top: Floats, width: float, height: float) -> Floats:
+    (rows, columns), pixels = image.shape, image.ravel()
+    (x, across), (y, down) = _overlaps(left.ravel(), width, columns), _overlaps(top.ravel(), height, rows)
+    top_row, total = (y * columns + x).astype(np.intp) + np.arange(len(across))[:, None], np.zeros(left.size)
+    for row, share in enumerate(down):
+        values = pixels[row * columns :].take(top_row).astype(np.float64, copy=False)
+        total += share * np.einsum("ij,ij->j", values, across)
+    return total.reshape(left.shape)
+
+
+def _overlaps(starts: Floats, side: float, length: int) -> tuple[Floats, Floats]:
+    """For (n,) spans of one axis: a first pixel, and (k, n) how much each from there on is covered."""
+    count = min(ceil(side) + 1, length)
+    first = np.minimum(np.floor(starts), length - count)
+    edges = (np.arange(count + 1.0)[:, None] - (starts - first)).clip(0, side)
+    return first, edges[1:] - edges[:-1]
+
+
+def _sums_by_integral(image: Image, left: Floats, top: Floats, width: float, height: float) -> Floats:
     # Summing only the part in view keeps the cost independent of the image's size.
     x0, y0 = int(left.min()), int(top.min())
     part = image[y0 : int(top.max() + height) + 1, x0 : int(left.max() + width) + 1]
@@ -85,8 +110,7 @@ def square_means(image: Image, x: Floats, y: Floats, side: float) -> Floats:
     lefts, rights = (_between(each, sums.shape[1]) for each in (left, left + width))
     tops, bottoms = (_between(each, sums.shape[0]) for each in (top, top + height))
     total = _interpolate(sums, rights, bottoms) - _interpolate(sums, lefts, bottoms)
-    total -= _interpolate(sums, rights, tops) - _interpolate(sums, lefts, tops)
-    return total / (width * height)
+    return total - (_interpolate(sums, rights, tops) - _interpolate(sums, lefts, tops))
 
 
 def sample_grids(
