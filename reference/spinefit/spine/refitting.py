@@ -99,5 +99,8 @@ def _search_with_pins(
     start = poses.to_image(instance(shape, most_probable([loosely, *measure_pins(task, shape, poses)])))
     estimate = Estimate(start, np.ones(start.shape), diagnosis)
     for number in range(len(model.settings.stages))[-REFIT_STAGES:]:
-        estimate = shape_given_votes(task, vote(task, number, estimate), estimate)
+        votes = vote(task, number, estimate)
+        # The outline is near and the reader is waiting, so no window is repeated.
+        brief = replace(votes.stage, windows=tuple(dict.fromkeys(votes.stage.windows)))
+        estimate = shape_given_votes(task, replace(votes, stage=brief), estimate)
     return outlines_of(task, estimate)
