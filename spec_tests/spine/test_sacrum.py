@@ -12,7 +12,7 @@ from spinefit.arrays import known
 from spinefit.spine.confidence import flags, retries
 from spinefit.spine.confidence.causes import Cause
 from spinefit.spine.detection.finder import Detection, detect_spine
-from spinefit.spine.detection.sacrum import SACRAL, judge_end
+from spinefit.spine.detection.sacrum import LUMBAR, judge_end
 from spinefit.spine.searching import search
 
 # Each outline starts in the middle of its lower endplate, so that this endplate's points wrap round.
@@ -93,6 +93,6 @@ def test_the_sacrum_outweighs_the_framing_when_clicks_are_in_doubt(monkeypatch, 
 def test_a_vertebra_that_is_cut_off_is_not_taken_for_the_sacrum(patient, blanked):
     image, truth = scan(patient)
     clicks, edge = centres(truth, -1), int(LAYOUT.centres(truth)[-1, 1]) - 4
-    assert judge_end(model(), image, search(model(), image, clicks)).drop_below < SACRAL
+    assert judge_end(model(), image, search(model(), image, clicks)).drop_below < LUMBAR
     cut = np.where(np.arange(len(image))[:, None] < edge, image, 0) if blanked else image[:edge]
     assert judge_end(model(), cut, search(model(), cut, clicks)) is None

@@ -23,6 +23,7 @@ FEW_POINTS_TREES = 8
 FEW_POINTS_LEAST_DOUBT = 0.4  # places between two points share those points' errors
 FEW_POINTS_MOST_SAMPLES = 32_000
 FEW_POINTS_REACH = 8  # the least d_search
+FEW_POINTS_FRACTURE_RATE = 0.5  # in every stage but the last
 FEW_POINTS_LAST_WEIGHT = 35.0  # of the last stage's votes, when fractures are weighed
 # For few points and for many. Weak votes favour the whole outline that they were cast round, so few get more.
 FRACTURE_PRIORS = (0.25, 0.15)
@@ -196,6 +197,7 @@ def _for_few_points(stage: Stage, n_points: int, budget: PresetBudget) -> Stage:
         d_search=max(stage.d_search, FEW_POINTS_REACH),
         n_samples=min(int(budget.few_points_growth * stage.n_samples), FEW_POINTS_MOST_SAMPLES),
         n_poses=int(budget.few_points_growth * stage.n_poses),
+        fracture_rate=FEW_POINTS_FRACTURE_RATE if stage.fracture_weight else stage.fracture_rate,
         fracture_weight=2.2 * stage.fracture_weight or FEW_POINTS_LAST_WEIGHT,
     )
 

@@ -13,7 +13,7 @@ from spinefit.spine.confidence.causes import Cause
 from spinefit.spine.confidence.retries import Attempt
 from spinefit.spine.coverage import own_points
 from spinefit.spine.detection.naming import naming_evidence
-from spinefit.spine.detection.sacrum import SACRAL, judge_end
+from spinefit.spine.detection.sacrum import LUMBAR, SACRAL, judge_end
 from spinefit.spine.model import SpineModel
 from spinefit.spine.visibility import unseen_points
 
@@ -101,9 +101,10 @@ def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | b
 
 
 def _misnaming_holds(model: SpineModel, attempt: Attempt, framed: float) -> bool:
-    """A second opinion: the sacrum's if it can be had, and else that of the evidence with the framing."""
-    if end := judge_end(model, attempt.orientation.image, attempt.search):
-        return end.drop_below <= SACRAL
+    """A second opinion: the sacrum's if that is clear, and else that of the evidence with the framing."""
+    end = judge_end(model, attempt.orientation.image, attempt.search)
+    if end and not LUMBAR <= end.drop_below <= SACRAL:
+        return end.drop_below < LUMBAR
     # The evidence is a mean, so few levels make it noisy. In a long spine, most levels look alike.
     return bool(framed < MISNAMED[1] * max((5 / len(attempt.quality)) ** 0.5, len(attempt.quality) / 5))
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from spinefit.arrays import Floats, Image, known
 from spinefit.spine.confidence.calibration import CLEAR_GAIN, LEAST_SUPPORT, is_risky, normalised_support
+from spinefit.spine.confidence.curve import curve_evidence
 from spinefit.spine.confidence.quality import CARELESS, click_miss, quality_features
 from spinefit.spine.detection.finder import detect_spine
-from spinefit.spine.detection.sacrum import SACRAL, judge_end
+from spinefit.spine.detection.sacrum import LUMBAR, SACRAL, judge_end
 from spinefit.spine.detection.settling import search_until_settled
 from spinefit.spine.examples import mirrored
 from spinefit.spine.model import Calibration, SpineModel
@@ -17,7 +18,8 @@ from spinefit.spine.searching import search
 
 RETRY_SUPPORT = 0.75  # with less normalised support, the image is also tried inverted
 MAX_PASSES = 5  # of the search from the finder's centres
-SACRUM_MARGIN = 0.3  # what a chain's margins gain when the sacrum follows it
+CLEAR_CURVE = 0.4  # with more `curve_evidence`, a near tie with the mirror image is no cause for doubt
+SACRUM_MARGIN = 0.45  # what a chain's margins gain when the sacrum follows it
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,8 @@ def _best_orientation(model: SpineModel, given: Orientation, request: Request) -
     clear = calibration.facing_margin * (len(model.level_models) / len(best.quality)) ** 0.25
     if gain > clear and not request.facing_is_given:
         return rival
-    return replace(best, facing_is_doubtful=gain > (clear if request.facing_is_given else -clear / 4))
+    settled = request.facing_is_given or curve_evidence(model, best.search.points) > CLEAR_CURVE
+    return replace(best, facing_is_doubtful=gain > (clear if settled else -clear / 4))
 
 
 def mirror(given: Orientation) -> Orientation:
@@ -131,13 +134,13 @@ def _retry_near_clicks(model: SpineModel, first: Attempt, request: Request) -> A
 
 
 def _counted_from_sacrum(model: SpineModel, first: Attempt, request: Request) -> Attempt:
-    """Check the finder's count. If no sacrum follows its last level, try the count one level up or down.
+    """Check the finder's count. If a vertebra follows its last level, try the count one level up or down.
 
     The finder and the sacrum then disagree, as they do over a transitional vertebra, so the margins are lost.
     """
     given = first.orientation
     end = judge_end(model, given.image, first.search)
-    if end is None:
+    if end is None or LUMBAR <= end.drop_below <= SACRAL:
         return first
     if end.drop_below > SACRAL:
         return replace(first, margins=first.margins + SACRUM_MARGIN)

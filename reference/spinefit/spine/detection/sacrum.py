@@ -22,7 +22,8 @@ from spinefit.spine.visibility import unseen_points
 PASSES = 3  # of the search beyond the last level
 LEAST_DROP = 0.6  # of log support, which three quarters of the patients must show for a sacrum to be learnt
 LEAST_PATIENTS = 3
-SACRAL = 0.5  # with more than this share of the usual drop, it is the sacrum and not another vertebra
+# Shares of the usual drop: under the first another vertebra follows, and over the second the sacrum.
+LUMBAR, SACRAL = 0.35, 0.6
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,12 @@ def inspect_end(model: SpineModel, image: Image, found: Search) -> SpineEnd | No
     centres[-2:] = to_points(np.array([lower, lower + bend * (lower - upper)]))
     beyond = search_until_settled(model, image, centres, None, PASSES)
 
-    endplate = beyond.points[layout.indices([last])[_on_lower_endplate(layout.vertebrae[last])]]
-    outside, blank = unseen_points(image, endplate, layout.radii(beyond.points)[last:])
-    if (outside | blank).mean() > 0.5:
+    endplate = layout.indices([last])[_on_lower_endplate(layout.vertebrae[last])]
+    radius = layout.radii(found.points)[last:]
+    outside, blank = unseen_points(image, beyond.points[endplate], radius)
+    # A collimator's edge can pass for an endplate, so the place where one was expected is tested too.
+    expected = centres[-1] + to_points(bend * (to_complex(found.points[endplate]) - lower))
+    if (outside | blank | unseen_points(image, expected, radius)[1]).mean() > 0.5:
         return None
     above, own, below = (
         _endplate_support(model, *each) for each in ((found, last - 1), (found, last), (beyond, last))
