@@ -27,6 +27,8 @@ def measure(setup: Setup) -> Tables:
         errors[title] = {f"`{name}`, {s['unit']}": s["mean"] for name, s in scores.items()}
         if peer != "start":
             own = scores[TIMED_SET]
+            if peer == "network":  # its time does not depend on its weights, so it too is timed afresh
+                own = peer_figures(setup, peer, TIMED_SET, briefly=True) | {"train_cpu_s": own["train_cpu_s"]}
             milliseconds = own.get("search_ms_per_vertebra") or own["search_ms_per_model"]
             times[title] = timed(milliseconds, own["C"], own.get("train_cpu_s", ""))
     return {"mean error": errors, f"time on `{TIMED_SET}`": times}
@@ -41,14 +43,19 @@ def timed(milliseconds: float, baseline: float, training: float | str) -> dict:
 
 
 def run_peer(setup: Setup, peer: str, name: str) -> dict:
-    """What the peer's script prints, and the baseline C from straight after. It is kept, since it is slow."""
+    """`peer_figures`, which are kept, since training is slow."""
     kept = setup.scratch / f"peer-{peer}-{name}.json"
     if not kept.exists():
-        folder, out = data_set(setup, name), emptied(kept.with_suffix(""))
-        steps = [TINY_STEPS] * setup.tiny
-        script, *arguments = (
-            ("network.py", folder, out, *steps) if peer == "network" else ("peers.py", folder, peer, out)
-        )
-        printed = run(setup.peer_python or sys.executable, "-B", setup.bench / script, *arguments, threads=1)
-        kept.write_text(json.dumps(json.loads(printed) | {"C": baselines(setup, TRIPLET_POINTS)[0]}))
+        kept.write_text(json.dumps(peer_figures(setup, peer, name, setup.tiny)))
     return json.loads(kept.read_text())
+
+
+def peer_figures(setup: Setup, peer: str, name: str, briefly: bool) -> dict:
+    """What the peer's script prints, and the baseline C from straight after."""
+    folder, out = data_set(setup, name), emptied(setup.scratch / f"peer-{peer}-{name}")
+    steps = [TINY_STEPS] * briefly
+    script, *arguments = (
+        ("network.py", folder, out, *steps) if peer == "network" else ("peers.py", folder, peer, out)
+    )
+    printed = run(setup.peer_python or sys.executable, "-B", setup.bench / script, *arguments, threads=1)
+    return json.loads(printed) | {"C": baselines(setup, TRIPLET_POINTS)[0]}

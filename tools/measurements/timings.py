@@ -59,7 +59,8 @@ def measure(setup: Setup) -> Tables:
     for count, jobs in ((n_train, 1), (n_train, CORES), (10 * n_train, CORES)):
         manifest = repeated(lumbar / "train.csv", count, out / f"train{count}")
         options = "--preset", "fast", "--jobs", jobs, *config_option(setup)
-        costs[f"`train --preset fast --jobs {jobs}`, {count} images"] = spinefit(
+        timer = quickest if count == n_train else spinefit
+        costs[f"`train --preset fast --jobs {jobs}`, {count} images"] = timer(
             "train", manifest, "--out", out / "model.npz", *options
         )
     if not setup.tiny:
