@@ -3,9 +3,10 @@
 import csv
 import json
 import os
+import shutil
 import signal
 import subprocess
-import sys
+import sysconfig
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 from pathlib import Path
@@ -231,7 +232,8 @@ def is_at_work(child):
 
 
 def launch(*arguments, **options):
-    command = [sys.executable, "-m", "spinefit", *map(str, arguments)]
+    """The installed command. After a Ctrl-C amid its imports, `python -m` may end by the signal itself."""
+    command = [shutil.which("spinefit", path=sysconfig.get_path("scripts")), *map(str, arguments)]
     return psutil.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True, **options)
 
 
