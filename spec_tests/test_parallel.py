@@ -1,4 +1,5 @@
 import os
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
@@ -8,7 +9,7 @@ import psutil
 import pytest
 
 from spinefit.errors import InputError
-from spinefit.parallel import available_cores, background_process, run_tasks, workers
+from spinefit.parallel import available_cores, background_process, interrupts_deferred, run_tasks, workers
 
 
 def slow_when_even(number):
@@ -69,3 +70,16 @@ def test_a_background_process_is_stopped_amid_its_task():
         endless = process.submit(time.sleep, 3600)
     assert endless.done()
     assert not psutil.pid_exists(identifier)
+
+
+def test_a_deferred_interrupt_comes_when_its_block_has_ended():
+    steps = []
+
+    def interrupted():
+        with interrupts_deferred():
+            signal.raise_signal(signal.SIGINT)
+            steps.append("ended")
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    assert steps == ["ended"]

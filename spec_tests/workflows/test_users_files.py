@@ -232,7 +232,7 @@ def is_at_work(child):
 
 
 def launch(*arguments, **options):
-    """The installed command. After a Ctrl-C amid its imports, `python -m` may end by the signal itself."""
+    """The installed command."""
     command = [shutil.which("spinefit", path=sysconfig.get_path("scripts")), *map(str, arguments)]
     return psutil.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True, **options)
 

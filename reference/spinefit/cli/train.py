@@ -10,7 +10,7 @@ from spinefit.cli.common import ALL_CORES, Jobs, Seed, SpacingMm, progress_bars
 from spinefit.cli.printing import counted
 from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
 from spinefit.files.options import PtsConvention, ReadingOptions
-from spinefit.parallel import workers
+from spinefit.parallel import interrupts_deferred, workers
 
 if TYPE_CHECKING:
     from spinefit.spine.model import SpineModel
@@ -55,7 +55,8 @@ def train(
     """Learn to outline vertebrae from annotated images."""
     # The workers start first, so that they and this process import numpy at the same time.
     with workers(jobs, preload="spinefit.spine.training") as executor, progress_bars() as progress:
-        from spinefit.workflows import training
+        with interrupts_deferred():
+            from spinefit.workflows import training
 
         result = training.train(
             data,
