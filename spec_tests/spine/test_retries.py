@@ -64,6 +64,7 @@ def test_a_mirrored_or_inverted_image_gives_the_same_outlines(patient, mirror, i
         image, clicks, expected = image[:, ::-1], mirrored(clicks, image), mirrored(expected, image)
     fit = fit_image(model(), 255 - image if invert else image, clicks)
     assert_allclose(fit.points, expected, atol=1e-6)
+    assert (fit.mirrored, fit.negative) == (mirror, invert)
     assert causes(fit) == {""}
 
 

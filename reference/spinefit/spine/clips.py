@@ -37,8 +37,8 @@ LEAST_SURE = 2  # how many fits must be sure of the same count of levels
 SAME_VERTEBRA = 0.5  # the pooled outline may lie this many radii from the one that was tracked
 # The cause for doubt when it lies further.
 MOVED_AWAY = "the fits of one frame and of all frames disagree"
-# A vertebra gets the first cause that applies, so with one of these it has passed the test of the count.
-AFTER_COUNT = ("", *list(Cause)[list(Cause).index(Cause.COUNT) + 1 :])
+# A vertebra with one of these causes lies on a bone, so it bears out a count.
+ON_A_BONE = ("", Cause.LARGE_ERROR, Cause.MAYBE_FRACTURED, Cause.OTHER_LEVELS)
 
 Fitter = Callable[..., SpineFit]  # `fit_image` for this model and clip: it takes an image, and any clicks
 
@@ -116,7 +116,8 @@ def _lies_elsewhere(model: SpineModel, fit: SpineFit, points: Floats) -> bool:
 
 
 def _is_sure_of_count(fit: SpineFit) -> bool:
-    return 2 * sum(level.cause in AFTER_COUNT for level in fit.levels) > len(fit.levels)
+    on_bones = sum(level.cause in ON_A_BONE for level in fit.levels)
+    return not fit.names_are_doubtful and 2 * on_bones > len(fit.levels)
 
 
 def _rank_of_fit(model: SpineModel, fit: SpineFit, all_fits: Iterable[SpineFit]) -> tuple[float, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from time import perf_counter
-from typing import get_args
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from spinefit.geometry.resampling import shrink
 from spinefit.geometry.similarity import Similarity
 from spinefit.layout import Facing
 from spinefit.spine.confidence.calibration import predict_error
+from spinefit.spine.confidence.causes import Cause, is_about_names
 from spinefit.spine.confidence.flags import causes
 from spinefit.spine.confidence.retries import Orientation, Request, best_attempt, mirror
 from spinefit.spine.coverage import owner_of, voted_for
@@ -38,7 +39,7 @@ class LevelFit:
     name: str
     search_ms: float  # its share of the image's search, by the number of points that it voted for
     expected_error: float  # in pixels; NaN if the model is not calibrated
-    cause: str  # why the fit is doubtful, or ""
+    cause: Cause | Literal[""]  # the first for which it is flagged
 
     @property
     def flagged(self) -> bool:
@@ -54,6 +55,11 @@ class SpineFit:
     start: Floats  # before any vote
     stage_points: tuple[Floats, ...]  # after each stage; the last are `points`
     facing: Facing | None  # None without endplates
+    # How the image was searched. The points are always those of the image as it was given.
+    mirrored: bool = False
+    negative: bool = False  # with its grey values inverted
+    shrink_factor: int = 1
+    names_are_doubtful: bool = False  # even where a level shows another cause first
 
 
 def fit_image(
@@ -111,7 +117,7 @@ def fit_image(
     turned = facing and model.facing and facing != model.facing
     request = Request(spacing_mm and factor * spacing_mm, fill, facing is not None)
     best = best_attempt(model, mirror(given) if turned else given, request)
-    doubts = causes(model, best)
+    flags = causes(model, best)
     milliseconds = 1000 * (perf_counter() - began)
 
     if trace:
@@ -120,14 +126,24 @@ def fit_image(
     start, *stage_points = enlarge(mirrored(found, given.image) if best.orientation.mirrored else found)
     if model.calibration and (share := model.calibration.search_share) < 1:  # POSTERIOR-SHARE
         stage_points[-1] = start + share * (stage_points[-1] - start)
-    levels = _level_fits(model, best.quality, doubts, stage_points[-1], milliseconds)
-    return SpineFit(stage_points[-1], levels, start, tuple(stage_points), layout.facing(stage_points[-1]))
+    levels = _level_fits(model, best.quality, flags, stage_points[-1], milliseconds)
+    return SpineFit(
+        stage_points[-1],
+        levels,
+        start,
+        tuple(stage_points),
+        layout.facing(stage_points[-1]),
+        best.orientation.mirrored,
+        best.orientation.negative,
+        factor,
+        names_are_doubtful=2 * sum(any(map(is_about_names, own)) for own in flags.values()) >= len(flags),
+    )
 
 
 def _level_fits(
     model: SpineModel,
     quality: Mapping[int, Floats],
-    doubts: Mapping[int, str],
+    flags: Mapping[int, list[Cause]],
     points: Floats,
     milliseconds: float,
 ) -> tuple[LevelFit, ...]:
@@ -139,7 +155,8 @@ def _level_fits(
         if model.calibration:
             error = predict_error(model.calibration, features)[1] * float(radii[level])
         share = votes[level] / sum(votes.values())
-        levels.append(LevelFit(layout.names[level], share * milliseconds, error, doubts[level]))
+        own = flags[level]
+        levels.append(LevelFit(layout.names[level], share * milliseconds, error, own[0] if own else ""))
     return tuple(levels)
 
 

@@ -14,11 +14,17 @@ class Cause(StrEnum):
     SKIPPED_VERTEBRA = "the clicks seem to skip a vertebra"
     UNLIKE_TRAINING = "unlike the training images"
     FACING = "the facing is doubtful"
-    COUNT = "the count of levels is doubtful"
-    CLICKS_MISNAMED = "the clicks seem to be one level off"
     LARGE_ERROR = "a large error is likely"
     MAYBE_FRACTURED = "it may or may not be fractured"
     OTHER_LEVELS = "most other levels are doubtful"
+    # These come last, so that a vertebra with one of them has nothing in doubt but its name.
+    COUNT = "the count of levels is doubtful"
+    CLICKS_MISNAMED = "the clicks seem to be one level off"
+
+
+def is_about_names(flag: str) -> bool:
+    """Whether a stored flag doubts only the vertebra's name, so that settling the names clears it."""
+    return flag in (Cause.COUNT, Cause.CLICKS_MISNAMED)
 
 
 # What each means, and what to do about it.

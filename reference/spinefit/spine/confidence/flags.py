@@ -9,7 +9,7 @@ from spinefit.arrays import Bools, to_complex
 from spinefit.clm.frame import nearest_pixels
 from spinefit.geometry.similarity import fit_similarity
 from spinefit.spine.confidence.calibration import LEAST_SUPPORT, is_risky, normalised_support
-from spinefit.spine.confidence.causes import Cause
+from spinefit.spine.confidence.causes import Cause, is_about_names
 from spinefit.spine.confidence.retries import Attempt
 from spinefit.spine.coverage import own_points
 from spinefit.spine.detection.naming import naming_evidence
@@ -31,16 +31,15 @@ MISNAMED = (0.1, -0.35)  # clicks seem one level off if both numbers of `naming_
 AMBIGUOUS = (-2.1, 0.7)  # between these log odds, it is unclear whether a vertebra is fractured
 
 
-def causes(model: SpineModel, attempt: Attempt) -> dict[int, str]:
-    """Each fitted level's first cause for doubt, or "" if it has none."""
-    levels, count = list(attempt.quality), len(model.layout.vertebrae)
-    tests = _plain_faults(model, attempt) | _learnt_doubts(model, attempt)
-    applies = np.array([np.broadcast_to(tests.get(cause, False), count) for cause in Cause])[:, levels]
-    # Possible fractures cast no doubt on the other levels, since osteoporosis often gives several.
-    failing = np.delete(applies, list(Cause).index(Cause.MAYBE_FRACTURED), axis=0).any(axis=0)
-    applies[list(Cause).index(Cause.OTHER_LEVELS)] = failing.sum() > max(len(levels) / 2, 2)
-    firsts = (list(Cause)[own.argmax()].value if own.any() else "" for own in applies.T)
-    return dict(zip(levels, firsts, strict=True))
+def causes(model: SpineModel, attempt: Attempt) -> dict[int, list[Cause]]:
+    """Every cause for which each fitted level is flagged, in the order of `Cause`."""
+    count, tests = len(model.layout.vertebrae), _plain_faults(model, attempt) | _learnt_doubts(model, attempt)
+    applies = {cause: np.broadcast_to(tests.get(cause, False), count) for cause in Cause}
+    # Possible fractures say nothing against the other levels, since osteoporosis often gives several.
+    failing = [applies[c] for c in Cause if c is not Cause.MAYBE_FRACTURED and not is_about_names(c)]
+    n_failing = np.any(failing, axis=0)[list(attempt.quality)].sum()
+    applies[Cause.OTHER_LEVELS] = np.full(count, n_failing > max(len(attempt.quality) / 2, 2))
+    return {level: [cause for cause in Cause if applies[cause][level]] for level in attempt.quality}
 
 
 def _plain_faults(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bool]:

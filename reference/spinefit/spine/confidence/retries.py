@@ -29,6 +29,7 @@ class Orientation:
     image: Image
     clicks: Floats
     mirrored: bool = False
+    negative: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,11 +91,12 @@ def _best_orientation(model: SpineModel, given: Orientation, request: Request) -
 
 def mirror(given: Orientation) -> Orientation:
     flipped = np.ascontiguousarray(given.image[:, ::-1])
-    return Orientation(flipped, mirrored(given.clicks, given.image), not given.mirrored)
+    return Orientation(flipped, mirrored(given.clicks, given.image), not given.mirrored, given.negative)
 
 
 def _invert(given: Orientation) -> Orientation:
-    return replace(given, image=-given.image if given.image.dtype.kind == "f" else ~given.image)
+    image = -given.image if given.image.dtype.kind == "f" else ~given.image
+    return replace(given, image=image, negative=not given.negative)
 
 
 def _attempt(model: SpineModel, given: Orientation, request: Request) -> Attempt:
