@@ -13,10 +13,10 @@ from spec_tests.files.samples import LAYOUT
 from spec_tests.files.test_landmarks import GRID, SAME_POINTS
 from spec_tests.files.test_manifests import AS_SAVED
 from spinefit.errors import InputError
+from spinefit.files.delimited import read_table
 from spinefit.files.landmarks.layouts import layout_text, read_layout
 from spinefit.files.landmarks.points import read_centres, read_points, read_polygons
 from spinefit.files.outputs.writing import write_csv
-from spinefit.files.tables.delimited import read_table
 from spinefit.files.tables.manifests import read_manifest
 from spinefit.files.tables.rows import row_geometry
 

@@ -12,7 +12,7 @@ from spec_tests.files.samples import (
     spine,
 )
 from spinefit.errors import InputError
-from spinefit.files.clips.annotations import read_clip_annotations
+from spinefit.files.clip_annotations import read_clip_annotations
 from spinefit.files.clips.frames import open_frames
 from spinefit.files.options import DEFAULT_READING
 

@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from spinefit.errors import InputError
-from spinefit.files.tables.delimited import read_table
+from spinefit.files.delimited import read_table
 from spinefit.files.tables.manifests import read_manifest
 
 ROWS = [

@@ -10,6 +10,8 @@ from typing import Any
 from spinefit.errors import InputError
 from spinefit.files.limits import MAX_TEXT_BYTES, check_limit
 
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet runs a cell that starts so
+
 _NUMBER = re.compile(r"[+-]?(\d++(\.\d*)?|\.\d+)(e[+-]?\d+)?|[+-]?nan", re.IGNORECASE | re.ASCII)
 
 

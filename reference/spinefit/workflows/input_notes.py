@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from spinefit.files.delimited import column_key
 from spinefit.files.landmarks.unused import unused_parts
 from spinefit.files.outputs import first_release
-from spinefit.files.tables.delimited import column_key
 from spinefit.files.tables.manifests import Manifest
 from spinefit.files.tables.results import FITS
 from spinefit.files.tables.rows import Row

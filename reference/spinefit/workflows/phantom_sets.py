@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from spinefit.files.delimited import column_key
 from spinefit.files.images.reading import encode_png
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, write_layout
 from spinefit.files.landmarks.pts import write_pts
 from spinefit.files.outputs.folders import OutputFolder, open_folder
 from spinefit.files.outputs.writing import write_bytes
-from spinefit.files.tables.delimited import column_key
 from spinefit.files.tables.manifests import read_manifest, write_manifest
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout

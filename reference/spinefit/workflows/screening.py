@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spinefit.errors import InputError, MissingExtraError
-from spinefit.files.clips.annotations import ClipAnnotations
+from spinefit.files.clip_annotations import ClipAnnotations
 from spinefit.files.clips.frames import Frames
 from spinefit.files.images.grids import Geometry
 from spinefit.files.images.repeats import find_repeats, picture_signature

@@ -7,7 +7,7 @@ from typing import cast
 
 from spinefit.arrays import Floats, Image
 from spinefit.errors import prefix_errors
-from spinefit.files.clips.annotations import examples_in_layout, read_clip_annotations, read_clip_centres
+from spinefit.files.clip_annotations import examples_in_layout, read_clip_annotations, read_clip_centres
 from spinefit.files.clips.frames import Frames
 from spinefit.files.landmarks.layouts import layout_path
 from spinefit.files.options import ReadingOptions

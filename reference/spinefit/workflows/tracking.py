@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from spinefit.errors import InputError
-from spinefit.files.clips.annotations import ClipAnnotations, read_clip_annotations
+from spinefit.files.clip_annotations import ClipAnnotations, read_clip_annotations
 from spinefit.files.clips.frame_cache import cached_frames
 from spinefit.files.clips.frames import Frames, open_frames
 from spinefit.files.images.fingerprints import frame_fingerprint

@@ -1,1 +1,1 @@
-"""The frames of a clip, and the annotations drawn on them."""
+"""The frames of a clip, their order and their times."""

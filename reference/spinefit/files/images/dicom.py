@@ -12,8 +12,8 @@ import numpy as np
 
 from spinefit.arrays import Bools, Image
 from spinefit.errors import InputError, MissingExtraError
-from spinefit.files.clips import video
 from spinefit.files.images import dicom_attributes as attributes
+from spinefit.files.images import video
 from spinefit.files.images.grey_values import inverted, to_grey
 from spinefit.files.images.grids import Header
 from spinefit.files.limits import MAX_DEFLATED_BYTES, MAX_FRAMES, check_limit

@@ -12,8 +12,7 @@ import PIL.Image
 
 from spinefit.arrays import Image
 from spinefit.errors import InputError, prefix_errors
-from spinefit.files.clips import video
-from spinefit.files.images import dicom, rasters
+from spinefit.files.images import dicom, rasters, video
 from spinefit.files.images.grids import Geometry, Header, Pair, choose_geometry, to_square_pixels
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.ledger import is_illustration

@@ -9,12 +9,7 @@ import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
-from spinefit.files.importing.annotation import Annotation, Marking
-from spinefit.files.importing.labels import words_of
-from spinefit.files.landmarks.columns import has_imagejs_header
-from spinefit.files.landmarks.marks import visible_points
-from spinefit.files.options import CoordinateUnit
-from spinefit.files.tables.delimited import (
+from spinefit.files.delimited import (
     MISSING,
     TITLE_LINES,
     NumberedRows,
@@ -25,6 +20,11 @@ from spinefit.files.tables.delimited import (
     make_table,
     read_rows,
 )
+from spinefit.files.importing.annotation import Annotation, Marking
+from spinefit.files.importing.labels import words_of
+from spinefit.files.landmarks.columns import has_imagejs_header
+from spinefit.files.landmarks.marks import visible_points
+from spinefit.files.options import CoordinateUnit
 from spinefit.files.text import read_text
 
 AXES = {"x": "x", "y": "y", "col": "x", "column": "x", "row": "y"}

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from spinefit.errors import InputError
+from spinefit.files.delimited import Table, read_table
 from spinefit.files.landmarks.arranging import split_label
 from spinefit.files.landmarks.marks import Mark
-from spinefit.files.tables.delimited import Table, read_table
 from spinefit.files.text import folded
 
 LEVEL_COLUMNS = ("level", "vertebra")

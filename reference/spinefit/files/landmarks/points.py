@@ -9,6 +9,7 @@ import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError, prefix_errors
+from spinefit.files import workbooks
 from spinefit.files.caching import read_cached
 from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.arranging import arrange
@@ -19,7 +20,6 @@ from spinefit.files.landmarks.marks import IMAGEJ_UNITS, ImageNames, Mark, check
 from spinefit.files.landmarks.pts import read_pts, to_pixels
 from spinefit.files.limits import MAX_COORDINATE
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
-from spinefit.files.tables import workbooks
 from spinefit.files.text import folded, quoted, read_text, require_file
 from spinefit.layout import Layout
 

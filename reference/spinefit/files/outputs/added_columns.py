@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from spinefit.errors import InputError
+from spinefit.files.delimited import Table, column_key, read_table
 from spinefit.files.outputs.writing import write_csv
-from spinefit.files.tables.delimited import Table, column_key, read_table
 
 
 @dataclass(frozen=True)

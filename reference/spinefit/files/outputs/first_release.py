@@ -15,13 +15,13 @@ import numpy as np
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
 from spinefit.files.caching import read_cached
+from spinefit.files.delimited import read_table
 from spinefit.files.images.fingerprints import DIGITS, Fingerprint
 from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.records import FileRecord, State, VertebraRecord, outlines_by_level
 from spinefit.files.outputs.ledger import HIDDEN, Ownership, first_release_digests, ownership, read_entry
 from spinefit.files.outputs.tracks import TRACK_FILE, read_track, tracked_records
 from spinefit.files.outputs.writing import image_stem
-from spinefit.files.tables.delimited import read_table
 from spinefit.files.tables.results import RESULTS, outline_ids
 from spinefit.files.text import folded
 from spinefit.layout import Layout

@@ -16,9 +16,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from spinefit.files.text import folded, is_number
-
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+from spinefit.files.text import FORMULA_STARTS, folded, is_number
 
 
 @contextmanager

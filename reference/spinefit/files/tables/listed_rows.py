@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 
 from spinefit.errors import InputError
+from spinefit.files.delimited import MISSING, Record, Table, column_key, read_table
 from spinefit.files.images.grids import Pair
 from spinefit.files.landmarks.points import POINT_SUFFIXES
 from spinefit.files.limits import check_spacing
 from spinefit.files.outputs.ledger import Ownership, ownership
-from spinefit.files.tables.delimited import MISSING, Record, Table, column_key, read_table
 from spinefit.files.tables.rows import Row
 from spinefit.files.text import is_number, quoted
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spinefit.errors import InputError
+from spinefit.files import workbooks
 from spinefit.files.landmarks.points import POINT_SUFFIXES
 from spinefit.files.outputs.writing import relative_path, unique_stems, write_csv
-from spinefit.files.tables import workbooks
 from spinefit.files.tables.found_rows import folder_rows, image_row, points_rows
 from spinefit.files.tables.listed_rows import listed_rows
 from spinefit.files.tables.results import FITS

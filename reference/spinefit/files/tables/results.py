@@ -8,7 +8,7 @@ from pathlib import Path
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
-from spinefit.files.tables.delimited import read_table
+from spinefit.files.delimited import read_table
 from spinefit.layout import Layout
 
 RESULTS, FITS, REPORT, OVERLAYS = "results.csv", "fits.csv", "report.html", "overlays"

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from spinefit.arrays import Floats, Image
 from spinefit.errors import InputError, prefix_errors
+from spinefit.files.delimited import column_key
 from spinefit.files.images.grids import Geometry, Header, Pair, choose_geometry
 from spinefit.files.images.reading import read_geometry, read_image
 from spinefit.files.landmarks.outlines import Outlines, read_outlines
 from spinefit.files.landmarks.points import POINT_SUFFIXES, read_centres
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
-from spinefit.files.tables.delimited import column_key
 from spinefit.files.text import quoted
 from spinefit.layout import Layout
 

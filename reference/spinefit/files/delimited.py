@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spinefit.errors import InputError
+from spinefit.files import workbooks
 from spinefit.files.limits import MAX_ROWS, check_limit
-from spinefit.files.outputs.writing import FORMULA_STARTS
-from spinefit.files.tables import workbooks
-from spinefit.files.text import folded, is_number, quoted, read_text
+from spinefit.files.text import FORMULA_STARTS, folded, is_number, quoted, read_text
 
 DELIMITERS = ",;\t|"
 TITLE_LINES = 50  # how far down the header may be
