@@ -142,6 +142,11 @@ class Layout:
         return tuple(vertebra.name for vertebra in self.vertebrae)
 
     @cached_property
+    def sacrum(self) -> Vertebra | None:
+        """S1, the one level of which the upper endplate may be given alone."""
+        return next((each for each in self.vertebrae if each.upper and each.name.upper() == "S1"), None)
+
+    @cached_property
     def n_points(self) -> int:
         return sum(len(vertebra.outline) for vertebra in self.vertebrae)
 
@@ -210,6 +215,17 @@ class Layout:
         """(..., n, 2) points to (..., vertebrae): whether all of a vertebra's points are there."""
         order, starts = self._outline_runs
         return np.asarray(np.logical_and.reduceat(known(points)[..., order], starts, axis=-1))
+
+    def endplate_only(self, points: Floats) -> Bools:
+        """As `present`: whether it is the sacrum, with its upper corners but not its lower endplate."""
+        is_sacrum = np.array([vertebra is self.sacrum for vertebra in self.vertebrae])
+        plate, there = self.sacrum or self.vertebrae[0], known(points)
+        upper, lower = there[..., list(plate.upper[:1] + plate.upper[-1:])], there[..., list(plate.lower)]
+        return np.asarray((upper.all(axis=-1) & ~lower.any(axis=-1))[..., None] & is_sacrum)
+
+    def marked(self, points: Floats) -> Bools:
+        """Whether a vertebra is `present` or has its `endplate_only`."""
+        return self.present(points) | self.endplate_only(points)
 
     @cached_property
     def _centre_table(self) -> Ints | None:

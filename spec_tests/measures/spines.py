@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spinefit.files.landmarks.layouts import scheme_layout
 from spinefit.measures.height_loss import PATTERNS
 from spinefit.measures.morphometry import normal_ratios
 from spinefit.phantom.body import body_layout, body_outline
@@ -35,3 +36,23 @@ def normal_of(heights, unfractured=None):
 
 
 NORMAL = normal_of(cohort(0.01))
+
+LUMBOSACRAL = scheme_layout("four-corner:L4-S1")
+
+
+def lumbosacral(slope=40, disc=14, slip=0.3, whole=False):
+    """L4 to S1, facing right. S1 is 11 degrees narrower below, and L4-L5 has a disc of 8 degrees."""
+
+    def forwards(degrees):
+        return 36 * np.exp(1j * np.radians(degrees))
+
+    def body(lower_back, degrees):
+        upper_back = lower_back - 0.75j * forwards(degrees)
+        return [upper_back + forwards(degrees), upper_back, lower_back + forwards(degrees), lower_back]
+
+    back = 100 + 150j
+    below = back + 0.8j * forwards(slope)
+    l5 = body(back + (slip - 0.15j) * forwards(slope), slope - disc)
+    l4 = body(l5[1] - 0.2j * forwards(slope - disc), slope - disc - 8)
+    rest = [below + forwards(slope + 11), below] if whole else [complex(np.nan, np.nan)] * 2
+    return np.array([*l4, *l5, back + forwards(slope), back, *rest])[:, None].view(float)

@@ -4,6 +4,7 @@ import numpy as np
 
 from spinefit.arrays import Floats, to_complex, to_points
 from spinefit.editing.resampling import corner_positions, resample_outline
+from spinefit.errors import InputError
 from spinefit.geometry.polygons import split_sides
 from spinefit.layout import Layout, Vertebra
 
@@ -15,11 +16,15 @@ def flip_facing(points: Floats, layout: Layout) -> Floats:
         own = layout.vertebrae[level]
         backwards = Vertebra(own.name, own.outline, own.upper[::-1], own.lower[::-1])
         flipped[list(own.outline)] = _renumbered(points, backwards, own)
+    if layout.sacrum and layout.endplate_only(points).any():
+        flipped[list(layout.sacrum.upper)] = points[list(layout.sacrum.upper[::-1])]
     return flipped
 
 
 def shift_levels(points: Floats, layout: Layout, step: int) -> Floats:
     """(n, 2) points with each outline named for the level `step` further down. Those past an end are lost."""
+    if layout.endplate_only(points).any():
+        raise InputError("S1 has only its upper endplate, so it cannot take another name. Remove it first.")
     shifted = np.full_like(points, np.nan)
     for level in np.flatnonzero(layout.present(points)):
         if 0 <= level + step < len(layout.vertebrae):

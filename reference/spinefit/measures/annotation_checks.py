@@ -25,6 +25,7 @@ MAX_TALLNESS = 1.6  # height over depth, or that many times the image's usual on
 MAX_TILT = np.radians(60)  # of a vertebra against the line through its neighbours
 LEAST_GAP = 0.2  # between neighbours' centres, as a share of the sum of their radii
 SIZES_MM = (5, 100)  # of a vertebral body's longer side, from an infant's to a magnified adult's
+MAX_SLIP = 1.5  # from a corner of the sacrum's endplate to the one that faces it, in lengths of an endplate
 IRREGULAR_LEVELS = ("C1", "C2", "S1")  # which have no usual proportions
 
 
@@ -60,6 +61,7 @@ def warnings_for_images(
             _misordered_levels(corners, layout, sound),
             _turned_bodies(corners, layout, sound),
             _odd_sizes(corners, layout, sound, spacings_mm),
+            _stray_endplate(corners, layout, sound, layout.endplate_only(points)),
         ]
     # The checks run in turn, and each sees only what is still sound, so one slip does not blame a neighbour.
     warnings: list[list[AnnotationWarning]] = [[] for _ in points]
@@ -236,6 +238,17 @@ def _turned_bodies(corners: Complexes, layout: Layout, sound: Bools) -> ImageWar
     hands = np.where(sound & ~across & ~inverted, np.sign(cross(backwards, -upwards)), 0)
     odd = (hands != 0) & (hands * hands.sum(axis=1, keepdims=True) <= 0)
     yield from _each(odd, layout, "it faces the other way than its neighbours; are front and back swapped?")
+
+
+def _stray_endplate(corners: Complexes, layout: Layout, sound: Bools, alone: Bools) -> ImageWarnings:
+    """A sacral endplate that does not face the lower endplate of the vertebra above it."""
+    front, back = (np.roll(np.where(sound, corners[..., k], np.nan), 1, axis=1) for k in (3, 2))
+    depths = np.where(front == back, np.nan, np.abs(front - back))
+    reversed_ = ((corners[..., 0] - corners[..., 1]) * (front - back).conj()).real <= 0
+    far = np.maximum(np.abs(corners[..., 0] - front), np.abs(corners[..., 1] - back)) > MAX_SLIP * depths
+    yield from _each(alone & far, layout, "its endplate lies far from the vertebra above", True)
+    cause = "it faces the other way than its neighbours; are front and back swapped?"
+    yield from _each(alone & reversed_ & ~far, layout, cause, True)
 
 
 def _odd_sizes(corners: Complexes, layout: Layout, sound: Bools, spacings_mm: Floats) -> ImageWarnings:

@@ -161,8 +161,9 @@ def draw_vertebrae(
 ) -> None:
     """Each vertebra that is present, with its front and its label. places: (n, 2) points of the picture."""
     pen, fronts = ImageDraw.Draw(picture), []
+    colours = [FLAGGED if flag else FITTED for flag in flagged]
     for level in np.flatnonzero(layout.present(places)).tolist():
-        vertebra, colour = layout.vertebrae[level], FLAGGED if flagged[level] else FITTED
+        vertebra, colour = layout.vertebrae[level], colours[level]
         outline = places.take(vertebra.outline, axis=0)
         _draw_outline(pen, outline, colour, layout.is_spine)
         if layout.is_spine:
@@ -170,6 +171,11 @@ def draw_vertebrae(
             fronts.append(draw_front(pen, places.take(vertebra.corners, axis=0), colour))
             xs, ys = outline.T.tolist()
             write_label(picture, max(xs) + 14, sum(ys) / len(ys) - 8, labels[level], colour, 15)
+    for level in np.flatnonzero(layout.endplate_only(places)).tolist():
+        ends, colour = places.take(layout.vertebrae[level].corners[:2], axis=0), colours[level]
+        _draw_outline(pen, ends, colour, joined=True)
+        _draw_dots(pen, ends, colour)
+        write_label(picture, ends[:, 0].max() + 14, ends[:, 1].mean(), labels[level], colour, 15)
     if fronts:
         name_front(picture, fronts[0])
 

@@ -64,6 +64,8 @@ class Examples:
             if len(entries) != len(points):
                 raise InputError(f"there are {len(entries)} {name}, but points for {len(points)} images")
         checked: dict[str, object] = {"points": points}
+        if (endplates := layout.endplate_only(points)).any():  # only whole outlines are learnt from
+            checked["points"] = np.where(endplates[:, layout.vertebra_of_point, None], np.nan, points)
         for name in ("images", "groups"):
             if hasattr(getattr(self, name), "iloc"):  # a pandas column is indexed by label, not by position
                 checked[name] = list(getattr(self, name))

@@ -165,7 +165,7 @@ def _decide(
     """The new record of each vertebra whose state changes."""
     doubted = causes_by_level(warnings)
     impossible = causes_by_level(warning for warning in warnings if not warning.possible)
-    present = dict(zip(layout.names, layout.present(outlines.points), strict=True))
+    present = dict(zip(layout.names, layout.marked(outlines.points), strict=True))
     for name in decision.levels:
         record = outlines.records.get(name, VertebraRecord())
         if decision.unreadable:

@@ -11,7 +11,7 @@ from spinefit.errors import InputError
 from spinefit.files.landmarks.records import State
 from spinefit.files.tables.rows import row_statuses
 from spinefit.layout import Layout
-from spinefit.measures.joints import ANGLES, Span, measure_spans
+from spinefit.measures.joints import LENGTHS, Span, measure_spans
 from spinefit.scores.outlines import Unit, case_errors
 from spinefit.workflows.cases import MeasuredImage
 from spinefit.workflows.study_tables import patient_of, scaled_points
@@ -103,9 +103,8 @@ def _joint_measures(
         both_kept = kept[:, [span.upper for span in group]] * kept[:, [span.lower for span in group]]
         names = [span.name(layout) for span in group]
         for name, values in measure_spans(points, layout, group).items():
-            measures[name + suffix] = PairedMeasure(
-                values * both_kept, names, "deg" if name in ANGLES else length
-            )
+            unit = length if name in LENGTHS else "%" if name == "slip_percent" else "deg"
+            measures[name + suffix] = PairedMeasure(values * both_kept, names, unit)
     return measures
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spinefit.arrays import Floats
+from spinefit.files.landmarks.records import State
 from spinefit.files.tables.results import Result
 from spinefit.files.tables.rows import Row
 from spinefit.files.tables.study import JointRow, PatientRow
@@ -13,7 +14,7 @@ from spinefit.files.tables.visits import visit_times
 from spinefit.files.text import folded
 from spinefit.layout import Layout
 from spinefit.measures.heights import vertebra_depths
-from spinefit.measures.joints import ANGLES, LENGTHS, Span, joints_and_spans, measure_spans
+from spinefit.measures.joints import MEASURES, Span, joints_and_spans, measure_spans, meyerding_grade
 from spinefit.measures.patients import Examination, PatientVisit, Reading, summarise_patients
 from spinefit.measures.prevalence import Prevalence, prevalence_by_level
 from spinefit.workflows.cases import MeasuredImage
@@ -132,18 +133,41 @@ def _joint_rows(
     images: Sequence[MeasuredImage], points: Floats, layout: Layout, spans: Sequence[Span]
 ) -> Iterator[JointRow]:
     """A joint that is out of view has no row. A span was asked for, so it has an empty and flagged one."""
-    measures = measure_spans(points, layout, spans)
-    values = np.stack([measures[name] for name in ANGLES + LENGTHS], axis=-1).round(3) + 0.0
+    measures = {name: each.round(3) + 0.0 for name, each in measure_spans(points, layout, spans).items()}
+    columns = [
+        *(measures[name] for name in MEASURES),
+        np.nan_to_num(meyerding_grade(measures["slip_percent"]), nan=-1),
+    ]
     named = [
         (span, span.name(layout), {layout.names[span.upper], layout.names[span.lower]}) for span in spans
     ]
-    for image, present, own in zip(images, layout.present(points).tolist(), values.tolist(), strict=True):
+    for image, marked, own in zip(
+        images, layout.marked(points).tolist(), np.stack(columns, axis=-1).tolist(), strict=True
+    ):
         row, unit = image.row, "mm" if image.geometry.spacing_mm else "px"
         flagged = {result.level for result in image.results if result.flagged}
-        for (span, name, ends), (angle, cobb, slip, front, back) in zip(named, own, strict=True):
-            in_view = present[span.upper] and present[span.lower]
+        unchecked = {result.level for result in image.results if result.state == State.PREDICTED}
+        for (span, name, ends), (angle, cobb, shift, front, back, disc, slip, slope, grade) in zip(
+            named, own, strict=True
+        ):
+            in_view = marked[span.upper] and marked[span.lower]
             if in_view or not span.is_joint:
                 doubtful = not (in_view and flagged.isdisjoint(ends))
                 yield JointRow(
-                    row.name, row.group, row.visit, name, angle, cobb, slip, front, back, unit, doubtful
+                    row.name,
+                    row.group,
+                    row.visit,
+                    name,
+                    angle,
+                    cobb,
+                    shift,
+                    front,
+                    back,
+                    unit,
+                    doubtful,
+                    disc,
+                    slip,
+                    None if grade < 0 else int(grade),
+                    slope,
+                    not unchecked.isdisjoint(ends),
                 )

@@ -14,17 +14,18 @@ from spinefit.files.landmarks.layouts import SPINE
 from spinefit.files.landmarks.marks import Mark
 from spinefit.files.limits import MAX_COORDINATE, MAX_POINTS, check_limit
 from spinefit.files.text import folded, natural_order, quoted
-from spinefit.layout import Layout
+from spinefit.layout import Layout, Vertebra
 
 Slots = Mapping[str, Sequence[int]]  # each level's point numbers, in the order of its outline
 
 WHOLE = Layout.single_object(1).names[0]
 
 
-def arrange(path: Path, marks: list[Mark], slots: Slots, things: str) -> Floats:
+def arrange(path: Path, marks: list[Mark], slots: Slots, things: str, layout: Layout | None = None) -> Floats:
     """(n, 2): marks go where their levels belong or, if not labelled by level, in the order of their labels.
 
     slots: empty where there is no layout. things: "points" or "centres", for messages.
+    layout: that of the points, whose sacrum may have its upper endplate alone.
     """
     check_limit(path, sum(len(mark.points) for mark in marks), MAX_POINTS, things)
     if any((np.abs(mark.points) > MAX_COORDINATE).any() for mark in marks):
@@ -40,16 +41,19 @@ def arrange(path: Path, marks: list[Mark], slots: Slots, things: str) -> Floats:
     if labels.isdisjoint(map(folded, slots)) and (numbered or set(slots) <= {WHOLE}):
         points = _in_order_of_labels(path, marks)
     else:
-        points = _by_level(path, marks, slots, things)
+        points = _by_level(path, marks, slots, things, layout.sacrum if layout else None)
     if slots and len(points) != (needed := sum(map(len, slots.values()))):
         raise InputError(f"{path}: {len(points)} {things}, but {needed} are needed")
     unknown = np.isnan(points).sum(axis=1).tolist()  # how many of each point's two coordinates
+    if layout and layout.sacrum and layout.endplate_only(points).any() and 1 not in unknown:
+        slots = {**slots, layout.sacrum.name: ()}
     for name, indices in (slots or {"": range(len(points))}).items():
         if 0 < sum(unknown[index] for index in indices) < 2 * len(indices):
             index = next(index for index in indices if unknown[index])
             subject = "the shape" if name in ("", WHOLE) else name
             raise InputError(
-                f"{path}: {subject} is partly NaN (point {index}); only whole vertebrae may be absent"
+                f"{path}: {subject} is partly NaN (point {index}); only whole vertebrae may be absent, "
+                "or all of S1 but its upper endplate"
             )
     return points
 
@@ -112,7 +116,7 @@ def _in_order_of_labels(path: Path, marks: list[Mark]) -> Floats:
     return np.concatenate([mark.points for mark in sorted(marks, key=lambda mark: natural_order(mark.label))])
 
 
-def _by_level(path: Path, marks: list[Mark], slots: Slots, things: str) -> Floats:
+def _by_level(path: Path, marks: list[Mark], slots: Slots, things: str, sacrum: Vertebra | None) -> Floats:
     levels = {folded(name): name for name in slots}
     runs: dict[str, list[Mark]] = {}
     for mark in marks:
@@ -124,6 +128,9 @@ def _by_level(path: Path, marks: list[Mark], slots: Slots, things: str) -> Float
     arranged = np.full((sum(map(len, slots.values())), 2), np.nan)
     for name, run in runs.items():
         points = np.concatenate([mark.points for mark in run])
+        if sacrum and name == sacrum.name and len(points) in (2, len(sacrum.upper)):
+            arranged[list(sacrum.upper if len(points) > 2 else sacrum.corners[:2])] = points
+            continue
         if len(points) != len(slots[name]):
             hint = "; move a polygon's vertices, but add and remove none" if run[0].is_outline else ""
             raise InputError(f"{path}: {name} has {len(points)} {things}, but needs {len(slots[name])}{hint}")

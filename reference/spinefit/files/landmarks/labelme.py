@@ -7,7 +7,7 @@ from typing import Any
 
 import PIL.Image
 
-from spinefit.arrays import Floats
+from spinefit.arrays import Floats, known
 from spinefit.errors import InputError
 from spinefit.files.images.grey_values import to_screen
 from spinefit.files.images.grids import Geometry
@@ -81,6 +81,9 @@ def write_labelme(
     if layout.is_spine:
         present = (v for v, there in zip(layout.vertebrae, layout.present(points), strict=True) if there)
         shapes = [_shape(vertebra.name, "polygon", on_grid[list(vertebra.outline)]) for vertebra in present]
+        if layout.sacrum and layout.endplate_only(points).any():
+            endplate = on_grid[list(layout.sacrum.upper)]
+            shapes.append(_shape(layout.sacrum.name, "linestrip", endplate[known(endplate)]))
     else:
         shapes = [_shape(str(index), "point", point[None]) for index, point in enumerate(on_grid)]
     unchecked = {entry["level"]: entry for entry in record["vertebrae"] if entry["state"] == State.PREDICTED}

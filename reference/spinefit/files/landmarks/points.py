@@ -44,7 +44,7 @@ def read_points(
         return np.full((layout.n_points, 2), np.nan)
     marks = _read_marks(path, geometry, options, image)
     slots = {vertebra.name: vertebra.outline for vertebra in layout.vertebrae} if layout else {}
-    points = arrange(path, marks, slots, "points")
+    points = arrange(path, marks, slots, "points", layout)
     if np.isnan(points).all() and not may_be_empty:
         raise InputError(f"{path}: it has no points")
     return geometry.to_square(points)

@@ -69,9 +69,13 @@ class FileRecord:
 
 
 def outlines_by_level(points: Floats, layout: Layout) -> dict[str, Floats]:
-    """The vertebrae that are present, as `FileRecord.outlines` holds them."""
-    pairs = zip(layout.vertebrae, layout.present(points), strict=True)
-    return {vertebra.name: points[sorted(vertebra.outline)] for vertebra, present in pairs if present}
+    """The marked vertebrae, as `FileRecord.outlines` holds them. A lone endplate is its two corners."""
+    levels = zip(layout.vertebrae, layout.present(points), layout.endplate_only(points), strict=True)
+    return {
+        vertebra.name: points[sorted(vertebra.outline if whole else vertebra.corners[:2])]
+        for vertebra, whole, endplate in levels
+        if whole or endplate
+    }
 
 
 def current_records(stored: FileRecord, points: Floats, layout: Layout) -> dict[str, VertebraRecord]:

@@ -80,7 +80,7 @@ def outline_ids(points_file: Path, points: Floats, layout: Layout) -> dict[str, 
     stem, rounded = points_file.stem.encode(errors="replace"), (points.round(2) + 0.0).astype("<f8")
     return {
         v.name: f"o{hashlib.sha256(stem + rounded.take(v.outline, 0).tobytes()).hexdigest()[:15]}"
-        for v, there in zip(layout.vertebrae, layout.present(points), strict=True)
+        for v, there in zip(layout.vertebrae, layout.marked(points), strict=True)
         if there
     }
 

@@ -27,7 +27,7 @@ class PatientRow:
 
 @dataclass(frozen=True)
 class JointRow:
-    """A joint or a span of one image, with the measures of `kinematics.JointMeasures` in `unit`."""
+    """A joint or a span of one image, with the measures of `joints.measure_spans` in `unit`."""
 
     image: str
     group: str
@@ -40,3 +40,8 @@ class JointRow:
     posterior_disc_height: float
     unit: str
     flagged: bool
+    disc_angle_deg: float
+    slip_percent: float
+    meyerding_grade: int | None
+    sacral_slope_deg: float
+    unchecked: bool
