@@ -4,7 +4,7 @@ import pytest
 
 from spec_tests.workflows.cohorts import LAYOUT, outlines, varied_heights, write_study
 from spinefit import agree, measure
-from spinefit.workflows.study_tables import study_tables
+from spinefit.results.tables import study_tables
 
 PEOPLE, VISITS = 250, 2
 

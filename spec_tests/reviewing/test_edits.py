@@ -124,7 +124,8 @@ def test_a_grade_needs_a_name_and_keeps_it(predicted):
     graded = edited(predicted, "grade", level=0, amount=1, reader="A")
     record = edited(graded, "move", level=0, at=[2, 0], reader="B").records["L1"]
     assert (record.reader, record.reader_grade) == ("A", 1)
-    assert edited(graded, "grade", level=0, amount=None).records["L1"].reader_grade is None
+    for reader, left in (("B", 1), ("A", None)):  # only its maker can withdraw it
+        assert edited(graded, "grade", level=0, amount=None, reader=reader).records["L1"].reader_grade == left
 
 
 def test_unreadable_is_kept_by_accepting_and_can_be_taken_back(predicted):

@@ -15,8 +15,8 @@ from spinefit.cli.track import Facing
 from spinefit.files.options import PtsConvention, ReadingOptions
 
 if TYPE_CHECKING:
-    from spinefit.workflows.cases import MeasuredImage
-    from spinefit.workflows.study_tables import StudyTables
+    from spinefit.results.grades import MeasuredImage
+    from spinefit.results.tables import StudyTables
 
 app = typer.Typer()
 

@@ -21,11 +21,11 @@ from spinefit.files.outputs.tracks import TRACK_FILE
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.parallel import background_process
+from spinefit.results.grades import MeasuredImage
 from spinefit.reviewing.drawings import Drawing, drawing_of, no_outlines, version_of
 from spinefit.reviewing.pictures import Picture
 from spinefit.reviewing.saving import SharedFolder, points_file
 from spinefit.reviewing.views import Plain
-from spinefit.workflows.cases import MeasuredImage
 from spinefit.workflows.track_outputs import MOTION_FILE
 from spinefit.workflows.tracking import track
 

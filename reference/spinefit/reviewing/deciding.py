@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from spinefit.errors import InputError
-from spinefit.files.landmarks.records import State, VertebraRecord
+from spinefit.files.landmarks.records import State
 from spinefit.reviewing.drawings import Drawing, no_outlines
 from spinefit.reviewing.edits import Edit, Tools
-from spinefit.workflows.screening import causes_by_level, screen
+from spinefit.study.checks import causes_by_level, screen
 
 
 def accept(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
@@ -25,27 +25,26 @@ def accept(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
         if name in impossible:
             raise InputError(f"{name} cannot be accepted: {impossible[name]}.")
         if drawing.rough[level]:
-            record = replace(record, state=State.DRAWN, flag="")
+            record = replace(record.decided(State.DRAWN, edit.reader), flag="")
         if record.state is State.PREDICTED or name in causes_by_level(warnings):
-            record = replace(record, state=State.ACCEPTED)
-        if record != drawing.record(level):
-            drawing = drawing.with_record(level, signed(record, edit.reader))
+            record = record.decided(State.ACCEPTED, edit.reader)
+        drawing = drawing.with_record(level, record)
     # The reader agrees that the levels which the fit left out are not there.
     drawing = drawing.with_levels(np.flatnonzero(chosen & ~drawing.present), no_outlines(layout))
     return replace(drawing, pinned=drawing.pinned | drawing.on_points(chosen & drawing.present))
 
 
 def unreadable(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
-    """Mark one vertebra or, if none is given, all. If they are marked already, they are unchecked again."""
+    """Mark one vertebra or, if none is given, all. If they are marked already, they are as before again."""
     levels = range(len(drawing.clicks)) if edit.level is None else [edit.level]
     marked = all(drawing.record(level).state is State.UNREADABLE for level in levels)
     for level in levels:
         if marked and not drawing.present[level]:
             drawing = drawing.with_levels([level], no_outlines(drawing.layout))
+        elif marked:
+            drawing = drawing.with_record(level, drawing.record(level).readable_again(edit.reader))
         else:
-            state = State.PREDICTED if marked else State.UNREADABLE
-            record = replace(drawing.record(level), state=state, reader=edit.reader, reader_grade=None)
-            drawing = drawing.with_record(level, record)
+            drawing = drawing.with_record(level, drawing.record(level).decided(State.UNREADABLE, edit.reader))
     return drawing
 
 
@@ -55,15 +54,8 @@ def grade(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
     if edit.amount is None:
         if drawing.record(level).reader_grade is None:
             return drawing
-        return drawing.with_record(level, replace(drawing.record(level), reader_grade=None))
+        return drawing.with_record(level, drawing.record(level).without_grade(edit.reader))
     if edit.amount < 0 or not edit.reader:
         raise InputError("A grade must be 0 to 3, and needs the reader's name.")
     drawing = accept(drawing, edit, tools)
-    return drawing.with_record(
-        level, replace(drawing.record(level), reader=edit.reader, reader_grade=edit.amount)
-    )
-
-
-def signed(record: VertebraRecord, reader: str) -> VertebraRecord:
-    """With the reader's name, unless that would make someone else's grade pass for theirs."""
-    return record if record.reader_grade is not None else replace(record, reader=reader)
+    return drawing.with_record(level, drawing.record(level).decided(edit.amount, edit.reader))

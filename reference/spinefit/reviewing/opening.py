@@ -20,6 +20,8 @@ from spinefit.files.tables.results import FITS
 from spinefit.files.tables.rows import row_geometry, row_outlines
 from spinefit.layout import Layout
 from spinefit.parallel import Progress
+from spinefit.results.grades import Grader
+from spinefit.results.writing import reserve_summaries
 from spinefit.reviewing import method
 from spinefit.reviewing.clip import ANNOTATIONS, Clip, ClipContext
 from spinefit.reviewing.models import MODEL_NAME, LoadedModel, Models, TrainingOptions, open_model
@@ -28,9 +30,7 @@ from spinefit.reviewing.saving import SharedFolder, points_file
 from spinefit.reviewing.session import Session
 from spinefit.reviewing.study import ImageStudy
 from spinefit.reviewing.tasks import StudyContext
-from spinefit.workflows.cases import Grader
 from spinefit.workflows.input_notes import manifest_notes
-from spinefit.workflows.summaries import reserve_summaries
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import State, VertebraRecord, outlines_by_level
 from spinefit.layout import Facing
 from spinefit.reviewing import method
-from spinefit.reviewing.deciding import signed
 from spinefit.reviewing.drawings import ROUGH, Drawing, no_outlines
 from spinefit.reviewing.edits import Edit, Tools
 
@@ -90,11 +89,11 @@ def drag(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
             )
     record = drawing.record(level)
     if not is_rough:
-        record = record.moved()
+        record = record.moved(edit.reader)
     elif pinned[own].all():
-        record = replace(record, state=State.DRAWN, flag="")
+        record = replace(record.decided(State.DRAWN, edit.reader), flag="")
     drawing = replace(drawing, points=points, pinned=pinned, n_drags=drawing.n_drags + (not edit.nudge))
-    return _with_rough_ones_following(drawing.with_record(level, signed(record, edit.reader)), edit, tools)
+    return _with_rough_ones_following(drawing.with_record(level, record), edit, tools)
 
 
 def move(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
@@ -104,9 +103,9 @@ def move(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
     centre = drawing.layout.centres(points)[level]
     clicks[level] = _within(centre + edit.at, tools)
     points[drawing.layout.indices([level])] += clicks[level] - centre
-    record = drawing.record(level) if drawing.rough[level] else drawing.record(level).moved()
+    record = drawing.record(level) if drawing.rough[level] else drawing.record(level).moved(edit.reader)
     drawing = replace(drawing, points=points, clicks=clicks, n_drags=drawing.n_drags + (not edit.nudge))
-    return _with_rough_ones_following(drawing.with_record(level, signed(record, edit.reader)), edit, tools)
+    return _with_rough_ones_following(drawing.with_record(level, record), edit, tools)
 
 
 def remove(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:

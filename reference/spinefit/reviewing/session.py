@@ -15,6 +15,7 @@ from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.outputs.ledger import file_digest
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
+from spinefit.results.grades import Grader, MeasuredImage
 from spinefit.reviewing import deciding, outlining
 from spinefit.reviewing.drawings import Drawing, drawing_of, stage_drawing, version_of
 from spinefit.reviewing.edits import Edit, Tools
@@ -22,7 +23,6 @@ from spinefit.reviewing.models import Models
 from spinefit.reviewing.pictures import Picture
 from spinefit.reviewing.saving import SharedFolder, note_prediction
 from spinefit.reviewing.views import Plain, image_view, measured
-from spinefit.workflows.cases import Grader, MeasuredImage
 
 OPEN_PICTURES = 4  # the one on show, the next, and those just left
 UNDO_STEPS = 200

@@ -13,6 +13,7 @@ from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.tables.results import overlay_name
 from spinefit.files.tables.rows import Row, row_centres
 from spinefit.parallel import background_process
+from spinefit.results.grades import MeasuredImage
 from spinefit.reviewing import tasks
 from spinefit.reviewing.drawings import Drawing, version_of
 from spinefit.reviewing.models import CheckedImage, Models
@@ -20,7 +21,6 @@ from spinefit.reviewing.pictures import Picture
 from spinefit.reviewing.saving import SharedFolder, predicted_by
 from spinefit.reviewing.tasks import Standing, StudyContext
 from spinefit.reviewing.views import Plain
-from spinefit.workflows.cases import MeasuredImage
 
 UNREAD = Standing("unread")
 ROWS_AT_ONCE = 16  # a save waits while their files are committed

@@ -11,9 +11,9 @@ from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.tables.results import Result
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
+from spinefit.results.grades import Grader, MeasuredImage, OutlinedImage, check_and_measure
 from spinefit.reviewing.advice import advice
 from spinefit.reviewing.drawings import Drawing, version_of
-from spinefit.workflows.cases import Grader, MeasuredImage, OutlinedImage, check_and_measure
 
 Plain = dict[str, Any]  # as JSON holds it; page/types.js describes each kind
 

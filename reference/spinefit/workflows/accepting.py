@@ -23,9 +23,9 @@ from spinefit.files.text import folded, quoted, require_file
 from spinefit.layout import Layout
 from spinefit.measures.annotation_checks import AnnotationWarning
 from spinefit.parallel import Progress, no_progress
+from spinefit.study.checks import causes_by_level, screen
 from spinefit.workflows.batches import run_batch
 from spinefit.workflows.job_arguments import checks_arguments
-from spinefit.workflows.screening import causes_by_level, screen
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,9 @@ from spinefit.files.tables.rows import STATUSES, row_outlines
 from spinefit.layout import Layout
 from spinefit.scores.outlines import Unit, case_errors
 from spinefit.scores.summary import Summary, summarise
+from spinefit.study.pairing import pair_rows
 from spinefit.workflows.input_notes import column_notes, manifest_notes
 from spinefit.workflows.job_arguments import checks_arguments
-from spinefit.workflows.pairing import pair_rows
 
 
 @dataclass(frozen=True)

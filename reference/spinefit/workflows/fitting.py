@@ -26,14 +26,14 @@ from spinefit.files.tables.rows import Row, row_centres, row_geometry, row_image
 from spinefit.files.text import require_file
 from spinefit.layout import Facing, Layout
 from spinefit.parallel import Progress, no_progress
+from spinefit.results.grades import Grader, MeasuredImage, OutlinedImage, check_and_measure, write_overlay
+from spinefit.results.tables import StudyTables, study_tables
+from spinefit.results.writing import reserve_summaries, write_summaries
 from spinefit.spine.fitting import SpineFit, check_can_fill, fit_image
 from spinefit.spine.model import SpineModel
 from spinefit.workflows.batches import run_batch
-from spinefit.workflows.cases import Grader, MeasuredImage, OutlinedImage, check_and_measure, write_overlay
 from spinefit.workflows.input_notes import burned_in_notes, manifest_notes, some_of
 from spinefit.workflows.job_arguments import checks_arguments
-from spinefit.workflows.study_tables import StudyTables, study_tables
-from spinefit.workflows.summaries import reserve_summaries, write_summaries
 from spinefit.workflows.traces import staged_trace
 
 

@@ -18,14 +18,14 @@ from spinefit.layout import Layout
 from spinefit.measures.joints import joints_and_spans
 from spinefit.measures.morphometry import Rule
 from spinefit.parallel import Progress, no_progress
+from spinefit.results.grades import Grader, MeasuredImage, OutlinedImage, check_and_measure, write_overlay
+from spinefit.results.tables import StudyTables, study_tables
+from spinefit.results.writing import reserve_summaries, write_summaries
+from spinefit.study.checks import repeated_pictures
 from spinefit.workflows.batches import run_batch
-from spinefit.workflows.cases import Grader, MeasuredImage, OutlinedImage, check_and_measure, write_overlay
 from spinefit.workflows.input_notes import burned_in_notes, manifest_notes, some_of
 from spinefit.workflows.job_arguments import checks_arguments
 from spinefit.workflows.normal_sources import choose_grading, grading_notes
-from spinefit.workflows.screening import repeated_pictures
-from spinefit.workflows.study_tables import StudyTables, study_tables
-from spinefit.workflows.summaries import reserve_summaries, write_summaries
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from spinefit.measures.heights import vertebra_heights
 from spinefit.measures.morphometry import Rule
 from spinefit.measures.normal_fit import ratio_offsets
 from spinefit.measures.normal_learning import learn_normals
-from spinefit.workflows.cases import Grader, MeasuredImage
-from spinefit.workflows.screening import causes_by_level, screen
+from spinefit.results.grades import Grader, MeasuredImage
+from spinefit.study.checks import causes_by_level, screen
 
 LEAST_FOR_NORMALS = 10  # images
 DESCRIPTIONS = {

@@ -12,9 +12,9 @@ from spinefit.files.landmarks.records import State
 from spinefit.files.tables.rows import row_statuses
 from spinefit.layout import Layout
 from spinefit.measures.joints import LENGTHS, Span, measure_spans
+from spinefit.results.grades import MeasuredImage
+from spinefit.results.tables import patient_of, scaled_points
 from spinefit.scores.outlines import Unit, case_errors
-from spinefit.workflows.cases import MeasuredImage
-from spinefit.workflows.study_tables import patient_of, scaled_points
 
 HEIGHTS = ("anterior_height", "middle_height", "posterior_height")
 RATIOS = ("wedge_ratio", "biconcavity_ratio", "crush_ratio", "height_loss")

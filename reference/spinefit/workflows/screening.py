@@ -1,6 +1,6 @@
 """The checks that every command applies to annotations, and the choice of those to learn from."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -9,17 +9,14 @@ import numpy as np
 from spinefit.errors import InputError, MissingExtraError
 from spinefit.files.clip_annotations import ClipAnnotations
 from spinefit.files.clips.frames import Frames
-from spinefit.files.images.grids import Geometry
 from spinefit.files.images.repeats import find_repeats, picture_signature
 from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import State, VertebraRecord
 from spinefit.files.landmarks.unused import unused_parts
 from spinefit.files.tables.annotated import Annotated
 from spinefit.files.tables.rows import Row
-from spinefit.files.text import folded
-from spinefit.layout import Layout
-from spinefit.measures.annotation_checks import AnnotationWarning, warnings_for_centres, warnings_for_images
-from spinefit.measures.set_checks import warnings_for_set
+from spinefit.measures.annotation_checks import warnings_for_centres
+from spinefit.study.checks import causes_by_level, describe_warning, repeated_pictures, screen
 from spinefit.workflows.input_notes import manifest_notes
 
 ONE_PATIENT = "so the two count as one patient."
@@ -45,35 +42,6 @@ class TrainingData:
             "See `spinefit accept`, or --unchecked."
         )
         return (*(f"Left out: {doubt}" for doubt in self.doubts), *[unchecked] * bool(self.n_unchecked))
-
-
-def screen(
-    outlines: Sequence[Outlines], geometries: Sequence[Geometry], layout: Layout
-) -> list[list[AnnotationWarning]]:
-    """Each image's doubtful annotations. One that is only unusual is dropped once a reader accepts it."""
-    points = np.array([each.points for each in outlines]).reshape(-1, layout.n_points, 2)
-    for image, each in enumerate(outlines):
-        if unreadable := _levels_in(State.UNREADABLE, each.records):
-            points[image, layout.indices(map(layout.names.index, unreadable))] = np.nan
-    shapes = [geometry.shape if geometry.width else None for geometry in geometries]
-    spacings_mm = np.array([geometry.spacing_mm or np.nan for geometry in geometries])
-    own = warnings_for_images(points, layout, shapes, spacings_mm)
-    for image, warnings in enumerate(own):
-        for warning in warnings:
-            points[image, layout.indices(map(layout.names.index, warning.levels))] = np.nan
-    return [
-        list(_unless_accepted([*first, *second], each.records))
-        for first, second, each in zip(own, warnings_for_set(points, layout), outlines, strict=True)
-    ]
-
-
-def causes_by_level(warnings: Iterable[AnnotationWarning]) -> dict[str, str]:
-    return {level: warning.cause for warning in warnings for level in warning.levels}
-
-
-def describe_warning(where: object, warning: AnnotationWarning, layout: Layout) -> str:
-    levels = f"{', '.join(warning.levels)}: " if layout.is_spine and warning.levels else ""
-    return f"{where}: {levels}{warning.cause}"
 
 
 def select_for_training(annotated: Annotated, unchecked: bool) -> TrainingData:
@@ -155,13 +123,6 @@ def explaining_omissions(selection: TrainingData) -> Iterator[None]:
         raise InputError(f"{error}. {' '.join(dict.fromkeys([reasons[0], reasons[-1]]))}") from error
 
 
-def repeated_pictures(rows: Sequence[Row], repeats: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:
-    """Of the pairs of rows that show one picture, those that are not of one patient."""
-    for later, first in repeats:
-        if not rows[later].group or folded(rows[later].group) != folded(rows[first].group):
-            yield later, first
-
-
 def _one_patient_a_picture(annotated: Annotated) -> tuple[tuple[Row, ...], list[str]]:
     """Join the patients who share a picture, which would otherwise be both learnt from and tested on."""
     rows, images = annotated.rows, annotated.images
@@ -181,12 +142,3 @@ def _one_patient_a_picture(annotated: Annotated) -> tuple[tuple[Row, ...], list[
 
 def _levels_in(state: State, records: Mapping[str, VertebraRecord]) -> set[str]:
     return {name for name, record in records.items() if record.state is state}
-
-
-def _unless_accepted(
-    warnings: Iterable[AnnotationWarning], records: Mapping[str, VertebraRecord]
-) -> Iterator[AnnotationWarning]:
-    for warning in warnings:
-        accepted = _levels_in(State.ACCEPTED, records) if warning.possible else set()
-        if levels := tuple(name for name in warning.levels if name not in accepted):
-            yield warning._replace(levels=levels)

@@ -80,6 +80,7 @@ class Geometry:
     header_mm: Pair | None = None
     magnification: float | None = None
     burned_in_text: bool = False
+    header: Header | None = field(default=None, compare=False, repr=False)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -134,6 +135,7 @@ def choose_geometry(
         header_mm=stated.sides if stated.measured_at else None,
         magnification=stated.magnification,
         burned_in_text=header.burned_in_text,
+        header=header,
     )
 
 

@@ -1,9 +1,11 @@
 """One image's outlines with their record: the reader and the writer that every command uses."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError, prefix_errors
@@ -15,6 +17,7 @@ from spinefit.files.landmarks.pts import record_in_pts, with_record_lines, write
 from spinefit.files.landmarks.records import (
     LABELME,
     FileRecord,
+    Origin,
     State,
     VertebraRecord,
     current_records,
@@ -41,6 +44,18 @@ class Outlines:
     points: Floats
     records: Mapping[str, VertebraRecord]
     image: Fingerprint = field(default_factory=Fingerprint)
+    origin: Origin = field(default_factory=Origin)
+    editing: Mapping[str, Any] = field(default_factory=dict)
+
+    def levels_in(self, *states: State) -> set[str]:
+        return {name for name, record in self.records.items() if record.state in states}
+
+    def readable(self, layout: Layout, without: Iterable[str] = ()) -> Floats:
+        """The points, with NaN for the vertebrae that are marked as unreadable, and for these levels."""
+        points = self.points.copy()
+        if hidden := self.levels_in(State.UNREADABLE).union(without):
+            points[layout.indices(map(layout.names.index, hidden))] = np.nan
+        return points
 
 
 def read_outlines(
@@ -63,8 +78,10 @@ def read_outlines(
         everything, labels = ticked_as_accepted(document)
         for name, record in records.items():
             if record.state is State.PREDICTED and (everything or folded(name) in labels):
-                records[name] = replace(record, state=State.ACCEPTED)
-    return Outlines(points, records, stored.image)
+                records[name] = record.decided(State.ACCEPTED, "")
+    if all(records.get(name) is stored.vertebrae.get(name) for name in {*records, *stored.vertebrae}):
+        return Outlines(points, records, stored.image, stored.origin, stored.editing)
+    return Outlines(points, records, stored.image, Origin(stored.origin.model))  # someone has worked on it
 
 
 def read_record(path: Path) -> FileRecord | None:
@@ -116,7 +133,19 @@ def _plain_record(outlines: Outlines, layout: Layout, geometry: Geometry, conven
     if lacking := placed.keys() - outlines.records.keys():
         raise ValueError(f"{min(lacking)} has points but no record")
     facing = layout.facing(outlines.points) or ""
-    return to_plain(FileRecord(outlines.records, placed, convention, facing, outlines.image))
+    header = geometry.header if outlines.image.file and geometry.width else None
+    return to_plain(
+        FileRecord(
+            outlines.records,
+            placed,
+            convention,
+            facing,
+            outlines.image,
+            outlines.origin,
+            header,
+            outlines.editing,
+        )
+    )
 
 
 def _labelme_document(path: Path) -> dict[str, Any]:

@@ -19,8 +19,11 @@ from spinefit.files.text import is_number, quoted, read_text
 
 LONGEST_VALUE = 160  # characters on a line, since VXL skips at most 255 of a comment
 PLAIN_CHARACTERS = " !\"$&'()*+,/:;<=>?@[]^`|"  # the others are escaped as in a URL, braces above all
-FILE_KEYS = ("spinefit_record", "convention", "facing", "image_file", "image_pixels")
-VERTEBRA_KEYS = ("level", "state", "flag", "expected_error", "reader", "reader_grade", "outline")
+FILE_KEYS = (
+    *("spinefit_record", "convention", "facing", "image_file", "image_pixels", "image_header"),
+    *("model", "made_by", "made_from", "editing"),
+)
+VERTEBRA_KEYS = ("level", "state", "flag", "expected_error", "reader", "reader_grade", "decisions", "outline")
 KEYS = FILE_KEYS + VERTEBRA_KEYS
 _PLAIN_POINTS = re.compile(r"\n(?:(?:-?[0-9]++(?:\.[0-9]++)? -?[0-9]++(?:\.[0-9]++)?|nan nan)\n)*+")
 _RECORD_LINE = re.compile(r"^[^\S\n]*//[^\S\n]*(\w+)[^\S\n]*:(.*)", re.MULTILINE)

@@ -1,17 +1,20 @@
 """The record that travels inside a points file: who made each outline, and whether anyone has checked it."""
 
 import base64
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass, field, replace
 from enum import StrEnum
+from functools import lru_cache
 from math import isnan, nan
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
 from spinefit.files.images.fingerprints import Fingerprint
+from spinefit.files.images.grids import Header, PixelSize
 from spinefit.files.options import PtsConvention
 from spinefit.files.text import first_line, folded, quoted
 from spinefit.layout import Layout
@@ -29,11 +32,27 @@ class State(StrEnum):
     UNREADABLE = "unreadable"  # someone has said that it cannot be outlined
 
 
+class Decision(NamedTuple):
+    """verdict: the state that the reader gave a vertebra, or their grade. The name may be empty."""
+
+    reader: str
+    verdict: State | int
+
+    @property
+    def is_grade(self) -> bool:
+        return isinstance(self.verdict, int)
+
+    def __str__(self) -> str:
+        return f"{'grade ' * self.is_grade}{self.verdict}" + f" by {self.reader}" * bool(self.reader)
+
+
 @dataclass(frozen=True)
 class VertebraRecord:
     """flag: why the fit doubted it, or empty. expected_error: the fit's, in pixels.
 
-    reader: who last judged it. reader_grade: their grade, which stands beside the measured one.
+    reader_grade: the last grade that a reader gave, which stands beside the measured one.
+    reader: who gave that grade or, if there is none, who decided its state.
+    history: all its `decisions`, where the other fields do not tell them.
     """
 
     state: State = State.DRAWN
@@ -41,16 +60,74 @@ class VertebraRecord:
     expected_error: float = nan
     reader: str = ""
     reader_grade: int | None = None
+    history: tuple[Decision, ...] = ()
 
     @property
     def open_flag(self) -> str:
         """The flag, until someone has dealt with it."""
         return self.flag if self.state is State.PREDICTED else ""
 
-    def moved(self) -> "VertebraRecord":
+    @property
+    def decisions(self) -> tuple[Decision, ...]:
+        """Each reader's decisions, oldest first. The last state and the last grade hold."""
+        verdicts = (None if self.state is State.PREDICTED else self.state, self.reader_grade)
+        return self.history or tuple(Decision(self.reader, each) for each in verdicts if each is not None)
+
+    def decided(self, verdict: State | int, reader: str) -> "VertebraRecord":
+        """The record after a reader's decision. What it overrules is kept, but for their own grade."""
+        new = Decision(reader, verdict)
+        earlier = (self.without_grade(reader) if new.is_grade else self).decisions
+        return self._after([*(each for each in earlier if each != new), new])
+
+    def moved(self, reader: str = "") -> "VertebraRecord":
         """The record once someone has moved the outline, when what the fit said of it no longer holds."""
         state = State.CORRECTED if self.state in (State.PREDICTED, State.ACCEPTED) else self.state
-        return replace(self, state=state, flag="", expected_error=nan)
+        return replace(self.decided(state, reader), flag="", expected_error=nan)
+
+    def without_grade(self, reader: str) -> "VertebraRecord":
+        """The record once this reader has withdrawn their grade. One that it overruled holds again."""
+        return self._after([each for each in self.decisions if not (each.is_grade and each.reader == reader)])
+
+    def readable_again(self, reader: str) -> "VertebraRecord":
+        """The record with the state that it had before it was marked as unreadable."""
+        restored = self._after([each for each in self.decisions if each != (reader, State.UNREADABLE)])
+        if restored.state is not State.UNREADABLE:
+            return restored
+        before = self._after([each for each in self.decisions if each.verdict is not State.UNREADABLE])
+        return restored.decided(before.state, reader)
+
+    def _after(self, decisions: Sequence[Decision]) -> "VertebraRecord":
+        last = {each.is_grade: each for each in (Decision("", State.PREDICTED), *decisions)}
+        state, grade = last[False], last.get(True)
+        record = VertebraRecord(
+            State(str(state.verdict)),
+            self.flag,
+            self.expected_error,
+            (grade or state).reader,
+            int(grade.verdict) if grade else None,
+        )
+        return record if record.decisions == tuple(decisions) else replace(record, history=tuple(decisions))
+
+
+class Maker(StrEnum):
+    """What wrote a points file that no one has worked on since."""
+
+    FIT = "fit"  # with a model that the user chose
+    DRAFT = "draft"  # with mean shapes or a stand-in model, which `review` improves on as it learns
+    COPY = "copy"  # of the points that a manifest lists
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a file's outlines came from. model: the digest of the one that fitted them, if known.
+
+    maker, inputs: what wrote the file, and a digest of all that it used, so that a rerun can skip it.
+    Both are dropped once anyone works on the file.
+    """
+
+    model: str = ""
+    maker: Maker | None = None
+    inputs: str = ""
 
 
 @dataclass(frozen=True)
@@ -58,7 +135,8 @@ class FileRecord:
     """What a file says of itself. outlines: where each vertebra lay when its record was written.
 
     Both mappings are by level. An outline's points are in pixels of the image's own grid, in the order of
-    their numbers.
+    their numbers. header: the image's, so that it can be measured when it is not at hand.
+    editing: what `review` needs to go on, such as the pinned points.
     """
 
     vertebrae: Mapping[str, VertebraRecord]
@@ -66,6 +144,9 @@ class FileRecord:
     convention: str = PtsConvention.VXL
     facing: str = ""
     image: Fingerprint = field(default_factory=Fingerprint)
+    origin: Origin = Origin()
+    header: Header | None = None
+    editing: Mapping[str, Any] = field(default_factory=dict)
 
 
 def outlines_by_level(points: Floats, layout: Layout) -> dict[str, Floats]:
@@ -135,6 +216,7 @@ def to_plain(stored: FileRecord) -> dict[str, Any]:
             "expected_error": "" if isnan(record.expected_error) else f"{record.expected_error:.4f}",
             "reader": record.reader,
             "reader_grade": "" if record.reader_grade is None else str(record.reader_grade),
+            "decisions": json.dumps(record.history, ensure_ascii=False) if record.history else "",
             "outline": base64.b64encode(outline).decode(),
         }
         vertebrae.append({key: value for key, value in fields.items() if value})
@@ -144,6 +226,11 @@ def to_plain(stored: FileRecord) -> dict[str, Any]:
         "facing": stored.facing,
         "image_file": stored.image.file,
         "image_pixels": stored.image.pixels,
+        "image_header": json.dumps(_plain_header(stored.header)) if stored.header else "",
+        "model": stored.origin.model,
+        "made_by": str(stored.origin.maker or ""),
+        "made_from": stored.origin.inputs,
+        "editing": json.dumps(stored.editing) if stored.editing else "",
     }
     return {key: value for key, value in fields.items() if value} | {"vertebrae": vertebrae}
 
@@ -169,22 +256,63 @@ def from_plain(plain: Any) -> FileRecord:
             plain["convention"],
             str(plain.get("facing", "")),
             Fingerprint(str(plain.get("image_file", "")), str(plain.get("image_pixels", ""))),
+            Origin(
+                str(plain.get("model", "")),
+                Maker(plain["made_by"]) if "made_by" in plain else None,
+                str(plain.get("made_from", "")),
+            ),
+            _header(plain["image_header"]) if "image_header" in plain else None,
+            dict(json.loads(plain.get("editing", "{}"))),
         )
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
         raise InputError(f"the record of its outlines cannot be read: {cause}") from None
 
 
+def _plain_header(header: Header) -> list[Any]:
+    """What decides an image's geometry and its flags. No date or time is among it."""
+    facts = [name for name, value in vars(header).items() if value is True]
+    return [header.width, header.height, *astuple(header.pixel_size()), facts]
+
+
+@lru_cache  # a study's images have few different headers
+def _header(text: str) -> Header:
+    width, height, (across, down), measured_at, magnification, facts = json.loads(text)
+    size = PixelSize((abs(across), abs(down)), measured_at, magnification and float(magnification))
+    if not min(size.sides) > 0:
+        raise ValueError("a pixel has no size")
+    known: dict[str, Any] = dict.fromkeys(facts, True)
+    return Header(int(width), int(height), pixel_sizes=(size,), **known)
+
+
 def _vertebra_record(entry: Mapping[str, Any]) -> VertebraRecord:
-    state, grade = folded(entry["state"]), entry.get("reader_grade")
-    if state not in list(State):
-        raise ValueError(f"a state must be {', '.join(State)}, not {quoted(entry['state'])}")
-    if grade is not None and str(grade) not in ("0", "1", "2", "3"):
-        raise ValueError(f"a reader's grade must be 0 to 3, not {quoted(grade)}")
-    return VertebraRecord(
-        State(state),
+    history = json.loads(entry["decisions"]) if "decisions" in entry else ()
+    record = VertebraRecord(
+        _state(entry["state"]),
         str(entry.get("flag", "")),
         float(entry.get("expected_error", nan)),
         str(entry.get("reader", "")),
-        None if grade is None else int(grade),
+        _grade(entry["reader_grade"]) if "reader_grade" in entry else None,
     )
+    if not history:
+        return record
+    decisions = [Decision(str(who), (_grade if type(what) is int else _state)(what)) for who, what in history]
+    logged = record._after(decisions)
+    # Someone may have edited the state or the grade by hand since, which is then the last decision.
+    for verdict, before in ((record.state, logged.state), (record.reader_grade, logged.reader_grade)):
+        if verdict != before:
+            logged = logged.without_grade(logged.reader) if verdict is None else logged.decided(verdict, "")
+    return logged
+
+
+def _state(text: str) -> State:
+    try:
+        return State(text.strip().lower())
+    except ValueError:
+        raise ValueError(f"a state must be {', '.join(State)}, not {quoted(text)}") from None
+
+
+def _grade(grade: object) -> int:
+    if str(grade) not in ("0", "1", "2", "3"):
+        raise ValueError(f"a reader's grade must be 0 to 3, not {quoted(grade)}")
+    return int(str(grade))

@@ -93,6 +93,7 @@ def _listed_row(folder: Path, table: Table, record: Record, images_optional: boo
         statuses=_statuses(record),
         visit=visit,
         has_image=has_image,
+        cells=record.cells,
     )
     try:
         image, points, centres = (_file(folder, record, column) for column in ("image", "points", "centres"))

@@ -48,6 +48,7 @@ class Result:
     rule_score: float
     rule_limit: float
     normals: str
+    decisions: str = ""
 
     @property
     def final_grade(self) -> int | None:

@@ -25,6 +25,7 @@ class Row:
     where: for messages. name: the image as it was listed, for results. stem: of its output files.
     spacing_mm: across and down. statuses: by `column_key` of the level. problem: why the row is of no use.
     has_image: if not, `image` only names the row, and is its points file if no image was listed.
+    cells: all of its manifest's, by `column_key`. They may name people, so none is written unasked.
     """
 
     where: str
@@ -40,6 +41,7 @@ class Row:
     rival_points: Path | None = None  # a second point file of the same name, which makes the row ambiguous
     visit: str = ""
     has_image: bool = True
+    cells: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
     def listed_image(self) -> Path | None:

@@ -11,8 +11,8 @@ from spinefit.files.tables.study import JOINTS, PATIENTS, PREVALENCE, JointRow, 
 from spinefit.layout import Layout
 from spinefit.measures.prevalence import Prevalence
 from spinefit.report.page import Card, write_page
-from spinefit.workflows.cases import MeasuredImage
-from spinefit.workflows.study_tables import StudyTables
+from spinefit.results.grades import MeasuredImage
+from spinefit.results.tables import StudyTables
 
 # The tables that only a spine has, with the columns that name a row.
 SPINE_TABLES = {PATIENTS: ("group", "visit"), JOINTS: ("image", "joint"), PREVALENCE: ("level",)}

@@ -17,7 +17,7 @@ from spinefit.measures.heights import vertebra_depths
 from spinefit.measures.joints import MEASURES, Span, joints_and_spans, measure_spans, meyerding_grade
 from spinefit.measures.patients import Examination, PatientVisit, Reading, summarise_patients
 from spinefit.measures.prevalence import Prevalence, prevalence_by_level
-from spinefit.workflows.cases import MeasuredImage
+from spinefit.results.grades import MeasuredImage
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from spinefit.measures.morphometry import Morphometry, Rule, measure_spines
 from spinefit.measures.normals import NHANES, Normals, model_normals
 from spinefit.report.overlay import draw_overlay, encode_jpeg
 from spinefit.spine.model import SpineModel
-from spinefit.workflows.screening import causes_by_level, screen
+from spinefit.study.checks import causes_by_level, screen
 
 
 @dataclass(frozen=True)
@@ -75,11 +75,7 @@ def check_and_measure(images: Sequence[OutlinedImage], layout: Layout, grader: G
 
 def measure_images(images: Sequence[OutlinedImage], layout: Layout, grader: Grader) -> list[MeasuredImage]:
     """A row of results for each vertebra that has a record. No image has a part in another's results."""
-    points = np.array([image.outlines.points for image in images])
-    for own, image in zip(points, images, strict=True):
-        for name, record in image.outlines.records.items():
-            if record.state is State.UNREADABLE:
-                own[layout.indices([layout.names.index(name)])] = nan
+    points = np.array([image.outlines.readable(layout) for image in images])
     flagged = np.array([[bool(image.flag_cause(name)) for name in layout.names] for image in images])
     grader = replace(grader, normals=grader.normals.at(layout.names))
     measured = measure_spines(points, layout, grader.normals, flagged, grader.rule)
@@ -136,13 +132,14 @@ def _results(
                 state=str(record.state),
                 facing=facing,
                 reader=record.reader,
-                reader_grade=record.reader_grade,
+                reader_grade=None if record.state is State.UNREADABLE else record.reader_grade,
                 group=row.group,
                 visit=row.visit,
                 rule=grader.rule,
                 rule_score=round(measured.score, 4),
                 rule_limit=round(measured.limit, 4),
                 normals=grader.source,
+                decisions="; ".join(map(str, record.decisions)),
             )
         )
     return tuple(results)

@@ -1,0 +1,1 @@
+"""Grades, patients, joints and the report, as functions of a study."""

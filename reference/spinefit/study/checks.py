@@ -1,0 +1,56 @@
+"""The checks that every command applies to outlines."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from spinefit.files.images.grids import Geometry
+from spinefit.files.landmarks.outlines import Outlines
+from spinefit.files.landmarks.records import State
+from spinefit.files.tables.rows import Row
+from spinefit.files.text import folded
+from spinefit.layout import Layout
+from spinefit.measures.annotation_checks import AnnotationWarning, warnings_for_images
+from spinefit.measures.set_checks import warnings_for_set
+
+
+def screen(
+    outlines: Sequence[Outlines], geometries: Sequence[Geometry], layout: Layout
+) -> list[list[AnnotationWarning]]:
+    """Each image's doubtful annotations. One that is only unusual is dropped once a reader accepts it."""
+    points = np.array([each.readable(layout) for each in outlines]).reshape(-1, layout.n_points, 2)
+    shapes = [geometry.shape if geometry.width else None for geometry in geometries]
+    spacings_mm = np.array([geometry.spacing_mm or np.nan for geometry in geometries])
+    own = warnings_for_images(points, layout, shapes, spacings_mm)
+    for image, warnings in enumerate(own):
+        for warning in warnings:
+            points[image, layout.indices(map(layout.names.index, warning.levels))] = np.nan
+    return [
+        list(_unless_accepted([*first, *second], each))
+        for first, second, each in zip(own, warnings_for_set(points, layout), outlines, strict=True)
+    ]
+
+
+def causes_by_level(warnings: Iterable[AnnotationWarning]) -> dict[str, str]:
+    return {level: warning.cause for warning in warnings for level in warning.levels}
+
+
+def describe_warning(where: object, warning: AnnotationWarning, layout: Layout) -> str:
+    levels = f"{', '.join(warning.levels)}: " if layout.is_spine and warning.levels else ""
+    return f"{where}: {levels}{warning.cause}"
+
+
+def repeated_pictures(rows: Sequence[Row], repeats: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """Of the pairs of rows that show one picture, those that are not of one patient."""
+    for later, first in repeats:
+        if not rows[later].group or folded(rows[later].group) != folded(rows[first].group):
+            yield later, first
+
+
+def _unless_accepted(
+    warnings: Iterable[AnnotationWarning], outlines: Outlines
+) -> Iterator[AnnotationWarning]:
+    for warning in warnings:
+        accepted = outlines.levels_in(State.ACCEPTED) if warning.possible else set()
+        if levels := tuple(name for name in warning.levels if name not in accepted):
+            yield warning._replace(levels=levels)
