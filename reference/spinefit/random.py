@@ -1,6 +1,7 @@
 """SplitMix64 as a counter-based generator: a draw depends on its key and counter, never on call order."""
 
 from enum import IntEnum
+from itertools import count
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -74,3 +75,24 @@ def normal(key: ArrayLike, counter: ArrayLike) -> Floats:
 def permutation(key: ArrayLike, length: int) -> Ints:
     """0 to length - 1, in the order of their draws (RANDOM-PERMUTATION)."""
     return np.argsort(draw(key, np.arange(length)), kind="stable")
+
+
+class Draws:
+    """One stream of draws, taken in turn: for a simulation, which makes hundreds in a fixed order."""
+
+    def __init__(self, key: Keys) -> None:
+        self._keys = (derive(key, turn) for turn in count())
+
+    def key(self) -> Keys:
+        return next(self._keys)
+
+    def number(self, low: float, high: float) -> float:
+        return float(self.uniform(low, high))
+
+    def uniform(self, low: ArrayLike, high: ArrayLike, *shape: int) -> Floats:
+        shares = uniform(self.key(), np.arange(np.prod(shape, dtype=int))).reshape(shape)
+        return np.asarray(low + np.subtract(high, low) * shares)
+
+    def normal(self, mean: ArrayLike, deviation: ArrayLike, *shape: int) -> Floats:
+        scores = normal(self.key(), np.arange(np.prod(shape, dtype=int))).reshape(shape)
+        return np.asarray(mean + np.multiply(deviation, scores))

@@ -4,6 +4,7 @@ from functools import lru_cache
 from math import ceil
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from spinefit.arrays import Floats
 
@@ -39,6 +40,6 @@ def _blocks(size: int, sigma: float) -> list[tuple[slice, slice, Floats, Floats]
 
 def blur_matrix(size: int, sigma: float) -> Floats:
     """The (size, size) matrix that blurs along one axis. Each row sums to 1, so edges do not darken."""
-    offsets = (np.arange(size)[:, None] - np.arange(size)) / sigma
-    kernel = np.exp(-(offsets**2) / 2) * (np.abs(offsets) <= REACH)
+    offsets = np.arange(1 - size, size) / sigma
+    kernel = sliding_window_view(np.exp(-(offsets**2) / 2) * (np.abs(offsets) <= REACH), size)[::-1]
     return np.asarray(kernel / kernel.sum(axis=1, keepdims=True), np.float32)
