@@ -5,9 +5,9 @@ from spec_tests.files.samples import LAYOUT, save_dicom, save_png, save_pts, sav
 from spinefit.files.clips.frames import open_frames
 from spinefit.files.images.reading import read_image
 from spinefit.files.models.archives import read_archive, write_archive
-from spinefit.files.tables.annotated import load_annotated
-from spinefit.files.tables.clicks import with_centres
 from spinefit.files.tables.manifests import read_manifest
+from spinefit.study.annotated import load_annotated
+from spinefit.study.clicks import with_centres
 
 pytestmark = pytest.mark.benchmark(group="files")
 

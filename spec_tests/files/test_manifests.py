@@ -11,10 +11,10 @@ from spinefit.files.landmarks.layouts import write_layout
 from spinefit.files.landmarks.outlines import Outlines, write_outlines
 from spinefit.files.landmarks.records import VertebraRecord
 from spinefit.files.outputs.folders import open_folder
-from spinefit.files.tables.annotated import load_annotated
-from spinefit.files.tables.clicks import with_centres
 from spinefit.files.tables.manifests import read_manifest, write_manifest
 from spinefit.files.tables.rows import row_centres, row_geometry
+from spinefit.study.annotated import load_annotated
+from spinefit.study.clicks import with_centres
 
 CLEAN = """image,points,spacing_mm,group,status_L2
 scans/é.png,scans/é.pts,0.25,Zoë,grade2

@@ -24,8 +24,8 @@ from spinefit import ReadingOptions, check, import_annotations
 from spinefit.cli.main import app
 from spinefit.errors import InputError
 from spinefit.files.landmarks.pts import read_pts
-from spinefit.files.tables.annotated import load_annotated
 from spinefit.files.tables.manifests import read_manifest
+from spinefit.study.annotated import load_annotated
 
 
 def imported(data, out, **given):

@@ -15,12 +15,12 @@ from PIL import Image as Pillow
 
 from spec_tests.spine.sample_data import modest_model, unseen
 from spec_tests.workflows.outlining import rows_of, run
-from spinefit import save_model
+from spinefit import batches, save_model
 from spinefit.errors import InputError
 from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.options import ReadingOptions
 from spinefit.spine.examples import mirrored
-from spinefit.workflows import batches, demonstrating, fitting, training
+from spinefit.workflows import demonstrating, fitting, training
 from spinefit.workflows.evaluating import evaluate
 from spinefit.workflows.fitting import fit
 from spinefit.workflows.measuring import measure

@@ -12,7 +12,7 @@ from spec_tests.files.samples import save_pts
 from spec_tests.workflows.outlining import run
 from spinefit import InputError, ReadingOptions, accept, check, evaluate, fit, measure, track, train
 from spinefit.files.landmarks.pts import read_pts
-from spinefit.files.tables.annotated import load_annotated
+from spinefit.study.annotated import load_annotated
 from spinefit.workflows.screening import select_for_training
 
 FIRST = Path("data/points/patient000.pts")

@@ -10,8 +10,8 @@ from collections import Counter
 import numpy as np
 
 from spinefit.editing.placing import nearest_level
-from spinefit.files.tables.annotated import load_annotated
 from spinefit.layout import Layout
+from spinefit.study.annotated import load_annotated
 from tools.measurements.running import CORES, Setup, Tables, config_option, data_set, emptied
 from tools.review_driver import Client, review_command
 

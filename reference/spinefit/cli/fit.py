@@ -56,8 +56,8 @@ def fit(
 
     A bad row is named and skipped, and the exit status is then 1.
     """
+    from spinefit.study.notes import some_of
     from spinefit.workflows import fitting
-    from spinefit.workflows.input_notes import some_of
 
     with progress_bars() as progress:
         result = fitting.fit(

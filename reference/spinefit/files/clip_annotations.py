@@ -19,10 +19,10 @@ from spinefit.files.landmarks.points import POINT_SUFFIXES, read_centres, read_p
 from spinefit.files.landmarks.records import VertebraRecord, outlines_by_level
 from spinefit.files.options import ReadingOptions
 from spinefit.files.outputs.tracks import TRACK_FILE
-from spinefit.files.tables.annotated import Annotated
 from spinefit.files.text import folded, read_text
 from spinefit.layout import Layout
 from spinefit.phantom.body import body_layout
+from spinefit.study.annotated import Annotated
 
 POLYGON_POINTS = 43  # a vertebra, as in the paper
 

@@ -14,7 +14,6 @@ from spinefit.files.landmarks.layouts import LAYOUT_NAME, find_layout, read_layo
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.outputs.ledger import Ownership, ownership
 from spinefit.files.outputs.tracks import TRACK_FILE
-from spinefit.files.tables.clicks import with_clicks_beside
 from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest, read_manifest
 from spinefit.files.tables.results import FITS
 from spinefit.files.tables.rows import row_geometry, row_outlines
@@ -30,7 +29,8 @@ from spinefit.reviewing.saving import SharedFolder, points_file
 from spinefit.reviewing.session import Session
 from spinefit.reviewing.study import ImageStudy
 from spinefit.reviewing.tasks import StudyContext
-from spinefit.workflows.input_notes import manifest_notes
+from spinefit.study.clicks import with_clicks_beside
+from spinefit.study.notes import manifest_notes
 
 
 @dataclass(frozen=True)

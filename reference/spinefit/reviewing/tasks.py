@@ -22,6 +22,7 @@ from spinefit.files.tables.rows import Row, row_centres, row_geometry, row_image
 from spinefit.layout import Layout
 from spinefit.report.page import Card, uncertainty
 from spinefit.results.grades import Grader, MeasuredImage, write_overlay
+from spinefit.results.normals import grading_notes
 from spinefit.results.tables import study_tables
 from spinefit.results.writing import write_report, write_tables
 from spinefit.reviewing import method
@@ -29,9 +30,8 @@ from spinefit.reviewing.drawings import no_outlines, version_of
 from spinefit.reviewing.pictures import Picture
 from spinefit.reviewing.saving import note_prediction, points_file, predicted_by
 from spinefit.reviewing.views import measured
+from spinefit.study.notes import burned_in_notes
 from spinefit.workflows.fitting import as_listed
-from spinefit.workflows.input_notes import burned_in_notes
-from spinefit.workflows.normal_sources import grading_notes
 
 _load_model = lru_cache(maxsize=1)(load_model)
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from spinefit.batches import run_batch
 from spinefit.errors import InputError
 from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.layouts import find_layout
@@ -24,7 +25,6 @@ from spinefit.layout import Layout
 from spinefit.measures.annotation_checks import AnnotationWarning
 from spinefit.parallel import Progress, no_progress
 from spinefit.study.checks import causes_by_level, screen
-from spinefit.workflows.batches import run_batch
 from spinefit.workflows.job_arguments import checks_arguments
 
 

@@ -33,14 +33,14 @@ from spinefit.measures.joints import joints_and_spans
 from spinefit.measures.morphometry import Rule
 from spinefit.parallel import Progress, no_progress
 from spinefit.results.grades import MeasuredImage
+from spinefit.results.normals import GradingSetup, choose_grading, grading_notes
 from spinefit.scores.outlines import Unit
 from spinefit.scores.summary import Summary, summarise
+from spinefit.study.notes import manifest_notes, some_of
 from spinefit.study.pairing import paired_readings
 from spinefit.workflows.evaluating import case_names
-from spinefit.workflows.input_notes import manifest_notes, some_of
 from spinefit.workflows.job_arguments import checks_arguments
 from spinefit.workflows.measuring import measure_rows
-from spinefit.workflows.normal_sources import GradingSetup, choose_grading, grading_notes
 from spinefit.workflows.paired_measures import GRADES, PairedMeasure, PairedReadings, pair_measures
 
 

@@ -31,7 +31,7 @@ from spinefit.measures.annotation_checks import (
 from spinefit.parallel import Progress, no_progress, run_tasks, workers
 from spinefit.report.overlay import FLAGGED, draw_overlay, encode_jpeg, viewport_around
 from spinefit.study.checks import causes_by_level, describe_warning, repeated_pictures, screen
-from spinefit.workflows.input_notes import burned_in_notes, manifest_notes, some_of
+from spinefit.study.notes import burned_in_notes, manifest_notes, some_of
 from spinefit.workflows.job_arguments import checks_arguments
 
 PICTURE_SIZE = 1000

@@ -13,15 +13,15 @@ from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.points import POINT_SUFFIXES
 from spinefit.files.landmarks.records import State
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
-from spinefit.files.tables.annotated import Annotated, load_annotated
 from spinefit.files.tables.manifests import Manifest, read_manifest
 from spinefit.files.tables.results import FITS, FitAssessment, outline_ids, read_grades
 from spinefit.files.tables.rows import STATUSES, row_outlines
 from spinefit.layout import Layout
 from spinefit.scores.outlines import Unit, case_errors
 from spinefit.scores.summary import Summary, summarise
+from spinefit.study.annotated import Annotated, load_annotated
+from spinefit.study.notes import column_notes, manifest_notes
 from spinefit.study.pairing import pair_rows
-from spinefit.workflows.input_notes import column_notes, manifest_notes
 from spinefit.workflows.job_arguments import checks_arguments
 
 

@@ -12,7 +12,7 @@ from spinefit.files.images.reading import encode_png
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.outputs.writing import write_bytes
 from spinefit.parallel import Progress, no_progress, run_tasks, workers
-from spinefit.workflows.input_notes import burned_in_notes
+from spinefit.study.notes import burned_in_notes
 from spinefit.workflows.job_arguments import checks_arguments
 
 

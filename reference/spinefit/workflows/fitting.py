@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
+from spinefit.batches import run_batch
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.images.fingerprints import Fingerprint, fingerprint
 from spinefit.files.images.grids import Geometry
@@ -19,7 +20,6 @@ from spinefit.files.options import DEFAULT_READING, PtsConvention, ReadingOption
 from spinefit.files.outputs.folders import OutputFolder, open_folder
 from spinefit.files.outputs.ledger import Ownership, add_to_entry, is_illustration, ownership
 from spinefit.files.outputs.namesakes import SUFFIXES, edited_points, note_image
-from spinefit.files.tables.clicks import with_centres, with_clicks_beside
 from spinefit.files.tables.manifests import Manifest, read_manifest, write_manifest
 from spinefit.files.tables.results import FITS, REPORT
 from spinefit.files.tables.rows import Row, row_centres, row_geometry, row_image
@@ -31,8 +31,8 @@ from spinefit.results.tables import StudyTables, study_tables
 from spinefit.results.writing import reserve_summaries, write_summaries
 from spinefit.spine.fitting import SpineFit, check_can_fill, fit_image
 from spinefit.spine.model import SpineModel
-from spinefit.workflows.batches import run_batch
-from spinefit.workflows.input_notes import burned_in_notes, manifest_notes, some_of
+from spinefit.study.clicks import with_centres, with_clicks_beside
+from spinefit.study.notes import burned_in_notes, manifest_notes, some_of
 from spinefit.workflows.job_arguments import checks_arguments
 from spinefit.workflows.traces import staged_trace
 

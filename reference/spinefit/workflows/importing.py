@@ -25,8 +25,8 @@ from spinefit.files.tables.rows import Row, row_geometry, row_image
 from spinefit.files.text import natural_order, quoted
 from spinefit.layout import Facing, Layout
 from spinefit.parallel import Progress, no_progress, run_tasks, workers
+from spinefit.study.notes import some_of
 from spinefit.workflows.checking import check
-from spinefit.workflows.input_notes import some_of
 from spinefit.workflows.job_arguments import checks_arguments
 
 FEWEST_FOR_WORKERS = 9  # images; fewer are done sooner than a process starts

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from spinefit.batches import run_batch
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.images.fingerprints import file_fingerprint
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
@@ -19,13 +20,12 @@ from spinefit.measures.joints import joints_and_spans
 from spinefit.measures.morphometry import Rule
 from spinefit.parallel import Progress, no_progress
 from spinefit.results.grades import Grader, MeasuredImage, OutlinedImage, check_and_measure, write_overlay
+from spinefit.results.normals import choose_grading, grading_notes
 from spinefit.results.tables import StudyTables, study_tables
 from spinefit.results.writing import reserve_summaries, write_summaries
 from spinefit.study.checks import repeated_pictures
-from spinefit.workflows.batches import run_batch
-from spinefit.workflows.input_notes import burned_in_notes, manifest_notes, some_of
+from spinefit.study.notes import burned_in_notes, manifest_notes, some_of
 from spinefit.workflows.job_arguments import checks_arguments
-from spinefit.workflows.normal_sources import choose_grading, grading_notes
 
 
 @dataclass(frozen=True)

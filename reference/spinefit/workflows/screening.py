@@ -1,6 +1,6 @@
 """The checks that every command applies to annotations, and the choice of those to learn from."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -11,13 +11,13 @@ from spinefit.files.clip_annotations import ClipAnnotations
 from spinefit.files.clips.frames import Frames
 from spinefit.files.images.repeats import find_repeats, picture_signature
 from spinefit.files.landmarks.outlines import Outlines
-from spinefit.files.landmarks.records import State, VertebraRecord
+from spinefit.files.landmarks.records import State
 from spinefit.files.landmarks.unused import unused_parts
-from spinefit.files.tables.annotated import Annotated
 from spinefit.files.tables.rows import Row
 from spinefit.measures.annotation_checks import warnings_for_centres
+from spinefit.study.annotated import Annotated
 from spinefit.study.checks import causes_by_level, describe_warning, repeated_pictures, screen
-from spinefit.workflows.input_notes import manifest_notes
+from spinefit.study.notes import manifest_notes
 
 ONE_PATIENT = "so the two count as one patient."
 
@@ -53,15 +53,12 @@ def select_for_training(annotated: Annotated, unchecked: bool) -> TrainingData:
     for image, (row, warnings) in enumerate(
         zip(annotated.rows, screen(outlines, geometries, layout), strict=True)
     ):
-        records = annotated.records[image]
-        predicted = set() if unchecked else _levels_in(State.PREDICTED, records)
+        predicted = set() if unchecked else outlines[image].levels_in(State.PREDICTED)
         n_unchecked += sum(present[image, layout.names.index(name)] for name in predicted)
         warnings = [warning for warning in warnings if not predicted.issuperset(warning.levels)]
-        unusable = predicted | _levels_in(State.UNREADABLE, records) | set(causes_by_level(warnings))
-        levels = [layout.names.index(name) for name in unusable]
-        points[image, layout.indices(levels)] = np.nan
+        points[image] = outlines[image].readable(layout, without=[*predicted, *causes_by_level(warnings)])
         if centres is not None:
-            centres[image, levels] = np.nan
+            centres[image, present[image] & ~layout.present(points[image])] = np.nan
             stray = warnings_for_centres(centres[image], points[image], geometries[image].shape, layout)
             centres[image, [layout.names.index(name) for name in causes_by_level(stray)]] = np.nan
             doubts += [describe_warning(f"a click in {row.where}", warning, layout) for warning in stray]
@@ -138,7 +135,3 @@ def _one_patient_a_picture(annotated: Annotated) -> tuple[tuple[Row, ...], list[
     if repeats:
         rows = tuple(replace(row, group=group) for row, group in zip(rows, groups, strict=True))
     return rows, notes
-
-
-def _levels_in(state: State, records: Mapping[str, VertebraRecord]) -> set[str]:
-    return {name for name, record in records.items() if record.state is state}

@@ -13,9 +13,9 @@ from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import add_to_entry
 from spinefit.files.outputs.runs import Run
 from spinefit.files.outputs.writing import write_bytes, write_csv
-from spinefit.files.tables.annotated import Annotated
 from spinefit.files.tables.results import FitAssessment
 from spinefit.scores.summary import Summary, mean_and_deviation
+from spinefit.study.annotated import Annotated
 from spinefit.workflows.evaluating import Evaluation, case_names
 from spinefit.workflows.experiments import Variant, describe_changes
 

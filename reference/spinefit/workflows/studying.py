@@ -14,7 +14,6 @@ from spinefit.arrays import Ints
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.outputs.runs import Run, digest_files, read_run, run_path, write_run
-from spinefit.files.tables.annotated import Annotated, load_annotated
 from spinefit.files.tables.results import FitAssessment
 from spinefit.measures.morphometry import measure_vertebrae
 from spinefit.parallel import Progress, no_progress, workers
@@ -25,6 +24,7 @@ from spinefit.spine.model import SpineModel
 from spinefit.spine.presets import choose_settings
 from spinefit.spine.settings import Settings
 from spinefit.spine.training import train_model
+from spinefit.study.annotated import Annotated, load_annotated
 from spinefit.workflows.evaluating import Evaluation, score_fits
 from spinefit.workflows.experiments import Variant, for_training, searching_with, variants_of
 from spinefit.workflows.job_arguments import checks_arguments

@@ -11,9 +11,9 @@ from spinefit.files.clip_annotations import examples_in_layout, read_clip_annota
 from spinefit.files.clips.frames import Frames
 from spinefit.files.landmarks.layouts import layout_path
 from spinefit.files.options import ReadingOptions
-from spinefit.files.tables.annotated import load_annotated
 from spinefit.layout import Facing, Layout
 from spinefit.parallel import Progress
+from spinefit.study.annotated import load_annotated
 from spinefit.tracking.clip import track_clip
 from spinefit.tracking.track import Track
 from spinefit.workflows.screening import screen_drawings, select_for_training

@@ -22,7 +22,7 @@ from spinefit.measures.kinematics import measure_motion
 from spinefit.measures.motion_ranges import range_of_motion, segment_range
 from spinefit.parallel import Progress, keep_freed_memory, no_progress
 from spinefit.scores.tracks import accuracy, steadiness
-from spinefit.workflows.input_notes import burned_in_notes
+from spinefit.study.notes import burned_in_notes
 from spinefit.workflows.job_arguments import checks_arguments
 from spinefit.workflows.track_notes import clip_notes, track_notes
 from spinefit.workflows.track_outputs import (

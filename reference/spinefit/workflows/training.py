@@ -10,7 +10,6 @@ from spinefit.files.models.archives import is_model
 from spinefit.files.models.saving import save_model
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import reserve_file
-from spinefit.files.tables.annotated import Annotated, load_annotated
 from spinefit.files.text import read_toml
 from spinefit.parallel import Progress, no_progress, workers
 from spinefit.spine.examples import Examples
@@ -18,6 +17,7 @@ from spinefit.spine.model import SpineModel
 from spinefit.spine.presets import choose_settings
 from spinefit.spine.settings import Settings, with_overrides
 from spinefit.spine.training import train_model
+from spinefit.study.annotated import Annotated, load_annotated
 from spinefit.workflows.job_arguments import checks_arguments
 from spinefit.workflows.screening import explaining_omissions, select_for_training
 from spinefit.workflows.traces import staged_trace

@@ -12,13 +12,13 @@ from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import State
 from spinefit.files.models.saving import load_model
 from spinefit.files.options import ReadingOptions
-from spinefit.files.tables.annotated import Annotated, load_annotated
 from spinefit.layout import Layout
 from spinefit.measures.heights import vertebra_heights
 from spinefit.measures.morphometry import Rule
 from spinefit.measures.normal_fit import ratio_offsets
 from spinefit.measures.normal_learning import learn_normals
 from spinefit.results.grades import Grader, MeasuredImage
+from spinefit.study.annotated import Annotated, load_annotated
 from spinefit.study.checks import causes_by_level, screen
 
 LEAST_FOR_NORMALS = 10  # images

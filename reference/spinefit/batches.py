@@ -1,13 +1,13 @@
 """A task an image, with workers only if the batch is long enough to repay starting them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, TypeVar
 
 from spinefit.errors import InputError, MissingExtraError
-from spinefit.parallel import Progress, run_tasks, workers
+from spinefit.parallel import Progress, no_progress, run_tasks, workers
 
 Done = TypeVar("Done")
 
@@ -24,24 +24,44 @@ def run_batch(
     function: Callable[..., Done],
     tasks: Sequence[tuple[Any, ...]],
     label: str,
-    jobs: int,
-    executor: Executor | None,
-    progress: Progress,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
 ) -> tuple[list[Done], tuple[str, ...]]:
     """What function(*task) returned for the good rows, and a line for each bad one. Raises if all are bad."""
-    done: list[Done] = []
-    problems: list[str] = []
-    for outcome in _outcomes(function, tasks, jobs, executor):
-        if isinstance(outcome, Skipped):
-            problems.append(outcome.problem)
-        else:
-            done.append(outcome)
-        if done and len(tasks) > 1:
-            progress(label, len(done) + len(problems), len(tasks))
+    done, problems = split_outcomes(attempt_each(function, tasks, label, jobs, executor, progress))
     if not done:
-        others = f" (and none of the other {len(tasks) - 1} rows is usable)" if len(tasks) > 1 else ""
-        raise InputError(problems[0] + others)
-    return done, tuple(problems)
+        raise none_usable(problems)
+    return done, problems
+
+
+def attempt_each(
+    function: Callable[..., Done],
+    tasks: Sequence[tuple[Any, ...]],
+    label: str,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
+) -> list[Done | Skipped]:
+    """For each task, what function(*task) returned or why its input is bad."""
+    outcomes: list[Done | Skipped] = []
+    any_good = False  # no bar is drawn before then, so that an error stays one line
+    for outcome in _outcomes(function, tasks, jobs, executor):
+        outcomes.append(outcome)
+        any_good = any_good or not isinstance(outcome, Skipped)
+        if any_good and len(tasks) > 1:
+            progress(label, len(outcomes), len(tasks))
+    return outcomes
+
+
+def split_outcomes(outcomes: Collection[Done | Skipped]) -> tuple[list[Done], tuple[str, ...]]:
+    problems = tuple(each.problem for each in outcomes if isinstance(each, Skipped))
+    return [each for each in outcomes if not isinstance(each, Skipped)], problems
+
+
+def none_usable(problems: Sequence[str]) -> InputError:
+    others = f" (and none of the other {len(problems) - 1} rows is usable)" if len(problems) > 1 else ""
+    return InputError(problems[0] + others)
 
 
 def _outcomes(
