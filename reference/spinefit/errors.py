@@ -32,3 +32,14 @@ def prefix_errors(where: object) -> Iterator[None]:
     except (InputError, OSError) as error:
         message = str(error)
         raise InputError(message if message.startswith(str(where)) else f"{where}: {message}") from error
+
+
+@contextmanager
+def collect_errors(errors: list[str]) -> Iterator[None]:
+    """Add the message of an input error to `errors` and go on, so that one bad row does not hide the next."""
+    try:
+        yield
+    except MissingExtraError:
+        raise
+    except InputError as error:
+        errors.append(str(error))

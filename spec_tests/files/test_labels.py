@@ -8,8 +8,7 @@ import pytest
 from spec_tests.files.samples import LAYOUT, spine
 from spinefit.errors import InputError
 from spinefit.files.images.grids import Geometry
-from spinefit.files.landmarks.points import read_centres, read_points
-from spinefit.files.landmarks.unused import unused_parts
+from spinefit.files.landmarks.points import read_centres, read_points, unused_parts
 from spinefit.layout import Layout
 
 POINTS = spine()

@@ -12,8 +12,8 @@ from spec_tests.files.test_fuzzing import grafted, refusal_allowed, spoiled, tho
 from spec_tests.importing.samples import FILES, HEIGHT, SCHEME, WIDTH
 from spinefit.errors import InputError
 from spinefit.files.images.grids import Geometry
-from spinefit.files.importing.coordinates import place_annotation
-from spinefit.files.importing.formats import read_annotations
+from spinefit.files.importing.placing import place_annotation
+from spinefit.files.landmarks.formats import read_annotations
 from spinefit.files.landmarks.layouts import scheme_layout
 
 TEXTS = [(name, content) for name, content in FILES.values() if isinstance(content, str)]
@@ -30,7 +30,7 @@ def import_every_way(path, content):
     annotations = []
     for of_one_image in (True, False) if path.suffix == ".csv" else (True,):
         with refusal_allowed(path):
-            annotations += read_annotations(path, None, of_one_image)[1][:2]
+            annotations += read_annotations(path, None, of_one_image)[:2]
     for annotation in annotations:
         for layout in LAYOUTS:
             with suppress(InputError):
@@ -61,4 +61,4 @@ def test_a_matlab_file_with_any_byte_of_its_tags_damaged(folder, value):
     for place in range(120, 200):
         path.write_bytes(content[:place] + bytes([value]) + content[place + 1 :])
         with refusal_allowed(path):
-            assert len(read_annotations(path)[1]) <= 1
+            assert len(read_annotations(path)) <= 1

@@ -9,10 +9,10 @@ from spec_tests.importing.samples import ABOVE, BELOW, BODIES, ENGLISH, LEVELS, 
 from spinefit.arrays import to_complex, to_points
 from spinefit.errors import InputError
 from spinefit.files.images.grids import Geometry
-from spinefit.files.importing.annotation import Annotation, Marking
-from spinefit.files.importing.coordinates import place_annotation
-from spinefit.files.importing.labels import meaning_of
+from spinefit.files.importing.placing import place_annotation
+from spinefit.files.landmarks.labels import meaning_of
 from spinefit.files.landmarks.layouts import scheme_layout
+from spinefit.files.landmarks.marks import Annotation, Marking, Shape
 from spinefit.phantom.body import body_layout, body_outline
 
 LAYOUT = scheme_layout(SCHEME)
@@ -117,14 +117,14 @@ def test_six_points_give_four_corners_but_four_never_give_six():
         placed([Marking(POINTS)], scheme_layout("six-point:L2-L4"))
 
 
-@pytest.mark.parametrize("is_polygon", [False, True])
+@pytest.mark.parametrize("shape", [Shape.POINTS, Shape.POLYGON])
 @pytest.mark.parametrize(("start", "step"), [(0, 1), (0, -1), (1, 1)])
-def test_an_outline_with_the_layouts_count_keeps_its_points(is_polygon, start, step):
+def test_an_outline_with_the_layouts_count_keeps_its_points(shape, start, step):
     layout = body_layout(LEVELS, [32] * 3)
     outlines = [body_outline(40, (22, 24, 30), 32) + np.array([70, 40 * n + 40]) for n in range(3)]
     corner = layout.vertebrae[0].corners[start]
     rings = (np.roll(np.roll(own, -corner, 0)[::step], int(step < 0), 0) for own in outlines)
-    markings = [Marking(ring, group=str(n), is_polygon=is_polygon) for n, ring in enumerate(rings)]
+    markings = [Marking(ring, group=str(n), shape=shape) for n, ring in enumerate(rings)]
     np.testing.assert_array_equal(placed(markings, layout).points, np.vstack(outlines))
 
 
@@ -153,7 +153,7 @@ def test_a_vertebra_whose_names_contradict_its_places_is_left_out_alone():
         (named(BODIES[..., ::-1]), "lies across the image"),
         ([Marking(to_points(80 + 80j + 20 * 1j ** np.arange(4)), "L3")], "aslant"),
         (
-            [Marking(own[[0, 1, 3, 2]], "L3", is_polygon=True) for own in BODIES],
+            [Marking(own[[0, 1, 3, 2]], "L3", shape=Shape.POLYGON) for own in BODIES],
             "two vertebrae are labelled L3",
         ),
         ([Marking(to_points(to_complex(POINTS[:1]) + np.arange(4)), "L3")], "on one line"),

@@ -11,7 +11,6 @@ from spinefit.editing.resampling import corner_positions, resample_outline
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.clips.frames import Frames, frame_stem
 from spinefit.files.images.dicom import is_dicom
-from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.freehand import fit_polygon, upward_directions
 from spinefit.files.landmarks.layouts import SPINE
 from spinefit.files.landmarks.outlines import read_outlines, read_record
@@ -19,7 +18,7 @@ from spinefit.files.landmarks.points import POINT_SUFFIXES, read_centres, read_p
 from spinefit.files.landmarks.records import VertebraRecord, outlines_by_level
 from spinefit.files.options import ReadingOptions
 from spinefit.files.outputs.tracks import TRACK_FILE
-from spinefit.files.text import folded, read_text
+from spinefit.files.text import folded
 from spinefit.layout import Layout
 from spinefit.phantom.body import body_layout
 from spinefit.study.annotated import Annotated
@@ -55,7 +54,7 @@ def read_clip_annotations(
     drawings = {
         index: found
         for index, path in unknown.items()
-        if (found := _polygons(path, frames.geometry_of(index)))
+        if (found := read_polygons(path, frames.geometry_of(index)))
     }
     if facing is None:
         for index, polygons in drawings.items():
@@ -123,13 +122,6 @@ def _match_frames(source: Path, frames: Frames) -> dict[int, Path]:
     if not paths:
         raise InputError(f"{source}: no annotation, such as {frames.stems[0]}.pts or {frames.stems[0]}.json")
     return paths
-
-
-def _polygons(path: Path, geometry: Geometry) -> Polygons:
-    """A labelme file's polygons; none from any other file. Early labelme wrote no `shape_type`."""
-    text = read_text(path) if path.suffix.lower() == ".json" else ""
-    is_drawing = '"shapes"' in text and ('"polygon"' in text or '"shape_type"' not in text)
-    return read_polygons(path, geometry) if is_drawing else {}
 
 
 def _refuse_freehand(path: Path, polygons: Polygons, layout: Layout | None) -> None:

@@ -73,30 +73,51 @@ def read_table(
     """The rows below the header, which has the `required` columns. numeric: the columns of numbers."""
     known = {*required, *optional, *numeric}
     if path.suffix.lower() in workbooks.SUFFIXES:
-        delimiter, rows = "", _sheet_with_header(path, required, known)
+        sheets, delimiter = read_sheets(path)
+        headers = {
+            (n, name): row[1] for name, rows in sheets.items() for n, row in enumerate(rows[:TITLE_LINES])
+        }
+        start, name = _best_header(path, headers, required, known)
+        columns = known.intersection(map(column_key, headers[start, name]))
+        only_sheet(
+            path, [own for (_, own), titles in headers.items() if columns <= set(map(column_key, titles))]
+        )
+        rows = sheets[name][start:]
     else:
         lines = _lines(path)
         headers = {
-            (index, delimiter): _split_line(line, delimiter)
-            for index, line in enumerate(lines[:TITLE_LINES])
-            for delimiter in DELIMITERS
+            (n, own): _split_line(line, own)
+            for n, line in enumerate(lines[:TITLE_LINES])
+            for own in DELIMITERS
         }
         start, delimiter = _best_header(path, headers, required, known)
         rows = _split_lines(path, lines, start, delimiter)
     return make_table(path, rows[0][1], rows[1:], delimiter, known, numeric)
 
 
-def read_rows(path: Path) -> tuple[NumberedRows, str]:
-    """All rows of a table of numbers that may have no header, and its delimiter, which may be a space."""
+def read_sheets(path: Path) -> tuple[dict[str, NumberedRows], str]:
+    """All rows of a table of numbers by sheet, of which text has one, and its delimiter, which may be " "."""
     if path.suffix.lower() in workbooks.SUFFIXES:
-        sheets = [_numbered(rows) for rows in workbooks.read_sheets(path).values()]
-        return max(sheets, key=lambda rows: _numbers_among(cells for _, cells in rows), default=[]), ""
+        sheets = workbooks.read_sheets(path).items()
+        return {
+            name: [(n, list(map(_cleaned, row))) for n, row in enumerate(rows, 1)] for name, rows in sheets
+        }, ""
     lines = _lines(path)
     sample = lines[: 2 * TITLE_LINES]
     delimiter = max(
-        f"{DELIMITERS} ", key=lambda own: _numbers_among(_split_line(line, own) for line in sample)
+        f"{DELIMITERS} ", key=lambda own: count_numbers(_split_line(line, own) for line in sample)
     )
-    return _split_lines(path, lines, 0, delimiter), delimiter
+    return {"": _split_lines(path, lines, 0, delimiter)}, delimiter
+
+
+def only_sheet(path: Path, names: Sequence[str]) -> str:
+    """The one sheet among those that have a header."""
+    first, *others = dict.fromkeys(names)
+    if others:
+        raise InputError(
+            f"{path}: the sheets {quoted(first)} and {quoted(others[0])} may each be the table; hide one"
+        )
+    return first
 
 
 def make_table(
@@ -146,30 +167,10 @@ def _split_lines(path: Path, lines: list[str], start: int, delimiter: str) -> Nu
         raise InputError(f"{path}: not valid CSV ({error}); look for a stray quotation mark") from None
 
 
-def _numbered(rows: list[list[str]]) -> NumberedRows:
-    return [(line, [_cleaned(cell) for cell in row]) for line, row in enumerate(rows, 1)]
-
-
-def _numbers_among(rows: Iterable[list[str]]) -> tuple[int, int]:
+def count_numbers(rows: Iterable[list[str]]) -> tuple[int, int]:
     """A score: more numbers are better, and then fewer other cells."""
     kinds = Counter(is_numeric(cell.strip()) for row in rows for cell in row if cell.strip())
     return kinds[True], -kinds[False]
-
-
-def _sheet_with_header(path: Path, required: Collection[str], known: set[str]) -> NumberedRows:
-    """The rows, from its header on, of the one sheet that has the required columns."""
-    sheets = workbooks.read_sheets(path)
-    headers = {
-        (index, name): row for name, rows in sheets.items() for index, row in enumerate(rows[:TITLE_LINES])
-    }
-    start, name = _best_header(path, headers, required, known)
-    columns = known.intersection(map(column_key, headers[start, name]))
-    for (_, other), titles in headers.items():
-        if other != name and columns <= set(map(column_key, titles)):
-            raise InputError(
-                f"{path}: the sheets {quoted(name)} and {quoted(other)} may each be the table; hide one"
-            )
-    return _numbered(sheets[name])[start:]
 
 
 def _best_header(

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from spinefit.errors import InputError
-from spinefit.files.landmarks.columns import read_marks_by_image
+from spinefit.errors import InputError, collect_errors
 from spinefit.files.landmarks.marks import ImageNames
-from spinefit.files.landmarks.points import NO_GEOMETRY, read_centres
+from spinefit.files.landmarks.points import NO_GEOMETRY, named_images, read_centres
 from spinefit.files.outputs.ledger import Ownership, ownership
 from spinefit.files.outputs.writing import image_stem
 from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest
@@ -20,12 +19,11 @@ SUFFIXES = (".json", ".pts", ".csv")
 
 def with_centres(manifest: Manifest, path: Path) -> Manifest:
     """Apply `--centres`: a CSV of image, level, x, y, or for one image any file of centres."""
-    names = tuple(filter(None, read_marks_by_image(path))) if path.suffix.lower() in TABLE_SUFFIXES else ()
-    if not names:
+    index = named_images(path) if path.suffix.lower() in TABLE_SUFFIXES else ImageNames(())
+    if not index.names:
         if len(manifest.rows) > 1:
             raise InputError(f"{path}: centres for several images must be a CSV of image, level, x, y")
         return replace(manifest, rows=(replace(manifest.rows[0], centres=path),))
-    index = ImageNames(names)
     matches = [index.matching(row.image) for row in manifest.rows]
     owners: dict[str, Path] = {}
     for row, found in zip(manifest.rows, matches, strict=True):
@@ -33,7 +31,7 @@ def with_centres(manifest: Manifest, path: Path) -> Manifest:
             if owners.setdefault(name, row.image) != row.image:
                 raise InputError(f"{path}: {quoted(name)} could be {owners[name]} or {row.image}")
     # The file may list other images too. But if an image has no clicks, an unmatched name is probably a typo.
-    if not all(matches) and (spare := [name for name in names if name not in owners]):
+    if not all(matches) and (spare := [name for name in index.names if name not in owners]):
         raise InputError(f"{path}: {quoted(spare[0])} is not an image of {manifest.path}")
     rows = (
         replace(row, centres=path) if found else row
@@ -48,15 +46,13 @@ def with_clicks_beside(rows: Sequence[Row], layout: Layout, manifest: Path) -> t
     manifest: the file that lists the rows, which may have an image's name too.
     Also returns a line for each other such file, which says why it is not used.
     """
-    completed, unused = [], []
+    completed, unused = [], list[str]()
     for row in rows:
         clicks = []
         for path in [] if row.centres or row.problem else _files_beside(row.image, manifest):
-            try:
+            with collect_errors(unused):
                 read_centres(path, NO_GEOMETRY, layout, image=row.image)
                 clicks.append(path)
-            except InputError as error:
-                unused.append(str(error))
         if len(clicks) > 1:
             names = " and ".join(path.name for path in clicks)
             row = replace(row, problem=f"{row.where}: {names} may both hold its clicks; keep one")

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import numpy as np
 from PIL import ImageDraw
 
 from spinefit.arrays import Floats, Image
-from spinefit.errors import InputError, MissingExtraError, prefix_errors
+from spinefit.errors import collect_errors, prefix_errors
 from spinefit.files.images.grids import Geometry, magnification_note
 from spinefit.files.images.reading import read_geometry
 from spinefit.files.images.repeats import find_repeats, picture_signature
@@ -85,7 +85,7 @@ def check(
     manifest = read_manifest(Path(data))
     errors: list[str] = []
     known = None
-    with _collecting(errors):
+    with collect_errors(errors):
         known = find_layout(manifest.path, Path(layout) if layout else None)
     rows = [_open(row, known, options) for row in manifest.rows]
     counts = Counter(len(opened.points) for opened in rows if opened.points is not None)
@@ -122,23 +122,13 @@ def check(
     )
 
 
-@contextmanager
-def _collecting(errors: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except MissingExtraError:
-        raise
-    except InputError as error:
-        errors.append(str(error))
-
-
 def _open(row: Row, layout: Layout | None, options: ReadingOptions) -> _Opened:
     """Goes on after each error, so that one does not hide the next."""
     opened = _Opened(row, [row.problem] if row.problem else [], [])
-    with _collecting(opened.errors), prefix_errors(row.where):
+    with collect_errors(opened.errors), prefix_errors(row.where):
         opened.geometry = read_geometry(row.image, options, row.spacing_mm) if row.name else None
     if row.points:
-        with _collecting(opened.errors):
+        with collect_errors(opened.errors):
             opened.outlines = row_outlines(row, opened.geometry or STAND_IN, layout, options)
     return opened
 
@@ -151,9 +141,9 @@ def _compare(rows: Sequence[_Opened], layout: Layout, options: ReadingOptions) -
             counts = f"{len(opened.points)} points, but most files have {layout.n_points}"
             opened.errors.append(f"{row.where}: {row.points}: {counts}")
             opened.outlines = None
-        with _collecting(opened.errors):
+        with collect_errors(opened.errors):
             row_statuses(row, layout)
-        with _collecting(opened.errors):
+        with collect_errors(opened.errors):
             opened.centres = row_centres(row, geometry or STAND_IN, layout, options)
         if geometry and opened.centres is not None:
             opened.doubts += warnings_for_centres(opened.centres, opened.points, geometry.shape, layout)
@@ -168,7 +158,7 @@ def _compare(rows: Sequence[_Opened], layout: Layout, options: ReadingOptions) -
 def _look(opened: _Opened, layout: Layout, draw: bool) -> tuple[list[str], Floats | None, bytes]:
     """Decode an image. Returns any error, its signature, and its drawing."""
     errors: list[str] = []
-    with _collecting(errors):
+    with collect_errors(errors):
         assert opened.geometry
         image = row_image(opened.row, opened.geometry)
         return errors, picture_signature(image), _drawing(image, opened, layout) if draw else b""

@@ -6,14 +6,13 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from spinefit.errors import InputError, MissingExtraError, prefix_errors
+from spinefit.errors import InputError, prefix_errors
 from spinefit.files.images.fingerprints import Fingerprint, fingerprint
 from spinefit.files.images.grids import Geometry
-from spinefit.files.importing.annotation import Marking
-from spinefit.files.importing.coordinates import place_annotation, same_points
-from spinefit.files.importing.pairing import WHAT_WE_IMPORT, Pairing, Source, pair_annotations
-from spinefit.files.importing.placing import Placed
+from spinefit.files.importing.pairing import WHAT_WE_IMPORT, Pairing, pair_annotations
+from spinefit.files.importing.placing import Placed, place_annotation, same_points
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, find_layout, layout_path, write_layout
+from spinefit.files.landmarks.marks import Annotation, Marking
 from spinefit.files.landmarks.outlines import Outlines, write_outlines
 from spinefit.files.landmarks.pts import to_pixels
 from spinefit.files.landmarks.records import VertebraRecord, outlines_by_level
@@ -24,12 +23,11 @@ from spinefit.files.tables.manifests import IMPORTED, write_manifest
 from spinefit.files.tables.rows import Row, row_geometry, row_image
 from spinefit.files.text import natural_order, quoted
 from spinefit.layout import Facing, Layout
-from spinefit.parallel import Progress, no_progress, run_tasks, workers
+from spinefit.parallel import Progress, no_progress
 from spinefit.study.notes import some_of
+from spinefit.workflows.batches import run_batch
 from spinefit.workflows.checking import check
 from spinefit.workflows.job_arguments import checks_arguments
-
-FEWEST_FOR_WORKERS = 9  # images; fewer are done sooner than a process starts
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class Imported:
 
 
 @dataclass(frozen=True)
-class _Request:
+class _Settings:
     layout: Layout | None
     facing: Facing | None
     unit: CoordinateUnit | None
@@ -93,69 +91,52 @@ def import_annotations(
     for name, given, choices in (("format", format, AnnotationFormat), ("unit", unit, CoordinateUnit)):
         if given not in (None, *choices):
             raise InputError(f"{name} must be one of {', '.join(choices)}, not {quoted(given)}")
-    request = _Request(
+    settings = _Settings(
         find_layout(data, named_layout), facing, CoordinateUnit(unit) if unit else None, options
     )
     pairing = pair_annotations(data, AnnotationFormat(format) if format else None, out)
-    annotated = [row for row in pairing.rows if row.image in pairing.sources]
+    annotated = [row for row in pairing.rows if row.image in pairing.annotations]
     stems = unique_stems([row.image for row in annotated])
     rows = [replace(row, stem=stem) for row, stem in zip(annotated, stems, strict=True)]
-    errors, converted = list(pairing.errors), []
-    with workers(jobs if len(rows) >= FEWEST_FOR_WORKERS else 1, executor) as pool:
-        with open_folder(out, [*pairing.inputs, layout_path(data, named_layout)]) as folder:
-            folder.reserve(
-                [f"{row.stem}{suffix}" for row in rows for suffix in (".pts", ".jpg")], keep_edited=True
-            )
-            folder.reserve_table(IMPORTED, ["image"])
-            tasks = ((row, pairing.sources[row.image], request) for row in rows)
-            for done, result in enumerate(run_tasks(_convert, tasks, pool), 1):
-                if isinstance(result, str):
-                    errors.append(result)
-                else:
-                    converted.append(result)
-                if converted:  # so that a refusal of everything stays one line
-                    progress("Importing", done, len(rows))
-            if not converted:
-                raise InputError(_refusal(data, errors))
-            _write(folder, converted, request)
-        checked = check(out / IMPORTED, out, options=options, executor=pool, progress=progress)
+    if not rows:
+        raise InputError(_refusal(data, pairing.errors))
+    with open_folder(out, [*pairing.inputs, layout_path(data, named_layout)]) as folder:
+        folder.reserve(
+            [f"{row.stem}{suffix}" for row in rows for suffix in (".pts", ".jpg")], keep_edited=True
+        )
+        folder.reserve_table(IMPORTED, ["image"])
+        tasks = [(row, pairing.annotations[row.image], settings) for row in rows]
+        converted, errors = run_batch(_convert, tasks, "Importing", jobs, executor, progress)
+        _write(folder, converted, settings)
+    checked = check(out / IMPORTED, out, options=options, jobs=jobs, executor=executor, progress=progress)
     left_out = [f"{each.row.where}: left out {cause}" for each in converted for cause in each.placed.left_out]
     kept = [f"{path} was edited, so it is kept as it is" for path in folder.kept]
     return Imported(
         out / IMPORTED,
         len(converted),
-        errors=(*errors, *checked.errors),
+        errors=(*pairing.errors, *errors, *checked.errors),
         doubts=(*left_out, *checked.doubts),
         notes=(*_notes(pairing, converted), *kept, *folder.notes, *checked.notes),
         pictures=checked.pictures,
     )
 
 
-def _convert(row: Row, sources: Sequence[Source], request: _Request) -> _Converted | str:
-    """An image's points, or else the cause of their refusal."""
-    try:
-        geometry = row_geometry(row, request.options)
-        first, *others = (_place(source, row, geometry, request) for source in sources)
-        for source, other in zip(sources[1:], others, strict=True):
-            if not same_points(first, other):
-                files = " and ".join(dict.fromkeys(str(each.path) for each in (sources[0], source)))
-                raise InputError(
-                    f"{files}: two different annotations of {row.name}; keep one, or give --format"
-                )
-        return _Converted(row, first, geometry, fingerprint(row.image, row_image(row, geometry)))
-    except MissingExtraError:
-        raise
-    except InputError as error:
-        return str(error)
+def _convert(row: Row, annotations: Sequence[Annotation], settings: _Settings) -> _Converted:
+    geometry = row_geometry(row, settings.options)
+    first, *others = (_place(annotation, row, geometry, settings) for annotation in annotations)
+    for annotation, other in zip(annotations[1:], others, strict=True):
+        if not same_points(first, other):
+            files = " and ".join(dict.fromkeys(str(each.path) for each in (annotations[0], annotation)))
+            raise InputError(f"{files}: two different annotations of {row.name}; keep one, or give --format")
+    return _Converted(row, first, geometry, fingerprint(row.image, row_image(row, geometry)))
 
 
-def _place(source: Source, row: Row, geometry: Geometry, request: _Request) -> Placed:
-    annotation = source.annotation
-    if source.format is AnnotationFormat.PTS:
-        points = to_pixels(source.path, annotation.readings[0][0].points, request.options.pts, geometry)
+def _place(annotation: Annotation, row: Row, geometry: Geometry, settings: _Settings) -> Placed:
+    if annotation.format is AnnotationFormat.PTS:
+        points = to_pixels(annotation.path, annotation.readings[0][0].points, settings.options.pts, geometry)
         annotation = replace(annotation, readings=([Marking(points)],))
-    with prefix_errors(f"{source.path}, for {row.name}"):
-        return place_annotation(annotation, geometry, request.layout, request.facing, request.unit)
+    with prefix_errors(f"{annotation.path}, for {row.name}"):
+        return place_annotation(annotation, geometry, settings.layout, settings.facing, settings.unit)
 
 
 def _refusal(data: Path, errors: Sequence[str]) -> str:
@@ -164,8 +145,8 @@ def _refusal(data: Path, errors: Sequence[str]) -> str:
     return errors[0] + (f" (and {len(errors) - 1} more errors; nothing was imported)" if errors[1:] else "")
 
 
-def _write(folder: OutputFolder, converted: Sequence[_Converted], request: _Request) -> None:
-    rows, layout, layout_file = [], request.layout, folder.path / LAYOUT_NAME
+def _write(folder: OutputFolder, converted: Sequence[_Converted], settings: _Settings) -> None:
+    rows, layout, layout_file = [], settings.layout, folder.path / LAYOUT_NAME
     if layout and not (layout_file.exists() and find_layout(layout_file) == layout):
         folder.reserve([LAYOUT_NAME])
         write_layout(folder.staging / LAYOUT_NAME, layout)
@@ -176,16 +157,18 @@ def _write(folder: OutputFolder, converted: Sequence[_Converted], request: _Requ
         write_outlines(
             folder.staging / name, Outlines(points, drawn, each.fingerprint), own_layout, each.geometry
         )
-        spacing_mm = request.options.sides_mm or each.row.spacing_mm
+        spacing_mm = settings.options.sides_mm or each.row.spacing_mm
         rows.append(replace(each.row, points=folder.path / name, spacing_mm=spacing_mm))
     write_manifest(folder.staging / IMPORTED, rows, layout.names if layout else (), folder.path)
 
 
 def _notes(pairing: Pairing, converted: Sequence[_Converted]) -> Iterator[str]:
-    formats = Counter(pairing.sources[each.row.image][0].format for each in converted)
+    formats = Counter(pairing.annotations[each.row.image][0].format for each in converted)
     yield "read as " + ", ".join(f"{format} ({count})" for format, count in formats.items())
     lists = {
-        "images with no annotation": [row.name for row in pairing.rows if row.image not in pairing.sources],
+        "images with no annotation": [
+            row.name for row in pairing.rows if row.image not in pairing.annotations
+        ],
         "files that were passed over": [path.name for path in pairing.passed_over],
         "columns that are not carried over": pairing.ignored_columns,
         "marked, but not in the layout": sorted(
@@ -197,8 +180,8 @@ def _notes(pairing: Pairing, converted: Sequence[_Converted]) -> Iterator[str]:
         if names:
             yield f"{what}: {some_of([' '.join(name.split()) for name in names])}"
     files_with: dict[str, set[str]] = {}
-    for source in (source for each in converted for source in pairing.sources[each.row.image]):
-        for phrase in source.annotation.ignored:
-            files_with.setdefault(phrase, set()).add(source.path.name)
+    for annotation in (own for each in converted for own in pairing.annotations[each.row.image]):
+        for phrase in annotation.ignored:
+            files_with.setdefault(phrase, set()).add(annotation.path.name)
     for phrase, files in files_with.items():
         yield f"ignored in {some_of(sorted(files))}: {phrase}"

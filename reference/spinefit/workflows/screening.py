@@ -11,8 +11,8 @@ from spinefit.files.clip_annotations import ClipAnnotations
 from spinefit.files.clips.frames import Frames
 from spinefit.files.images.repeats import find_repeats, picture_signature
 from spinefit.files.landmarks.outlines import Outlines
+from spinefit.files.landmarks.points import unused_parts
 from spinefit.files.landmarks.records import State
-from spinefit.files.landmarks.unused import unused_parts
 from spinefit.files.tables.rows import Row
 from spinefit.measures.annotation_checks import warnings_for_centres
 from spinefit.study.annotated import Annotated

@@ -1,1 +1,1 @@
-"""Other tools' annotations. `formats` reads them, `pairing` finds their images, `placing` fits a layout."""
+"""What only `import` does: `pairing` finds each annotation's image, and `placing` finds its vertebrae."""

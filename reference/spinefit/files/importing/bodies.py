@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from spinefit.arrays import Complexes, to_complex
-from spinefit.files.importing.annotation import Marking
 from spinefit.files.importing.grouping import SIZES, divide_into_bodies
-from spinefit.files.importing.labels import Meaning, meaning_of
+from spinefit.files.landmarks.labels import Meaning, meaning_of
+from spinefit.files.landmarks.marks import Marking, Shape
 from spinefit.layout import Layout
 
 SPARE_ENDPLATE = "a spare endplate"
@@ -45,17 +45,19 @@ def find_bodies(markings: Sequence[Marking], layout: Layout) -> tuple[list[Body]
     unused = {marking.label or "shapes without points" for marking in markings if not len(marking.points)}
     bodies = _polygon_bodies(markings, layout, unused)
     # Where both are drawn, points are the more exact, unless they are only a few marks of something else.
-    if not bodies or sum(len(m.points) for m in markings if not m.is_polygon) >= 4 * len(bodies):
+    if not bodies or sum(len(m.points) for m in markings if m.shape is not Shape.POLYGON) >= 4 * len(bodies):
         unused |= {"polygons"} if bodies else set()
         bodies = _point_bodies(markings, layout, unused)
     else:
-        unused |= {m.label or "points" for m in markings if not m.is_polygon}
+        unused |= {m.label or "points" for m in markings if m.shape is not Shape.POLYGON}
     return bodies, unused
 
 
 def _polygon_bodies(markings: Sequence[Marking], layout: Layout, unused: set[str]) -> list[Body]:
     polygons = [
-        (m, meaning_of(m.label, "", layout.names)) for m in markings if m.is_polygon and len(m.points)
+        (m, meaning_of(m.label, "", layout.names))
+        for m in markings
+        if m.shape is Shape.POLYGON and len(m.points)
     ]
     wanted = (
         [m for m, meaning in polygons if meaning.level and not meaning.is_other]
@@ -74,9 +76,14 @@ def _polygon_bodies(markings: Sequence[Marking], layout: Layout, unused: set[str
 def _point_bodies(markings: Sequence[Marking], layout: Layout, unused: set[str]) -> list[Body]:
     """By the levels in their names, or else by the file's groups, or else by their places."""
     points = [
-        _Point(place, meaning_of(marking.label, name, layout.names), marking.group, name or marking.label)
+        _Point(
+            place,
+            meaning_of(marking.label, name, layout.names),
+            marking.group,
+            f"{marking.label} {name}".strip(),
+        )
         for marking in markings
-        if not marking.is_polygon
+        if marking.shape is not Shape.POLYGON
         for place, name in zip(
             to_complex(marking.points), marking.names or [""] * len(marking.points), strict=True
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from spinefit.arrays import Complexes, Ints
 from spinefit.errors import InputError
-from spinefit.files.importing.labels import Meaning
+from spinefit.files.landmarks.labels import Meaning
 from spinefit.geometry.polygons import cross, signed_area
 
 CLEAR_BY_DEG = 15  # how much nearer to the spine's direction one reading must be than the next

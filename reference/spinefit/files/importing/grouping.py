@@ -31,11 +31,11 @@ def divide_into_bodies(points: Complexes, n_levels: int) -> Ints:
         divisions = (each for size, order in orders(points) for each in _divisions(order, size))
         heights = [(height, each) for each in divisions if (height := column_height(points[each]))]
         tallest = max((height for height, _ in heights), default=0)
-        rivals = [each for height, each in heights if height * CLEARLY_TALLER > tallest]
-        exact = [each for each in rivals if each.size == len(points) and len(each) == n_levels]
-        if len(rivals) == 1 or len(exact) == 1:
-            return (exact or rivals)[0]
-        if rivals:
+        candidates = [each for height, each in heights if height * CLEARLY_TALLER > tallest]
+        exact = [each for each in candidates if each.size == len(points) and len(each) == n_levels]
+        if len(candidates) == 1 or len(exact) == 1:
+            return (exact or candidates)[0]
+        if candidates:
             raise InputError("its points make a spine in two ways, since the discs are as tall as the bodies")
     raise InputError(NO_COLUMN)
 

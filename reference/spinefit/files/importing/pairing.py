@@ -4,14 +4,14 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path, PurePath, PureWindowsPath
 from urllib.parse import unquote
 
-from spinefit.errors import InputError, MissingExtraError
+from spinefit.errors import InputError, collect_errors, prefix_errors
 from spinefit.files.images.reading import images_among
-from spinefit.files.importing.annotation import Annotation
-from spinefit.files.importing.formats import SUFFIXES, read_annotations
+from spinefit.files.landmarks.formats import SUFFIXES, read_annotations
+from spinefit.files.landmarks.marks import Annotation
 from spinefit.files.landmarks.outlines import read_record
 from spinefit.files.limits import MAX_ROWS, check_limit
 from spinefit.files.options import AnnotationFormat
@@ -24,24 +24,15 @@ from spinefit.files.text import folded, quoted
 WHAT_WE_IMPORT = ", ".join(AnnotationFormat)
 
 
-@dataclass(frozen=True)
-class Source:
-    """An annotation, the file that holds it, and that file's format."""
-
-    annotation: Annotation
-    path: Path
-    format: AnnotationFormat
-
-
 @dataclass
 class Pairing:
-    """rows: the images. sources: the annotations of each. inputs: every file that was read or is listed.
+    """rows: the images. annotations: those of each. inputs: every file that was read or is listed.
 
     errors: of files that cannot be read, and of images that are not found. passed_over: other files.
     """
 
     rows: Sequence[Row]
-    sources: dict[Path, list[Source]] = field(default_factory=dict)
+    annotations: dict[Path, list[Annotation]] = field(default_factory=dict)
     inputs: list[Path] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     passed_over: list[Path] = field(default_factory=list)
@@ -81,7 +72,7 @@ class ImageIndex:
         found = (index.get((*place, each)) for index, place in places for each in names)
         return _nearest(next(filter(None, found), []), here)
 
-    def namesakes(self, path: Path) -> list[Path]:
+    def with_stem_of(self, path: Path) -> list[Path]:
         """The images that have this file's stem. A file that lies among images belongs to one of those."""
         found, here = self.find(path.stem, path), _folders_of(path)
         return [image for image in found if here not in self._parents or _folders_of(image) == here]
@@ -145,33 +136,25 @@ def _pair_found(
     pairing: Pairing, path: Path, named: AnnotationFormat | None, index: ImageIndex, must_read: bool
 ) -> None:
     """A file that has an image's name is that image's. Any other must name its images."""
-    namesakes = index.namesakes(path)
-    try:
-        foreign = path.stat().st_size and not _is_our_own(path)
-        format, annotations = read_annotations(path, named, bool(namesakes)) if foreign else (None, [])
-    except MissingExtraError:
-        raise
-    except InputError as error:
-        # A table or a text that has no image's name is probably about something else.
-        if namesakes or must_read or path.suffix.lower() not in SUFFIXES[AnnotationFormat.TABLE]:
-            pairing.errors.append(str(error))
-            return
-        format, annotations = None, []
-    if len(annotations) == 1 and namesakes:
-        matches = [(annotations[0], namesakes)]
+    own_images, annotations = index.with_stem_of(path), []
+    # A table or a text that has no image's name is probably about something else.
+    is_expected = own_images or must_read or path.suffix.lower() not in SUFFIXES[AnnotationFormat.TABLE]
+    with collect_errors(errors := list[str]()):
+        if path.stat().st_size and not _is_our_own(path):
+            annotations = read_annotations(path, named, bool(own_images))
+    if len(annotations) == 1 and own_images:
+        matches = [(annotations[0], own_images)]
     else:
         matches = [(each, index.find(each.image, path)) for each in annotations if each.image]
-    if not format or not matches:
-        if annotations and (must_read or format is not AnnotationFormat.TABLE):
-            pairing.errors.append(
-                f"{path}: it names no image, and no image has its name; list it in a manifest"
-            )
-        else:
-            pairing.passed_over.append(path)
-        return
+    if annotations and not matches and (must_read or annotations[0].format is not AnnotationFormat.TABLE):
+        pairing.errors.append(f"{path}: it names no image, and no image has its name; list it in a manifest")
+    elif errors and is_expected:
+        pairing.errors += errors
+    elif not matches:
+        pairing.passed_over.append(path)
     for annotation, images in matches:
         if len(images) == 1:
-            pairing.sources.setdefault(images[0], []).append(Source(annotation, path, format))
+            pairing.annotations.setdefault(images[0], []).append(annotation)
         elif images:
             pairing.errors.append(f"{path}: its points could be those of {images[0]} or of {images[1]}")
         elif any(annotation.readings):
@@ -197,12 +180,8 @@ def _pair_listed(path: Path, named: AnnotationFormat | None) -> Pairing | None:
             by_file.setdefault(row.points, []).append(row)
     pairing = Pairing(manifest.rows, inputs=manifest.inputs, ignored_columns=manifest.ignored_columns)
     for file, rows in by_file.items():
-        try:
+        with collect_errors(pairing.errors), prefix_errors(rows[0].where):
             _pair_rows(pairing, file, rows, named)
-        except MissingExtraError:
-            raise
-        except InputError as error:
-            pairing.errors.append(f"{rows[0].where}: {error}")
     return pairing if by_file else None
 
 
@@ -210,13 +189,11 @@ def _pair_rows(pairing: Pairing, path: Path, rows: list[Row], named: AnnotationF
     """The rows that list this file take its annotations by name or, if they have none, in order."""
     if _is_our_own(path):
         raise InputError(f"{path}: spinefit wrote it, so it needs no importing; use it as it is")
-    format, annotations = read_annotations(path, named, of_one_image=len(rows) == 1)
-    if not format or not annotations:
+    if not (annotations := read_annotations(path, named, of_one_image=len(rows) == 1)):
         wanted = f"the format {named}" if named else f"a format that we import: {WHAT_WE_IMPORT}"
         raise InputError(f"{path}: it holds no points in {wanted}")
-    if len(annotations) == len(rows) == 1 and format is AnnotationFormat.LABELME:
-        annotations = [replace(annotations[0], image="")]  # the name that it stores is often out of date
-    if any(annotation.image for annotation in annotations):
+    needs_no_name = len(annotations) == len(rows) == 1 and annotations[0].name_is_hint
+    if any(annotation.image for annotation in annotations) and not needs_no_name:
         index = ImageIndex(row.image for row in rows)
         matches = [
             (each, found[0]) for each in annotations if len(found := index.find(each.image, path)) == 1
@@ -228,7 +205,9 @@ def _pair_rows(pairing: Pairing, path: Path, rows: list[Row], named: AnnotationF
             f"{path}: it has points for {len(annotations)} unnamed images, but {len(rows)} rows list it"
         )
     for annotation, image in matches:
-        pairing.sources.setdefault(image, []).append(Source(annotation, path, format))
+        pairing.annotations.setdefault(image, []).append(annotation)
     pairing.errors += [
-        f"{row.where}: {path} has nothing for {row.name}" for row in rows if row.image not in pairing.sources
+        f"{row.where}: {path} has nothing for {row.name}"
+        for row in rows
+        if row.image not in pairing.annotations
     ]

@@ -1,4 +1,4 @@
-"""The step that all formats share: from an image's markings to its points in the layout's order."""
+"""Lenient placing: an image's markings go into the layout's order by their names and by the anatomy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,17 +6,21 @@ from itertools import pairwise
 
 import numpy as np
 
-from spinefit.arrays import Complexes, Floats, to_points
+from spinefit.arrays import Complexes, Floats, to_complex, to_points
 from spinefit.editing.resampling import corner_positions
-from spinefit.errors import InputError
-from spinefit.files.importing.annotation import Marking
+from spinefit.errors import InputError, collect_errors
+from spinefit.files.images.grids import Geometry
 from spinefit.files.importing.bodies import Body, find_bodies
 from spinefit.files.importing.corners import find_endplates
-from spinefit.files.importing.grouping import SIZES
+from spinefit.files.importing.grouping import NO_COLUMN, SIZES, column_height
+from spinefit.files.landmarks.coordinates import in_pixels
 from spinefit.files.landmarks.freehand import LEAST_UPRIGHT, fit_polygon, upward_directions
+from spinefit.files.landmarks.marks import Annotation, Marking, Shape
+from spinefit.files.options import CoordinateUnit
 from spinefit.files.text import natural_order
 from spinefit.layout import Layout, Vertebra
 
+SAME_WITHIN = 1.5  # pixels; two copies of an annotation differ by rounding, and by where they count from
 LEAST_OUTLINE = 12  # fewer points in a row are not taken for an outline: 8 may be two vertebrae
 
 
@@ -32,7 +36,52 @@ class Placed:
     unused: frozenset[str] = frozenset()
 
 
-def place_markings(markings: Sequence[Marking], layout: Layout | None, facing: str | None) -> Placed:
+def place_annotation(
+    annotation: Annotation,
+    geometry: Geometry,
+    layout: Layout | None,
+    facing: str | None,
+    unit: CoordinateUnit | None,
+) -> Placed:
+    """The one reading of an annotation that makes sense. unit: of the coordinates, whatever the file says."""
+    placed, causes = [], list[str]()
+    for markings in annotation.readings:
+        with collect_errors(causes):
+            markings = in_pixels(list(map(_without_placeholders, markings)), annotation, geometry, unit)
+            if all(np.isnan(marking.points).all() for marking in markings):
+                raise InputError("it has no points, only boxes or other shapes")
+            found = _place_markings(markings, layout, facing)
+            if len(annotation.readings) > 1 and layout and layout.is_spine:
+                corners = found.points[[vertebra.corners for vertebra in layout.vertebrae]]
+                if not column_height(to_complex(corners)):
+                    raise InputError(NO_COLUMN)
+            placed.append(found)
+    if not placed:
+        # The likeliest reading is one that got past being divided into vertebrae.
+        raise InputError(min(causes, key=lambda cause: cause == NO_COLUMN))
+    if not all(same_points(placed[0], other) for other in placed[1:]):
+        raise InputError("its numbers make points in several ways; add a header row such as x1,y1,x2,y2")
+    return placed[0]
+
+
+def same_points(a: Placed, b: Placed) -> bool:
+    return a.points.shape == b.points.shape and np.allclose(
+        a.points, b.points, 0, SAME_WITHIN, equal_nan=True
+    )
+
+
+def _without_placeholders(marking: Marking) -> Marking:
+    """NaN for what programs write for a missing point: 0, 0 or -1, -1 or 9999, 9999, or one NaN."""
+    x, y = marking.points.T
+    missing = ((x == y) & ((x <= 0) | (x == 9999) | (x == 99999) | (x == 999999))) | np.isnan(x + y)
+    return (
+        marking
+        if marking.shape is Shape.POLYGON
+        else marking._replace(points=np.where(missing[:, None], np.nan, marking.points))
+    )
+
+
+def _place_markings(markings: Sequence[Marking], layout: Layout | None, facing: str | None) -> Placed:
     """markings: in square pixels. facing: None to take it from the names of the points.
 
     Raises InputError if no vertebra can be placed, or if the levels could be named in two ways.
@@ -64,8 +113,9 @@ def _one_object(markings: Sequence[Marking], layout: Layout | None) -> Placed:
     marked = [marking for marking in markings if len(marking.points)]
     if sum(len(marking.points) > 2 for marking in marked) > 1:
         raise InputError(f"it marks {len(marked)} objects; for vertebrae, give --layout")
-    if len({marking.label for marking in marked}) == len(marked):
-        marked.sort(key=lambda marking: natural_order(marking.label))
+    by_label = {" ".join([marking.label, *marking.names[:1]]): marking for marking in marked}
+    if len(by_label) == len(marked):
+        marked = [by_label[label] for label in sorted(by_label, key=natural_order)]
     points = np.concatenate([marking.points for marking in marked])
     if layout and len(points) != layout.n_points:
         raise InputError(f"{len(points)} points, but the layout has {layout.n_points}")

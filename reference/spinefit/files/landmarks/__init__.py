@@ -1,1 +1,1 @@
-"""Point files: `.pts`, CSV, labelme and COCO. `points` reads any of them."""
+"""Files of points. `formats` reads any of them, and `points` puts the plain ones into a layout's order."""

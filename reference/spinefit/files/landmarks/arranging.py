@@ -1,17 +1,17 @@
-"""Putting a file's marks into the layout's order."""
+"""Strict placing: a file's markings go into the layout's order by their labels, never by their places."""
 
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
+from spinefit.files.landmarks.labels import split_label
 from spinefit.files.landmarks.layouts import SPINE
-from spinefit.files.landmarks.marks import Mark
+from spinefit.files.landmarks.marks import Marking, Shape
 from spinefit.files.limits import MAX_COORDINATE, MAX_POINTS, check_limit
 from spinefit.files.text import folded, natural_order, quoted
 from spinefit.layout import Layout, Vertebra
@@ -21,7 +21,9 @@ Slots = Mapping[str, Sequence[int]]  # each level's point numbers, in the order 
 WHOLE = Layout.single_object(1).names[0]
 
 
-def arrange(path: Path, marks: list[Mark], slots: Slots, things: str, layout: Layout | None = None) -> Floats:
+def arrange(
+    path: Path, marks: list[Marking], slots: Slots, things: str, layout: Layout | None = None
+) -> Floats:
     """(n, 2): marks go where their levels belong or, if not labelled by level, in the order of their labels.
 
     slots: empty where there is no layout. things: "points" or "centres", for messages.
@@ -30,6 +32,10 @@ def arrange(path: Path, marks: list[Mark], slots: Slots, things: str, layout: La
     check_limit(path, sum(len(mark.points) for mark in marks), MAX_POINTS, things)
     if any((np.abs(mark.points) > MAX_COORDINATE).any() for mark in marks):
         raise InputError(f"{path}: a coordinate is past the limit of {MAX_COORDINATE:,} pixels")
+    # Points are ordered by their labels alone, which would interleave groups that each number their own.
+    grouped = {(mark.group, mark.label) for mark in marks if mark.group and len(mark.points)}
+    if len(grouped) > max(len({group for group, _ in grouped}), len({label for _, label in grouped})):
+        raise InputError(f"{path}: its groups repeat the same labels; convert it with `spinefit import`")
     if not set(slots) <= {WHOLE}:
         marks = _with_levels_as_labels(path, marks, slots)
     # A box or a circle is ignored, unless it stands for a vertebra, which would then seem absent.
@@ -58,56 +64,23 @@ def arrange(path: Path, marks: list[Mark], slots: Slots, things: str, layout: La
     return points
 
 
-def split_label(label: str, names: tuple[str, ...] = ()) -> tuple[str, str]:
-    """The one level in a label such as "L2_3", and the rest, both folded. No level if it has none or several.
-
-    names: of a layout's levels, which count besides those of the human spine.
-    """
-    label = folded(label)
-    found = list(_level_pattern(names).finditer(label))
-    if len(found) != 1:
-        return "", label
-    return found[0][0], f"{label[: found[0].start()]} {label[found[0].end() :]}".strip()
-
-
-@lru_cache(maxsize=4)
-def _level_pattern(names: tuple[str, ...]) -> re.Pattern[str]:
-    worded = {folded(name) for name in (*SPINE, *names) if len(name) > 1 and not name.isdigit()}
-    return re.compile(
-        rf"(?<![a-z0-9])({'|'.join(map(re.escape, sorted(worded, key=len, reverse=True)))})(?![0-9])"
-    )
-
-
-def _with_levels_as_labels(path: Path, marks: list[Mark], slots: Slots) -> list[Mark]:
+def _with_levels_as_labels(path: Path, marks: list[Marking], slots: Slots) -> list[Marking]:
     """Labels such as "L2_3" become "L2", with each level's marks in the order of their numbers."""
-    exact, names = set(map(folded, slots)), tuple(slots)
-    drawn = [mark for mark in marks if len(mark.points)]
-    parts = [
-        (folded(m.label), "") if folded(m.label) in exact else split_label(m.label, names) for m in drawn
-    ]
-    if not all(level for level, _ in parts) or not any(rest for _, rest in parts):
+    drawn = [(mark, *split_label(mark.label, tuple(slots))) for mark in marks if len(mark.points)]
+    if not all(level for _, level, _ in drawn):
         return marks
-    for level, count in Counter(level for level, _ in parts).items():
-        rests = [rest for other, rest in parts if other == level]
-        if count > 1 and len({re.sub(r"[0-9]+", "", rest) for rest in rests}) > 1:
-            example = next(
-                mark.label
-                for mark, (other, rest) in zip(drawn, parts, strict=True)
-                if other == level and rest
-            )
+    wordings: dict[str, str] = {}
+    for mark, level, rest in drawn:
+        if wordings.setdefault(level, wording := re.sub(r"[0-9]+", "", rest)) != wording:
             raise InputError(
-                f"{path}: labels such as {quoted(example)} do not give the order of a vertebra's points; "
+                f"{path}: labels such as {quoted(mark.label)} do not give the order of a vertebra's points; "
                 "number them, as in L2_1, or convert the file with `spinefit import`"
             )
-    spelt = {folded(name): name for name in (*SPINE, *slots)}
-    ordered = sorted(zip(drawn, parts, strict=True), key=lambda pair: natural_order(pair[1][1]))
-    return [
-        *(mark._replace(label=spelt[level]) for mark, (level, _) in ordered),
-        *(m for m in marks if not len(m.points)),
-    ]
+    drawn.sort(key=lambda parts: natural_order(parts[2]))
+    return [mark._replace(label=level) for mark, level, _ in drawn] + [m for m in marks if not len(m.points)]
 
 
-def _in_order_of_labels(path: Path, marks: list[Mark]) -> Floats:
+def _in_order_of_labels(path: Path, marks: list[Marking]) -> Floats:
     for label, count in Counter(mark.label for mark in marks if len(mark.points) > 1).items():
         if count > 1:
             raise InputError(
@@ -116,9 +89,9 @@ def _in_order_of_labels(path: Path, marks: list[Mark]) -> Floats:
     return np.concatenate([mark.points for mark in sorted(marks, key=lambda mark: natural_order(mark.label))])
 
 
-def _by_level(path: Path, marks: list[Mark], slots: Slots, things: str, sacrum: Vertebra | None) -> Floats:
+def _by_level(path: Path, marks: list[Marking], slots: Slots, things: str, sacrum: Vertebra | None) -> Floats:
     levels = {folded(name): name for name in slots}
-    runs: dict[str, list[Mark]] = {}
+    runs: dict[str, list[Marking]] = {}
     for mark in marks:
         if folded(mark.label) not in levels:
             raise InputError(
@@ -127,12 +100,12 @@ def _by_level(path: Path, marks: list[Mark], slots: Slots, things: str, sacrum: 
         runs.setdefault(levels[folded(mark.label)], []).append(mark)
     arranged = np.full((sum(map(len, slots.values())), 2), np.nan)
     for name, run in runs.items():
-        points = np.concatenate([mark.points for mark in run])
+        points, is_outline = np.concatenate([mark.points for mark in run]), run[0].shape is not Shape.POINTS
         if sacrum and name == sacrum.name and len(points) in (2, len(sacrum.upper)):
             arranged[list(sacrum.upper if len(points) > 2 else sacrum.corners[:2])] = points
             continue
         if len(points) != len(slots[name]):
-            hint = "; move a polygon's vertices, but add and remove none" if run[0].is_outline else ""
+            hint = "; move a polygon's vertices, but add and remove none" if is_outline else ""
             raise InputError(f"{path}: {name} has {len(points)} {things}, but needs {len(slots[name])}{hint}")
-        arranged[list(slots[name]) if run[0].is_outline else sorted(slots[name])] = points
+        arranged[list(slots[name]) if is_outline else sorted(slots[name])] = points
     return arranged

@@ -12,7 +12,7 @@ from spinefit.errors import InputError
 from spinefit.files.images.grey_values import to_screen
 from spinefit.files.images.grids import Geometry
 from spinefit.files.images.reading import decode
-from spinefit.files.landmarks.marks import CORNER_TO_CENTRE, Mark, as_numbers
+from spinefit.files.landmarks.marks import CORNER_TO_CENTRE, Annotation, Marking, Shape, as_numbers
 from spinefit.files.landmarks.records import State
 from spinefit.files.options import PtsConvention
 from spinefit.files.outputs import first_release
@@ -21,43 +21,40 @@ from spinefit.files.outputs.writing import atomic_file, write_text
 from spinefit.files.text import folded, quoted
 from spinefit.layout import Layout
 
-OUTLINES = ("polygon", "linestrip")
-LANDMARK_SHAPES = (*OUTLINES, "point", "points")
-OTHER_SHAPES = ("rectangle", "oriented_rectangle", "circle", "line", "mask")
+SHAPES = {
+    "point": Shape.POINTS,
+    "points": Shape.POINTS,
+    "line": Shape.LINE,
+    "linestrip": Shape.POLYLINE,
+    "polygon": Shape.POLYGON,
+}
+OTHER_SHAPES = ("rectangle", "oriented_rectangle", "circle", "mask")
 RECORD_KEY = "spinefit"  # labelme keeps the keys that it does not know
 ACCEPTED = "accepted"  # a box to tick, for the whole image and for each shape
 FIRST_RELEASE_START = b'{\n "version": "5.0.0",\n "flags": {},'  # labelme itself indents by two spaces
 
 
-def labelme_marks(path: Path, document: dict[str, Any], kinds: tuple[str, ...]) -> tuple[list[Mark], Any]:
-    """A mark a shape, without points unless it is of these kinds; and the image's stated size."""
-    shapes = document["shapes"]
-    if not isinstance(shapes, list) or not all(isinstance(shape, dict) for shape in shapes):
-        raise InputError(f"{path}: labelme's shapes must be a list of objects")
-    marks, shift = [], 0 if counts_from_centre(path, document) else CORNER_TO_CENTRE
-    for shape in shapes:
-        kind = kind_of_shape(path, shape)
-        points = as_numbers(path, shape.get("points") if kind in kinds else [], 2)
-        marks.append(Mark(str(shape.get("label") or "").strip(), points - shift, kind in OUTLINES))
-    # Points are ordered by their labels alone, which would interleave groups that each number their own.
-    grouped = {
-        (str(s["group_id"]), m.label)
-        for s, m in zip(shapes, marks, strict=True)
-        if s.get("group_id") is not None and len(m.points)
-    }
-    if len(grouped) > max(len({group for group, _ in grouped}), len({label for _, label in grouped})):
-        raise InputError(f"{path}: its groups repeat the same labels; convert it with `spinefit import`")
-    if not any(len(mark.points) for mark in marks):
-        raise InputError(f"{path}: it has no shape of the kind {' or '.join(kinds)}")
-    return marks, (document.get("imageWidth"), document.get("imageHeight"))
-
-
-def kind_of_shape(path: Path, shape: Mapping[str, Any]) -> str:
-    """Early labelme drew only polygons, and did not say so."""
-    kind = shape.get("shape_type") or "polygon"
-    if kind not in (*LANDMARK_SHAPES, *OTHER_SHAPES):
-        raise InputError(f"{path}: {quoted(kind)} is not a kind of shape that we know")
-    return str(kind)
+def read_labelme(path: Path, document: Any) -> list[Annotation]:
+    markings, kinds = [], []
+    for shape in document["shapes"]:
+        kinds.append(kind := shape.get("shape_type") or "polygon")  # early labelme drew only polygons
+        if kind not in (*SHAPES, *OTHER_SHAPES):
+            raise InputError(f"{path}: {quoted(kind)} is not a kind of shape that we know")
+        points = as_numbers(path, shape["points"] if kind in SHAPES else [], 2)
+        label, group = (
+            str("" if shape.get(key) is None else shape[key]).strip() for key in ("label", "group_id")
+        )
+        markings.append(Marking(points, label, (), group, SHAPES.get(kind, Shape.POINTS)))
+    annotation = Annotation(
+        (markings,),
+        str(document.get("imagePath") or ""),
+        (document.get("imageWidth"), document.get("imageHeight")),
+        origin=0 if counts_from_centre(path, document) else CORNER_TO_CENTRE,
+        is_plain=True,
+        name_is_hint=True,
+        ignored=tuple(f"shapes of the kind {kind}" for kind in OTHER_SHAPES if kind in kinds),
+    )
+    return [annotation]
 
 
 def counts_from_centre(path: Path, document: Mapping[str, Any]) -> bool:

@@ -1,7 +1,9 @@
-"""What the landmark formats have in common: labelled runs of points, and the names of images."""
+"""What every format is read into: an image's markings as the file has them, and the names of images."""
 
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -9,23 +11,59 @@ import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
-from spinefit.files.images.grids import Geometry
 from spinefit.files.limits import MAX_POINTS, check_limit
+from spinefit.files.options import AnnotationFormat, CoordinateUnit
 from spinefit.files.outputs.writing import image_stem
 from spinefit.files.text import folded, quoted
 
 CORNER_TO_CENTRE = 0.5  # labelme and CVAT count from the first pixel's corner, and we from its centre
-IMAGEJ_UNITS = (
-    "ImageJ measures a DICOM image in mm unless its scale is removed, and these points fit as mm too"
-)
 
 
-class Mark(NamedTuple):
-    """(k, 2) points with a label, which may be empty. is_outline: they run round an outline."""
+class Shape(Enum):
+    POINTS = auto()
+    LINE = auto()  # between two points, which may be an endplate or only a ruler
+    POLYLINE = auto()
+    POLYGON = auto()
 
-    label: str
+
+class Marking(NamedTuple):
+    """Points that a file holds together, such as one labelme shape or one COCO annotation.
+
+    points: (k, 2), NaN where one is missing; none for a box or the like. label: of them all.
+    names: of each point, if they have any. group: markings that share one make one object.
+    """
+
     points: Floats
-    is_outline: bool = False
+    label: str = ""
+    names: tuple[str, ...] = ()
+    group: str = ""
+    shape: Shape = Shape.POINTS
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """One image's markings.
+
+    readings: each way in which the file's numbers can be read. Only a table with no header has several.
+    image: as the file names it, if it does. name_is_hint: that name is often out of date.
+    size: the width and height that the file states. unit: None if the file does not fix one.
+    origin: the coordinate, in pixels, of the first pixel's centre. y_up: y counts from the bottom.
+    by_imagej: it is laid out as ImageJ saves points. is_plain: every command reads it, not only `import`.
+    ignored: a phrase for each other thing that the file holds, and that its user might expect us to read.
+    """
+
+    readings: tuple[list[Marking], ...]
+    image: str = ""
+    size: tuple[object, object] = (None, None)
+    unit: CoordinateUnit | None = CoordinateUnit.PIXELS
+    origin: float = 0
+    y_up: bool = False
+    by_imagej: bool = False
+    is_plain: bool = False
+    name_is_hint: bool = False
+    ignored: tuple[str, ...] = ()
+    path: Path = Path()
+    format: AnnotationFormat | None = None
 
 
 def as_numbers(where: object, values: Any, width: int) -> Floats:
@@ -42,22 +80,6 @@ def as_numbers(where: object, values: Any, width: int) -> Floats:
 def visible_points(triples: Floats) -> Floats:
     """(..., 3) of x, y and visibility as (..., 2) points, NaN where the visibility is 0."""
     return np.where(triples[..., 2:] > 0, triples[..., :2], np.nan)
-
-
-def check_size(size: tuple[object, object], geometry: Geometry) -> None:
-    """Refuse points whose file says that they were drawn on an image of another width and height."""
-    if geometry.width and all(size) and size != (geometry.width, geometry.height):
-        raise InputError(
-            f"drawn on an image of {quoted(size[0])} x {quoted(size[1])} pixels, "
-            f"but this one is {geometry.width} x {geometry.height}"
-        )
-
-
-def may_be_millimetres(points: Floats, geometry: Geometry) -> bool:
-    """Whether these numbers, taken as mm by the image's own header, are other points inside the image."""
-    if not geometry.header_mm or np.allclose(geometry.header_mm, 1, atol=0.005):
-        return False
-    return not (points / geometry.header_mm > (geometry.width, geometry.height)).any()
 
 
 class ImageNames:

@@ -9,10 +9,11 @@ import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError, prefix_errors
+from spinefit.files.caching import read_json
 from spinefit.files.images.fingerprints import Fingerprint
 from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.labelme import RECORD_KEY, ticked_as_accepted, with_record, write_labelme
-from spinefit.files.landmarks.points import NO_GEOMETRY, read_json, read_points
+from spinefit.files.landmarks.points import NO_GEOMETRY, read_points
 from spinefit.files.landmarks.pts import record_in_pts, with_record_lines, write_pts
 from spinefit.files.landmarks.records import (
     LABELME,

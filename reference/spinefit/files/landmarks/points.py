@@ -1,33 +1,27 @@
-"""Points, centres and polygons from any format: checked, in the layout's order, in square pixels."""
+"""Points, centres and polygons from a plain file: checked, in the layout's order, in square pixels."""
 
-import json
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
 
 import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files import workbooks
-from spinefit.files.caching import read_cached
+from spinefit.files.caching import read_json, read_once
 from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.arranging import arrange
-from spinefit.files.landmarks.coco import CocoImage, coco_images, coco_marks
-from spinefit.files.landmarks.columns import is_from_imagej, read_marks_by_image
-from spinefit.files.landmarks.labelme import LANDMARK_SHAPES, labelme_marks
-from spinefit.files.landmarks.marks import IMAGEJ_UNITS, ImageNames, Mark, check_size, may_be_millimetres
+from spinefit.files.landmarks.coordinates import in_pixels
+from spinefit.files.landmarks.formats import read_annotations
+from spinefit.files.landmarks.marks import Annotation, ImageNames, Marking, Shape
 from spinefit.files.landmarks.pts import read_pts, to_pixels
-from spinefit.files.limits import MAX_COORDINATE
-from spinefit.files.options import DEFAULT_READING, ReadingOptions
-from spinefit.files.text import folded, quoted, read_text, require_file
+from spinefit.files.options import DEFAULT_READING, AnnotationFormat, ReadingOptions
+from spinefit.files.text import folded, quoted, read_text
 from spinefit.layout import Layout
-
-Content = TypeVar("Content")
 
 POINT_SUFFIXES = (".pts", ".json", ".csv", ".tsv", ".txt")
 WHAT_WE_READ = ".pts, CSV with x and y columns, labelme JSON and COCO keypoints JSON"
-LEAST_CACHED_BYTES = 20_000  # a smaller file serves one image, and would only crowd the cache
 NO_GEOMETRY = Geometry(0, 0)  # of an image that is not at hand: square pixels, any size
 
 
@@ -42,12 +36,11 @@ def read_points(
     """(n, 2) points, NaN for an absent vertebra. image: which one, in a file that covers many."""
     if may_be_empty and layout and path.suffix == ".json" and read_json(path).get("shapes") == []:
         return np.full((layout.n_points, 2), np.nan)
-    marks = _read_marks(path, geometry, options, image)
     slots = {vertebra.name: vertebra.outline for vertebra in layout.vertebrae} if layout else {}
-    points = arrange(path, marks, slots, "points", layout)
+    points = arrange(path, _read_markings(path, geometry, options, image), slots, "points", layout)
     if np.isnan(points).all() and not may_be_empty:
         raise InputError(f"{path}: it has no points")
-    return geometry.to_square(points)
+    return points
 
 
 def read_centres(
@@ -59,90 +52,78 @@ def read_centres(
 ) -> Floats:
     """(vertebrae, 2) centres, NaN for one that was not clicked."""
     slots = {name: (level,) for level, name in enumerate(layout.names)}
-    return geometry.to_square(arrange(path, _read_marks(path, geometry, options, image), slots, "centres"))
+    return arrange(path, _read_markings(path, geometry, options, image), slots, "centres")
 
 
 def read_polygons(path: Path, geometry: Geometry = NO_GEOMETRY) -> dict[str, Floats]:
-    """labelme's polygons by label, each with as many vertices as were drawn."""
+    """labelme's polygons by label, each with as many vertices as were drawn. None from any other file."""
     polygons: dict[str, Floats] = {}
-    for label, vertices, _ in _json_marks(path, geometry, None, ("polygon",)):
-        if not len(vertices):
-            continue
+    markings = _read_markings(path, geometry, DEFAULT_READING, None) if path.suffix.lower() == ".json" else []
+    for vertices, label, *_ in (marking for marking in markings if marking.shape is Shape.POLYGON):
         if not label or not label.isprintable():
             raise InputError(f"{path}: label each polygon with its level, not {quoted(label)}")
         if folded(label) in map(folded, polygons):
             raise InputError(f"{path}: two polygons are labelled {label}")
-        if len(vertices) < 3 or not (np.abs(vertices) <= MAX_COORDINATE).all():
-            raise InputError(f"{path}: the polygon {label} needs 3 or more vertices near the image")
-        polygons[label] = geometry.to_square(vertices)
+        if len(vertices) < 3 or np.isnan(vertices).any():
+            raise InputError(f"{path}: the polygon {label} needs 3 or more vertices")
+        polygons[label] = vertices
     return polygons
 
 
-def _read_marks(path: Path, geometry: Geometry, options: ReadingOptions, image: Path | None) -> list[Mark]:
-    require_file(path)
+def named_images(path: Path) -> ImageNames:
+    """The images that a file says it covers."""
+    return read_once(path, _index)[0]
+
+
+def unused_parts(path: Path) -> list[str]:
+    """What a file holds besides the points that we read. Nothing if it is unreadable; its reader says why."""
+    with suppress(InputError, OSError):
+        files = read_once(path, _index)[1].values() if path.suffix.lower() != ".pts" else ()
+        return list(dict.fromkeys(part for own in files for each in own for part in _unused(each)))
+    return []
+
+
+def _unused(annotation: Annotation) -> Iterator[str]:
+    yield from annotation.ignored
+    if any(marking.shape is Shape.LINE for marking in annotation.readings[0]):
+        yield "shapes of the kind line"
+    if annotation.format is AnnotationFormat.TABLE and any(any(m.names) for m in annotation.readings[0]):
+        yield "the names of the points, which only `spinefit import` goes by"
+
+
+def _read_markings(
+    path: Path, geometry: Geometry, options: ReadingOptions, image: Path | None
+) -> list[Marking]:
     suffix = path.suffix.lower()
     if suffix == ".pts" or (suffix == ".txt" and "n_points" in read_text(path)):
-        return [Mark("", to_pixels(path, read_pts(path), options.pts, geometry))]
-    if suffix == ".json":
-        return _json_marks(path, geometry, image, LANDMARK_SHAPES)
-    if suffix in (*POINT_SUFFIXES, *workbooks.SUFFIXES):
-        names, by_image = _read_once(path, _index_table)
-        marks = list(by_image.get("") or by_image[names.only(path, image)])
-        points = np.concatenate([mark.points for mark in marks])
-        if may_be_millimetres(points, geometry) and _read_once(path, is_from_imagej):
-            raise InputError(
-                f"{path}: {IMAGEJ_UNITS}; for mm, run `spinefit import --unit mm`, "
-                "and for pixels, give the first column a title"
-            )
-        return marks
-    raise _unknown_format(path)
-
-
-def _json_marks(path: Path, geometry: Geometry, image: Path | None, kinds: tuple[str, ...]) -> list[Mark]:
-    document = read_json(path)
-    if isinstance(document, dict) and "shapes" in document:
-        marks, size = labelme_marks(path, document, kinds)
-    elif isinstance(document, dict) and "images" in document and "annotations" in document:
-        names, by_name = _read_once(path, _index_coco)
-        namesakes = by_name[names.only(path, image)]
-        marks, size = coco_marks(path, namesakes), namesakes[0].size
-    else:
-        raise _unknown_format(path)
+        return [Marking(geometry.to_square(to_pixels(path, read_pts(path), options.pts, geometry)))]
+    names, by_name = read_once(path, _index)
+    annotation, *others = by_name.get("") or by_name[names.only(path, image)]
+    if others:
+        raise InputError(f"{path}: {len(others) + 1} images are called {quoted(annotation.image)}")
     with prefix_errors(path):
-        check_size(size, geometry)
-    return marks
+        markings = in_pixels(annotation.readings[0], annotation, geometry)
+    if annotation.format is AnnotationFormat.COCO:  # a segmentation's vertices are in no fixed order
+        markings = [m for m in markings if m.shape is Shape.POINTS and not np.isnan(m.points).all()]
+    markings = [m._replace(points=m.points[:0]) if m.shape is Shape.LINE else m for m in markings]
+    if not any(len(marking.points) for marking in markings):
+        raise InputError(
+            f"{path}: it has no points or keypoints for {image or 'its image'}; try `spinefit import`"
+        )
+    return markings
 
 
-def _unknown_format(path: Path) -> InputError:
-    return InputError(f"{path}: not a landmark format that we read: {WHAT_WE_READ}; try `spinefit import`")
-
-
-def read_json(path: Path) -> Any:
-    """A JSON file's content, which other callers may share, so it must not be changed."""
-    return _read_once(path, _parse_json)
-
-
-def _read_once(path: Path, read: Callable[[Path], Content]) -> Content:
-    """A large file may serve every row of a manifest, so it is parsed and indexed only once."""
-    require_file(path)
-    return read(path) if path.stat().st_size < LEAST_CACHED_BYTES else read_cached(path, read)
-
-
-def _parse_json(path: Path) -> Any:
-    text = read_text(path)
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid JSON ({error})") from None
-
-
-def _index_table(path: Path) -> tuple[ImageNames, dict[str, list[Mark]]]:
-    by_image = read_marks_by_image(path)
-    return ImageNames(by_image), by_image
-
-
-def _index_coco(path: Path) -> tuple[ImageNames, dict[str, list[CocoImage]]]:
-    by_name: dict[str, list[CocoImage]] = {}
-    for image in coco_images(path, read_json(path)):
-        by_name.setdefault(image.name, []).append(image)
-    return ImageNames(by_name), by_name
+def _index(path: Path) -> tuple[ImageNames, dict[str, list[Annotation]]]:
+    """A file's annotations by the name of their image, which is empty if that need not match."""
+    is_known = path.suffix.lower() in (*POINT_SUFFIXES, *workbooks.SUFFIXES)
+    annotations = read_annotations(path) if is_known else []
+    if not annotations or not annotations[0].is_plain:
+        is_table = is_known and path.suffix.lower() != ".json"
+        cause = (
+            "found no header row with columns called x and y" if is_table else f"we read only {WHAT_WE_READ}"
+        )
+        raise InputError(f"{path}: {cause}; try `spinefit import`")
+    by_name: dict[str, list[Annotation]] = {}
+    for each in annotations:
+        by_name.setdefault("" if each.name_is_hint and len(annotations) == 1 else each.image, []).append(each)
+    return ImageNames(filter(None, by_name)), by_name

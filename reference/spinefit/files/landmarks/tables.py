@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import dropwhile, zip_longest
+from dataclasses import replace
+from itertools import chain, dropwhile, takewhile, zip_longest
+from operator import contains
 from pathlib import Path
 
 import numpy as np
@@ -16,14 +18,15 @@ from spinefit.files.delimited import (
     Record,
     Table,
     column_key,
+    count_numbers,
     is_numeric,
     make_table,
-    read_rows,
+    only_sheet,
+    read_sheets,
 )
-from spinefit.files.importing.annotation import Annotation, Marking
-from spinefit.files.importing.labels import words_of
-from spinefit.files.landmarks.columns import has_imagejs_header
-from spinefit.files.landmarks.marks import visible_points
+from spinefit.files.landmarks.labels import split_label, words_of
+from spinefit.files.landmarks.layouts import SPINE
+from spinefit.files.landmarks.marks import Annotation, Marking, visible_points
 from spinefit.files.options import CoordinateUnit
 from spinefit.files.text import read_text
 
@@ -35,7 +38,8 @@ UNITS = {
     "pixels": CoordinateUnit.PIXELS,
 }
 IMAGE_COLUMNS = re.compile(r"(image|img|file)(file|name|filename|path|id)?|path")
-LEVEL_COLUMNS = ("level", "vertebra", "vertebrae", "label", "class", "groupid", "instance", "object")
+LEVEL_COLUMNS = ("level", "vertebra", "vertebrae")
+LABEL_COLUMNS = ("label", "class", "groupid", "instance", "object")
 NAME_COLUMNS = ("corner", "point", "landmark", "keypoint", "name", "position", "endplate", "side")
 IMAGE_NAME = re.compile(r".*?\.(png|jpe?g|tiff?|bmp|pgm|dcm|dicom)(?=$|:)", re.IGNORECASE)
 IMAGE_LIST = "filenames.csv"  # names the rows of a table beside it, as in the AASCE challenge
@@ -43,15 +47,22 @@ IMAGE_LIST = "filenames.csv"  # names the rows of a table beside it, as in the A
 
 def read_coordinates(path: Path, of_one_image: bool) -> list[Annotation]:
     """Nothing for a table of other things. of_one_image: else rows that name no image are an image each."""
-    rows, delimiter = read_rows(path)
-    for index, (_, titles) in enumerate(rows[:TITLE_LINES]):
-        if columns := _coordinate_columns(titles):
-            numeric = [column_key(title) for pair in columns.values() for title in pair]
-            table = make_table(
-                path, titles, rows[index + 1 :], delimiter, {*numeric, *LEVEL_COLUMNS}, numeric
-            )
-            return _with_header(path, table, columns, of_one_image)
-    return _without_header(path, rows, delimiter, of_one_image)
+    sheets, delimiter = read_sheets(path)
+    headers = {
+        name: index
+        for name, rows in sheets.items()
+        for index in reversed(range(min(len(rows), TITLE_LINES)))
+        if _coordinate_columns(rows[index][1])
+    }
+    if not headers:
+        rows = max(sheets.values(), key=lambda rows: count_numbers(cells for _, cells in rows), default=[])
+        return _without_header(path, rows, delimiter, of_one_image)
+    name = only_sheet(path, list(headers))
+    (_, titles), *rows = sheets[name][headers[name] :]
+    columns = _coordinate_columns(titles)
+    numeric = [column_key(title) for pair in columns.values() for title in pair]
+    table = make_table(path, titles, rows, delimiter, {*numeric, "image", *LEVEL_COLUMNS}, numeric)
+    return _with_header(path, table, columns, of_one_image)
 
 
 def _coordinate_columns(titles: Sequence[str]) -> dict[str, tuple[str, str]]:
@@ -69,26 +80,67 @@ def _coordinate_columns(titles: Sequence[str]) -> dict[str, tuple[str, str]]:
 def _with_header(
     path: Path, table: Table, columns: Mapping[str, tuple[str, str]], of_one_image: bool
 ) -> list[Annotation]:
-    image_column = next((key for key in table.titles if _holds_image_names(table, key)), None)
-    image_column = image_column or next(filter(IMAGE_COLUMNS.fullmatch, table.titles), None)
+    image_columns = [key for key in table.titles if _holds_image_names(table, key)]
+    image_column = next(iter(image_columns or filter(IMAGE_COLUMNS.fullmatch, table.titles)), None)
     keys = [[column_key(title) for title in pair] for pair in columns.values()]
+    level = _level_column(path, table)
+    naming = [
+        key for key in (*LABEL_COLUMNS, *NAME_COLUMNS) if key in table.titles.keys() - {level, image_column}
+    ]
     markings = []
     for number, record in enumerate(table.records):
         if record.problem:
             raise InputError(record.problem)
-        level, name = (
-            " ".join(record.cells.get(key, "") for key in own if key != image_column).strip()
-            for own in (LEVEL_COLUMNS, NAME_COLUMNS)
-        )
         points = np.array([[table.number(record, key) for key in pair] for pair in keys])
-        group = str(number) if len(keys) >= 4 else ""
-        markings.append(Marking(points, f"{level} {name}".strip(), tuple(columns), group))
-    unit = next((UNITS[word] for name in columns for word in name.split() if word in UNITS), None)
-    by_imagej = has_imagejs_header(table)
+        names = tuple(
+            " ".join([*(record.cells.get(key, "") for key in naming), own]).strip() for own in columns
+        )
+        markings.append(
+            Marking(points, _label_in(record, level), names, str(number) if len(keys) >= 4 else "")
+        )
+    used = {"", image_column, level, *naming, *chain(*keys)}
+    common = Annotation(
+        (),
+        unit=next((UNITS[word] for name in columns for word in name.split() if word in UNITS), None),
+        # ImageJ leaves the title of its first column, which counts the points, blank.
+        by_imagej=next(iter(table.titles)) == "" and columns.get("") == ("X", "Y"),
+        is_plain=len(keys) == 1,
+        name_is_hint=image_column != "image",
+        ignored=tuple(f"the column {title}" for key, title in table.titles.items() if key not in used),
+    )
     return [
-        Annotation(([markings[number] for number in own],), image, unit=unit, by_imagej=by_imagej)
+        replace(common, readings=([markings[number] for number in own],), image=image)
         for image, own in _rows_by_image(path, table, image_column, not of_one_image and len(keys) >= 4)
     ]
+
+
+def _level_column(path: Path, table: Table) -> str | None:
+    """By its title, or else the column whose every cell names a level."""
+    if titled := [key for key in LEVEL_COLUMNS if key in table.titles]:
+        return titled[0]
+    found = {}
+    for key in sorted(key for key in table.titles if not IMAGE_COLUMNS.fullmatch(key)):
+        cells = [_label_in(record, key).upper() for record in table.records]
+        levels = tuple(takewhile(SPINE.__contains__, (split_label(cell)[0] for cell in cells)))
+        # One level throughout may be part of some other name, and S01 is more likely a subject than S1.
+        if (
+            len(levels) == len(cells)
+            and all(map(contains, cells, levels))
+            and (len(set(levels)) > 1 or list(levels) == cells)
+        ):
+            found[levels] = key
+    keys = [key for key in found.values() if key not in NAME_COLUMNS] or list(
+        found.values()
+    )  # c1 is a corner
+    if len(keys) > 1:
+        titles = " and ".join(table.titles[key] for key in keys)
+        raise InputError(f"{path}: the columns {titles} name different levels; call the right one level")
+    return next(iter(keys), None)
+
+
+def _label_in(record: Record, column: str | None) -> str:
+    """A cell without any image's name that leads it."""
+    return IMAGE_NAME.sub("", record.cells.get(column, ""), 1).lstrip(":") if column is not None else ""
 
 
 def _holds_image_names(table: Table, column: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from spinefit.errors import InputError, MissingExtraError
-from spinefit.files.importing.annotation import Annotation, Marking
+from spinefit.files.landmarks.marks import Annotation, Marking
 from spinefit.files.limits import MAX_TEXT_BYTES
 from spinefit.files.text import first_line
 

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from spinefit.arrays import Floats
-from spinefit.files.importing.annotation import Annotation, Marking
+from spinefit.files.landmarks.marks import CORNER_TO_CENTRE, Annotation, Marking, Shape
 from spinefit.files.text import natural_order
 
 
@@ -36,8 +36,14 @@ def read_cvat(path: Path, root: Element) -> list[Annotation]:
             )
             names = tuple(part.get("label", "") for part in parts if len(parts) == len(points))
             group = shape.get("group_id") or f"shape {number}"
-            markings.append(Marking(points, label, names, group, shape.tag == "polygon"))
-        annotations.append(Annotation((markings,), image.attrib["name"], _size(image), from_corner=True))
+            markings.append(
+                Marking(
+                    points, label, names, group, Shape.POLYGON if shape.tag == "polygon" else Shape.POINTS
+                )
+            )
+        annotations.append(
+            Annotation((markings,), image.attrib["name"], _size(image), origin=CORNER_TO_CENTRE)
+        )
     return annotations
 
 

@@ -1,14 +1,15 @@
 """Telling a file's format, and reading it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 from spinefit.errors import InputError
-from spinefit.files.importing import json_formats, matlab, tables, text_formats, xml_formats
-from spinefit.files.importing.annotation import Annotation, Marking
-from spinefit.files.landmarks.points import read_json
+from spinefit.files.caching import read_json
+from spinefit.files.landmarks import coco, labelme, matlab, tables, text_formats, xml_formats
+from spinefit.files.landmarks.marks import Annotation, Marking
 from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.limits import MAX_TEXT_BYTES, check_limit
 from spinefit.files.options import AnnotationFormat as Format
@@ -29,22 +30,21 @@ SUFFIXES = {
 JSON_KEYS = {"shapes": Format.LABELME, "annotations": Format.COCO, "keypoints": Format.KEYPOINT_RCNN}
 XML_ROOTS = {"dataset": Format.DLIB, "annotations": Format.CVAT}
 READERS: dict[Format, Callable[[Path, Any], list[Annotation]]] = {
-    Format.LABELME: json_formats.read_labelme,
-    Format.COCO: json_formats.read_coco,
-    Format.KEYPOINT_RCNN: json_formats.read_keypoint_rcnn,
+    Format.LABELME: labelme.read_labelme,
+    Format.COCO: coco.read_coco,
+    Format.KEYPOINT_RCNN: coco.read_keypoint_rcnn,
     Format.DLIB: xml_formats.read_dlib,
     Format.CVAT: xml_formats.read_cvat,
     Format.YOLO: text_formats.read_yolo,
     Format.TPS: text_formats.read_tps,
     Format.PTS: lambda path, _: [Annotation(([Marking(read_pts(path))],))],
     Format.MAT: lambda path, _: matlab.read_mat(path),
+    Format.TABLE: tables.read_coordinates,
 }
 
 
-def read_annotations(
-    path: Path, named: Format | None = None, of_one_image: bool = True
-) -> tuple[Format | None, list[Annotation]]:
-    """A file's format, and an annotation for each image that it covers. Nothing from a file of other things.
+def read_annotations(path: Path, named: Format | None = None, of_one_image: bool = True) -> list[Annotation]:
+    """An annotation for each image that a file covers. Nothing from a file of other things.
 
     named: the only format to read. of_one_image: whether a table that names no image is all of one.
     """
@@ -52,11 +52,10 @@ def read_annotations(
     check_limit(path, path.stat().st_size, MAX_TEXT_BYTES, "bytes")
     found, content = _parse(path, named)
     if found is None or named not in (None, found):
-        return None, []
-    if found is Format.TABLE:
-        return found, tables.read_coordinates(path, of_one_image)
+        return []
     try:
-        return found, READERS[found](path, content)
+        annotations = READERS[found](path, of_one_image if found is Format.TABLE else content)
+        return [replace(annotation, path=path, format=found) for annotation in annotations]
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, AttributeError) as error:

@@ -19,7 +19,6 @@ SIDES = {
 ENDPLATE_INITIALS = dict.fromkeys("tus", "upper") | dict.fromkeys("bli", "lower")
 SIDE_INITIALS = {"f": "front", "a": "front", "b": "back", "p": "back", "m": "middle", "l": "", "r": ""}
 
-_LEVEL = re.compile(r"(?<![a-z0-9])(th|[ctls]) ?0?([1-9][0-9]?)(?![0-9])")
 _DISC = re.compile(r"(?<![a-z])(dis[ck]s?|ivd)(?![a-z])|[ctls][0-9]+ ?/ ?[0-9]")
 
 
@@ -45,10 +44,9 @@ def words_of(label: str, keep_digits: bool = False) -> list[str]:
 @lru_cache(maxsize=4096)  # a data set repeats its labels in every image
 def meaning_of(label: str, name: str, levels: tuple[str, ...]) -> Meaning:
     """Of a point with this name in a marking with this label. levels: the layout's own names."""
-    text = " ".join(words_of(f"{label} {name}", keep_digits=True))
-    # A point's own level comes before its marking's, which may be a whole range such as L1-L5.
-    named = _levels_in(name, levels) or _levels_in(label, levels)
-    words = words_of(_LEVEL.sub(" ", text))
+    # A point's own level counts where its marking has none, or has a whole range such as L1-L5.
+    (level, rest), (own_level, own_rest) = split_label(label, levels), split_label(name, levels)
+    words = words_of(f"{rest} {own_rest}")
     endplate, side = (next((known[w] for w in words if w in known), "") for known in (ENDPLATES, SIDES))
     for first, second in (tuple(word) for word in words if len(word) == 2 and not endplate and not side):
         if first in ENDPLATE_INITIALS and second in SIDE_INITIALS:
@@ -56,13 +54,25 @@ def meaning_of(label: str, name: str, levels: tuple[str, ...]) -> Meaning:
         elif first in "ap" and second in "usli":
             endplate, side = ENDPLATE_INITIALS[second], SIDE_INITIALS[first]
     is_other = bool(_DISC.search(folded(f"{label} {name}"))) or (side == "middle" and not endplate)
-    return Meaning(named[0] if len(named) == 1 else "", endplate, side, is_other)
+    return Meaning(level or own_level, endplate, side, is_other)
 
 
-def _levels_in(label: str, levels: tuple[str, ...]) -> list[str]:
-    """As the layout spells them, if it has them."""
-    spelling = {folded(level): level for level in levels}
-    if folded(label) in spelling:
-        return [spelling[folded(label)]]
-    found = (part[0] + number for part, number in _LEVEL.findall(" ".join(words_of(label, keep_digits=True))))
-    return list(dict.fromkeys(spelling.get(level, level.upper()) for level in found))
+@lru_cache(maxsize=4096)
+def split_label(label: str, levels: tuple[str, ...] = ()) -> tuple[str, str]:
+    """The one level in a label such as `L2_3`, if it has just one, and the rest in lower case.
+
+    levels: a layout's names, which count besides those of the human spine, and give the spelling.
+    """
+    spelling = {_spaced(level): level for level in levels}
+    if (text := _spaced(label)) in spelling:
+        return spelling[text], ""
+    worded = sorted((own for own in spelling if len(own) > 1 and not own.isdigit()), key=len, reverse=True)
+    names = "|".join(map(re.escape, worded)) or "(?!)"
+    pattern = rf"(?<![a-z0-9])(?:({names})|(th|[ctls]) ?0?([1-9][0-9]?))(?![0-9])"
+    found = {own or part[0] + number for own, part, number in re.findall(pattern, text)}
+    level = found.pop() if len(found) == 1 else ""
+    return spelling.get(level, level.upper()), re.sub(pattern, " ", text).strip()
+
+
+def _spaced(label: str) -> str:
+    return " ".join(words_of(label, keep_digits=True)) or folded(label)

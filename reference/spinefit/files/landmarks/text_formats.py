@@ -10,8 +10,7 @@ import numpy as np
 from spinefit.arrays import Floats
 from spinefit.errors import InputError, MissingExtraError
 from spinefit.files.caching import read_cached
-from spinefit.files.importing.annotation import Annotation, Marking
-from spinefit.files.landmarks.marks import visible_points
+from spinefit.files.landmarks.marks import Annotation, Marking, Shape, visible_points
 from spinefit.files.landmarks.pts import parse_point
 from spinefit.files.options import CoordinateUnit
 from spinefit.files.text import first_line, is_number, quoted, read_text
@@ -54,7 +53,7 @@ def read_yolo(path: Path, text: str) -> list[Annotation]:
                 f"{path}, line {number}: {len(values)} numbers make neither keypoints nor a polygon"
             )
         else:
-            markings.append(Marking(values.reshape(-1, 2), label, is_polygon=True))
+            markings.append(Marking(values.reshape(-1, 2), label, shape=Shape.POLYGON))
     return [Annotation((markings,), unit=CoordinateUnit.FRACTIONS)]
 
 
