@@ -80,7 +80,11 @@ def train(
 
 
 @app.command()
-def info(model: Annotated[Path, typer.Argument(help="A model that `train` wrote.")]) -> None:
+def info(
+    model: Annotated[
+        Path | None, typer.Argument(help="A model that `train` wrote.", show_default="the built-in one")
+    ] = None,
+) -> None:
     """Show a model's levels, error and settings.
 
     The output is TOML: edit it, and give it to `train --config`.
@@ -103,9 +107,8 @@ def split_levels(levels: str | None) -> list[str] | None:
 def describe(model: "SpineModel") -> list[str]:
     layout = model.layout
     fits = ", ".join(model.levels) if layout.is_spine else "one object with no layout"
-    lines = [
-        f"Trained on {model.n_images} images of {layout.n_points} points, seed {model.seed}. It fits {fits}."
-    ]
+    images = f"{model.n_images} {'simulated ' * model.simulated}images"
+    lines = [f"Trained on {images} of {layout.n_points} points, seed {model.seed}. It fits {fits}."]
     if held := model.held_back:
         lines.append(
             f"Mean error on {counted(held.n_images, 'held-back image')}: {held.fit_error:.2f} {held.unit}, "

@@ -17,6 +17,7 @@ from spinefit.spine.coverage import owners_for, voting_sites
 from spinefit.spine.examples import Examples, facing_one_way, with_clicks
 from spinefit.spine.learning import outlines_for, plan_stages
 from spinefit.spine.model import SpineModel
+from spinefit.spine.posterior.shape_prior import prior_examples
 
 MAX_PATCH_VALUES = 5_000_000  # in one forest's case; with more, it learns from the first samples only
 
@@ -61,11 +62,8 @@ def _level_steps(examples: Examples, model: SpineModel) -> Iterator[Step]:
         inputs = marks | placing | {"level": level} | named(settings, ("neighbours", "variance_kept"))
         yield "build_level", f".level{level}", inputs
         if settings.borrowed_variance or settings.added_variance:
-            yield (
-                "shape_prior",
-                f".level{level}",
-                marks | {"level": level, "settings": named(settings, PRIOR_SETTINGS)},
-            )
+            own = {"points": prior_examples(examples, level, settings).points, "level": level}
+            yield "shape_prior", f".level{level}", marks | own | {"settings": named(settings, PRIOR_SETTINGS)}
 
 
 def _stage_steps(examples: Examples, model: SpineModel, views: StageTrainingSet) -> Iterator[Step]:

@@ -34,6 +34,9 @@ LOSS_SHARES = np.array([
     [(0.0, 1.0, 0.0), (0.6, 1.0, 0.25)],
     [(0.8, 1.0, 0.4), (1.0, 1.0, 0.8)],
 ])  # fmt: skip
+CORNER_INSETS = np.array(
+    [0.8, 0, 1.6]
+)  # front to back: readers put a corner on the wall's line, inside the rim
 LOSSES = (0.2, 0.8)  # the least and the greatest share of a height that a fracture takes
 
 
@@ -77,7 +80,8 @@ class Column:
         """(levels, 6, 3): the upper endplate's front, middle and back, then the lower one's back to front."""
         forward = np.array([1.0, 0, -1])
         upper, lower = self.endplates(forward, 0 * forward)
-        x = self.half_depth[:, None] * np.append(forward, forward[::-1])
+        x = (self.half_depth[:, None] - CORNER_INSETS) * forward
+        x = np.hstack([x, x[:, ::-1]])
         return self.place(np.stack([x, np.hstack([upper, lower[:, ::-1]]), 0 * x], axis=-1))
 
 
@@ -86,7 +90,7 @@ def random_column(draws: Draws, fracture_rate: float) -> Column:
     n, frailty, size = len(NAMES), draws.number(0, 1), draws.number(25, 31)
     height = size * HEIGHT * draws.normal(1, 0.025, n)
     # Bodies deepen with age, so that depth over height spans about 1.1 to 1.7.
-    half_depth = size * DEPTH / 2 * draws.normal(0.9 + 0.5 * frailty**1.5, 0.05) * draws.normal(1, 0.025, n)
+    half_depth = size * DEPTH / 2 * draws.normal(0.84 + 0.55 * frailty**1.5, 0.05) * draws.normal(1, 0.025, n)
     wear = frailty * (draws.uniform(0, 1, n) < 0.4)
     whole = Column(
         frailty,

@@ -83,7 +83,7 @@ def tubes(controls: Floats, radii: Floats, density: Floats | float, spread: floa
 def _bodies(column: Column, draws: Draws) -> Iterator[Cloud]:
     """Each body's marrow, wall and endplates."""
     n, area = len(NAMES), (np.pi * column.half_depth * column.half_width)[:, None]
-    marrow = draws.number(0.1, 0.6) * (1 - 0.75 * column.frailty) * draws.normal(1, 0.07, n, 1)
+    marrow = draws.number(0.15, 0.7) * (1 - 0.75 * column.frailty) * draws.normal(1, 0.07, n, 1)
     marrow *= 1 + column.loss[:, None] * draws.uniform(0, 4, n, 1)  # crushed bone is denser
     down, angle, radius = even_samples(16_000)
     places, heights = _in_bodies(column, np.sqrt(radius), angle, down)
@@ -91,7 +91,7 @@ def _bodies(column: Column, draws: Draws) -> Iterator[Cloud]:
 
     down, angle, inwards = even_samples(8000)
     places, heights = _in_bodies(column, 1.01 - 0.05 * inwards, angle, down)
-    wall = draws.number(0.25, 1.2) * (1 - 0.4 * column.frailty) * draws.uniform(0.7, 1.3, n, 1)
+    wall = draws.number(0.4, 1.4) * (1 - 0.4 * column.frailty) * draws.uniform(0.7, 1.3, n, 1)
     yield places, wall * 2 * np.sqrt(np.pi * area) * heights / len(down)
 
     radius, angle, inwards = even_samples(4000)

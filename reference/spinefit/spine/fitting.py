@@ -38,7 +38,7 @@ class LevelFit:
 
     name: str
     search_ms: float  # its share of the image's search, by the number of points that it voted for
-    expected_error: float  # in pixels; NaN if the model is not calibrated
+    expected_error: float  # in pixels; NaN unless the model was calibrated on real images
     cause: Cause | Literal[""]  # the first for which it is flagged
 
     @property
@@ -152,7 +152,7 @@ def _level_fits(
     votes = {level: len(layout.indices(voted_for(level, layout, model.settings))) for level in quality}
     for level, features in quality.items():
         error = np.nan
-        if model.calibration:
+        if model.calibration and not model.simulated:
             error = predict_error(model.calibration, features)[1] * float(radii[level])
         share = votes[level] / sum(votes.values())
         own = flags[level]

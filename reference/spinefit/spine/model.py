@@ -85,6 +85,7 @@ class SpineModel:
     chain: Chain | None = None
     calibration: Calibration | None = None
     held_back: HoldoutScore | None = None
+    simulated: bool = False  # it has seen no real image, so the errors that it measured mean nothing
 
     @cached_property
     def derived(self) -> dict[str, Any]:

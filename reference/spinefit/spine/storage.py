@@ -1,7 +1,7 @@
 """A model as a JSON header and plain arrays, and back. See docs/spec/model-file.md."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,8 @@ def to_arrays(model: SpineModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]
         "chain": model.chain and model.chain.levels,
         "held_back": model.held_back and asdict(model.held_back),
     }
+    if model.simulated:
+        header["simulated"] = True
     if not plain:
         header["format_version"] = 2
     arrays: dict[str, NDArray[Any]] = {"normal_ratios": model.normal_ratios}
@@ -100,7 +102,10 @@ def from_arrays(header: Mapping[str, Any], arrays: Arrays) -> SpineModel:
     _require(set(labels) == set(plan), "voters")
     voters = _StoredVoters(arrays, {label: plan[label] for label in labels})
     seed, n_images = int(header["seed"]), int(header["n_images"])
-    return SpineModel(layout, settings, seed, n_images, levels, voters, ratios, chain, calibration, held_back)
+    model = SpineModel(
+        layout, settings, seed, n_images, levels, voters, ratios, chain, calibration, held_back
+    )
+    return replace(model, simulated=bool(header.get("simulated")))
 
 
 def _place(place: Place) -> list[float]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spinefit.files.models.archives import format_version
+from spinefit.files.models.builtin import BUILTIN_MODEL
 from spinefit.files.models.saving import load_model
 from spinefit.spine.model import SpineModel
 from spinefit.workflows.job_arguments import checks_arguments
@@ -18,7 +19,8 @@ class Description:
 
 
 @checks_arguments
-def info(model: Path | str) -> Description:
-    path = Path(model)
+def info(model: Path | str | None = None) -> Description:
+    """Describe a model file, or else the built-in model."""
+    path = Path(model or BUILTIN_MODEL)
     loaded = load_model(path)
     return Description(path, path.stat().st_size, format_version(path), loaded)

@@ -1,5 +1,7 @@
 """A level's shape prior, which may allow changes of shape that no training image shows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from spinefit.arrays import Complexes, Floats, to_complex, to_points
@@ -15,6 +17,7 @@ SMOOTH_DEVIATION = 0.02  # of a point under the smooth deformations, in RMS radi
 SMOOTH_LENGTH = 0.5  # over what distance those move points together, in the same unit
 FRACTURE_DEVIATION = 0.05  # as a share of height; only for a search that does not weigh fractures
 N_FRACTURE_MODES = 8
+LEAST_WHOLE_SHAPES = 10
 
 
 def build_shape_prior(examples: Examples, level: int, settings: Settings) -> ShapeModel:
@@ -24,6 +27,7 @@ def build_shape_prior(examples: Examples, level: int, settings: Settings) -> Sha
     """
     covered = covered_by(level, examples.layout, settings)
     layout = examples.layout.part(covered)
+    examples = prior_examples(examples, level, settings)
     mean, own = shape_deviations(examples.shapes_of(covered), layout)
     parts = [own * (1 - settings.borrowed_variance) ** 0.5]
     if settings.borrowed_variance:
@@ -38,6 +42,16 @@ def build_shape_prior(examples: Examples, level: int, settings: Settings) -> Sha
     if len(parts) > 1:  # what was not aligned to this mean may hold a change of its pose
         deviations = (align_to(mean, mean + 1e-3 * deviations) - mean) * 1e3
     return principal_modes(mean, deviations, settings.variance_kept, divisor=1)
+
+
+def prior_examples(examples: Examples, level: int, settings: Settings) -> Examples:
+    """The examples less their known fractures, if the search weighs those itself and enough shapes remain."""
+    if examples.unfractured is None or not settings.fracture_prior:
+        return examples
+    kept = examples.unfractured[:, examples.layout.vertebra_of_point, None]
+    whole = replace(examples, points=np.where(kept, examples.points, np.nan))
+    enough = len(whole.rows_with(covered_by(level, examples.layout, settings))) >= LEAST_WHOLE_SHAPES
+    return whole if enough else examples
 
 
 def likely_deformations(mean: Floats, layout: Layout, with_fractures: bool) -> Floats:

@@ -1,0 +1,34 @@
+"""Rebuild the built-in model from simulated radiographs: python -m tools.builtin_model [OUT]."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import spinefit
+from spinefit.files.models.builtin import BUILTIN_MODEL
+from spinefit.phantom.radiograph import make_radiograph, radiograph_layout
+
+SEED, N_IMAGES = 0, 160
+MAX_BYTES = 15_000_000
+# The simulated fractures are truer than warps, so the forests learn from those alone.
+SETTINGS = {"fracture_prior": 0.35, "stage": {"fracture_rate": 0, "n_min": 8}}
+
+
+def build():
+    films = [make_radiograph(SEED, index) for index in range(N_IMAGES)]
+    examples = spinefit.Examples(
+        [film.image for film in films],
+        [film.points for film in films],
+        radiograph_layout(),
+        unfractured=[[status == "normal" for status in film.status] for film in films],
+        spacings_mm=[film.spacing_mm for film in films],
+    )
+    model = spinefit.train_model(examples, spinefit.choose_settings("fast", examples, SETTINGS), seed=SEED)
+    return replace(model, held_back=None, simulated=True)
+
+
+if __name__ == "__main__":
+    out = Path(sys.argv[1]) if len(sys.argv) > 1 else BUILTIN_MODEL
+    spinefit.save_model(out, build())
+    print(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB).")
+    sys.exit(out.stat().st_size > MAX_BYTES)
