@@ -221,7 +221,7 @@ class Layout:
         is_sacrum = np.array([vertebra is self.sacrum for vertebra in self.vertebrae])
         plate, there = self.sacrum or self.vertebrae[0], known(points)
         upper, lower = there[..., list(plate.upper[:1] + plate.upper[-1:])], there[..., list(plate.lower)]
-        return np.asarray((upper.all(axis=-1) & ~lower.any(axis=-1))[..., None] & is_sacrum)
+        return np.asarray(upper.all(axis=-1, keepdims=True) & ~lower.any(axis=-1, keepdims=True) & is_sacrum)
 
     def marked(self, points: Floats) -> Bools:
         """Whether a vertebra is `present` or has its `endplate_only`."""

@@ -1,29 +1,36 @@
 """From measured images to all of a study's tables. Nothing here opens a file."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spinefit.arrays import Floats
-from spinefit.files.landmarks.records import State
+from spinefit.files.delimited import column_key
 from spinefit.files.tables.results import Result
 from spinefit.files.tables.rows import Row
-from spinefit.files.tables.study import JointRow, PatientRow
-from spinefit.files.tables.visits import visit_times
-from spinefit.files.text import folded
+from spinefit.files.tables.study import ChangeRow, JointRow, PatientRow
+from spinefit.files.text import folded, natural_order
 from spinefit.layout import Layout
-from spinefit.measures.heights import vertebra_depths
+from spinefit.measures.changes import follow_patients
 from spinefit.measures.joints import MEASURES, Span, joints_and_spans, measure_spans, meyerding_grade
-from spinefit.measures.patients import Examination, PatientVisit, Reading, summarise_patients
-from spinefit.measures.prevalence import Prevalence, prevalence_by_level
+from spinefit.measures.patients import Visits, join_visits
+from spinefit.measures.prevalence import (
+    Outcomes,
+    Prevalence,
+    count_patients,
+    incident_fractures,
+    prevalent_fractures,
+)
 from spinefit.results.grades import MeasuredImage
+from spinefit.results.patients import change_rows, findings_of, patient_rows, scaled_points
 
 
 @dataclass(frozen=True)
 class StudyTables:
-    """The rows of results.csv, patients.csv, joints.csv and prevalence.csv.
+    """The rows of each table, such as `patients` for patients.csv. `pandas.DataFrame` takes any of them.
 
+    changes, incidence: empty unless some patient has a later visit.
+    by: the manifest's column whose values are the strata of `prevalence` and `incidence`, if any.
     conflicts: a line for each contradiction among the rows of a patient who has visits.
     notes: the same for the images of a patient who has none, which may well show different times.
     """
@@ -34,105 +41,90 @@ class StudyTables:
     prevalence: tuple[Prevalence, ...] = ()
     conflicts: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    changes: tuple[ChangeRow, ...] = ()
+    incidence: tuple[Prevalence, ...] = ()
+    by: str = ""
 
 
 def study_tables(
-    images: Sequence[MeasuredImage], layout: Layout, spans: Sequence[str] = (), listed: Sequence[Row] = ()
+    images: Sequence[MeasuredImage],
+    layout: Layout,
+    spans: Sequence[str] = (),
+    listed: Sequence[Row] = (),
+    keep: Sequence[str] = (),
+    by: str = "",
 ) -> StudyTables:
     """All the tables of a study. Landmarks that are no spine have only `results`.
 
     spans: such as "L1-L5", for joints.csv. listed: the manifest's rows. Those that are not among `images`
-    count as unassessed.
+    count as unassessed. keep, by: the manifest's columns to carry into patients.csv, and to split by.
     """
     results = tuple(result for image in images for result in image.results)
     if not layout.is_spine:
         return StudyTables(results)
-    points, measured = scaled_points(images, layout), {image.row.stem for image in images}
+    measured = {image.row.stem for image in images}
     unmeasured = [row for row in listed if row.name and row.stem not in measured]
-    visits = summarise_patients(
-        _examinations(images, vertebra_depths(points, layout), unmeasured, layout), layout.names
-    )
-    dated = {visit.group for visit in visits if visit.visit}
-    problems = {line: visit.group in dated for visit in visits for line in visit.problems}
+    rows, found = [*(image.row for image in images), *unmeasured], findings_of(images, layout, unmeasured)
+    visits = join_visits(found)
+    changes = follow_patients(found, visits)
+    kept = [
+        {name: "; ".join(_values((rows[i] for i in own), name)) for name in keep} for own in visits.images
+    ]
+    strata, mixed = _strata(rows, visits, by) if by else ([], [])
+    dated = {found.images[image].patient for image, row in enumerate(rows) if row.visit}
+    problems = {
+        line: found.images[visits.images[visit][0]].patient in dated
+        for visit, line in sorted((*visits.problems, *changes.problems))
+    } | dict.fromkeys(mixed, True)
+    incidence = incident_fractures(found, visits, changes)
     return StudyTables(
         results,
-        tuple(map(_patient_row, visits)),
-        tuple(_joint_rows(images, points, layout, joints_and_spans(layout, spans))),
-        tuple(prevalence_by_level(visits, layout.names)),
+        tuple(patient_rows(found, visits, changes, kept)),
+        tuple(_joint_rows(images, layout, joints_and_spans(layout, spans))),
+        tuple(_shares(prevalent_fractures(visits), layout, strata)),
         conflicts=tuple(line for line, has_visits in problems.items() if has_visits),
         notes=tuple(line for line, has_visits in problems.items() if not has_visits),
+        changes=tuple(change_rows(found, visits, changes, rows)),
+        incidence=tuple(_shares(incidence, layout, strata)) if visits.ranks.any() else (),
+        by=by,
     )
 
 
-def scaled_points(images: Sequence[MeasuredImage], layout: Layout) -> Floats:
-    """(images, n, 2) in millimetres where the spacing is known, and else in pixels."""
-    scaled = [image.points * (image.geometry.spacing_mm or 1) for image in images]
-    return np.array(scaled).reshape(len(images), layout.n_points, 2)
+def _values(rows: Iterable[Row], column: str) -> list[str]:
+    """The different values that the rows have in a column of the manifest."""
+    key = column_key(column)
+    return list({folded(cell): cell for row in rows if (cell := row.cells.get(key, ""))}.values())
 
 
-def patient_of(row: Row) -> tuple[str, str]:
-    """Equal for the rows of one patient. An image with no group is a patient of its own."""
-    return ("group", folded(row.group)) if row.group else ("image", row.stem)
-
-
-def _examinations(
-    images: Sequence[MeasuredImage], depths: Floats, unmeasured: Sequence[Row], layout: Layout
-) -> list[Examination]:
-    times = visit_times(row.visit for row in (*(image.row for image in images), *unmeasured))
-
-    def examination(row: Row, readings: dict[str, Reading], in_mm: bool) -> Examination:
-        name = row.group or row.name
-        return Examination(row.where, patient_of(row), name, row.visit, times.get(row.visit), readings, in_mm)
-
+def _strata(rows: Sequence[Row], visits: Visits, by: str) -> tuple[list[str], list[str]]:
+    """Each patient's first value in a column, and a line for each whose first visit has several."""
+    first: dict[int, list[str]] = {}
+    mixed = []
+    for patient, images in zip(visits.patients.tolist(), visits.images, strict=True):
+        if not first.get(patient):
+            first[patient] = values = _values((rows[image] for image in images), by)
+            if len(values) > 1:
+                mixed.append(
+                    f"{rows[images[0]].group} has {by} {' and '.join(values)}, and so counts under neither"
+                )
+    spellings: dict[str, str] = {}
     return [
-        *(
-            examination(
-                image.row,
-                _readings(image, dict(zip(layout.names, own, strict=True))),
-                bool(image.geometry.spacing_mm),
-            )
-            for image, own in zip(images, depths.tolist(), strict=True)
-        ),
-        *(examination(row, {}, False) for row in unmeasured),
-    ]
+        spellings.setdefault(folded(own[0]), own[0]) if len(own) == 1 else "" for own in first.values()
+    ], mixed
 
 
-def _readings(image: MeasuredImage, depths: dict[str, float]) -> dict[str, Reading]:
-    return {
-        each.level: Reading(
-            each.final_grade,
-            (each.anterior_height, each.middle_height, each.posterior_height),
-            depths[each.level],
-        )
-        for each in image.results
-        if not each.flagged and depths[each.level] > 0
-    }
+def _shares(outcomes: Outcomes, layout: Layout, strata: Sequence[str]) -> Iterator[Prevalence]:
+    """The rows for all patients, and then those for each stratum."""
+    yield from count_patients(outcomes, layout.names, np.ones(len(outcomes.assessed), bool))
+    values = np.array(strata)
+    for stratum in sorted(set(strata), key=natural_order):
+        for row in count_patients(outcomes, layout.names, values == stratum):
+            yield replace(row, stratum=stratum)
 
 
-def _patient_row(visit: PatientVisit) -> PatientRow:
-    fractured = [level for level, grade in visit.grades.items() if grade]
-    return PatientRow(
-        group=visit.group,
-        visit=visit.visit,
-        images=visit.n_images,
-        assessed=len(visit.grades),
-        unassessed=len(visit.unassessed),
-        fractures=len(fractured) if visit.grades else None,
-        worst_grade=max(visit.grades.values(), default=None),
-        spinal_deformity_index=sum(visit.grades.values()) if visit.grades else None,
-        compared=len(visit.compared),
-        incident_fractures=len(visit.incident) if visit.compared else None,
-        fractured_levels=" ".join(fractured),
-        incident_levels=" ".join(visit.incident),
-        unassessed_levels=" ".join(visit.unassessed),
-        note="; ".join(visit.problems),
-    )
-
-
-def _joint_rows(
-    images: Sequence[MeasuredImage], points: Floats, layout: Layout, spans: Sequence[Span]
-) -> Iterator[JointRow]:
+def _joint_rows(images: Sequence[MeasuredImage], layout: Layout, spans: Sequence[Span]) -> Iterator[JointRow]:
     """A joint that is out of view has no row. A span was asked for, so it has an empty and flagged one."""
+    points = scaled_points(images, layout)
     measures = {name: each.round(3) + 0.0 for name, each in measure_spans(points, layout, spans).items()}
     columns = [
         *(measures[name] for name in MEASURES),
@@ -146,7 +138,7 @@ def _joint_rows(
     ):
         row, unit = image.row, "mm" if image.geometry.spacing_mm else "px"
         flagged = {result.level for result in image.results if result.flagged}
-        unchecked = {result.level for result in image.results if result.state == State.PREDICTED}
+        unchecked = {result.level for result in image.results if result.unchecked}
         for (span, name, ends), (angle, cobb, shift, front, back, disc, slip, slope, grade) in zip(
             named, own, strict=True
         ):

@@ -1,13 +1,27 @@
 """Writing what `fit` and `measure` say of a whole batch: the study's tables and the page."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import fields
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
 
+from spinefit.files.delimited import column_key
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import add_to_entry
-from spinefit.files.outputs.writing import relative_path, write_rows
+from spinefit.files.outputs.writing import relative_path, write_csv, write_rows
 from spinefit.files.tables.results import REPORT, RESULTS, Result, overlay_name
 from spinefit.files.tables.rows import Row
-from spinefit.files.tables.study import JOINTS, PATIENTS, PREVALENCE, JointRow, PatientRow
+from spinefit.files.tables.study import (
+    CHANGES,
+    INCIDENCE,
+    JOINTS,
+    PATIENTS,
+    PREVALENCE,
+    ChangeRow,
+    JointRow,
+    PatientRow,
+)
 from spinefit.layout import Layout
 from spinefit.measures.prevalence import Prevalence
 from spinefit.report.page import Card, write_page
@@ -15,7 +29,13 @@ from spinefit.results.grades import MeasuredImage
 from spinefit.results.tables import StudyTables
 
 # The tables that only a spine has, with the columns that name a row.
-SPINE_TABLES = {PATIENTS: ("group", "visit"), JOINTS: ("image", "joint"), PREVALENCE: ("level",)}
+SPINE_TABLES = {
+    PATIENTS: ("group", "visit"),
+    JOINTS: ("image", "joint"),
+    PREVALENCE: ("level",),
+    CHANGES: ("group", "visit", "level"),
+    INCIDENCE: ("level",),
+}
 
 
 def reserve_summaries(folder: OutputFolder, rows: Sequence[Row], layout: Layout, pictures: bool) -> None:
@@ -51,13 +71,32 @@ def write_tables(folder: OutputFolder, cases: Sequence[MeasuredImage], tables: S
     add_to_entry(staging / RESULTS, subjects=subjects)
     folder.remove(SPINE_TABLES)
     if tables.patients:
-        write_rows(staging / PATIENTS, PatientRow, tables.patients)
-        write_rows(staging / PREVALENCE, Prevalence, tables.prevalence)
+        kept = {name: [row.kept[name] for row in tables.patients] for name in tables.patients[0].kept}
+        _write_with(staging / PATIENTS, PatientRow, tables.patients, kept)
+        for name, rows in ((PREVALENCE, tables.prevalence), (INCIDENCE, tables.incidence)):
+            _write_with(
+                staging / name,
+                Prevalence,
+                rows,
+                {tables.by: [row.stratum for row in rows]} if tables.by else {},
+            )
+        write_rows(staging / CHANGES, ChangeRow, tables.changes)
         write_rows(staging / JOINTS, JointRow, tables.joints)
         add_to_entry(staging / JOINTS, subjects=subjects)
         # A patient with no group goes by an image's name, which another patient's image may have next time.
         ungrouped = {case.row.name: case.image_id for case in cases if not case.row.group}
         add_to_entry(staging / PATIENTS, subjects=ungrouped)
+
+
+def _write_with(
+    path: Path, kind: type[Any], rows: Sequence[object], added: Mapping[str, Sequence[str]]
+) -> None:
+    """As `write_rows`, with the manifest's columns in place of the last field."""
+    ours = [field.name for field in fields(kind)][:-1]
+    taken, cells_of = set(map(column_key, ours)), attrgetter(*ours)
+    theirs = [f"manifest_{name}" if column_key(name) in taken else name for name in added]
+    lines = ((*cells_of(row), *cells) for row, *cells in zip(rows, *added.values(), strict=True))
+    write_csv(path, [*ours, *theirs], lines)
 
 
 def write_report(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from operator import attrgetter
 
 import numpy as np
 
@@ -13,10 +12,9 @@ from spinefit.files.tables.rows import row_statuses
 from spinefit.layout import Layout
 from spinefit.measures.joints import LENGTHS, Span, measure_spans
 from spinefit.results.grades import MeasuredImage
-from spinefit.results.tables import patient_of, scaled_points
+from spinefit.results.patients import HEIGHTS, patient_of, result_columns, scaled_points
 from spinefit.scores.outlines import Unit, case_errors
 
-HEIGHTS = ("anterior_height", "middle_height", "posterior_height")
 RATIOS = ("wedge_ratio", "biconcavity_ratio", "crush_ratio", "height_loss")
 COLUMNS = (*HEIGHTS, *RATIOS, "final_grade", "flagged")
 STATUS_GRADES = {"normal": 0, "deformed": 0, "grade1": 1, "grade2": 2, "grade3": 3}
@@ -57,7 +55,11 @@ def pair_measures(
 ) -> PairedReadings:
     """All images must be in one unit. Raises InputError if no vertebra is left to compare."""
     columns = dict(
-        zip(COLUMNS, np.stack([_columns(images, layout) for images in readings], axis=1), strict=True)
+        zip(
+            COLUMNS,
+            np.stack([result_columns(images, layout, *COLUMNS) for images in readings], axis=1),
+            strict=True,
+        )
     )
     flagged = np.asarray((columns["flagged"] == 1).any(axis=0))
     kept = np.where(flagged & skip_flagged, np.nan, 1.0)  # a factor that leaves a vertebra out
@@ -79,15 +81,6 @@ def pair_measures(
         unit,
         {name: each for name, each in measures.items() if not np.isnan(each.values.sum(axis=0)).all()},
         {name: each * kept for name, each in _gradings(readings, layout, columns["final_grade"]).items()},
-    )
-
-
-def _columns(images: Sequence[MeasuredImage], layout: Layout) -> Floats:
-    """The COLUMNS of the results, as (columns, images, vertebrae)."""
-    cells_of, absent = attrgetter(*COLUMNS), (None,) * len(COLUMNS)
-    rows = ({result.level: cells_of(result) for result in image.results} for image in images)
-    return np.moveaxis(
-        np.array([[row.get(name, absent) for name in layout.names] for row in rows], float), -1, 0
     )
 
 

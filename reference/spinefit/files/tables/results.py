@@ -9,6 +9,7 @@ from pathlib import Path
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
 from spinefit.files.delimited import read_table
+from spinefit.files.landmarks.records import State
 from spinefit.layout import Layout
 
 RESULTS, FITS, REPORT, OVERLAYS = "results.csv", "fits.csv", "report.html", "overlays"
@@ -55,12 +56,21 @@ class Result:
         """A reader's grade overrules the measured one."""
         return self.grade if self.reader_grade is None else self.reader_grade
 
+    @property
+    def pending(self) -> bool:
+        """Whether its grade waits on a flag."""
+        return self.flagged and self.reader_grade is None
+
+    @property
+    def unchecked(self) -> bool:
+        return self.state == State.PREDICTED
+
 
 def count_fractures(results: Sequence[Result]) -> int | None:
-    """The unflagged vertebrae of grade 1 or more, as patients.csv grades them. None if none has a grade."""
+    """The vertebrae of grade 1 or more, as patients.csv grades them. None if none has a grade."""
     if all(result.final_grade is None for result in results):
         return None
-    return sum(bool(result.final_grade) and not result.flagged for result in results)
+    return sum(bool(result.final_grade) and not result.pending for result in results)
 
 
 @dataclass(frozen=True)

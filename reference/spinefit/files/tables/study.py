@@ -1,13 +1,18 @@
-"""The rows of patients.csv and joints.csv. NaN, None and "" are empty cells."""
+"""The rows of patients.csv, changes.csv and joints.csv. NaN, None and "" are empty cells."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 PATIENTS, JOINTS, PREVALENCE = "patients.csv", "joints.csv", "prevalence.csv"
+CHANGES, INCIDENCE = "changes.csv", "incidence.csv"
 
 
 @dataclass(frozen=True)
 class PatientRow:
-    """A patient at one visit. What rests on no vertebra at all is None, and never 0."""
+    """A patient at one visit. A count of 0 that rests on no vertebra, or waits on one, is None.
+
+    kept: the manifest's cells that were asked for, by column.
+    """
 
     group: str
     visit: str
@@ -23,6 +28,32 @@ class PatientRow:
     incident_levels: str
     unassessed_levels: str
     note: str
+    pending: int
+    unchecked: int
+    pending_levels: str
+    worsened_levels: str
+    undecided_levels: str
+    kept: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class ChangeRow:
+    """A vertebra at a later visit. change: a `changes.Change`. compared_with: the earlier visit."""
+
+    group: str
+    visit: str
+    level: str
+    change: str
+    compared_with: str
+    grade_before: int | None
+    grade: int | None
+    by_reader: bool
+    height_loss: float
+    height_lost: float
+    unit: str
+    magnification: float
+    unchecked: bool
+    image: str
 
 
 @dataclass(frozen=True)
