@@ -119,3 +119,9 @@ def test_deviations_are_those_of_the_ratios():
     """MORPH-DEVIATION: a ratio of two heights that each vary by 3% varies by 3% times the root of 2."""
     normals = learn_normals(np.array([spine(own) for own in cohort(0.03, 400)]), LAYOUT)
     assert normals.deviations[1:-1, :4] == pytest.approx(np.full((3, 4), 0.03 * np.sqrt(2)), rel=0.2)
+
+
+@pytest.mark.parametrize("posterior", [30, 25, 35, 27.5, 3.3])
+def test_a_ratio_on_a_boundary_takes_the_higher_grade_whatever_its_rounding(posterior):
+    anterior = (posterior * np.array([0.8, 0.75, 0.6])).round(6)
+    assert genant_band(1 - anterior / posterior).tolist() == [1, 2, 3]

@@ -20,19 +20,25 @@ def height_losses(heights, normal_heights):
     return [[1 - height / size for height in own] for own, size in zip(relative, expected, strict=True)]
 
 
+def reaches(value, boundary):
+    return value + 1e-9 >= boundary
+
+
 def band(loss):
-    return sum(loss >= boundary for boundary in (0.2, 0.25, 0.4))
+    return sum(reaches(loss, boundary) for boundary in (0.2, 0.25, 0.4))
 
 
 def default_grades(heights, normal_heights, spreads):
     losses = height_losses(heights, normal_heights)
     collapse = [1 - ((1 - a) + (1 - m)) / ((1 - p) + 1) for a, m, p in losses]
-    grades = [max(band(max(own)), 2 * (index >= 0.175)) for own, index in zip(losses, collapse, strict=True)]
+    grades = [
+        max(band(max(own)), 2 * reaches(index, 0.175)) for own, index in zip(losses, collapse, strict=True)
+    ]
     for v, index in enumerate(collapse):
         beside_moderate = any(grade >= 2 for other, grade in enumerate(grades) if other != v)
         _, m, p = losses[v]
-        borderline = m >= 0.15 and m >= 3 * spreads[1] and 1 - m <= 0.875 * (1 - p)
-        if borderline or index >= max(0.09 if beside_moderate else 0.13, 2 * spreads[0]):
+        borderline = reaches(m, 0.15) and reaches(m, 3 * spreads[1]) and reaches(0.875 * (1 - p), 1 - m)
+        if borderline or reaches(index, max(0.09 if beside_moderate else 0.13, 2 * spreads[0])):
             grades[v] = max(grades[v], 1)
     return grades
 

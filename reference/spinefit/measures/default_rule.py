@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spinefit.arrays import Bools, Floats, Ints
-from spinefit.measures.grades import Grading, genant_band, strongest
+from spinefit.measures.grades import Grading, genant_band, reaches, strongest
 from spinefit.measures.height_loss import SUSPECT_LOSS, greatest_loss, pattern_strengths
 from spinefit.measures.unknowns import divided
 
@@ -58,8 +58,8 @@ def is_borderline(losses: Floats, spreads: Floats) -> Bools:
     _, least_biconcave, least_crush = np.moveaxis(
         np.fmax(BORDERLINE_LOSS, BORDERLINE_SPREADS * spreads), -1, 0
     )
-    biconcave = (middle >= least_biconcave) & (1 - middle <= (1 - LEAST_HOLLOW) * (1 - posterior))
-    return np.asarray(biconcave | (np.isnan(middle) & ((anterior + posterior) / 2 >= least_crush)))
+    biconcave = reaches(middle, least_biconcave) & reaches((1 - LEAST_HOLLOW) * (1 - posterior), 1 - middle)
+    return np.asarray(biconcave | (np.isnan(middle) & reaches((anterior + posterior) / 2, least_crush)))
 
 
 def grade_of(loss: Floats, abnormal: Bools) -> Ints:
@@ -70,9 +70,9 @@ def grade_of(loss: Floats, abnormal: Bools) -> Ints:
 def default_rule(losses: Floats, spreads: Floats, bands: CollapseBands = BANDS) -> Grading:
     """Grade (..., vertebrae, 3) losses by their greatest and by the collapse index (MORPH-GRADE)."""
     loss, collapse = greatest_loss(losses), collapse_index(losses)
-    moderate = (genant_band(loss) >= 2) | (collapse >= bands.moderate)
+    moderate = (genant_band(loss) >= 2) | reaches(collapse, bands.moderate)
     limits = collapse_limits(moderate, ~np.isnan(losses[..., 1]), spreads[:, 0], bands)
-    abnormal = (collapse >= limits) | is_borderline(losses, spreads)
+    abnormal = reaches(collapse, limits) | is_borderline(losses, spreads)
     sound = loss < SUSPECT_LOSS
     return Grading(
         grades=np.maximum(grade_of(loss, abnormal), 2 * moderate),

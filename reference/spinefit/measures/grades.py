@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spinefit.arrays import Bools, Floats, Ints
 
 GENANT_BANDS = (0.2, 0.25, 0.4)  # the least loss of height of grades 1, 2 and 3
+ON_BOUNDARY = 1e-9  # 1 - 24/30 is just under 0.2 in floating point
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,14 @@ class Grading:
     crush_assessed: Bools
 
 
+def reaches(values: Floats, boundaries: ArrayLike) -> Bools:
+    """Whether values lie on or above boundaries, whatever rounding has done to them (MORPH-BANDS)."""
+    return np.asarray(np.greater_equal(values + ON_BOUNDARY, boundaries))
+
+
 def genant_band(loss: Floats) -> Ints:
     """The grade of a share of height lost (MORPH-BANDS). A boundary takes the higher grade; NaN takes 0."""
-    return np.asarray((np.asarray(loss)[..., None] >= GENANT_BANDS).sum(axis=-1))
+    return np.asarray(reaches(np.asarray(loss)[..., None], GENANT_BANDS).sum(axis=-1))
 
 
 def strongest(strengths: Floats) -> Ints:

@@ -98,7 +98,8 @@ const patternStrengths = (losses) =>
   });
 
 // MORPH-BANDS.
-const band = (loss) => [0.2, 0.25, 0.4].filter((boundary) => loss >= boundary).length;
+const reaches = (value, boundary) => value + 1e-9 >= boundary;
+const band = (loss) => [0.2, 0.25, 0.4].filter((boundary) => reaches(loss, boundary)).length;
 
 const gradeLoss = (loss, abnormal) => Math.max(band(loss), abnormal ? 1 : 0);
 
@@ -110,21 +111,21 @@ function collapseIndex(losses) {
 
 // MORPH-BORDERLINE. A row of normals ends with its three spreads.
 function isBorderline([a, m, p], normal) {
-  const reaches = (loss, spread) => loss >= greatestKnown([0.15, 3 * spread]);
-  if (!isKnown(m)) return reaches((a + p) / 2, normal[5]);
-  return reaches(m, normal[4]) && 1 - m <= 0.875 * (1 - p);
+  const isDeep = (loss, spread) => reaches(loss, greatestKnown([0.15, 3 * spread]));
+  if (!isKnown(m)) return isDeep((a + p) / 2, normal[5]);
+  return isDeep(m, normal[4]) && reaches(0.875 * (1 - p), 1 - m);
 }
 
 // MORPH-LIMIT and MORPH-GRADE. Each rule gives a vertebra's grade, its score and limit, a strength for each kind of
 // deformity, and whether it had a neighbour by which to assess a crush.
 function defaultRule({ losses, normal }) {
   const [worst, collapse] = [losses.map(greatestKnown), losses.map(collapseIndex)];
-  const isModerate = (level) => band(worst[level]) >= 2 || collapse[level] >= 0.175;
+  const isModerate = (level) => band(worst[level]) >= 2 || reaches(collapse[level], 0.175);
   return losses.map((three, level) => {
     const others = range(losses.length).filter((other) => other !== level);
     const usual = isKnown(three[1]) && others.some(isModerate) ? 0.09 : 0.13;
     const limit = greatestKnown([usual, 2 * normal[level][3]]);
-    const abnormal = collapse[level] >= limit || isBorderline(three, normal[level]);
+    const abnormal = reaches(collapse[level], limit) || isBorderline(three, normal[level]);
     return {
       grade: Math.max(gradeLoss(worst[level], abnormal), isModerate(level) ? 2 : 0),
       score: collapse[level],

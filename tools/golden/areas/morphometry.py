@@ -220,7 +220,7 @@ def zero_neighbour_counted(ours, heights):
 
 @mutant("grade_loss", "MORPH-GRADE", "A loss on a boundary takes the lower grade.")
 def boundary_goes_down(ours, loss):
-    return ours(loss=loss - 1e-12) if loss in (0.2, 0.25, 0.4) else ours()
+    return ours(loss=loss - 1e-6) if loss in (0.2, 0.25, 0.4) else ours()
 
 
 @mutant("grade_by_rule", "MORPH-FLAGGED", "Flagged vertebrae serve as neighbours.")
