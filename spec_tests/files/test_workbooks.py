@@ -67,3 +67,43 @@ def test_a_file_that_is_cut_off_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:2000])
     with pytest.raises(InputError, match=r"data\.xlsx: cut off"):
         read_manifest(path)
+
+
+@pytest.mark.parametrize(
+    ("value", "form", "shown"),
+    [
+        (417, "00000", "00417"),
+        (417, '"P"\\-0000', "P-0417"),
+        (1234567, "000-000", "1234-567"),
+        (123456789012, "General", "123456789012"),
+        (10.202, "0.0000", "10.2020"),
+        (0.143, "0.0", "0.143"),
+        (1234, "#,##0", "1234"),
+        (12, '0" px"', "12"),
+    ],
+)
+def test_a_cell_is_read_as_it_is_shown_with_no_digit_lost(tmp_path, value, form, shown):
+    book = save(path := tmp_path / "data.xlsx", study=[["image", "group"], ["a.png", value]])
+    book["study"]["B2"].number_format = form
+    book["study"]["XFD1048576"].number_format = "0.00"  # formatting alone makes no row
+    book.save(path)
+    assert [row.group for row in read_manifest(path).rows] == [shown]
+
+
+@pytest.mark.parametrize(
+    ("groups", "cause"),
+    [
+        ([1234567890123456789], "rounded"),
+        (["1.23457E+11"], "rounded"),
+        (["1234567890123450000", "1234567890123460000"], "rounded"),
+        (["#N/A", "#REF!", "#DIV/0!", "#WERT!", "####"], "error value"),
+        (["00417", 417], "differ only in leading"),
+        (["P07", "p7"], "differ only in leading"),
+        (["417.0", "417"], "differ only in leading"),
+        (["1234567890123450", "1234567890123451", "#12", "12E3", "1.1", "1.01", "1.10", "a", "A"], ""),
+    ],
+)
+def test_ids_that_may_merge_or_split_patients_are_refused(tmp_path, groups, cause):
+    save(path := tmp_path / "data.xlsx", study=[["image", "group"], *(["a.png", group] for group in groups)])
+    for row in read_manifest(path).rows:
+        assert cause in row.problem if cause else not row.problem
