@@ -123,3 +123,15 @@ def test_a_good_outline_follows_only_near_the_drag():
 def test_neighbours_follow_a_moved_centre_in_part():
     moves = drag_centre(np.zeros((7, 2)), 1, np.array([10.0, 0]))[:, 0]
     assert moves[1] == 10 > moves[0] == moves[2] > moves[3] > 0.1 > moves[5]
+
+
+def test_close_centres_at_one_end_leave_the_other_mean_shapes_as_they_were():
+    layout = scheme_layout("four-corner:T7-L4")
+    ends = np.full((10, 2), np.nan)
+    ends[[0, 9]] = (200, 100), (200, 700)
+    plain = place_mean_shapes(layout, ends, "left", 1)
+    centres = np.where(np.isin(range(10), (0, 1, 2, 9))[:, None], layout.centres(plain), np.nan)
+    centres[2] += 4, -3
+    placed = place_mean_shapes(layout, centres, "left", 1)
+    np.testing.assert_allclose(vertebra_heights(placed, layout), vertebra_heights(plain, layout), rtol=0.05)
+    assert np.abs(placed - plain).max() < 6

@@ -4,7 +4,6 @@ import numpy as np
 
 from spinefit.arrays import Bools, Complexes, Floats, known, to_complex, to_points
 from spinefit.editing.resampling import corner_positions, resample_outline
-from spinefit.geometry.splines import spline_points
 from spinefit.layout import Facing, Layout, Vertebra
 from spinefit.phantom.body import body_layout, body_outline
 from spinefit.surface.generic import body_size
@@ -12,6 +11,8 @@ from spinefit.surface.generic import body_size
 STEP = 1.28  # from one vertebra's centre to the next, in heights of a body
 HEIGHTS = (0.98, 0.94, 1.03)  # anterior, middle and posterior, as shares of the body's height
 CONTOUR_POINTS = 60
+BEND_MM = 60  # the length over which a spine's curve changes
+STRAY = 0.05  # the variance of a centre about that curve, over that of the curve about a straight line
 ALIKE = 2.0  # over how many levels vertebrae differ from their mean shapes in much the same way
 OWN_VARIANCE = 0.5  # of a vertebra's own difference, over that which it shares with its neighbours
 
@@ -64,9 +65,16 @@ def _along_the_spine(
         return places, poses
     between = slice(clicked[0], clicked[-1] + 1)
     down_mm = STEP * (heights.cumsum() - heights / 2)
-    parameters = np.interp(down_mm[between], down_mm[clicked], np.arange(len(clicked)))
-    places[between] = to_complex(spline_points(centres[clicked], parameters, closed=False))
-    poses[between] = np.gradient(places[between], down_mm[between]) / 1j
+    known_mm, known_places = down_mm[clicked], to_complex(centres[clicked])
+    chord = np.interp(down_mm, known_mm[[0, -1]], known_places[[0, -1]])
+    # The bend is the mean of a Gaussian process. Unlike a spline, it does not swing wide of a stray centre.
+    covariance = np.exp(-(((down_mm[:, None] - known_mm) / BEND_MM) ** 2) / 2)
+    weights = np.linalg.solve(
+        covariance[clicked] + STRAY * np.eye(len(clicked)), known_places - chord[clicked]
+    )
+    curve = chord + covariance @ weights
+    poses[between] = np.gradient(curve[between], down_mm[between]) / 1j
+    places[between] = (curve + np.interp(down_mm, known_mm, known_places - curve[clicked]))[between]
     return places, poses
 
 
