@@ -13,12 +13,14 @@ from spec_tests.files.samples import LAYOUT, save_pts, spine
 from spinefit.errors import InputError
 from spinefit.files.images.fingerprints import Fingerprint
 from spinefit.files.images.grids import Geometry
+from spinefit.files.landmarks import records
 from spinefit.files.landmarks.layouts import scheme_layout
 from spinefit.files.landmarks.outlines import Outlines, read_outlines, rewrite_record, write_outlines
 from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.landmarks.records import State, VertebraRecord
 from spinefit.files.options import ReadingOptions
 from spinefit.layout import Layout
+from spinefit.spine.confidence.causes import Cause
 
 GRID = Geometry(40, 60)
 POINTS = spine() + np.random.default_rng(0).random((18, 2))
@@ -181,3 +183,11 @@ def test_a_new_record_leaves_a_files_points_comments_and_convention(tmp_path):
     back = read_outlines(tmp_path / "b.pts", GRID, LAYOUT)
     np.testing.assert_allclose(back.points, POINTS)
     assert back.records == RECORDS
+
+
+@pytest.mark.parametrize("flag, name_flag", [(Cause.COUNT, ""), (Cause.LARGE_ERROR, Cause.COUNT)])
+def test_a_doubt_about_a_name_outlasts_a_correction_until_it_is_settled(flag, name_flag):
+    corrected = VertebraRecord(State.PREDICTED, flag, name_flag=name_flag).moved("A")
+    stored = records.from_plain(records.to_plain(records.FileRecord({"L1": corrected}, {}))).vertebrae["L1"]
+    assert (stored.state, stored.open_flag) == (State.CORRECTED, Cause.COUNT)
+    assert stored.named().open_flag == stored.decided(State.ACCEPTED, "A").moved("A").open_flag == ""

@@ -40,6 +40,9 @@ class LevelFit:
     search_ms: float  # its share of the image's search, by the number of points that it voted for
     expected_error: float  # in pixels; NaN unless the model was calibrated on real images
     cause: Cause | Literal[""]  # the first for which it is flagged
+    name_cause: Cause | Literal[""] = (
+        ""  # any that doubts its name, which correcting the outline does not settle
+    )
 
     @property
     def flagged(self) -> bool:
@@ -156,7 +159,10 @@ def _level_fits(
             error = predict_error(model.calibration, features)[1] * float(radii[level])
         share = votes[level] / sum(votes.values())
         own = flags[level]
-        levels.append(LevelFit(layout.names[level], share * milliseconds, error, own[0] if own else ""))
+        of_name = next(filter(is_about_names, own), None)
+        levels.append(
+            LevelFit(layout.names[level], share * milliseconds, error, own[0] if own else "", of_name or "")
+        )
     return tuple(levels)
 
 

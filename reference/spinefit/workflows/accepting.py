@@ -175,7 +175,7 @@ def _decide(
         elif decision.flagged:
             # What is unusual among the other images does not show in a file that is named alone.
             named = decision.by_name and record.state in (State.DRAWN, State.UNREADABLE)
-            changes = record.state is State.PREDICTED or name in doubted or named
+            changes = record.state is State.PREDICTED or bool(record.open_flag) or name in doubted or named
         else:
             changes = record.state is State.PREDICTED and not record.flag and name not in doubted
         if changes:

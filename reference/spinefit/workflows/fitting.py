@@ -213,7 +213,9 @@ def _tracer(job: _Job, row: Row, model: SpineModel) -> Callable[..., None] | Non
 def as_saved(fitted: SpineFit, geometry: Geometry, image: Fingerprint) -> Outlines:
     """Rounded as in the file, so that `measure` will give exactly the same numbers."""
     records = {
-        level.name: VertebraRecord(State.PREDICTED, level.cause, round(level.expected_error, 4))
+        level.name: VertebraRecord(
+            State.PREDICTED, level.cause, round(level.expected_error, 4), name_flag=level.name_cause
+        )
         for level in fitted.levels
     }
     return Outlines(geometry.to_square(geometry.to_file(fitted.points).round(4)), records, image)

@@ -18,6 +18,7 @@ from spinefit.files.images.grids import Header, PixelSize
 from spinefit.files.options import PtsConvention
 from spinefit.files.text import first_line, folded, quoted
 from spinefit.layout import Layout
+from spinefit.spine.confidence.causes import is_about_names
 
 FORMAT = "1"
 LABELME = "labelme"  # the convention of labelme's files; those of .pts files are PtsConvention's
@@ -53,6 +54,7 @@ class VertebraRecord:
     reader_grade: the last grade that a reader gave, which stands beside the measured one.
     reader: who gave that grade or, if there is none, who decided its state.
     history: all its `decisions`, where the other fields do not tell them.
+    name_flag: why the fit doubted its level's name, or empty.
     """
 
     state: State = State.DRAWN
@@ -61,11 +63,23 @@ class VertebraRecord:
     reader: str = ""
     reader_grade: int | None = None
     history: tuple[Decision, ...] = ()
+    name_flag: str = ""
 
     @property
     def open_flag(self) -> str:
         """The flag, until someone has dealt with it."""
-        return self.flag if self.state is State.PREDICTED else ""
+        return (self.flag if self.state is State.PREDICTED else "") or self.open_name_flag
+
+    @property
+    def open_name_flag(self) -> str:
+        """The doubt about its name. Correcting the outline does not settle that, but accepting it does."""
+        if self.state not in (State.PREDICTED, State.CORRECTED):
+            return ""
+        return self.flag if is_about_names(self.flag) else self.name_flag
+
+    def named(self) -> "VertebraRecord":
+        """The record once a reader has confirmed its name."""
+        return replace(self, flag="" if is_about_names(self.flag) else self.flag, name_flag="")
 
     @property
     def decisions(self) -> tuple[Decision, ...]:
@@ -82,7 +96,9 @@ class VertebraRecord:
     def moved(self, reader: str = "") -> "VertebraRecord":
         """The record once someone has moved the outline, when what the fit said of it no longer holds."""
         state = State.CORRECTED if self.state in (State.PREDICTED, State.ACCEPTED) else self.state
-        return replace(self.decided(state, reader), flag="", expected_error=nan)
+        return replace(
+            self.decided(state, reader), flag="", expected_error=nan, name_flag=self.open_name_flag
+        )
 
     def without_grade(self, reader: str) -> "VertebraRecord":
         """The record once this reader has withdrawn their grade. One that it overruled holds again."""
@@ -105,6 +121,7 @@ class VertebraRecord:
             self.expected_error,
             (grade or state).reader,
             int(grade.verdict) if grade else None,
+            name_flag=self.name_flag,
         )
         return record if record.decisions == tuple(decisions) else replace(record, history=tuple(decisions))
 
@@ -213,6 +230,7 @@ def to_plain(stored: FileRecord) -> dict[str, Any]:
             "level": name,
             "state": str(record.state),
             "flag": record.flag,
+            "name_flag": record.name_flag,
             "expected_error": "" if isnan(record.expected_error) else f"{record.expected_error:.4f}",
             "reader": record.reader,
             "reader_grade": "" if record.reader_grade is None else str(record.reader_grade),
@@ -293,6 +311,7 @@ def _vertebra_record(entry: Mapping[str, Any]) -> VertebraRecord:
         float(entry.get("expected_error", nan)),
         str(entry.get("reader", "")),
         _grade(entry["reader_grade"]) if "reader_grade" in entry else None,
+        name_flag=str(entry.get("name_flag", "")),
     )
     if not history:
         return record
