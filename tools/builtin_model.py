@@ -6,7 +6,7 @@ from pathlib import Path
 
 import spinefit
 from spinefit.files.models.builtin import BUILTIN_MODEL
-from spinefit.phantom.radiograph import make_radiograph, radiograph_layout
+from spinefit.spine.simulated import simulate_examples
 
 SEED, N_IMAGES = 0, 160
 MAX_BYTES = 15_000_000
@@ -15,14 +15,7 @@ SETTINGS = {"fracture_prior": 0.35, "stage": {"fracture_rate": 0, "n_min": 8}}
 
 
 def build():
-    films = [make_radiograph(SEED, index) for index in range(N_IMAGES)]
-    examples = spinefit.Examples(
-        [film.image for film in films],
-        [film.points for film in films],
-        radiograph_layout(),
-        unfractured=[[status == "normal" for status in film.status] for film in films],
-        spacings_mm=[film.spacing_mm for film in films],
-    )
+    examples = simulate_examples(N_IMAGES, SEED)
     model = spinefit.train_model(examples, spinefit.choose_settings("fast", examples, SETTINGS), seed=SEED)
     return replace(model, held_back=None, simulated=True)
 

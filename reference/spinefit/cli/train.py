@@ -43,6 +43,9 @@ def train(
     layout: LayoutFile = None,
     levels: Levels = None,
     unchecked: Unchecked = False,
+    simulate: Annotated[
+        bool, typer.Option(help="Add simulated radiographs, if the images are few and of that kind.")
+    ] = True,
     seed: Seed = 0,
     trace: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write some steps as cases for `verify --cases DIR`.")
@@ -66,6 +69,7 @@ def train(
             layout=layout,
             levels=split_levels(levels),
             unchecked=unchecked,
+            simulate=simulate,
             seed=seed,
             trace=trace,
             options=ReadingOptions(pts, spacing_mm, detector_spacing),

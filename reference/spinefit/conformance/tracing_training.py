@@ -15,7 +15,7 @@ from spinefit.parallel import Progress, no_progress
 from spinefit.random import Purpose, derive
 from spinefit.spine.coverage import owners_for, voting_sites
 from spinefit.spine.examples import Examples, facing_one_way, with_clicks
-from spinefit.spine.learning import outlines_for, plan_stages
+from spinefit.spine.learning import outlines_for, plan_stages, shape_examples
 from spinefit.spine.model import SpineModel
 from spinefit.spine.posterior.shape_prior import prior_examples
 
@@ -53,16 +53,17 @@ def _level_steps(examples: Examples, model: SpineModel) -> Iterator[Step]:
             "",
             marks | clicks | {"click_error": settings.click_error, "seed": _seed(model)},
         )
-    placing = {
-        "clicks": with_clicks(examples, settings.click_error, model.seed).centres,
-        "sizes": [image.shape for image in examples.images],
-        "spacings_mm": examples.spacings(),
-    }
+    placing = {"sizes": [image.shape for image in examples.images], "spacings_mm": examples.spacings()}
+    clicked = with_clicks(examples, settings.click_error, model.seed)
     for level in model.level_models:
-        inputs = marks | placing | {"level": level} | named(settings, ("neighbours", "variance_kept"))
+        shapes = shape_examples(clicked, level, settings)
+        marks |= {"points": shapes.points, "level": level}
+        inputs = (
+            marks | placing | {"clicks": shapes.centres} | named(settings, ("neighbours", "variance_kept"))
+        )
         yield "build_level", f".level{level}", inputs
         if settings.borrowed_variance or settings.added_variance:
-            own = {"points": prior_examples(examples, level, settings).points, "level": level}
+            own = {"points": prior_examples(shapes, level, settings).points}
             yield "shape_prior", f".level{level}", marks | own | {"settings": named(settings, PRIOR_SETTINGS)}
 
 

@@ -124,6 +124,31 @@ class _OnDemand(Sequence[Image]):
         return [self.load(row) for row in rows] if isinstance(rows, range) else self.load(rows)
 
 
+def with_simulated(real: Examples, simulated: Examples | None) -> Examples:
+    """The images of both, which have one layout. A few real ones are repeated, so as not to be drowned."""
+    if simulated is None:
+        return real
+    first = real.subset(np.tile(np.arange(len(real)), -(-len(simulated) // (2 * len(real)))))
+    count = len(first.layout.vertebrae)
+
+    def both(name: str, missing: Any, *each: int) -> Any:
+        parts = ((getattr(own, name), len(own)) for own in (first, simulated))
+        return np.concatenate([np.full((n, *each), missing) if own is None else own for own, n in parts])
+
+    def image(row: int) -> Image:
+        return first.images[row] if row < len(first) else simulated.images[row - len(first)]
+
+    return Examples(
+        _OnDemand(image, len(first) + len(simulated)),
+        np.concatenate([first.points, simulated.points]),
+        first.layout,
+        both("centres", np.nan, count, 2),
+        None,
+        both("unfractured", True, count),
+        both("spacings_mm", np.nan),
+    )
+
+
 def with_checked_images(examples: Examples) -> Examples:
     """The same examples, with each image checked as it is read."""
     images = _OnDemand(lambda row: checked_image(examples.images[row], f"images[{row}]"), len(examples))

@@ -14,14 +14,14 @@ from spinefit.clm.views import StageTrainingSet, plan_views, resample_views
 from spinefit.clm.voters import Voters
 from spinefit.measures.morphometry import normal_ratios
 from spinefit.parallel import Progress, TaskQueue
-from spinefit.spine.coverage import covered_by, like_runs, owners_for, voted_for, voting_sites
+from spinefit.spine.coverage import covered_by, like_runs, owners_for, scheme, voted_for, voting_sites
 from spinefit.spine.detection.training import (
     build_chain,
     plan_finder,
     train_centre_forest,
     train_level_forest,
 )
-from spinefit.spine.examples import Examples
+from spinefit.spine.examples import Examples, with_clicks
 from spinefit.spine.model import SpineModel
 from spinefit.spine.paper.frame_widths import frame_width, relative_height
 from spinefit.spine.paper.level_models import build_level, upright_mean
@@ -29,6 +29,8 @@ from spinefit.spine.posterior.fractured_views import plan_fractured_views
 from spinefit.spine.posterior.shape_prior import build_shape_prior
 from spinefit.spine.settings import Settings
 
+MIN_IMAGES = 3  # that show a level
+STEP = 1.3  # from one vertebra to the next, in heights
 FINDER_TRAINERS = train_centre_forest, train_level_forest
 
 
@@ -50,7 +52,8 @@ def learning(
     training_sets = [each for owner in owners for each in plan_stages(examples, owner, settings, seed)]
     finder_sets = list(plan_finder(examples, settings, seed)) if finds else []
     references, sizes = resample_views(finder_sets + training_sets, examples.images, executor, progress)
-    placed = np.concatenate([examples.rows_with(covered_by(level, layout, settings)) for level in levels])
+    shapes = {level: shape_examples(examples, level, settings) for level in levels}
+    placed = np.concatenate([own.rows_with(covered_by(v, layout, settings)) for v, own in shapes.items()])
     for row in np.unique(placed[np.isnan(sizes[placed, 0])]).tolist():  # with few samples, it has no view
         sizes[row] = examples.images[row].shape[::-1]
     done, total = count(1), sum(len(views.frame.mean) for views in finder_sets + training_sets)
@@ -64,8 +67,8 @@ def learning(
             views.label: train_stage(views, references.pop(0), seed, queue) for views in training_sets
         }
         level_models = {
-            level: build_level(examples, sizes, level, settings, build_shape_prior(examples, level, settings))
-            for level in levels
+            level: build_level(own, sizes, level, settings, build_shape_prior(own, level, settings))
+            for level, own in shapes.items()
         }
         ratios = normal_ratios(examples.points, layout, examples.unfractured)
         chain = build_chain(examples, sizes) if finds else None
@@ -75,6 +78,27 @@ def learning(
             return SpineModel(layout, settings, seed, len(examples), level_models, voters, ratios, chain)
 
         yield finish
+
+
+def shape_examples(examples: Examples, level: int, settings: Settings) -> Examples:
+    """What a level's shape model learns from.
+
+    It covers the level's neighbours, which may seldom or never be in view. A copy of the vertebra beside it
+    then stands in for each that is missing. Forests of a level's own would need the real one.
+    """
+    layout = examples.layout
+    covered = covered_by(level, layout, settings)
+    if len(examples.rows_with(covered)) >= MIN_IMAGES or not settings.share_forests:
+        return examples
+    points = examples.points.copy()
+    for outer in sorted(covered, key=lambda v: abs(v - level))[1:]:
+        inner = outer + (1 if outer < level else -1)
+        if scheme([outer], layout) == scheme([inner], layout):
+            source, absent = layout.vertebrae[inner], ~layout.present(points)[:, outer]
+            down = (points[:, source.lower] - points[:, source.upper]).mean(axis=1, keepdims=True)
+            copies = points[:, source.outline] + STEP * (outer - inner) * down
+            points[np.ix_(absent, layout.vertebrae[outer].outline)] = copies[absent]
+    return with_clicks(replace(examples, points=points), 0, 0)
 
 
 def outlines_for(examples: Examples, owner: int, settings: Settings) -> tuple[Floats, float, Floats, Ints]:

@@ -10,7 +10,6 @@ from spinefit.arguments import checked_type
 from spinefit.clm.stage import Stage
 from spinefit.errors import InputError
 from spinefit.forest.settings import MAX_TREE_SAMPLES
-from spinefit.spine.coverage import covered_by
 from spinefit.spine.examples import Examples
 from spinefit.spine.paper.frame_widths import frame_width
 from spinefit.spine.settings import LEVEL_FINDER, MAX_STAGES, Settings, with_overrides
@@ -20,6 +19,11 @@ GROWTH = 0.6  # the power of their number that the samples grow with,
 GROWTH_LIMITS = (0.5, 4.0)  # within these factors
 FEW_POINTS = 8  # an outline of no more points gets the settings of `_for_few_points`
 FEW_POINTS_TREES = 8
+FEW_POINTS_SITES = 12  # at the least, in a stage that would vote for the points alone
+FEW_POINTS_MORE_REACH = 2  # added to d_max, since a corner is best placed from along its edges
+FEW_POINTS_MORE_WINDOWS = 2  # repeats of the last window, since weak votes move the points slowly
+FEW_POINTS_DOUBT_FACTOR = 1.5  # on vote_doubt
+FEW_POINTS_WEIGHT_FACTOR = 2.2  # on fracture_weight, since weak votes get little weight of themselves
 FEW_POINTS_LEAST_DOUBT = 0.4  # places between two points share those points' errors
 FEW_POINTS_MOST_SAMPLES = 32_000
 FEW_POINTS_REACH = 8  # the least d_search
@@ -133,12 +137,11 @@ def summarise(examples: Examples) -> TrainingSummary:
     scatter = float(np.percentile(np.concatenate(away or [[0]]), 95)) / width
 
     def mostly_have(neighbours: int) -> bool:
-        runs = (
-            covered_by(level, layout, Settings((), neighbours=neighbours)) for level in range(len(outlines))
-        )
+        seen = [level for level, shapes in enumerate(outlines) if len(shapes)]
         return all(
-            len(examples.rows_with(run)) >= max(0.75 * len(shapes), 3)
-            for run, shapes in zip(runs, outlines, strict=True)
+            len(examples.rows_with([v for v in seen if abs(v - level) <= neighbours]))
+            >= max(0.75 * len(outlines[level]), 3)
+            for level in seen
         )
 
     neighbours = next((count for count in (3, 2) if mostly_have(count)), 1)
@@ -187,18 +190,18 @@ def _for_few_points(stage: Stage, n_points: int, budget: PresetBudget) -> Stage:
     """Such an outline is voted for between its points too, by more trees, which see only the fine detail."""
     return replace(
         stage,
-        n_sites=n_points * -(-(stage.n_sites or 12) // n_points),
+        n_sites=n_points * -(-(stage.n_sites or FEW_POINTS_SITES) // n_points),
         detail_radius=_COARSE.detail_radius,
         contrast_radius=0,
-        d_max=stage.d_max + 2,
-        windows=stage.windows + 2 * stage.windows[-1:],  # weak votes move the points slowly
-        vote_doubt=max(1.5 * stage.vote_doubt, FEW_POINTS_LEAST_DOUBT),
+        d_max=stage.d_max + FEW_POINTS_MORE_REACH,
+        windows=stage.windows + FEW_POINTS_MORE_WINDOWS * stage.windows[-1:],
+        vote_doubt=max(FEW_POINTS_DOUBT_FACTOR * stage.vote_doubt, FEW_POINTS_LEAST_DOUBT),
         n_trees=FEW_POINTS_TREES,
         d_search=max(stage.d_search, FEW_POINTS_REACH),
         n_samples=min(int(budget.few_points_growth * stage.n_samples), FEW_POINTS_MOST_SAMPLES),
         n_poses=int(budget.few_points_growth * stage.n_poses),
         fracture_rate=FEW_POINTS_FRACTURE_RATE if stage.fracture_weight else stage.fracture_rate,
-        fracture_weight=2.2 * stage.fracture_weight or FEW_POINTS_LAST_WEIGHT,
+        fracture_weight=FEW_POINTS_WEIGHT_FACTOR * stage.fracture_weight or FEW_POINTS_LAST_WEIGHT,
     )
 
 

@@ -19,13 +19,13 @@ from spinefit.spine.examples import (
     facing_one_way,
     with_checked_images,
     with_clicks,
+    with_simulated,
 )
-from spinefit.spine.learning import learning
+from spinefit.spine.learning import MIN_IMAGES, learning, shape_examples
 from spinefit.spine.model import SpineModel
 from spinefit.spine.presets import choose_settings
 from spinefit.spine.settings import Settings, checked_settings
 
-MIN_IMAGES = 3  # that have a level and its neighbours
 HELD_BACK_SHARE = 4  # one patient in this many
 
 
@@ -36,16 +36,18 @@ def train_model(
     seed: int = 0,
     executor: Executor | None = None,
     progress: Progress = no_progress,
+    simulated: Examples | None = None,
 ) -> SpineModel:
     """Learn to outline vertebrae from annotated images.
 
     settings: from `choose_settings`. Without them, those of the `default` preset.
-    levels: the names of the vertebrae to fit. Without them, all of the layout's.
+    levels: the names of the vertebrae to fit. Without them, all that three images or more show.
     seed: the same seed gives the same model, with or without an executor.
     executor: where to run the work, such as `spinefit.parallel.workers(2)` gives. Without one it runs here.
     progress: is called with a label, the steps done and the steps in all.
+    simulated: more images to learn from, as `simulate_like` makes them. No error is measured on these.
 
-    Raises `InputError` for a wrong argument, or if under three images have a level and its neighbours.
+    Raises `InputError` for a wrong argument, or if too few images show the levels.
 
     >>> import spinefit
     >>> from spinefit.phantom.dxa import dxa_layout, make_dxa
@@ -67,25 +69,29 @@ def train_model(
         raise InputError(
             f"annotated image {row + 1}: all points of {examples.layout.names[level]} lie in one place"
         )
-    chosen = _choose_levels(examples, settings, levels)
+    chosen = _choose_levels(with_simulated(examples, simulated), settings, levels)
     faces_both_ways = bool(faces_other_way(examples).any())
     examples = with_clicks(facing_one_way(examples), settings.click_error, seed)
+    simulated = simulated and with_clicks(simulated, settings.click_error, seed)
+    everything = with_simulated(examples, simulated)
     if not settings.calibrate:
-        with learning(examples, settings, chosen, seed, executor, progress) as learnt:
-            return learnt()
+        with learning(everything, settings, chosen, seed, executor, progress) as learnt:
+            return replace(learnt(), n_images=len(examples))
 
     def holdout_progress(label: str, done: int, total: int) -> None:
         progress(f"{label} for the holdout", done, total)
 
-    seen, unseen, tried = _hold_back(examples, settings, chosen, seed)
+    seen, unseen, tried = _hold_back(examples, simulated, settings, chosen, seed)
     with learning(seen, _for_holdout(settings), tried, seed, executor, holdout_progress) as learnt:
         first = learnt()
     with TaskQueue(executor) as queue:  # the holdout's fits run while the whole model is learnt
         calibrated = run_holdout(first, unseen, faces_both_ways, settings.find_spine, queue)
-        with learning(examples, settings, chosen, seed, executor, progress) as learnt:
+        with learning(everything, settings, chosen, seed, executor, progress) as learnt:
             holdout, model = calibrated(), learnt()
     chain = model.chain and replace(model.chain, sacrum_drop=holdout.sacrum_drop)
-    return replace(model, chain=chain, calibration=holdout.calibration, held_back=holdout.score)
+    return replace(
+        model, n_images=len(examples), chain=chain, calibration=holdout.calibration, held_back=holdout.score
+    )
 
 
 def _for_holdout(settings: Settings) -> Settings:
@@ -108,22 +114,31 @@ def _choose_levels(examples: Examples, settings: Settings, levels: Sequence[str]
     levels = [] if levels is None else [str(name) for name in levels]
     for name in sorted(set(levels) - set(names)):
         raise InputError(f"there is no level {name!r}; the layout has {', '.join(names)}")
-    chosen = [level for level, name in enumerate(names) if not levels or name in levels]
-    for level in chosen:
+    counts = {
+        level: _n_shapes(examples, level, settings)
+        for level, name in enumerate(names)
+        if not levels or name in levels
+    }
+    chosen = [level for level, count in counts.items() if count >= MIN_IMAGES]
+    if not chosen or (levels and len(chosen) < len(counts)):
+        level = max(counts.keys() - chosen, key=counts.__getitem__)
         covered = covered_by(level, examples.layout, settings)
-        if (count := len(examples.rows_with(covered))) < MIN_IMAGES:
-            advice = (
-                "" if count else "; leave such levels out of the layout, or their neighbours out of --levels"
-            )
-            needed = ", ".join(names[v] for v in covered) if examples.layout.is_spine else "points"
-            raise InputError(
-                f"too few training images: {count} have {needed}, and a model needs {MIN_IMAGES}{advice}"
-            )
+        needed = ", ".join(names[v] for v in covered) if examples.layout.is_spine else "points"
+        raise InputError(
+            f"too few training images: {counts[level]} have {needed}, and a model needs {MIN_IMAGES}"
+        )
     return chosen
 
 
+def _n_shapes(examples: Examples, level: int, settings: Settings) -> int:
+    """How many images a level's shape model can learn from."""
+    return len(
+        shape_examples(examples, level, settings).rows_with(covered_by(level, examples.layout, settings))
+    )
+
+
 def _hold_back(
-    examples: Examples, settings: Settings, levels: list[int], seed: int
+    examples: Examples, simulated: Examples | None, settings: Settings, levels: list[int], seed: int
 ) -> tuple[Examples, Examples, list[int]]:
     """Patients to learn from, patients to try on, and the levels that both have."""
     patients = range(len(examples)) if examples.groups is None else examples.groups
@@ -131,7 +146,8 @@ def _hold_back(
         folds = assign_folds(patients, min(HELD_BACK_SHARE, len(set(patients))), seed)
         for fold in range(folds.max() + 1)[::-1]:
             seen, unseen = (examples.subset(np.flatnonzero(side)) for side in (folds != fold, folds == fold))
-            learnt = (v for v in levels if len(seen.rows_with(covered_by(v, examples.layout, settings))) > 1)
+            seen = with_simulated(seen, simulated)
+            learnt = (level for level in levels if _n_shapes(seen, level, settings) > 1)
             if tried := [level for level in learnt if len(unseen.rows_with([level]))]:
                 return seen, unseen, tried
     raise InputError("too few patients to hold any back: add more, or set calibrate = false in --config")

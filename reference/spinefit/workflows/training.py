@@ -7,15 +7,17 @@ from pathlib import Path
 
 from spinefit.errors import prefix_errors
 from spinefit.files.models.archives import is_model
-from spinefit.files.models.saving import save_model
+from spinefit.files.models.builtin import BUILTIN_MODEL
+from spinefit.files.models.saving import load_model, save_model
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import reserve_file
 from spinefit.files.text import read_toml
 from spinefit.parallel import Progress, no_progress, workers
-from spinefit.spine.examples import Examples
+from spinefit.spine.examples import Examples, with_simulated
 from spinefit.spine.model import SpineModel
 from spinefit.spine.presets import choose_settings
 from spinefit.spine.settings import Settings, with_overrides
+from spinefit.spine.simulated import simulate_like
 from spinefit.spine.training import train_model
 from spinefit.study.annotated import Annotated, load_annotated
 from spinefit.workflows.job_arguments import checks_arguments
@@ -49,6 +51,7 @@ def train(
     layout: Path | str | None = None,
     levels: Sequence[str] | None = None,
     unchecked: bool = False,
+    simulate: bool = True,
     seed: int = 0,
     trace: Path | str | None = None,
     options: ReadingOptions = DEFAULT_READING,
@@ -60,27 +63,37 @@ def train(
 
     data: a manifest, or a folder of images and point files. config: a TOML file of settings to change.
     unchecked: also learn from predicted vertebrae that no one has accepted or corrected.
+    simulate: add simulated radiographs, if the images are few and of that kind. `paper` never does.
     trace: a folder for steps of the training, as cases that `verify` can run.
     """
     data, out, config_file = Path(data), Path(out), Path(config) if config else None
     annotated = load_annotated(data, Path(layout) if layout else None, options)
     reserve_file(out, [*annotated.inputs, config_file], "a model", is_model)
-    trace_notes: list[str] = []
-    with staged_trace(trace, trace_notes) as traces:
+    notes: list[str] = []
+    with staged_trace(trace, notes) as traces:
         with workers(jobs, executor, preload=train_model.__module__) as pool:
             selection = select_for_training(annotated, unchecked)
             examples = to_examples(selection.annotated)
             with explaining_omissions(selection):
                 settings = configured(choose_settings(preset, examples), config_file)
                 with prefix_errors(data):
-                    model = train_model(examples, settings, levels, seed, pool, progress)
+                    added = None
+                    if simulate and settings.share_forests:
+                        added = simulate_like(examples, load_model(BUILTIN_MODEL), seed, pool, progress)
+                    everything = with_simulated(examples, added)
+                    if added:
+                        settings = configured(choose_settings(preset, everything), config_file)
+                        notes.append(f"{len(added)} simulated radiographs were added to these few images.")
+                    model = train_model(examples, settings, levels, seed, pool, progress, added)
         save_model(out, model)
         if traces:
             from spinefit.conformance.tracing_training import write_training  # loads every operation
 
-            write_training(traces, examples, model, progress)
-    notes = (*selection.omissions, *selection.notes, *trace_notes)
-    return TrainingResult(out, model, annotated.n_skipped, selection.doubts, selection.n_unchecked, notes)
+            write_training(traces, everything, model, progress)
+    if not levels and (unseen := [name for name in model.layout.names if name not in model.levels]):
+        notes.append(f"Not learnt, since too few images show them: {', '.join(unseen)}.")
+    said = (*selection.omissions, *selection.notes, *notes)
+    return TrainingResult(out, model, annotated.n_skipped, selection.doubts, selection.n_unchecked, said)
 
 
 def to_examples(annotated: Annotated) -> Examples:

@@ -1,0 +1,118 @@
+"""Simulated radiographs to learn from: for the built-in model, and beside a user's first checked images."""
+
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from spinefit.arrays import Complexes, Floats, to_complex, to_points
+from spinefit.layout import Layout
+from spinefit.parallel import Progress, no_progress, run_tasks
+from spinefit.phantom.radiograph import LEVELS, make_radiograph, radiograph_layout
+from spinefit.spine.examples import Examples
+from spinefit.spine.fitting import fit_image
+from spinefit.spine.model import SpineModel
+
+N_ADDED = 40  # simulated images
+FEW_IMAGES = 40  # a study with more gains nothing from them
+MOST_COMPARED = 10  # of a study's images, with the built-in model's fits
+LARGEST_MISS = 0.15  # in radii: if those fits usually miss by more, the images are of another kind
+
+
+def simulate_examples(
+    count: int,
+    seed: int,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
+    **options: object,
+) -> Examples:
+    """The first patients of a cohort, in `radiograph_layout`. options: those of `make_radiograph`."""
+    films = []
+    for film in run_tasks(partial(make_radiograph, **options), ((seed, k) for k in range(count)), executor):  # type: ignore[arg-type]
+        films.append(film)
+        progress("Simulating radiographs", len(films), count)
+    return Examples(
+        [film.image for film in films],
+        np.array([film.points for film in films]),
+        radiograph_layout(),
+        unfractured=np.array([film.status for film in films]) == "normal",
+        spacings_mm=np.array([film.spacing_mm for film in films]),
+    )
+
+
+def simulate_like(
+    examples: Examples,
+    builtin: SpineModel,
+    seed: int = 0,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
+) -> Examples | None:
+    """Simulated images with the examples' layout, facing, polarity and way of placing points.
+
+    None if they would not help: with many examples, with outlines of more than six points, or with images
+    that the built-in model cannot outline.
+    """
+    layout = examples.layout
+    if len(examples) > FEW_IMAGES or not set(layout.names) & set(LEVELS):
+        return None
+    if any(len(v.outline) != len(v.upper + v.lower) for v in layout.vertebrae):
+        return None
+    shared = [level for level, name in enumerate(layout.names) if name in LEVELS]
+    theirs = [LEVELS.index(layout.names[level]) for level in shared]
+    rows = np.flatnonzero(layout.present(examples.points)[:, shared].sum(axis=1) > 1)[:MOST_COMPARED]
+    if not len(rows):
+        return None
+    clicks = np.full((len(rows), len(LEVELS), 2), np.nan)
+    clicks[:, theirs] = layout.centres(examples.points[rows])[:, shared]
+    fits = [
+        fit_image(builtin, examples.images[row], own, facing=layout.facing(examples.points[row]))
+        for row, own in zip(rows.tolist(), clicks, strict=True)
+    ]
+    fitted = _in_layout(np.array([fit.points for fit in fits]), layout)
+    misses = (to_complex(examples.points[rows]) - to_complex(fitted)) / _body_axes(fitted, layout)
+    if not np.nanmedian(np.abs(misses)) < LARGEST_MISS:
+        return None
+
+    facing, negative = layout.facing(examples.points), 2 * sum(fit.negative for fit in fits) > len(fits)
+    made = simulate_examples(N_ADDED, seed, executor, progress, facing=facing, negative=negative)
+    points = _in_layout(made.points, layout)
+    agrees = np.array([fit.facing == facing for fit in fits])[:, None]
+    habit = _usual_offsets(np.where(agrees, misses, misses.conj()), layout)
+    unfractured = np.ones((len(made), len(layout.vertebrae)), bool)
+    unfractured[:, shared] = np.asarray(made.unfractured)[:, theirs]
+    points += to_points(habit * _body_axes(points, layout))
+    return replace(made, points=points, layout=layout, unfractured=unfractured)
+
+
+def _in_layout(points: Floats, layout: Layout) -> Floats:
+    """(N, n, 2) points of `radiograph_layout` in another layout, with NaN for levels that it lacks."""
+    sources = dict(zip(LEVELS, radiograph_layout().vertebrae, strict=True))
+    placed = np.full((len(points), layout.n_points, 2), np.nan)
+    for vertebra in layout.vertebrae:
+        if source := sources.get(vertebra.name):
+            step = 1 if len(vertebra.upper) == 3 else 2  # four corners have no middle points
+            placed[:, vertebra.upper + vertebra.lower] = points[
+                :, source.upper[::step] + source.lower[::step]
+            ]
+    return placed
+
+
+def _body_axes(points: Floats, layout: Layout) -> Complexes:
+    """(N, n): for each point, a vector that points to its vertebra's back and is one radius long."""
+    corners = to_complex(points)[:, [v.corners for v in layout.vertebrae]]
+    backwards = np.exp(1j * np.angle(corners @ np.array([-1, 1, 1, -1])))
+    return np.asarray((backwards * layout.radii(points))[:, layout.vertebra_of_point])
+
+
+def _usual_offsets(misses: Complexes, layout: Layout) -> Complexes:
+    """(n,) how far a reader puts each landmark from the simulator's place for it: the median of all levels."""
+    landmarks: dict[tuple[int, int], list[int]] = {}
+    for vertebra in layout.vertebrae:
+        for place, point in enumerate(vertebra.upper + vertebra.lower):
+            landmarks.setdefault((len(vertebra.upper), place), []).append(point)
+    offsets = np.zeros(layout.n_points, complex)
+    for points in landmarks.values():
+        if len(seen := misses[:, points][~np.isnan(misses[:, points])]):
+            offsets[points] = complex(np.median(seen.real), np.median(seen.imag))
+    return offsets
