@@ -76,7 +76,7 @@ def rows(values, delimiter=",", header=""):
 
 
 def yolo_pose(visibility):
-    fractions = BODIES / (WIDTH, HEIGHT)
+    fractions = (BODIES + 0.5) / (WIDTH, HEIGHT)
     lines = (
         [
             0,
@@ -111,6 +111,33 @@ def xml_points(points):
     return ";".join(f"{x + 0.5},{y + 0.5}" for x, y in np.atleast_2d(points))
 
 
+def percentages(points):
+    return (100 * (points + 0.5) / (WIDTH, HEIGHT)).tolist()
+
+
+def slicer_files(lps):
+    """Each of Slicer's formats, for (12, 3) points in mm."""
+    labels, ras = [f"{LEVELS[n // 4]}-{n % 4 + 1}" for n in range(12)], lps * (-1, -1, 1)
+    controls = [{"label": label, "position": own} for label, own in zip(labels, lps.tolist(), strict=True)]
+    unplaced = {"label": "F-13", "position": "", "positionStatus": "undefined"}
+    markups = [{"type": "Fiducial", "controlPoints": [*controls, unplaced]}, {"type": "ROI"}]
+    comments = "# Markups fiducial file version = 5.6\n# CoordinateSystem = {}\n# columns = id,x,y,z,label\n"
+    return [
+        ("a.mrk.json", json.dumps({"markups": markups})),
+        ("a.csv", rows(([labels[n], *lps[n], 1] for n in range(12)), header="label,l,p,s,defined\n")),
+        ("a.tsv", rows(([labels[n], *ras[n]] for n in range(12)), "\t", "label\tr\ta\ts\n")),
+        (
+            "a.fcsv",
+            rows(([n, *ras[n], f"{labels[n]}\r", 2, 0] for n in range(12)), header=comments.format(0)),
+        ),
+        ("a.fcsv", rows(([n, *lps[n], labels[n], 2, 0] for n in range(12)), header=comments.format("LPS"))),
+    ]
+
+
+REGIONS = [
+    {"x": x, "y": y, "width": 0.3, "keypointlabels": [LEVELS[n // 4]]}
+    for n, (x, y) in enumerate(percentages(POINTS))
+]
 WHOLE_SPINE = [
     "L1BF",
     "L1BB",
@@ -205,7 +232,7 @@ FILES = {
     "yolo pose with visibility": ("a.txt", yolo_pose(visibility=True)),
     "yolo polygons": (
         "a.txt",
-        rows(([0, *(freehand(own) / (WIDTH, HEIGHT)).ravel()] for own in BODIES), " "),
+        rows(([0, *((freehand(own) + 0.5) / (WIDTH, HEIGHT)).ravel()] for own in BODIES), " "),
     ),
     "imagej results": (
         "a.csv",
@@ -244,9 +271,9 @@ FILES = {
     ),
     "a row an image, in fractions": ("a.csv", rows([(POINTS / (WIDTH, HEIGHT)).T.ravel()])),
     "a row an axis": ("a.csv", rows(POINTS.T)),
-    "mat": ("a.png.mat", mat(p2=POINTS.astype(np.uint16), angles=[1.0, 2, 3])),
-    "mat on its side": ("a.mat", mat(points=POINTS.T)),
-    "mat by vertebra": ("a.mat", mat(compressed=True, reader="me", bodies=BODIES, more={"a": 1j})),
+    "mat": ("a.png.mat", mat(p2=(POINTS + 1).astype(np.uint16), angles=[1.0, 2, 3])),
+    "mat on its side": ("a.mat", mat(points=POINTS.T + 1)),
+    "mat by vertebra": ("a.mat", mat(compressed=True, reader="me", bodies=BODIES + 1, more={"a": 1j})),
     "tps": (
         "all.TPS",
         "LM=12\r\n"
@@ -272,6 +299,122 @@ FILES = {
             for name, p in zip(ENGLISH, BODIES[2], strict=True)
         )
         + "</skeleton></image></annotations>",
+    ),
+    "cvat with attributes": (
+        "all.xml",
+        f"<annotations><image name='a.png' width='{WIDTH}.0' height='{HEIGHT}'>"
+        + "".join(
+            f"<polygon label='{level}' group_id='0' points='{xml_points(own[[0, 1, 3, 2]])}'><attribute "
+            "name='fracture'>central</attribute><attribute name='below'>T3</attribute></polygon>"
+            for level, own in zip(LEVELS, BODIES, strict=True)
+        )
+        + "</image></annotations>",
+    ),
+    "coco with odd types": (
+        "all.json",
+        json.dumps(
+            {
+                "shapes": [],
+                "images": [{"id": "7", "file_name": "a.png", "width": str(WIDTH), "height": float(HEIGHT)}],
+                "categories": None,
+                "annotations": [
+                    {
+                        "image_id": 7.0,
+                        "keypoints": [0] * 12,
+                        "bbox": [1, 2, 3, 4],
+                        "segmentation": list(map(str, freehand(own).ravel())),
+                        "attributes": {"level": level, "type": "central"},
+                    }
+                    for level, own in zip(LEVELS, BODIES, strict=True)
+                ],
+            }
+        ),
+    ),
+    "a class that is a grade": (
+        "a.csv",
+        rows(([LEVELS[n // 4], "central", *p] for n, p in enumerate(POINTS)), header="level,class,x,y\n"),
+    ),
+    "percentages by their titles": ("a.csv", rows(100 * POINTS / (WIDTH, HEIGHT), header="X (%),Y (%)\n")),
+    "percentages by their cells": (
+        "a.csv",
+        rows(([f"{x:.5f}%", f"{y:.5f} %"] for x, y in 100 * POINTS / (WIDTH, HEIGHT)), header="x,y\n"),
+    ),
+    "percentages by label studio's columns": (
+        "a.csv",
+        rows(
+            ([*p, WIDTH, HEIGHT] for p in 100 * POINTS / (WIDTH, HEIGHT)),
+            header="x,y,original_width,original_height\n",
+        ),
+    ),
+    "pixels beside other units": (
+        "a.csv",
+        rows(np.hstack([POINTS / 3, POINTS / 2, POINTS]), header="x_mm,y_mm,x (%),y (%),x,y\n"),
+    ),
+    "counted from 1": ("a.csv", rows(POINTS + 1, header="x (1-based),y (1-based)\n")),
+    "label studio": (
+        "project.json",
+        json.dumps(
+            [
+                {
+                    "data": {"image": "/data/local-files/?d=scans/a.png"},
+                    "annotations": [
+                        {"was_cancelled": True, "result": [{"value": REGIONS[0]}]},
+                        {
+                            "result": [
+                                *({"id": f"r{n}", "value": own} for n, own in enumerate(REGIONS)),
+                                {"id": "r0", "value": {"x": REGIONS[0]["x"], "choices": ["central"]}},
+                                {"id": "box", "value": {"x": 1, "y": 2, "width": 9, "height": 9}},
+                                {"type": "relation", "from_id": "r0", "to_id": "r1"},
+                            ]
+                        },
+                    ],
+                    "predictions": [{"result": [{"value": REGIONS[0]}]}],
+                }
+            ]
+        ),
+    ),
+    "label studio's short polygons": (
+        "project.json",
+        json.dumps(
+            [
+                {
+                    "img": "s3://bucket/a.png?signature=1",
+                    "annotation_id": 1,
+                    "label": [
+                        {"points": percentages(freehand(own)), "polygonlabels": [level]}
+                        for level, own in zip(LEVELS, BODIES, strict=True)
+                    ],
+                }
+            ]
+        ),
+    ),
+    "label studio's csv": (
+        "project.csv",
+        'id,img,kp\n1,/data/upload/1/0f3a91bc-a.png,"' + json.dumps(REGIONS).replace('"', '""') + '"\n',
+    ),
+    "deeplabcut": (
+        "CollectedData_me.csv",
+        rows(
+            [
+                ["scorer", "", "", *["me"] * 24],
+                ["bodyparts", "", "", *(title[:-2] for title in WIDE)],
+                ["coords", "", "", *"xy" * 12],
+                ["labeled-data", "clip", "a.png", *POINTS.ravel()],
+                ["labeled-data", "clip", "unlabelled.png", *[""] * 24],
+            ]
+        ),
+    ),
+    "deeplabcut with individuals": (
+        "CollectedData_me.csv",
+        rows(
+            [
+                ["scorer", *["me"] * 24],
+                ["individuals", *np.repeat(LEVELS, 8)],
+                ["bodyparts", *np.tile(np.repeat(ENGLISH, 2), 3)],
+                ["coords", *"xy" * 12],
+                ["labeled-data\\clip\\a.png", *POINTS.ravel()],
+            ]
+        ),
     ),
     "pts in another order": (
         "a.pts",

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import PIL.Image
 import pytest
 from typer.testing import CliRunner
 
@@ -19,6 +20,7 @@ from spec_tests.importing.samples import (
     named_points,
     rows,
     save,
+    slicer_files,
 )
 from spinefit import ReadingOptions, check, import_annotations
 from spinefit.cli.main import app
@@ -26,6 +28,8 @@ from spinefit.errors import InputError
 from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.tables.manifests import read_manifest
 from spinefit.study.annotated import load_annotated
+
+BOX = np.array([(40, 30), (80, 34), (77, 64), (37, 60)])
 
 
 def imported(data, out, **given):
@@ -69,7 +73,7 @@ def test_rows_without_names_follow_a_list_of_images(tmp_path, listed_by):
         )
     else:
         (tmp_path / "labels" / listed_by).write_text("b.png\na.png\n")
-        (tmp_path / "labels/b.png.mat").write_bytes(mat(p2=POINTS + 0.2))  # a second copy, which agrees
+        (tmp_path / "labels/b.png.mat").write_bytes(mat(p2=POINTS + 1.2))  # a second copy, which agrees
     found = points_by_image(imported(tmp_path, tmp_path / "out"))
     np.testing.assert_allclose(found[tmp_path / "data/b.png"], POINTS, atol=0.21)
     np.testing.assert_allclose(found[tmp_path / "data/a.png"], POINTS + 3, atol=1e-3)
@@ -77,7 +81,7 @@ def test_rows_without_names_follow_a_list_of_images(tmp_path, listed_by):
 
 def test_a_yolo_export_names_its_classes_and_keeps_namesakes_apart(tmp_path):
     for seed, (part, kept) in enumerate({"train": [0, 1, 2], "valid": [2, 0]}.items()):
-        lines = ([n + 1, *(freehand(BODIES[n]) / (WIDTH, HEIGHT)).ravel()] for n in kept)
+        lines = ([n + 1, *((freehand(BODIES[n]) + 0.5) / (WIDTH, HEIGHT)).ravel()] for n in kept)
         save(tmp_path, f"{part}/labels/a.txt", rows(lines, " "), f"{part}/images/a.png", seed)
     (tmp_path / "data.yaml").write_text("nc: 4\nnames: ['L1', 'L2', 'L3', 'L4']\n")
     (tmp_path / "README.roboflow.txt").write_text("Exported in 2024, with 2 images")
@@ -147,11 +151,23 @@ def test_without_a_layout_points_keep_their_order(tmp_path):
         ("a.json", "{", "not valid JSON"),
         ("a.json", '{"shapes": [1]}', "labelme file should be"),
         ("a.json", labelme(named_points(["{}"] * 4), imageWidth=64), "drawn on an image of 64 x 176"),
-        ("a.json", '{"markups": []}', "format that we import"),
+        ("a.json", '{"regions": []}', "format that we import"),
         ("a.xml", "<dataset><images>", "not valid XML"),
         ("a.tps", "LM=3\n1 2\n", "LM=3, but 1 points"),
         ("a.tps", "LM3=1\n1 2 3\n", "2-D"),
         ("a.txt", "0 0.5 0.5 0.2 0.2\n", "only boxes"),
+        (
+            "a.txt",
+            rows([0, *np.add(BOX, (0, 45 * n)).ravel() / 200] for n in range(3)).replace(",", " "),
+            "only boxes",
+        ),
+        ("a.csv", "name,xmin,ymin,xmax,ymax\na.png,1,2,30,40\n", "only boxes"),
+        ("a.csv", rows(POINTS, header="x (a.u.),y (a.u.)\n"), "in 'a.u.'; give .* --unit"),
+        ("a.csv", rows(POINTS, header="x_world,y_world\n"), "in 'world'"),
+        ("a.csv", "x,y,unit\n1,2,px\n3,4,mm\n", "in 'mm and px'"),
+        ("a.csv", rows(POINTS, header="x_cm,y_cm\n"), "the image has no spacing"),
+        ("a.csv", "bodyparts,a,a,a\ncoords,x,y,likelihood\n0,1,2,1\n", "predictions"),
+        (*slicer_files(np.c_[POINTS, np.arange(12) % 3 * 9])[0], "one plane"),
         ("a.mat", mat(a=POINTS, b=POINTS), "'a' and 'b' may each"),
         ("a.mat", mat(a=POINTS)[:200], "cut off"),
         ("a.csv", "x,y\n1,2\n3,four\n", "row 3: y must be a plain number"),
@@ -241,3 +257,36 @@ def test_the_command_imports_what_it_can_and_names_the_rest(tmp_path):
         "a.pts",
         "a.jpg",
     }
+
+
+@pytest.mark.parametrize("index", range(5))
+def test_slicers_millimetres_go_by_the_images_own_plane(tmp_path, index):
+    plane = {"ImagePositionPatient": [7, -20, 50], "ImageOrientationPatient": [0, 1, 0, 0, 0, -1]}
+    save_dicom(tmp_path / "a.dcm", picture(HEIGHT, WIDTH), PixelSpacing=[0.5, 0.5], **plane)
+    name, text = slicer_files(np.c_[[0] * 12, POINTS * (0.5, -0.5)] + (7, -20, 50))[index]
+    (tmp_path / name).write_bytes(text.encode())
+    result = imported(tmp_path, tmp_path / "out")
+    assert not result.doubts
+    np.testing.assert_allclose(*points_by_image(result).values(), POINTS)
+
+
+@pytest.mark.parametrize(("in_slicer", "given"), [(0.8, 0.8), (1, 0.2), (1, None)])
+def test_slicer_takes_a_pngs_pixel_as_a_millimetre_unless_it_is_told(tmp_path, in_slicer, given):
+    save(tmp_path, *slicer_files(np.c_[POINTS * in_slicer, [0] * 12])[1])
+    result = imported(tmp_path, tmp_path / "out", options=ReadingOptions(spacing_mm=given))
+    np.testing.assert_allclose(*points_by_image(result).values(), POINTS)
+    assert any("Slicer's default" in doubt for doubt in result.doubts) == (given is None)
+
+
+@pytest.mark.parametrize("per_unit", [1.3, 300])
+def test_imagej_measures_a_calibrated_tiff_in_its_unit(tmp_path, per_unit):
+    PIL.Image.fromarray(picture(HEIGHT, WIDTH)).save(tmp_path / "a.tif", resolution=per_unit)
+    for points in (POINTS / per_unit, POINTS):
+        (tmp_path / "a.csv").write_text(rows(np.c_[range(1, 13), points], header=" ,X,Y\n"))
+        np.testing.assert_allclose(load_annotated(tmp_path).points[0], POINTS, atol=1e-3)
+
+
+def test_every_command_converts_a_table_that_states_its_unit(tmp_path):
+    save(tmp_path, "a.csv", rows(([*point / 20, "cm"] for point in POINTS), header="x,y,unit\n"))
+    points = load_annotated(tmp_path, options=ReadingOptions(spacing_mm=0.5)).points
+    np.testing.assert_allclose(points[0], POINTS)

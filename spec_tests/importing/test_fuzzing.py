@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spec_tests.files.test_fuzzing import grafted, refusal_allowed, spoiled, thorough
-from spec_tests.importing.samples import FILES, HEIGHT, SCHEME, WIDTH
+from spec_tests.importing.samples import FILES, HEIGHT, POINTS, SCHEME, WIDTH, slicer_files
 from spinefit.errors import InputError
 from spinefit.files.images.grids import Geometry
 from spinefit.files.importing.placing import place_annotation
@@ -17,6 +17,7 @@ from spinefit.files.landmarks.formats import read_annotations
 from spinefit.files.landmarks.layouts import scheme_layout
 
 TEXTS = [(name, content) for name, content in FILES.values() if isinstance(content, str)]
+TEXTS += slicer_files(np.c_[POINTS, [0] * 12])
 LAYOUTS = (scheme_layout(SCHEME), scheme_layout("six-point:L2-L4"), None)
 
 

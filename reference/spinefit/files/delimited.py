@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from spinefit.errors import InputError
 from spinefit.files import workbooks
@@ -20,6 +21,13 @@ MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 NumberedRows = list[tuple[int, list[str]]]  # each row's line in its file, and its cells
 
 _MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+
+
+class Sheet(NamedTuple):
+    """All rows of a text file or of a workbook's sheet, with no header picked out yet."""
+
+    rows: NumberedRows
+    delimiter: str = ""
 
 
 @dataclass(frozen=True)
@@ -39,14 +47,13 @@ class Table:
     records: tuple[Record, ...]
     decimal_marks: frozenset[str]
 
-    def number(self, record: Record, column: str) -> float:
-        """A cell with a decimal point or comma; NaN where it is missing."""
+    def number(self, record: Record, column: str, unit: str = "") -> float:
+        """A cell with a decimal point or comma, and perhaps this unit after it; NaN where it is missing."""
         cell = record.cells.get(column, "")
         if cell.casefold() in MISSING:
             return float("nan")
         text, subject = cell.replace("−", "-"), f"{record.where}: {self.titles[column]}"
-        if column.endswith("mm"):
-            text = text.removesuffix("mm").rstrip()
+        text = text.removesuffix(unit or "mm" * column.endswith("mm")).rstrip()
         if not is_numeric(text):
             raise InputError(f"{subject} must be a plain number, not {quoted(cell)}")
         if _MAY_BE_THOUSANDS.fullmatch(text) and (self.decimal_marks or {"."}) != {text[-4]}:
@@ -73,16 +80,16 @@ def read_table(
     """The rows below the header, which has the `required` columns. numeric: the columns of numbers."""
     known = {*required, *optional, *numeric}
     if path.suffix.lower() in workbooks.SUFFIXES:
-        sheets, delimiter = read_sheets(path)
+        sheets = read_sheets(path)
         headers = {
-            (n, name): row[1] for name, rows in sheets.items() for n, row in enumerate(rows[:TITLE_LINES])
+            (n, name): row[1] for name, own in sheets.items() for n, row in enumerate(own.rows[:TITLE_LINES])
         }
         start, name = _best_header(path, headers, required, known)
         columns = known.intersection(map(column_key, headers[start, name]))
         only_sheet(
             path, [own for (_, own), titles in headers.items() if columns <= set(map(column_key, titles))]
         )
-        rows = sheets[name][start:]
+        rows, delimiter = sheets[name].rows[start:], ""
     else:
         lines = _lines(path)
         headers = {
@@ -95,19 +102,19 @@ def read_table(
     return make_table(path, rows[0][1], rows[1:], delimiter, known, numeric)
 
 
-def read_sheets(path: Path) -> tuple[dict[str, NumberedRows], str]:
-    """All rows of a table of numbers by sheet, of which text has one, and its delimiter, which may be " "."""
+def read_sheets(path: Path) -> dict[str, Sheet]:
+    """A table of numbers, whose delimiter may be a space, by the names of its sheets. Text has one."""
     if path.suffix.lower() in workbooks.SUFFIXES:
-        sheets = workbooks.read_sheets(path).items()
         return {
-            name: [(n, list(map(_cleaned, row))) for n, row in enumerate(rows, 1)] for name, rows in sheets
-        }, ""
+            name: Sheet([(line, list(map(_cleaned, row))) for line, row in enumerate(rows, 1)])
+            for name, rows in workbooks.read_sheets(path).items()
+        }
     lines = _lines(path)
     sample = lines[: 2 * TITLE_LINES]
     delimiter = max(
         f"{DELIMITERS} ", key=lambda own: count_numbers(_split_line(line, own) for line in sample)
     )
-    return {"": _split_lines(path, lines, 0, delimiter)}, delimiter
+    return {"": Sheet(_split_lines(path, lines, 0, delimiter), delimiter)}
 
 
 def only_sheet(path: Path, names: Sequence[str]) -> str:
@@ -140,7 +147,7 @@ def make_table(
         for line, row in rows
         if any(row) and tuple(map(column_key, row)) != columns
     )
-    numbers = [record.cells.get(column, "") for record in records for column in numeric]
+    numbers = [record.cells.get(column, "").rstrip(" %") for record in records for column in numeric]
     marks = {
         mark for mark in ".," for text in numbers if mark in text and not _MAY_BE_THOUSANDS.fullmatch(text)
     }
@@ -169,7 +176,7 @@ def _split_lines(path: Path, lines: list[str], start: int, delimiter: str) -> Nu
 
 def count_numbers(rows: Iterable[list[str]]) -> tuple[int, int]:
     """A score: more numbers are better, and then fewer other cells."""
-    kinds = Counter(is_numeric(cell.strip()) for row in rows for cell in row if cell.strip())
+    kinds = Counter(is_numeric(cell.strip(" %\r\n")) for row in rows for cell in row if cell.strip())
     return kinds[True], -kinds[False]
 
 

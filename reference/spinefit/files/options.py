@@ -26,6 +26,9 @@ class AnnotationFormat(StrEnum):
     TPS = "tps"
     DLIB = "dlib"
     CVAT = "cvat"
+    SLICER = "slicer"
+    LABEL_STUDIO = "label-studio"
+    DEEPLABCUT = "deeplabcut"
     PTS = "pts"
 
 
@@ -35,6 +38,7 @@ class CoordinateUnit(StrEnum):
     PIXELS = "px"
     MILLIMETRES = "mm"
     FRACTIONS = "fraction"  # of the image's width and height
+    PERCENT = "percent"  # likewise
 
 
 @dataclass(frozen=True)

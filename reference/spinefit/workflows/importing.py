@@ -12,7 +12,7 @@ from spinefit.files.images.fingerprints import Fingerprint, fingerprint
 from spinefit.files.images.grids import Geometry
 from spinefit.files.importing.pairing import WHAT_WE_IMPORT, Pairing, pair_annotations
 from spinefit.files.importing.placing import Placed, place_annotation, same_points
-from spinefit.files.landmarks.layouts import LAYOUT_NAME, find_layout, layout_path, write_layout
+from spinefit.files.landmarks.layouts import LAYOUT_NAME, SPINE, find_layout, layout_path, write_layout
 from spinefit.files.landmarks.marks import Annotation, Marking
 from spinefit.files.landmarks.outlines import Outlines, write_outlines
 from spinefit.files.landmarks.pts import to_pixels
@@ -81,8 +81,8 @@ def import_annotations(
     data: a folder of images and annotations, a manifest, or one file of annotations near its images.
     layout: a file, or a scheme such as "four-corner:L1-L5". Without one, all points are one object.
     facing: the side that the patient's front is on. None takes it from the names of each image's points.
-    format: the only one to read, such as "coco" or "yolo". unit: "px", "mm" or "fraction", whatever the
-    files say.
+    format: the only one to read, such as "coco" or "yolo". unit: "px", "mm", "fraction" or "percent",
+    whatever the files say.
 
     An image that cannot be imported is named in `errors`, and the others stand. Raises InputError if none
     can be.
@@ -109,14 +109,25 @@ def import_annotations(
         converted, errors = run_batch(_convert, tasks, "Importing", jobs, executor, progress)
         _write(folder, converted, settings)
     checked = check(out / IMPORTED, out, options=options, jobs=jobs, executor=executor, progress=progress)
-    left_out = [f"{each.row.where}: left out {cause}" for each in converted for cause in each.placed.left_out]
+    doubts = [f"{each.row.where}: left out {cause}" for each in converted for cause in each.placed.left_out]
+    unscaled = [
+        each.row.name
+        for each in converted
+        if pairing.annotations[each.row.image][0].patient_axes
+        and not (unit or each.geometry.header_mm or each.geometry.spacing_mm)
+    ]
+    if unscaled:
+        doubts.append(
+            f"{some_of(unscaled)}: Slicer's points are in mm, but the image has no spacing, so "
+            "Slicer's default was taken; if you set one in Slicer, give it as --spacing-mm"
+        )
     kept = [f"{path} was edited, so it is kept as it is" for path in folder.kept]
     return Imported(
         out / IMPORTED,
         len(converted),
         errors=(*pairing.errors, *errors, *checked.errors),
-        doubts=(*left_out, *checked.doubts),
-        notes=(*_notes(pairing, converted), *kept, *folder.notes, *checked.notes),
+        doubts=(*doubts, *checked.doubts),
+        notes=(*_notes(pairing, converted, settings.layout), *kept, *folder.notes, *checked.notes),
         pictures=checked.pictures,
     )
 
@@ -162,19 +173,21 @@ def _write(folder: OutputFolder, converted: Sequence[_Converted], settings: _Set
     write_manifest(folder.staging / IMPORTED, rows, layout.names if layout else (), folder.path)
 
 
-def _notes(pairing: Pairing, converted: Sequence[_Converted]) -> Iterator[str]:
+def _notes(pairing: Pairing, converted: Sequence[_Converted], layout: Layout | None) -> Iterator[str]:
     formats = Counter(pairing.annotations[each.row.image][0].format for each in converted)
     yield "read as " + ", ".join(f"{format} ({count})" for format, count in formats.items())
+    unused = sorted(
+        {name or "unlabelled shapes" for each in converted for name in each.placed.unused}, key=natural_order
+    )
+    other_levels = set(SPINE).difference(layout.names if layout else ())
     lists = {
         "images with no annotation": [
             row.name for row in pairing.rows if row.image not in pairing.annotations
         ],
         "files that were passed over": [path.name for path in pairing.passed_over],
         "columns that are not carried over": pairing.ignored_columns,
-        "marked, but not in the layout": sorted(
-            {name or "unlabelled shapes" for each in converted for name in each.placed.unused},
-            key=natural_order,
-        ),
+        "marked, but not in the layout": [name for name in unused if name in other_levels],
+        "marked, but not used": [name for name in unused if name not in other_levels],
     }
     for what, names in lists.items():
         if names:

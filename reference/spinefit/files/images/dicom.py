@@ -52,6 +52,8 @@ def read_header(path: Path) -> Header:
             fps=attributes.frame_rate(dataset),
             place=attributes.series_place(dataset),
             burned_in_text=dataset.get("BurnedInAnnotation") == "YES",
+            plane=attributes.image_plane(dataset),
+            frontal=attributes.is_frontal(dataset),
         )
 
 

@@ -1,6 +1,7 @@
-"""What a DICOM header says of the size of pixels and the times of frames. Sections are those of PS3.3."""
+"""What a DICOM header says of the view, the size of pixels and the times of frames. Sections are of PS3.3."""
 
 import math
+import re
 from datetime import UTC, datetime
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,10 @@ FUNCTIONAL_GROUPS = (
     "PixelValueTransformationSequence",
     "FrameContentSequence",
     "XRayGeometrySequence",
+)
+VIEWS = (
+    r"a[./-]?p|p[./-]?a|frontal|antero.?posterior|postero.?anterior",
+    r"[lr]ld?|[lr]?lat|lateral|profil|sagittal|seitlich",
 )
 FRAME_TIME_TAG = 0x00181063
 ANY_DATE = "20000101"  # for a time of day that comes with no date
@@ -96,6 +101,24 @@ def _magnification(scope: Scope) -> float | None:
         if to_patient > 0
     ]
     return next((factor for factor in factors if factor > 1.001), None)
+
+
+def image_plane(dataset: "Dataset") -> tuple[float, ...]:
+    """As `Header.plane` (C.7.6.2)."""
+    origin, axes = (numbers([dataset], f"Image{name}Patient") for name in ("Position", "Orientation"))
+    return (*(origin if len(origin) == 3 else (0, 0, 0)), *(axes if len(axes) == 6 else (1, 0, 0, 0, 1, 0)))
+
+
+def is_frontal(dataset: "Dataset") -> bool:
+    """By the first attribute that names one view, or else by rows that run to the patient's left or right."""
+    codes = [code.get("CodeMeaning") for code in dataset.get("ViewCodeSequence") or ()]
+    for text in (dataset.get("ViewPosition"), *codes, dataset.get("SeriesDescription")):
+        frontal, lateral = (
+            bool(re.search(rf"(?<![a-z])({own})(?![a-z])", str(text).lower())) for own in VIEWS
+        )
+        if frontal != lateral:
+            return frontal
+    return str(np.ravel(dataset.get("PatientOrientation") or "")[0]) in ("L", "R")
 
 
 def frame_times(dataset: "Dataset", scopes: list[Scope]) -> tuple[float, ...]:

@@ -47,7 +47,8 @@ def decode_frame(encoded: bytes, runner: DecodeRunner) -> bytearray:
     elif syntax in uid.JPEGLSTransferSyntaxes:
         pixels = imagecodecs.jpegls_decode(encoded)
     else:
-        if not encoded.rstrip(b"\0\xff").endswith(b"\xff\xd9"):  # libjpeg would fill the rest with grey
+        # libjpeg would fill a cut stream with grey. Any bytes may pad a whole one, after its last scan's end.
+        if encoded.rfind(b"\xff\xd9") <= encoded.rfind(b"\xff\xda"):
             raise ValueError("the JPEG stream has no end marker")
         # pydicom converts colours by the header. Naming one space twice stops libjpeg from doing so first.
         space = "RGB" if in_colour else None

@@ -45,6 +45,9 @@ class Header:
 
     pixel_sizes: one for all frames, or one a frame. times: seconds from the first frame to each, or none.
     fps: the stated rate, which counts only where there are no times.
+    plane: the first pixel's place in the patient, then the directions across and down, if DICOM gives them.
+    printed_mm, imagej_scale: the size of a pixel as Slicer and as ImageJ take it from a picture's resolution.
+    frontal: DICOM says that the view is. stretched, augmented: an export for training has distorted it so.
     """
 
     width: int
@@ -56,6 +59,12 @@ class Header:
     place: SeriesPlace | None = None
     is_video: bool = False
     burned_in_text: bool = False
+    plane: tuple[float, ...] = ()
+    printed_mm: Pair | None = None
+    imagej_scale: Pair | None = None
+    frontal: bool = False
+    stretched: bool = False
+    augmented: bool = False
 
     def pixel_size(self, frame: int = 0) -> PixelSize:
         return self.pixel_sizes[min(frame, len(self.pixel_sizes) - 1)]

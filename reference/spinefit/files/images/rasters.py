@@ -41,10 +41,10 @@ def read_header(path: Path) -> Header:
             if len(sizes := dict.fromkeys(size for size, _ in pages)) > 1:
                 first, second, *_ = (f"{width} x {height}" for width, height in sizes)
                 raise InputError(f"{path}: frames of mixed sizes: {first} and {second}")
-            return Header(*pages[0][0], len(pages), (pages[0][1],))
+            return Header(*pages[0][0], len(pages), (pages[0][1],), **_tool_scales(picture))
         sideways = _is_sideways(path, picture)
         size = (height, width) if sideways else (width, height)
-        return Header(*size, 1, (_pixel_size(picture, sideways),))
+        return Header(*size, 1, (_pixel_size(picture, sideways),), **_tool_scales(picture))
 
 
 def _is_sideways(path: Path, picture: ImageFile) -> bool:
@@ -65,6 +65,23 @@ def _pixel_size(picture: ImageFile, sideways: bool) -> PixelSize:
     if not (across > 0 and down > 0):
         return PixelSize()
     return PixelSize((1, down / across) if sideways else (down / across, 1))
+
+
+def _tool_scales(picture: ImageFile) -> dict[str, Any]:
+    """A `Header`'s printed_mm and imagej_scale. ImageJ reads only a TIFF's resolution, and ignores 72."""
+    tags, info = _tiff_tags(picture), picture.info
+    across, down = (
+        float(own)
+        for own in info.get("jfif_density")
+        or (tags.get(tag, 0) for tag in (Tag.XResolution, Tag.YResolution))
+    )
+    if not (across > 0 and down > 0):
+        return {}
+    unit_mm = {1: 25.4, 2: 10}.get(tags.get(Tag.ResolutionUnit, 2) - 1 if tags else info.get("jfif_unit", 0))
+    return {
+        "printed_mm": (unit_mm / across, unit_mm / down) if unit_mm else None,
+        "imagej_scale": (1 / across, 1 / down) if tags and across != 72 else None,
+    }
 
 
 def read_frames(path: Path, start: int) -> Iterator[Image]:

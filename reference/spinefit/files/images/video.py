@@ -54,7 +54,7 @@ def _scan_packets(
     stamps: list[tuple[int | None, int | None]] = []
     end_s = 0.0
     for packet in container.demux():
-        if packet.size and packet.stream.index == stream.index and not packet.is_discard:
+        if packet.size and packet.stream and packet.stream.index == stream.index and not packet.is_discard:
             if packet.is_corrupt:
                 raise InputError(f"{path}: the video is cut off after {len(stamps)} frames")
             stamps.append((packet.pts, packet.dts))

@@ -8,7 +8,7 @@ import numpy as np
 
 from spinefit.arrays import Complexes, to_complex
 from spinefit.files.importing.grouping import SIZES, divide_into_bodies
-from spinefit.files.landmarks.labels import Meaning, meaning_of
+from spinefit.files.landmarks.labels import Meaning, is_disc, meaning_of
 from spinefit.files.landmarks.marks import Marking, Shape
 from spinefit.layout import Layout
 
@@ -60,7 +60,7 @@ def _polygon_bodies(markings: Sequence[Marking], layout: Layout, unused: set[str
         if m.shape is Shape.POLYGON and len(m.points)
     ]
     wanted = (
-        [m for m, meaning in polygons if meaning.level and not meaning.is_other]
+        [m for m, meaning in polygons if meaning.level and not is_disc(m.label)]
         or [m for m, _ in polygons if "vert" in m.label.lower()]
         or [m for m, meaning in polygons if not meaning.is_other]
     )

@@ -153,11 +153,13 @@ def _pair_found(
     elif not matches:
         pairing.passed_over.append(path)
     for annotation, images in matches:
+        if not any(annotation.readings):  # the tool lists the image, but no one has marked it
+            continue
         if len(images) == 1:
             pairing.annotations.setdefault(images[0], []).append(annotation)
         elif images:
             pairing.errors.append(f"{path}: its points could be those of {images[0]} or of {images[1]}")
-        elif any(annotation.readings):
+        else:
             pairing.errors.append(f"{path}: its image {quoted(annotation.image)} is not found")
 
 

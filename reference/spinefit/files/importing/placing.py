@@ -20,6 +20,7 @@ from spinefit.files.options import CoordinateUnit
 from spinefit.files.text import natural_order
 from spinefit.layout import Layout, Vertebra
 
+BOX_WITHIN = 0.01  # of its diagonal
 SAME_WITHIN = 1.5  # pixels; two copies of an annotation differ by rounding, and by where they count from
 LEAST_OUTLINE = 12  # fewer points in a row are not taken for an outline: 8 may be two vertebrae
 
@@ -50,6 +51,8 @@ def place_annotation(
             markings = in_pixels(list(map(_without_placeholders, markings)), annotation, geometry, unit)
             if all(np.isnan(marking.points).all() for marking in markings):
                 raise InputError("it has no points, only boxes or other shapes")
+            if annotation.may_be_boxes and layout and layout.is_spine and all(map(_is_box, markings)):
+                raise InputError("it has only boxes, whose corners are not a vertebra's and show no fracture")
             found = _place_markings(markings, layout, facing)
             if len(annotation.readings) > 1 and layout and layout.is_spine:
                 corners = found.points[[vertebra.corners for vertebra in layout.vertebrae]]
@@ -68,6 +71,15 @@ def same_points(a: Placed, b: Placed) -> bool:
     return a.points.shape == b.points.shape and np.allclose(
         a.points, b.points, 0, SAME_WITHIN, equal_nan=True
     )
+
+
+def _is_box(marking: Marking) -> bool:
+    """Whether it has no points or is a parallelogram, as a box is even once it is turned and stretched."""
+    corners = to_complex(marking.points)
+    corners = corners[:-1] if len(corners) == 5 and corners[0] == corners[-1] else corners
+    if marking.shape is not Shape.POLYGON or len(corners) != 4:
+        return not len(corners)
+    return bool(abs(corners @ (1, -1, 1, -1)) < BOX_WITHIN * abs(corners[0] - corners[2]))
 
 
 def _without_placeholders(marking: Marking) -> Marking:

@@ -3,8 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
+from spinefit.files.landmarks.labels import with_attributes
 from spinefit.files.landmarks.marks import (
     CORNER_TO_CENTRE,
     Annotation,
@@ -19,50 +22,72 @@ from spinefit.files.text import quoted
 def read_coco(path: Path, document: Any) -> list[Annotation]:
     """Keypoints or, for an annotation that has none, the polygons of its segmentation."""
     images = document["images"]
-    categories = {str(category.get("id")): category for category in document.get("categories", [])}
-    entries: dict[str, list[Any]] = {str(image.get("id")): [] for image in images}
+    categories = {_id(category, "id"): category for category in document.get("categories") or []}
+    entries: dict[str, list[Any]] = {_id(image, "id"): [] for image in images}
     if len(entries) < len(images):
         raise InputError(
             f"{path}: several of its images have one id, so their annotations cannot be told apart"
         )
     for entry in document["annotations"]:
-        entries.setdefault(str(entry.get("image_id")), []).append(entry)
+        entries.setdefault(_id(entry, "image_id"), []).append(entry)
     unlisted = [
         f"annotations of images that the file does not list, such as the image_id {quoted(image_id)}"
         for image_id in list(entries)[len(images) :][:1]
     ]
     annotations = []
     for image, own in zip(images, entries.values(), strict=False):
-        by_object = [
-            _markings(path, entry, categories.get(str(entry.get("category_id")), {}), str(number))
-            for number, entry in enumerate(own)
-        ]
-        others = [] if all(by_object) else ["annotations that have only a box or a mask"]
+        markings, ignored = [], list(unlisted)
+        for number, entry in enumerate(own):
+            found = _markings(path, entry, categories.get(_id(entry, "category_id"), {}), str(number))
+            ignored += [] if found else ["annotations that have only a box or a mask"]
+            for marking in found:
+                marking, others = with_attributes(marking, _attributes(entry))
+                markings.append(marking)
+                ignored += others
+        if own and not markings:
+            markings.append(Marking(np.empty((0, 2))))
         # CVAT counts from the corner of the first pixel, and marks each annotation as occluded or not.
-        by_cvat = any("occluded" in (entry.get("attributes") or ()) for entry in own)
+        by_cvat = any("occluded" in _attributes(entry) for entry in own)
         annotations.append(
             Annotation(
-                ([marking for markings in by_object for marking in markings],),
+                (markings,),
                 str(image.get("file_name")),
                 (image.get("width"), image.get("height")),
                 origin=CORNER_TO_CENTRE * by_cvat,
-                ignored=(*unlisted, *others),
+                ignored=tuple(ignored),
+                may_be_boxes=all(entry.get("bbox") for entry in own),
                 is_plain=True,
             )
         )
     return annotations
 
 
+def _id(holder: Any, key: str) -> str:
+    """7, 7.0 and "7" are one id."""
+    return str(holder.get(key)).removesuffix(".0")
+
+
+def _attributes(entry: Any) -> dict[str, object]:
+    return attributes if isinstance(attributes := entry.get("attributes"), dict) else {}
+
+
 def _markings(path: Path, entry: Any, category: Any, group: str) -> list[Marking]:
-    label, outlines = str(category.get("name", "")), entry.get("segmentation")
-    if keypoints := entry.get("keypoints"):
-        points, names = _points(path, _runs(keypoints, 3)), tuple(map(str, category.get("keypoints") or ()))
+    label, outlines = str(category.get("name") or ""), entry.get("segmentation")
+    if not isinstance(outlines, list) or not any(outlines):  # or it is a mask
+        outlines = []
+    points = _points(path, _runs(entry.get("keypoints") or [], 3))
+    # Keypoints that are all unlabelled must not hide an outline.
+    if len(points) and not (outlines and np.isnan(points).all()):
+        names = tuple(map(str, category.get("keypoints") or ()))
         return [Marking(points, label, names if len(names) == len(points) else (), group)]
-    polygons = filter(None, outlines) if isinstance(outlines, list) else ()
+    polygons = filter(None, outlines if outlines and isinstance(outlines[0], list) else [outlines])
     return [Marking(as_numbers(path, _runs(flat, 2), 2), label, shape=Shape.POLYGON) for flat in polygons]
 
 
-def _runs(flat: list[Any], length: int) -> list[list[Any]]:
+def _runs(flat: list[Any], length: int) -> list[Any]:
+    """A list of points, which some tools write as one already."""
+    if flat and isinstance(flat[0], list):
+        return flat
     return [flat[start : start + length] for start in range(0, len(flat), length)]
 
 

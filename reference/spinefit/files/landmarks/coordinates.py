@@ -1,14 +1,16 @@
 """From a file's own numbers to square pixels."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
-from spinefit.files.images.grids import Geometry
+from spinefit.files.images.grids import Geometry, Pair
 from spinefit.files.landmarks.marks import Annotation, Marking
 from spinefit.files.limits import MAX_COORDINATE, MAX_POINTS, check_limit
 from spinefit.files.options import CoordinateUnit
-from spinefit.files.text import quoted
+from spinefit.files.text import is_number, quoted
 
 LARGEST_FRACTION = 1.5  # a point may overhang the image a little
 
@@ -17,10 +19,10 @@ def in_pixels(
     markings: list[Marking], annotation: Annotation, geometry: Geometry, unit: CoordinateUnit | None = None
 ) -> list[Marking]:
     """One reading of an annotation in square pixels. unit: of the coordinates, whatever the file says."""
-    size = annotation.size
-    if geometry.width and all(size) and size != (geometry.width, geometry.height):
+    size = [float(str(side)) if is_number(str(side)) else 0 for side in annotation.size]  # it may be text
+    if geometry.width and size[0] > 0 < size[1] and size != [geometry.width, geometry.height]:
         raise InputError(
-            f"drawn on an image of {quoted(size[0])} x {quoted(size[1])} pixels, "
+            f"drawn on an image of {size[0]:g} x {size[1]:g} pixels, "
             f"but this one is {geometry.width} x {geometry.height}"
         )
     counts = [len(marking.points) for marking in markings]
@@ -28,34 +30,67 @@ def in_pixels(
     points = np.concatenate([marking.points for marking in markings] or [np.empty((0, 2))])
     if (np.abs(points) > MAX_COORDINATE).any():
         raise InputError(f"a coordinate is past the limit of {MAX_COORDINATE:,} pixels")
-    unit = unit or annotation.unit or _unit_of(points, annotation, geometry)
-    if unit == CoordinateUnit.FRACTIONS:
-        if not geometry.width:
-            raise InputError("its points are fractions of the image's size, so the image is needed too")
-        points *= geometry.width, geometry.height
+    if annotation.unknown_unit and not unit:
+        raise InputError(
+            f"its coordinates are in {quoted(annotation.unknown_unit)}; give `spinefit import` their --unit"
+        )
+    if annotation.patient_axes:
+        points = _in_image_plane(points, annotation.patient_axes, geometry)
+    unit = unit or annotation.unit
+    if not unit and annotation.by_imagej and (scale := _imagej_scale(points, geometry)):
+        points /= scale
+    elif not unit and 0 < np.nanmax(np.abs(points), initial=0) <= LARGEST_FRACTION:
+        points, annotation = points * _size_of(geometry), replace(annotation, origin=0)
+    elif unit in (CoordinateUnit.FRACTIONS, CoordinateUnit.PERCENT):
+        points *= _size_of(geometry) / (100 if unit == CoordinateUnit.PERCENT else 1)
     elif unit == CoordinateUnit.MILLIMETRES:
-        sides = geometry.header_mm or np.multiply(geometry.stretch, geometry.spacing_mm or 0).tolist()
-        if not sides[0]:
-            raise InputError("its points are in mm, but the image has no spacing; see --spacing-mm")
-        points /= sides
+        points /= _pixel_mm(points, annotation, geometry)
     if annotation.y_up:
         points[:, 1] = geometry.height - points[:, 1]
     parts = np.split(geometry.to_square(points - annotation.origin), np.cumsum(counts)[:-1])
     return [marking._replace(points=own) for marking, own in zip(markings, parts, strict=False)]
 
 
-def _unit_of(points: Floats, annotation: Annotation, geometry: Geometry) -> CoordinateUnit:
-    """The unit of a file that states none."""
-    if 0 < np.nanmax(np.abs(points), initial=0) <= LARGEST_FRACTION:
-        return CoordinateUnit.FRACTIONS
-    scale = geometry.header_mm if annotation.by_imagej else None
-    if (
-        scale
-        and not np.allclose(scale, 1, atol=0.005)
-        and not (points / scale > (geometry.width, geometry.height)).any()
-    ):
+def _size_of(geometry: Geometry) -> Floats:
+    if not geometry.width:
+        raise InputError("its points are shares of the image's width and height, so the image is needed too")
+    return np.array([geometry.width, geometry.height], float)
+
+
+def _fits(points: Floats, geometry: Geometry) -> bool:
+    return not (points > (geometry.width, geometry.height)).any()
+
+
+def _pixel_mm(points: Floats, annotation: Annotation, geometry: Geometry) -> Pair:
+    """The size of a pixel as the annotation's tool knew it."""
+    if geometry.header_mm:
+        return geometry.header_mm
+    across, down = np.multiply(geometry.stretch, geometry.spacing_mm or 0).tolist()
+    # Slicer goes by a picture's resolution, or else takes 1 mm, unless its user has set the spacing.
+    if annotation.patient_axes and not (across and _fits(points / (across, down), geometry)):
+        return (geometry.header and geometry.header.printed_mm) or (1, 1)
+    if not across:
+        raise InputError("its points are in mm, but the image has no spacing; see --spacing-mm")
+    return across, down
+
+
+def _in_image_plane(points: Floats, axes: tuple[int, ...], geometry: Geometry) -> Floats:
+    """From two of the patient's axes to mm across and down the image (DICOM PS3.3, C.7.6.2.1.1)."""
+    plane = np.reshape((geometry.header and geometry.header.plane) or np.eye(3, k=-1), (3, 3))[:, axes]
+    if abs(np.linalg.det(plane[1:])) < 0.1:
+        raise InputError("its points do not lie in the image's plane")
+    return np.asarray((points - plane[0]) @ np.linalg.inv(plane[1:]))
+
+
+def _imagej_scale(points: Floats, geometry: Geometry) -> Pair | None:
+    """The size of a pixel in the unit of ImageJ's table, or None if that is the pixel."""
+    scale = geometry.header_mm or (geometry.header and geometry.header.imagej_scale)
+    if not scale or np.allclose(scale, 1, atol=0.005) or not _fits(points / scale, geometry):
+        return None
+    # A TIFF keeps the scale that its user set, but many remove that of a DICOM image, which is not saved.
+    if _fits(points, geometry) and (geometry.header_mm or not np.nansum(points % 1)):
         raise InputError(
-            "ImageJ measures a DICOM image in mm unless its scale is removed, and these points fit as mm "
-            "too; give `spinefit import` --unit mm or --unit px, or for pixels title the first column"
+            "ImageJ measures a DICOM image in mm, and a TIFF in its own unit, unless the scale is removed; "
+            "these points fit either way, so give `spinefit import` --unit mm or --unit px"
         )
-    return CoordinateUnit.PIXELS
+    return scale

@@ -2,13 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 from spinefit.errors import InputError
 from spinefit.files.caching import read_json
-from spinefit.files.landmarks import coco, labelme, matlab, tables, text_formats, xml_formats
+from spinefit.files.delimited import TITLE_LINES, is_numeric, read_sheets
+from spinefit.files.landmarks import (
+    coco,
+    label_studio,
+    labelme,
+    matlab,
+    slicer,
+    tables,
+    text_formats,
+    xml_formats,
+)
 from spinefit.files.landmarks.marks import Annotation, Marking
 from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.limits import MAX_TEXT_BYTES, check_limit
@@ -26,8 +37,16 @@ SUFFIXES = {
     Format.PTS: (".pts", ".txt"),
     Format.MAT: (".mat",),
     Format.TABLE: (".csv", ".tsv", ".txt", ".xlsx"),
+    Format.SLICER: (".json", ".fcsv", ".csv", ".tsv", ".txt", ".xlsx"),
+    Format.LABEL_STUDIO: (".json", ".csv", ".tsv"),
+    Format.DEEPLABCUT: (".csv", ".xlsx"),
 }
-JSON_KEYS = {"shapes": Format.LABELME, "annotations": Format.COCO, "keypoints": Format.KEYPOINT_RCNN}
+JSON_KEYS = {
+    "shapes": Format.LABELME,
+    "annotations": Format.COCO,
+    "keypoints": Format.KEYPOINT_RCNN,
+    "markups": Format.SLICER,
+}
 XML_ROOTS = {"dataset": Format.DLIB, "annotations": Format.CVAT}
 READERS: dict[Format, Callable[[Path, Any], list[Annotation]]] = {
     Format.LABELME: labelme.read_labelme,
@@ -39,7 +58,9 @@ READERS: dict[Format, Callable[[Path, Any], list[Annotation]]] = {
     Format.TPS: text_formats.read_tps,
     Format.PTS: lambda path, _: [Annotation(([Marking(read_pts(path))],))],
     Format.MAT: lambda path, _: matlab.read_mat(path),
-    Format.TABLE: tables.read_coordinates,
+    Format.SLICER: slicer.read_slicer,
+    Format.LABEL_STUDIO: label_studio.read_label_studio,
+    Format.DEEPLABCUT: tables.read_deeplabcut,
 }
 
 
@@ -54,7 +75,8 @@ def read_annotations(path: Path, named: Format | None = None, of_one_image: bool
     if found is None or named not in (None, found):
         return []
     try:
-        annotations = READERS[found](path, of_one_image if found is Format.TABLE else content)
+        read = READERS.get(found) or partial(tables.read_coordinates, of_one_image=of_one_image)
+        annotations = read(path, content)
         return [replace(annotation, path=path, format=found) for annotation in annotations]
     except InputError:
         raise
@@ -70,17 +92,28 @@ def _parse(path: Path, named: Format | None) -> tuple[Format | None, Any]:
         suffix = SUFFIXES[named][0]
     if suffix == ".json":
         document = read_json(path)
-        keys = document.keys() if isinstance(document, dict) else ()
-        return next((format for key, format in JSON_KEYS.items() if key in keys), None), document
+        if label_studio.is_tasks(document):
+            return Format.LABEL_STUDIO, document
+        keys = [key for key in JSON_KEYS if isinstance(document, dict) and key in document]
+        return JSON_KEYS[max(keys, key=lambda key: bool(document[key]))] if keys else None, document
     if suffix == ".xml":
         try:
             root = ElementTree.parse(path).getroot()
         except (ElementTree.ParseError, ValueError, LookupError) as error:
             raise InputError(f"{path}: not valid XML ({first_line(error)})") from None
         return XML_ROOTS.get(root.tag), root
-    text = read_text(path) if suffix in (".txt", ".tps") else ""
-    if suffix == ".txt" and not named:
-        if "n_points" in text:
-            return Format.PTS, text
-        return Format.YOLO if text_formats.is_yolo(text) else Format.TABLE, text
-    return named or next((format for format, own in SUFFIXES.items() if suffix in own), None), text
+    text = read_text(path) if suffix in (".txt", ".tps", ".csv", ".tsv") else ""
+    if suffix == ".txt" and named in (Format.PTS, Format.YOLO):
+        return named, text
+    if suffix == ".txt" and not named and ("n_points" in text or text_formats.is_yolo(text)):
+        return Format.PTS if "n_points" in text else Format.YOLO, text
+    if label_studio.IN_CSV.search(text):
+        return Format.LABEL_STUDIO, None
+    if suffix not in (*SUFFIXES[Format.TABLE], ".fcsv", ".xlsm"):
+        return next((format for format, own in SUFFIXES.items() if suffix in own), None), text
+    sheets = read_sheets(path)
+    for sheet in sheets.values():
+        for _, cells in sheet.rows[:TITLE_LINES]:
+            if cells and not is_numeric(cells[-1]) and (cells[0] == "coords" or slicer.table_axes(cells)):
+                return Format.DEEPLABCUT if cells[0] == "coords" else Format.SLICER, sheet
+    return Format.TABLE, sheets

@@ -28,7 +28,7 @@ SHAPES = {
     "linestrip": Shape.POLYLINE,
     "polygon": Shape.POLYGON,
 }
-OTHER_SHAPES = ("rectangle", "oriented_rectangle", "circle", "mask")
+OTHER_SHAPES = ("rectangle", "oriented_rectangle", "rotation", "circle", "mask")
 RECORD_KEY = "spinefit"  # labelme keeps the keys that it does not know
 ACCEPTED = "accepted"  # a box to tick, for the whole image and for each shape
 FIRST_RELEASE_START = b'{\n "version": "5.0.0",\n "flags": {},'  # labelme itself indents by two spaces
@@ -36,11 +36,11 @@ FIRST_RELEASE_START = b'{\n "version": "5.0.0",\n "flags": {},'  # labelme itsel
 
 def read_labelme(path: Path, document: Any) -> list[Annotation]:
     markings, kinds = [], []
-    for shape in document["shapes"]:
+    for shape in document["shapes"] or []:
         kinds.append(kind := shape.get("shape_type") or "polygon")  # early labelme drew only polygons
         if kind not in (*SHAPES, *OTHER_SHAPES):
             raise InputError(f"{path}: {quoted(kind)} is not a kind of shape that we know")
-        points = as_numbers(path, shape["points"] if kind in SHAPES else [], 2)
+        points = as_numbers(path, (shape["points"] or []) if kind in SHAPES else [], 2)
         label, group = (
             str("" if shape.get(key) is None else shape[key]).strip() for key in ("label", "group_id")
         )

@@ -1,10 +1,12 @@
 """What a label says of a point: `C3 top left`, `L2_lower_front`, `T12BB` and their like."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from spinefit.files.text import folded
+from spinefit.files.landmarks.marks import Marking
+from spinefit.files.text import folded, quoted
 
 ENDPLATES = {
     **dict.fromkeys(("upper", "top", "up", "superior", "sup", "cranial"), "upper"),
@@ -18,6 +20,8 @@ SIDES = {
 # In a pair of initials the endplate comes first, as in TF and LP, or else the side, as in AS and PI.
 ENDPLATE_INITIALS = dict.fromkeys("tus", "upper") | dict.fromkeys("bli", "lower")
 SIDE_INITIALS = {"f": "front", "a": "front", "b": "back", "p": "back", "m": "middle", "l": "", "r": ""}
+LEVEL_FIELDS = ("level", "vertebra", "vertebrae", "vertebrallevel")  # the titles of columns and attributes
+NAME_FIELDS = ("corner", "point", "landmark", "keypoint", "name", "position", "endplate", "side")
 
 _DISC = re.compile(r"(?<![a-z])(dis[ck]s?|ivd)(?![a-z])|[ctls][0-9]+ ?/ ?[0-9]")
 
@@ -53,7 +57,7 @@ def meaning_of(label: str, name: str, levels: tuple[str, ...]) -> Meaning:
             endplate, side = ENDPLATE_INITIALS[first], SIDE_INITIALS[second]
         elif first in "ap" and second in "usli":
             endplate, side = ENDPLATE_INITIALS[second], SIDE_INITIALS[first]
-    is_other = bool(_DISC.search(folded(f"{label} {name}"))) or (side == "middle" and not endplate)
+    is_other = is_disc(f"{label} {name}") or (side == "middle" and not endplate)
     return Meaning(level or own_level, endplate, side, is_other)
 
 
@@ -76,3 +80,24 @@ def split_label(label: str, levels: tuple[str, ...] = ()) -> tuple[str, str]:
 
 def _spaced(label: str) -> str:
     return " ".join(words_of(label, keep_digits=True)) or folded(label)
+
+
+def with_attributes(marking: Marking, attributes: Mapping[str, object]) -> tuple[Marking, list[str]]:
+    """A marking with any level or point's name that its attributes give, and a phrase for each other one.
+
+    An attribute such as fracture=central says nothing of where a shape lies, so it is no part of the label.
+    """
+    ignored = []
+    for name, value in attributes.items():
+        field, (level, rest) = "".join(words_of(name)), split_label(str(value))
+        if level and (field in LEVEL_FIELDS or not (rest or split_label(marking.label)[0])):
+            marking = marking._replace(label=f"{split_label(marking.label)[1]} {level}".strip())
+        elif field in NAME_FIELDS and len(marking.points) == 1:
+            marking = marking._replace(names=(" ".join([*marking.names, str(value)]),))
+        elif value and field != "occluded":
+            ignored.append(f"the attribute {quoted(name)}")
+    return marking, ignored
+
+
+def is_disc(label: str) -> bool:
+    return bool(_DISC.search(folded(label)))

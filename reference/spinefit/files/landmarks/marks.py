@@ -1,6 +1,7 @@
 """What every format is read into: an image's markings as the file has them, and the names of images."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -14,9 +15,10 @@ from spinefit.errors import InputError
 from spinefit.files.limits import MAX_POINTS, check_limit
 from spinefit.files.options import AnnotationFormat, CoordinateUnit
 from spinefit.files.outputs.writing import image_stem
-from spinefit.files.text import folded, quoted
+from spinefit.files.text import folded, is_number, quoted
 
 CORNER_TO_CENTRE = 0.5  # labelme and CVAT count from the first pixel's corner, and we from its centre
+IMAGE_NAME = re.compile(r".*?\.(png|jpe?g|tiff?|bmp|pgm|dcm|dicom)(?=$|:)", re.IGNORECASE)
 
 
 class Shape(Enum):
@@ -48,16 +50,21 @@ class Annotation:
     image: as the file names it, if it does. name_is_hint: that name is often out of date.
     size: the width and height that the file states. unit: None if the file does not fix one.
     origin: the coordinate, in pixels, of the first pixel's centre. y_up: y counts from the bottom.
+    unknown_unit: one that it names, and that we cannot convert. may_be_boxes: its tool writes boxes as
+    polygons. patient_axes: which two of DICOM's three its coordinates lie along, if they are such.
     by_imagej: it is laid out as ImageJ saves points. is_plain: every command reads it, not only `import`.
     ignored: a phrase for each other thing that the file holds, and that its user might expect us to read.
     """
 
     readings: tuple[list[Marking], ...]
     image: str = ""
-    size: tuple[object, object] = (None, None)
+    size: tuple[object, ...] = (None, None)
     unit: CoordinateUnit | None = CoordinateUnit.PIXELS
     origin: float = 0
     y_up: bool = False
+    unknown_unit: str = ""
+    may_be_boxes: bool = False
+    patient_axes: tuple[int, ...] = ()
     by_imagej: bool = False
     is_plain: bool = False
     name_is_hint: bool = False
@@ -71,8 +78,10 @@ def as_numbers(where: object, values: Any, width: int) -> Floats:
     if not isinstance(values, list) or not all(isinstance(row, list) and len(row) == width for row in values):
         raise InputError(f"{where}: every point needs {width} numbers")
     check_limit(where, len(values), MAX_POINTS, "points")
-    for value in (value for row in values for value in row):
-        if type(value) not in (int, float) or abs(value) > 1e300:
+    for value in (value for row in values for value in row if type(value) is not float):
+        # Some tools write a number as text, and a missing one as null.
+        is_given = type(value) is int or (isinstance(value, str) and is_number(value.strip()))
+        if value is not None and not (is_given and len(str(value)) < 100):
             raise InputError(f"{where}: {quoted(value)} is not a coordinate")
     return np.array(values, float).reshape(-1, width)
 

@@ -19,7 +19,7 @@ IS_COMPLEX = 0x800
 
 
 def read_mat(path: Path) -> list[Annotation]:
-    """The file's one array of points: n x 2, 2 x n, or vertebrae x points x 2."""
+    """The file's one array of points: n x 2, 2 x n, or vertebrae x points x 2. MATLAB counts from 1."""
     try:
         from scipy.io import loadmat
     except ImportError:
@@ -39,7 +39,7 @@ def read_mat(path: Path) -> list[Annotation]:
         ) from None
     if len(arrays) > 1:
         raise InputError(f"{path}: {' and '.join(map(ascii, arrays))} may each be the points; keep one")
-    return [Annotation(([Marking(points)],), unit=None) for points in arrays.values()]
+    return [Annotation(([Marking(points)],), unit=None, origin=1) for points in arrays.values()]
 
 
 def _real_arrays(content: bytes) -> Iterator[str]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain, dropwhile, takewhile, zip_longest
 from operator import contains
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,107 +17,210 @@ from spinefit.files.delimited import (
     TITLE_LINES,
     NumberedRows,
     Record,
+    Sheet,
     Table,
     column_key,
     count_numbers,
     is_numeric,
     make_table,
     only_sheet,
-    read_sheets,
 )
-from spinefit.files.landmarks.labels import split_label, words_of
+from spinefit.files.landmarks.coordinates import LARGEST_FRACTION
+from spinefit.files.landmarks.labels import LEVEL_FIELDS, NAME_FIELDS, split_label, words_of
 from spinefit.files.landmarks.layouts import SPINE
-from spinefit.files.landmarks.marks import Annotation, Marking, visible_points
+from spinefit.files.landmarks.marks import IMAGE_NAME, Annotation, Marking, visible_points
 from spinefit.files.options import CoordinateUnit
-from spinefit.files.text import read_text
+from spinefit.files.text import folded, read_text
 
 AXES = {"x": "x", "y": "y", "col": "x", "column": "x", "row": "y"}
+# Each unit as people write it, with the one that it is converted to and the factor.
 UNITS = {
-    "mm": CoordinateUnit.MILLIMETRES,
-    "px": CoordinateUnit.PIXELS,
-    "pixel": CoordinateUnit.PIXELS,
-    "pixels": CoordinateUnit.PIXELS,
+    "px|pix|pixels?": (CoordinateUnit.PIXELS, 1),
+    "mm|millimet(?:re|er)s?": (CoordinateUnit.MILLIMETRES, 1),
+    "cm|centimet(?:re|er)s?": (CoordinateUnit.MILLIMETRES, 10),
+    "[uμ]m|microns?|micromet(?:re|er)s?": (CoordinateUnit.MILLIMETRES, 0.001),
+    "in|inch|inches": (CoordinateUnit.MILLIMETRES, 25.4),
+    "percent|percentage|pct|perc": (CoordinateUnit.PERCENT, 1),
+    "norm|normali[sz]ed|frac|fraction": (CoordinateUnit.FRACTIONS, 1),
 }
+VAGUE_UNITS = ("world", "scaled", "calibrated", "physical", "resized", "rel", "relative")
+FROM_ONE = re.compile(r"\b(1|one).?(based|indexed)|from.?1\b")
+BOX_COLUMNS = {"xmin", "xtl", "bboxx", "bbox"}
+SIZE_COLUMNS = ("originalwidth", "originalheight")
+LARGEST_PERCENTAGE = 105
 IMAGE_COLUMNS = re.compile(r"(image|img|file)(file|name|filename|path|id)?|path")
-LEVEL_COLUMNS = ("level", "vertebra", "vertebrae")
-LABEL_COLUMNS = ("label", "class", "groupid", "instance", "object")
-NAME_COLUMNS = ("corner", "point", "landmark", "keypoint", "name", "position", "endplate", "side")
-IMAGE_NAME = re.compile(r".*?\.(png|jpe?g|tiff?|bmp|pgm|dcm|dicom)(?=$|:)", re.IGNORECASE)
+LABEL_COLUMNS = ("label", "class", "keypointlabels", "groupid", "instance", "object", *NAME_FIELDS)
 IMAGE_LIST = "filenames.csv"  # names the rows of a table beside it, as in the AASCE challenge
 
 
-def read_coordinates(path: Path, of_one_image: bool) -> list[Annotation]:
+class _Columns(NamedTuple):
+    """pairs: the titles of each point's x and y, by what else they say. unit: as they name it, if they do."""
+
+    pairs: dict[str, tuple[str, str]]
+    unit: str = ""
+
+
+def read_coordinates(path: Path, sheets: Mapping[str, Sheet], of_one_image: bool) -> list[Annotation]:
     """Nothing for a table of other things. of_one_image: else rows that name no image are an image each."""
-    sheets, delimiter = read_sheets(path)
-    headers = {
-        name: index
-        for name, rows in sheets.items()
-        for index in reversed(range(min(len(rows), TITLE_LINES)))
-        if _coordinate_columns(rows[index][1])
-    }
+    headers = {name: found for name, sheet in sheets.items() if (found := _header(sheet))}
     if not headers:
-        rows = max(sheets.values(), key=lambda rows: count_numbers(cells for _, cells in rows), default=[])
-        return _without_header(path, rows, delimiter, of_one_image)
+        sheet = max(
+            sheets.values(), key=lambda own: count_numbers(cells for _, cells in own.rows), default=Sheet([])
+        )
+        if any(BOX_COLUMNS.intersection(map(column_key, cells)) for _, cells in sheet.rows[:1]):
+            raise InputError(f"{path}: it has only boxes, whose corners are not a vertebra's")
+        return _without_header(path, *sheet, of_one_image)
     name = only_sheet(path, list(headers))
-    (_, titles), *rows = sheets[name][headers[name] :]
-    columns = _coordinate_columns(titles)
-    numeric = [column_key(title) for pair in columns.values() for title in pair]
-    table = make_table(path, titles, rows, delimiter, {*numeric, "image", *LEVEL_COLUMNS}, numeric)
+    (start, columns), (rows, delimiter) = headers[name], sheets[name]
+    numeric = [column_key(title) for pair in columns.pairs.values() for title in pair]
+    # x (%) has the key of x, so a table with both keeps the one that is read.
+    unread = {title for title in rows[start][1] if "%" in title} - set(chain(*columns.pairs.values()))
+    titles = [f"{title} percent" if title in unread else title for title in rows[start][1]]
+    table = make_table(
+        path, titles, rows[start + 1 :], delimiter, {*numeric, "image", *LEVEL_FIELDS}, numeric
+    )
     return _with_header(path, table, columns, of_one_image)
 
 
-def _coordinate_columns(titles: Sequence[str]) -> dict[str, tuple[str, str]]:
-    """The titles of each point's x and y, by what else they say: `L1_top_x` and `L1_top_y` give `l1 top`."""
-    found: dict[tuple[str, ...], dict[str, str]] = {}
+def _header(sheet: Sheet) -> tuple[int, _Columns] | None:
+    """The index of the first row that titles an x and a y, and those columns."""
+    for index, (_, titles) in enumerate(sheet.rows[:TITLE_LINES]):
+        if sum(map(is_numeric, titles)) < len(titles) - 1 and (columns := _coordinate_columns(titles)).pairs:
+            return index, columns
+    return None
+
+
+def _coordinate_columns(titles: Sequence[str]) -> _Columns:
+    """`L1_top_x` and `L1_top_y` are the point `l1 top`. Of several units, pixels are taken."""
+    found: dict[str, dict[str, dict[str, str]]] = {}
     for title in titles:
-        words = words_of(title)
+        text = FROM_ONE.sub("", title.replace("%", " percent"))
+        words = re.sub(
+            r"\b(x|y|col|row)(?=[0-9])", r"\1 ", " ".join(words_of(text, keep_digits=True))
+        ).split()
         axes = [word for word in words if word in AXES]
         if len(axes) == 1 and not {"spacing", "scale", "bbox", "box", "min", "max"}.intersection(words):
-            name = re.sub(rf"(?<![a-z]){axes[0]}(?![a-z])", " ", " ".join(words_of(title, keep_digits=True)))
-            found.setdefault(tuple(name.split()), {}).setdefault(AXES[axes[0]], title)
-    return {" ".join(name): (own["x"], own["y"]) for name, own in found.items() if len(own) == 2}
+            units = [word for word in words if word in VAGUE_UNITS or _unit_named(word)]
+            name = " ".join(word for word in words if word not in (*axes, *units))
+            if not units and (bracket := re.fullmatch(r"\s*[xy]\s*[(\[]([^\d]+)[)\]]\s*", text.lower())):
+                units, name = [bracket[1]], ""
+            found.setdefault(units[-1] if units else "", {}).setdefault(name, {}).setdefault(
+                AXES[axes[0]], title
+            )
+    by_unit = [
+        _Columns({name: (own["x"], own["y"]) for name, own in points.items() if len(own) == 2}, unit)
+        for unit, points in sorted(
+            found.items(), key=lambda item: (item[0][:2] not in ("", "px", "pi"), item[0])
+        )
+    ]
+    pairs, unit = next((own for own in by_unit if own.pairs), _Columns({}))
+    # Beside a bare x and y, such as x_sd or ImageJ's FeretX are no further points.
+    return _Columns(
+        {name: own for name, own in pairs.items() if "" not in pairs or name.isdigit() or not name}, unit
+    )
 
 
-def _with_header(
-    path: Path, table: Table, columns: Mapping[str, tuple[str, str]], of_one_image: bool
-) -> list[Annotation]:
+def _unit_named(word: str) -> tuple[CoordinateUnit, float] | None:
+    return next((unit for names, unit in UNITS.items() if re.fullmatch(names, folded(word))), None)
+
+
+def _with_header(path: Path, table: Table, columns: _Columns, of_one_image: bool) -> list[Annotation]:
+    if problem := next((record.problem for record in table.records if record.problem), ""):
+        raise InputError(problem)
     image_columns = [key for key in table.titles if _holds_image_names(table, key)]
     image_column = next(iter(image_columns or filter(IMAGE_COLUMNS.fullmatch, table.titles)), None)
-    keys = [[column_key(title) for title in pair] for pair in columns.values()]
+    keys = [[column_key(title) for title in pair] for pair in columns.pairs.values()]
+    by_image = _rows_by_image(path, table, image_column, not of_one_image and len(keys) >= 4)
+    points, common = _points_and_unit(table, keys, columns.unit)
     level = _level_column(path, table)
-    naming = [
-        key for key in (*LABEL_COLUMNS, *NAME_COLUMNS) if key in table.titles.keys() - {level, image_column}
+    labels = [_label_in(record, level) for record in table.records]
+    naming = [key for key in LABEL_COLUMNS if key in table.titles.keys() - {level, image_column}]
+    if level is not None:  # what is the same for all of a vertebra's points, such as its grade, names none
+        bodies = [(image, labels[row], table.records[row].cells) for image, own in by_image for row in own]
+        n_bodies = len({body[:2] for body in bodies})
+        naming = [key for key in naming if len({(*body[:2], body[2].get(key)) for body in bodies}) > n_bodies]
+    markings = [
+        Marking(
+            points[row],
+            labels[row],
+            tuple(
+                " ".join([*(record.cells.get(key, "") for key in naming), own]).strip()
+                for own in columns.pairs
+            ),
+            str(row) if len(keys) >= 4 else "",
+        )
+        for row, record in enumerate(table.records)
     ]
-    markings = []
-    for number, record in enumerate(table.records):
-        if record.problem:
-            raise InputError(record.problem)
-        points = np.array([[table.number(record, key) for key in pair] for pair in keys])
-        names = tuple(
-            " ".join([*(record.cells.get(key, "") for key in naming), own]).strip() for own in columns
-        )
-        markings.append(
-            Marking(points, _label_in(record, level), names, str(number) if len(keys) >= 4 else "")
-        )
-    used = {"", image_column, level, *naming, *chain(*keys)}
-    common = Annotation(
-        (),
-        unit=next((UNITS[word] for name in columns for word in name.split() if word in UNITS), None),
+    used = {"", "unit", "units", *SIZE_COLUMNS, image_column, level, *naming, *chain(*keys)}
+    common = replace(
+        common,
+        origin=any(FROM_ONE.search(pair[0]) for pair in columns.pairs.values()),
         # ImageJ leaves the title of its first column, which counts the points, blank.
-        by_imagej=next(iter(table.titles)) == "" and columns.get("") == ("X", "Y"),
+        by_imagej=next(iter(table.titles)) == "" and columns.pairs.get("") == ("X", "Y"),
         is_plain=len(keys) == 1,
         name_is_hint=image_column != "image",
         ignored=tuple(f"the column {title}" for key, title in table.titles.items() if key not in used),
     )
     return [
-        replace(common, readings=([markings[number] for number in own],), image=image)
-        for image, own in _rows_by_image(path, table, image_column, not of_one_image and len(keys) >= 4)
+        replace(
+            common,
+            readings=([markings[row] for row in own],),
+            image=image,
+            size=tuple(map(table.records[own[0]].cells.get, SIZE_COLUMNS)),
+        )
+        for image, own in by_image
     ]
+
+
+def _points_and_unit(table: Table, keys: list[list[str]], titled_unit: str) -> tuple[Floats, Annotation]:
+    """(rows, points, 2), and an empty annotation in the unit that titles, cells or a column give."""
+    cells = [record.cells for record in table.records]
+    suffix = "%" if any(own[keys[0][0]].endswith("%") for own in cells) else ""
+    numbers = [table.number(record, key, suffix) for record in table.records for key in chain(*keys)]
+    points = np.reshape(numbers, (len(cells), len(keys), 2))
+    listed = [own.get("unit") or own.get("units") or "" for own in cells]
+    names = {titled_unit or suffix} - {""} or set(listed) - {""}
+    units = {_unit_named(name.replace("%", "percent")) for name in names}
+    if len(units) > 1 or None in units:
+        return points, Annotation((), unit=None, unknown_unit=" and ".join(sorted(names)))
+    unit, factor = next(filter(None, units), (None, 1))
+    # These columns are Label Studio's, whose numbers are percentages unless someone has converted them.
+    is_label_studios = table.titles.keys() & {*SIZE_COLUMNS, "keypointlabels"}
+    if (
+        not unit
+        and is_label_studios
+        and LARGEST_FRACTION < np.nanmax(points, initial=0) <= LARGEST_PERCENTAGE
+    ):
+        unit = CoordinateUnit.PERCENT
+    return points * factor, Annotation((), unit=unit)
+
+
+def read_deeplabcut(path: Path, sheet: Sheet) -> list[Annotation]:
+    """A row an image, below rows that give each column's scorer, individual, body part and axis."""
+    start = next(index for index, (_, cells) in enumerate(sheet.rows) if cells[:1] == ["coords"])
+    header = {cells[0]: cells for _, cells in sheet.rows[: start + 1] if cells}
+    if "likelihood" in header["coords"]:
+        raise InputError(f"{path}: these are DeepLabCut's predictions, not labels that a person has placed")
+    titles = [f"column {number + 1}" for number in range(len(header["coords"]))]
+    keys, xs = list(map(column_key, titles)), [n for n, axis in enumerate(header["coords"]) if axis == "x"]
+    table = make_table(path, titles, sheet.rows[start + 1 :], sheet.delimiter, keys, keys[xs[0] :])
+    individuals = header.get("individuals") or [""] * len(keys)
+    annotations = []
+    for record in table.records:
+        if record.problem:
+            raise InputError(record.problem)
+        points = {n: np.array([[table.number(record, key) for key in keys[n : n + 2]]]) for n in xs}
+        markings = [Marking(points[n], individuals[n], (header["bodyparts"][n],), individuals[n]) for n in xs]
+        is_labelled = not np.isnan(list(points.values())).all()
+        annotations.append(
+            Annotation((markings * is_labelled,), "/".join(record.cells[key] for key in keys[: xs[0]]))
+        )
+    return annotations
 
 
 def _level_column(path: Path, table: Table) -> str | None:
     """By its title, or else the column whose every cell names a level."""
-    if titled := [key for key in LEVEL_COLUMNS if key in table.titles]:
+    if titled := [key for key in LEVEL_FIELDS if key in table.titles]:
         return titled[0]
     found = {}
     for key in sorted(key for key in table.titles if not IMAGE_COLUMNS.fullmatch(key)):
@@ -129,9 +233,7 @@ def _level_column(path: Path, table: Table) -> str | None:
             and (len(set(levels)) > 1 or list(levels) == cells)
         ):
             found[levels] = key
-    keys = [key for key in found.values() if key not in NAME_COLUMNS] or list(
-        found.values()
-    )  # c1 is a corner
+    keys = [key for key in found.values() if key not in NAME_FIELDS] or list(found.values())  # c1 is a corner
     if len(keys) > 1:
         titles = " and ".join(table.titles[key] for key in keys)
         raise InputError(f"{path}: the columns {titles} name different levels; call the right one level")

@@ -10,7 +10,7 @@ import numpy as np
 from spinefit.arrays import Floats
 from spinefit.errors import InputError, MissingExtraError
 from spinefit.files.caching import read_cached
-from spinefit.files.landmarks.marks import Annotation, Marking, Shape, visible_points
+from spinefit.files.landmarks.marks import CORNER_TO_CENTRE, Annotation, Marking, Shape, visible_points
 from spinefit.files.landmarks.pts import parse_point
 from spinefit.files.options import CoordinateUnit
 from spinefit.files.text import first_line, is_number, quoted, read_text
@@ -39,7 +39,8 @@ def read_yolo(path: Path, text: str) -> list[Annotation]:
     """A line an object: its class, and then either a box and its keypoints, or a polygon."""
     settings, markings = _yolo_settings(path), []
     names = settings.get("names") or {}
-    labels = dict(names.items() if isinstance(names, dict) else enumerate(names))
+    pairs = names.items() if isinstance(names, dict) else enumerate(names)
+    labels, point_names = {int(key): name for key, name in pairs}, settings.get("kpt_names") or {}
     for number, line in enumerate(text.splitlines(), 1):
         if not (words := line.split()):
             continue
@@ -47,14 +48,19 @@ def read_yolo(path: Path, text: str) -> list[Annotation]:
             raise InputError(f"{path}, line {number}: expected a class and numbers, not {quoted(line)}")
         label, values = str(labels.get(int(words[0]), "")), np.array(words[1:], float)
         if (keypoints := _yolo_keypoints(values, settings.get("kpt_shape"))) is not None:
-            markings.append(Marking(keypoints, label, group=str(number)))
+            own = point_names.get(int(words[0]), ()) if isinstance(point_names, dict) else point_names
+            markings.append(
+                Marking(keypoints, label, tuple(map(str, own)) * (len(own) == len(keypoints)), str(number))
+            )
         elif len(values) % 2 or settings.get("kpt_shape"):
             raise InputError(
                 f"{path}, line {number}: {len(values)} numbers make neither keypoints nor a polygon"
             )
         else:
             markings.append(Marking(values.reshape(-1, 2), label, shape=Shape.POLYGON))
-    return [Annotation((markings,), unit=CoordinateUnit.FRACTIONS)]
+    return [
+        Annotation((markings,), unit=CoordinateUnit.FRACTIONS, origin=CORNER_TO_CENTRE, may_be_boxes=True)
+    ]
 
 
 def _yolo_keypoints(values: Floats, shape: Any) -> Floats | None:

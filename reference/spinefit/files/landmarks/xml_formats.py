@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from spinefit.arrays import Floats
+from spinefit.files.landmarks.labels import with_attributes
 from spinefit.files.landmarks.marks import CORNER_TO_CENTRE, Annotation, Marking, Shape
 from spinefit.files.text import natural_order
 
@@ -19,30 +20,35 @@ def read_dlib(path: Path, root: Element) -> list[Annotation]:
             points = np.array([(part.attrib["x"], part.attrib["y"]) for part in parts], float).reshape(-1, 2)
             names = tuple(part.get("name", "") for part in parts)
             markings.append(Marking(points, box.findtext("label", ""), names, str(number)))
-        annotations.append(Annotation((markings,), image.attrib["file"], _size(image)))
+        ignored = ("boxes that are marked to be ignored",) * bool(image.findall("box[@ignore='1']"))
+        annotations.append(Annotation((markings,), image.attrib["file"], _size(image), ignored=ignored))
     return annotations
 
 
 def read_cvat(path: Path, root: Element) -> list[Annotation]:
     annotations = []
     for image in root.iterfind("image"):
-        markings = []
+        markings, ignored = [], []
         for number, shape in enumerate(image):
-            # A skeleton holds its points, each with a name. Other shapes may give a level as an attribute.
-            parts = shape.findall("points") if shape.tag == "skeleton" else []
+            parts = shape.findall("points") if shape.tag == "skeleton" else []  # each of which has a name
             points = np.concatenate([_cvat_points(part) for part in parts or [shape]])
-            label = " ".join(
-                [shape.get("label", ""), *(own.text or "" for own in shape.iterfind("attribute"))]
-            )
             names = tuple(part.get("label", "") for part in parts if len(parts) == len(points))
-            group = shape.get("group_id") or f"shape {number}"
-            markings.append(
-                Marking(
-                    points, label, names, group, Shape.POLYGON if shape.tag == "polygon" else Shape.POINTS
-                )
+            group = shape.get("group_id", "").lstrip("0") or f"shape {number}"  # 0 is no group
+            kind = Shape.POLYGON if shape.tag == "polygon" else Shape.POINTS
+            attributes = {own.get("name", ""): own.text or "" for own in shape.iterfind("attribute")}
+            marking, others = with_attributes(
+                Marking(points, shape.get("label", ""), names, group, kind), attributes
             )
+            markings.append(marking)
+            ignored += others
         annotations.append(
-            Annotation((markings,), image.attrib["name"], _size(image), origin=CORNER_TO_CENTRE)
+            Annotation(
+                (markings,),
+                image.attrib["name"],
+                _size(image),
+                origin=CORNER_TO_CENTRE,
+                ignored=tuple(ignored),
+            )
         )
     return annotations
 
@@ -53,5 +59,5 @@ def _cvat_points(shape: Element) -> Floats:
     return np.full_like(points, np.nan) if shape.get("outside") == "1" else points
 
 
-def _size(image: Element) -> tuple[int, int]:
-    return int(image.get("width", 0)), int(image.get("height", 0))
+def _size(image: Element) -> tuple[object, object]:
+    return image.get("width"), image.get("height")

@@ -29,7 +29,8 @@ LATER_VISITS = ("fu", "post", "postop", "final", "end")
 
 _NUMBER = re.compile(r"-?[0-9]{1,20}(?:[.,][0-9]{1,20})?")
 _TIME_OF_DAY = re.compile(
-    r"(?:(?<=\d)(?:t|[ ,_]+|,? at )|(?<=[a-z]\d{4}):)(?:\d\d?[:h]\d\d|\d{6}).*|(?<=\d)(?: \d\d?\.\d\d|t\d{4})$"
+    r"(?:(?<=\d)(?:t|[ ,_]+|,? at )|(?<=[a-z]\d{4}):)(?:\d\d?[:h]\d\d|\d{6}).*"
+    r"|(?<=\d)(?: \d\d?\.\d\d|t\d{4})$"
 )
 
 
