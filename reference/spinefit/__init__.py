@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from spinefit.workflows.checking import check as check
     from spinefit.workflows.comparing import compare as compare
     from spinefit.workflows.demonstrating import demo as demo
-    from spinefit.workflows.describing import info as info
     from spinefit.workflows.evaluating import evaluate as evaluate
     from spinefit.workflows.exporting import export as export
     from spinefit.workflows.fitting import fit as fit
@@ -40,6 +39,7 @@ if TYPE_CHECKING:
     from spinefit.workflows.reconstructing import reconstruct as reconstruct
     from spinefit.workflows.studying import study as study
     from spinefit.workflows.tracking import track as track
+    from spinefit.workflows.training import info as info
     from spinefit.workflows.training import train as train
     from spinefit.workflows.verifying import verify as verify
 else:  # hidden from type checkers, which would otherwise accept any name
@@ -65,7 +65,7 @@ else:  # hidden from type checkers, which would otherwise accept any name
         "check": "workflows.checking",
         "compare": "workflows.comparing",
         "demo": "workflows.demonstrating",
-        "info": "workflows.describing",
+        "info": "workflows.training",
         "evaluate": "workflows.evaluating",
         "export": "workflows.exporting",
         "fit": "workflows.fitting",

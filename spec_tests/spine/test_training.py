@@ -11,7 +11,7 @@ from spinefit.errors import InputError
 from spinefit.files.models.saving import save_model
 from spinefit.parallel import workers
 from spinefit.spine.fitting import fit_image
-from spinefit.spine.paper.frame_widths import relative_height
+from spinefit.spine.paper.level_models import relative_height
 from spinefit.spine.presets import PRESETS
 from spinefit.spine.storage import to_arrays
 

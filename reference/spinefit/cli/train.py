@@ -95,9 +95,9 @@ def info(
     """
     import tomli_w
 
-    from spinefit.workflows import describing
+    from spinefit.workflows import training
 
-    result = describing.info(model)
+    result = training.info(model)
     size = f"A spinefit model of format {result.format_version}, {result.n_bytes / 1e6:.1f} MB."
     for line in [size, *describe(result.model)]:
         typer.echo(f"# {line}")

@@ -22,7 +22,7 @@ from spinefit.spine.coverage import owner_of, voted_for
 from spinefit.spine.examples import mirrored
 from spinefit.spine.model import SpineModel
 from spinefit.spine.posterior.batches import batch_levels
-from spinefit.spine.posterior.starting import start_poses
+from spinefit.spine.posterior.search import start_poses
 from spinefit.spine.search import Search, levels_to_fit
 
 LARGE_IMAGE = 4_000_000  # an image of this many pixels is shrunk before the search,

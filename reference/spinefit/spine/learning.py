@@ -24,10 +24,9 @@ from spinefit.spine.detection.training import (
 )
 from spinefit.spine.examples import Examples, with_clicks
 from spinefit.spine.model import SpineModel
-from spinefit.spine.paper.frame_widths import frame_width, relative_height
-from spinefit.spine.paper.level_models import build_level, upright_mean
-from spinefit.spine.posterior.fractured_views import plan_fractured_views
+from spinefit.spine.paper.level_models import build_level, frame_width, relative_height, upright_mean
 from spinefit.spine.posterior.shape_prior import build_shape_prior
+from spinefit.spine.posterior.warps import plan_fractured_views
 from spinefit.spine.settings import Settings
 
 MIN_IMAGES = 3  # that show a level

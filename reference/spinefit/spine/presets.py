@@ -11,7 +11,7 @@ from spinefit.clm.stage import Stage
 from spinefit.errors import InputError
 from spinefit.forest.settings import MAX_TREE_SAMPLES
 from spinefit.spine.examples import Examples
-from spinefit.spine.paper.frame_widths import frame_width
+from spinefit.spine.paper.level_models import frame_width
 from spinefit.spine.settings import LEVEL_FINDER, MAX_STAGES, Settings, with_overrides
 
 USUAL_OUTLINES = 200  # a budget's samples are for a training set of this many vertebrae

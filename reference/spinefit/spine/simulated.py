@@ -106,7 +106,7 @@ def _body_axes(points: Floats, layout: Layout) -> Complexes:
 
 
 def _usual_offsets(misses: Complexes, layout: Layout) -> Complexes:
-    """(n,) how far a reader puts each landmark from the simulator's place for it: the median of all levels."""
+    """(n,) how far a reader puts each landmark from the simulator's place: the median of all levels."""
     landmarks: dict[tuple[int, int], list[int]] = {}
     for vertebra in layout.vertebrae:
         for place, point in enumerate(vertebra.upper + vertebra.lower):

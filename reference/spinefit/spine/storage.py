@@ -1,6 +1,7 @@
 """A model as a JSON header and plain arrays, and back. See docs/spec/model-file.md."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, fields, replace
 from typing import Any
 
@@ -27,6 +28,8 @@ from spinefit.spine.format_1 import (
 )
 from spinefit.spine.model import Calibration, Chain, HoldoutScore, LevelModel, Place, SpineModel
 from spinefit.spine.settings import Settings, with_overrides
+
+Context = Callable[[], AbstractContextManager[None]]
 
 LARGEST = 1e6  # no stored real is larger, so nothing computed from them overflows
 SMALLEST = 1e-24  # and no variance or scale smaller
@@ -75,8 +78,13 @@ def to_arrays(model: SpineModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]
     return header, arrays
 
 
-def from_arrays(header: Mapping[str, Any], arrays: Arrays) -> SpineModel:
-    """Every size and index is checked: the header's and shapes' now, a stage's trees' when first used."""
+def from_arrays(
+    header: Mapping[str, Any], arrays: Arrays, reading_trees: Context = nullcontext
+) -> SpineModel:
+    """Every size and index is checked: the header's and shapes' now, a stage's trees' when first used.
+
+    reading_trees: the context in which that happens, so that an error can name the file.
+    """
     layout = Layout.from_plain(header["layout"])
     settings = with_overrides(Settings((Stage(),)), header["settings"])
     count = len(layout.vertebrae)
@@ -100,7 +108,7 @@ def from_arrays(header: Mapping[str, Any], arrays: Arrays) -> SpineModel:
     }
     labels = [(owner, index) for owner, index in header["voters"]]
     _require(set(labels) == set(plan), "voters")
-    voters = _StoredVoters(arrays, {label: plan[label] for label in labels})
+    voters = _StoredVoters(arrays, {label: plan[label] for label in labels}, reading_trees)
     seed, n_images = int(header["seed"]), int(header["n_images"])
     model = SpineModel(
         layout, settings, seed, n_images, levels, voters, ratios, chain, calibration, held_back
@@ -185,8 +193,10 @@ def _read_calibration(arrays: Arrays) -> Calibration:
 class _StoredVoters(Mapping[tuple[int, int], Voters]):
     """plan: each label's stage and number of points."""
 
-    def __init__(self, arrays: Arrays, plan: Mapping[tuple[int, int], tuple[Stage, int]]) -> None:
-        self._arrays, self._plan = arrays, plan
+    def __init__(
+        self, arrays: Arrays, plan: Mapping[tuple[int, int], tuple[Stage, int]], context: Context
+    ) -> None:
+        self._arrays, self._plan, self._context = arrays, plan, context
         self._read: dict[tuple[int, int], Voters] = {}
 
     def __len__(self) -> int:
@@ -198,7 +208,8 @@ class _StoredVoters(Mapping[tuple[int, int], Voters]):
     def __getitem__(self, label: tuple[int, int]) -> Voters:
         if label not in self._read:
             stage, n = self._plan[label]
-            self._read[label] = _read_voters(self._arrays, f"voters{label[0]}.{label[1]}/", n, stage)
+            with self._context():
+                self._read[label] = _read_voters(self._arrays, f"voters{label[0]}.{label[1]}/", n, stage)
         return self._read[label]
 
 

@@ -1,4 +1,4 @@
-"""From a manifest of annotated images to a model file."""
+"""From a manifest of annotated images to a model file, and what such a file holds."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spinefit.errors import prefix_errors
-from spinefit.files.models.archives import is_model
+from spinefit.files.models.archives import format_version, is_model
 from spinefit.files.models.builtin import BUILTIN_MODEL
 from spinefit.files.models.saving import load_model, save_model
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
@@ -112,3 +112,19 @@ def configured(settings: Settings, config: Path | None) -> Settings:
     overrides = read_toml(config) if config else {}
     with prefix_errors(config):
         return with_overrides(settings, overrides)
+
+
+@dataclass(frozen=True)
+class Description:
+    path: Path
+    n_bytes: int
+    format_version: int
+    model: SpineModel
+
+
+@checks_arguments
+def info(model: Path | str | None = None) -> Description:
+    """Describe a model file, or else the built-in model."""
+    path = Path(model or BUILTIN_MODEL)
+    loaded = load_model(path)
+    return Description(path, path.stat().st_size, format_version(path), loaded)

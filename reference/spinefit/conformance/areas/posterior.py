@@ -22,8 +22,8 @@ from spinefit.spine.model import LevelModel, Place, SpineModel
 from spinefit.spine.posterior import estimator, fractures, steps
 from spinefit.spine.posterior.batches import LevelBatch, Prior, batch_levels
 from spinefit.spine.posterior.fusion import fuse
+from spinefit.spine.posterior.search import start_poses
 from spinefit.spine.posterior.shape_prior import N_FRACTURE_MODES
-from spinefit.spine.posterior.starting import start_poses
 from spinefit.spine.posterior.vote_density import Moments, VoteDensity, as_density, local_moments
 from spinefit.spine.search import levels_to_fit, wanted_vertebrae
 from spinefit.spine.settings import Settings
@@ -77,7 +77,7 @@ def click_weights(centres: Floats, clicks: Floats, click_error: float) -> Plain:
     positions = to_complex(clicks)[None]
     given = ~np.isnan(positions)
     measured = estimator.Clicks(_no_prior(), np.where(given, positions, 0), given, np.square([click_error]))
-    return {"weights": estimator.measure_clicks(measured, to_complex(centres)[None]).precision.round[0]}
+    return {"weights": estimator.measure_clicks(measured, to_complex(centres)[None]).precision.isotropic[0]}
 
 
 @AREA.operation("ours", float32=SINGLE)
@@ -94,8 +94,8 @@ def start_levels(
 
 @AREA.operation("ours", SINGLE, SINGLE)
 def window_moments(maps: Floats, places: Floats, width: float) -> Plain:
-    mass, mean, round_part, long_part = local_moments(_density(maps).maps, to_complex(places), width)
-    return {"masses": mass, "means": to_points(mean), "covariances": _entries(round_part, long_part)}
+    mass, mean, isotropic, anisotropic = local_moments(_density(maps).maps, to_complex(places), width)
+    return {"masses": mass, "means": to_points(mean), "covariances": _entries(isotropic, anisotropic)}
 
 
 @AREA.operation("ours", 1e-6, SINGLE)
@@ -103,8 +103,8 @@ def vote_precision(mass: float, covariance: Floats, factor: complex, stage: Stag
     xx, xy, yy = covariance[:, None]
     moments = Moments(np.array([mass]), np.zeros(1, complex), (xx + yy) / 2, (xx - yy) / 2 + 1j * xy)
     measured = estimator.measure_votes(_no_prior(), moments, np.array([factor]), np.ones(1, bool), stage)
-    assert measured.precision.long is not None
-    return {"precision": _entries(measured.precision.round, measured.precision.long)[0]}
+    assert measured.precision.anisotropic is not None
+    return {"precision": _entries(measured.precision.isotropic, measured.precision.anisotropic)[0]}
 
 
 @AREA.operation("ours", float32=SINGLE)
@@ -262,6 +262,6 @@ def _by_level(batch: LevelBatch, values: Sequence[object]) -> Mapping[int, objec
     return dict(zip(batch.levels.tolist(), values, strict=True))
 
 
-def _entries(round_part: Floats, long_part: Complexes) -> Floats:
+def _entries(isotropic: Floats, anisotropic: Complexes) -> Floats:
     """(..., 3): xx, xy and yy of symmetric matrices."""
-    return np.stack([round_part + long_part.real, long_part.imag, round_part - long_part.real], axis=-1)
+    return np.stack([isotropic + anisotropic.real, anisotropic.imag, isotropic - anisotropic.real], axis=-1)

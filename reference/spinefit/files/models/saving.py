@@ -1,13 +1,12 @@
 """Saving and loading a trained model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
 from spinefit.arguments import checked_type
-from spinefit.clm.voters import Voters
 from spinefit.errors import InputError
 from spinefit.files.landmarks.layouts import layout_from_plain
 from spinefit.files.models.archives import read_archive, write_archive
@@ -27,35 +26,13 @@ def load_model(path: Path | str) -> SpineModel:
     header, arrays = read_archive(path)
     with _refusing_altered(path):
         layout_from_plain(header["layout"])  # checks its types and size, which `from_arrays` takes on trust
-        model = from_arrays(header, arrays)
-    return replace(model, voters=_NamedVoters(path, model.voters))
+        return from_arrays(header, arrays, partial(_refusing_altered, path))
 
 
 def _checked_path(path: object) -> Path:
     if not isinstance(path, str | PathLike):
         raise InputError(f"path must be a path, not {type(path).__name__}")
     return Path(path)
-
-
-@dataclass(frozen=True, eq=False)
-class _NamedVoters(Mapping[tuple[int, int], Voters]):
-    """Names the file in errors from the trees, which are not checked until they are first used."""
-
-    path: Path
-    voters: Mapping[tuple[int, int], Voters]
-
-    def __len__(self) -> int:
-        return len(self.voters)
-
-    def __iter__(self) -> Iterator[tuple[int, int]]:
-        return iter(self.voters)
-
-    def __contains__(self, label: object) -> bool:
-        return label in list(self.voters)
-
-    def __getitem__(self, label: tuple[int, int]) -> Voters:
-        with _refusing_altered(self.path):
-            return self.voters[label]
 
 
 @contextmanager

@@ -13,8 +13,8 @@ from spinefit.geometry.resampling import bilinear
 from spinefit.spine.coverage import own_points, owner_of, voting_sites
 from spinefit.spine.model import SpineModel
 from spinefit.spine.posterior.fractures import FLOOR, scaled_maps
-from spinefit.spine.posterior.site_votes import vote_round_sites
-from spinefit.spine.posterior.starting import start_poses
+from spinefit.spine.posterior.search import start_poses
+from spinefit.spine.posterior.steps import vote_round_sites
 from spinefit.spine.posterior.vote_density import as_density
 
 CELLS_PER_RADIUS = 9  # of the band's grid

@@ -1,4 +1,4 @@
-"""A level's shape model, with what ties it to clicks and to the image."""
+"""A level's shape model, with what ties it to clicks and to the image, and the width of its frame."""
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from spinefit.spine.model import LevelModel, Place
 from spinefit.spine.settings import Settings
 
 LEAST_CLICK_ERROR = 0.05  # in the shape's unit: about 3% of the distance between vertebrae
+REFERENCE_LEVEL = "L2"  # the level whose frame is w_frame wide, as in the paper
 
 
 def upright_mean(shapes: Floats, layout: Layout) -> Floats:
@@ -67,3 +68,23 @@ def mean_place(factor: Complexes, shift: Complexes, sizes: Floats, spacings_mm: 
     turn = np.exp(1j * np.angle(np.sum(factor / np.abs(factor))))
     unit_mm = float(np.nanmean(lengths)) if np.isfinite(lengths).any() else np.nan
     return Place(complex(turn * np.mean(np.abs(factor) / diagonals)), complex(shift.mean()), unit_mm)
+
+
+def frame_width(shape: Floats) -> float:
+    """The width that w_frame measures (SPINE-WIDTH). Points in a column have a tenth of their height."""
+    across, down = np.ptp(shape, axis=0)
+    return float(max(across, down / 10))
+
+
+def relative_height(examples: Examples, level: int) -> float:
+    """A level's median unfractured height over that of L2, or else of the middle level (SPINE-HEIGHT)."""
+    layout = examples.layout
+    seen = np.flatnonzero(layout.present(examples.points).any(axis=0)).tolist()
+    pair = [level, next((v for v in seen if layout.names[v] == REFERENCE_LEVEL), seen[len(seen) // 2])]
+    rows = examples.rows_with(pair)
+    if not layout.is_spine or not len(rows):
+        return 1.0
+    if examples.unfractured is not None and (sound := examples.unfractured[rows][:, pair].all(axis=1)).any():
+        rows = rows[sound]
+    own, reference = (layout.vertebrae[v].heights(examples.points[rows]).mean(axis=1) for v in pair)
+    return float(np.median(own / reference))

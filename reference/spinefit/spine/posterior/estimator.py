@@ -21,18 +21,15 @@ CELL_VARIANCE = 0.25  # a vote's place is known only to within its cell
 
 @dataclass(frozen=True)
 class Symmetric:
-    """A symmetric 2 x 2 matrix for each place, as the map v -> round v + long conj(v).
+    """A symmetric 2 x 2 matrix for each place, as the map v -> isotropic v + anisotropic conj(v)."""
 
-    `round` is its isotropic part, and `long` the rest, which is None if there is none.
-    """
-
-    round: Floats
-    long: Complexes | None = None
+    isotropic: Floats
+    anisotropic: Complexes | None = None
 
     def __call__(self, vectors: Complexes) -> Complexes:
         """Apply (levels, m) matrices to (levels, k, m) vectors."""
-        product = self.round[:, None] * vectors
-        return product if self.long is None else product + self.long[:, None] * vectors.conj()
+        product = self.isotropic[:, None] * vectors
+        return product if self.anisotropic is None else product + self.anisotropic[:, None] * vectors.conj()
 
 
 @dataclass(frozen=True)
@@ -80,14 +77,14 @@ def measure_votes(
 ) -> Measurement:
     """The votes under each site's window: their mean, with `vote_doubt` times their covariance.
 
-    cells: the factor from each accumulator to its level's frame. The doubt rises where votes are few, and
+    cells: the factor from each accumulator to its level's frame. The variance rises where votes are few, and
     the variance of a point's residual from the shape model is added (POSTERIOR-PRECISION).
     """
-    doubt = stage.vote_doubt * (moments.mass + FEW_VOTES) / (moments.mass + 1e-9)
-    round_part = np.abs(cells) ** 2 * (doubt * (moments.round + CELL_VARIANCE) + stage.residual**2)
-    long_part = doubt * cells**2 * moments.long
-    inverse = voted / (round_part**2 - np.abs(long_part) ** 2)
-    return Measurement(prior, moments.mean, Symmetric(round_part * inverse, -long_part * inverse))
+    factor = stage.vote_doubt * (moments.mass + FEW_VOTES) / (moments.mass + 1e-9)
+    isotropic = np.abs(cells) ** 2 * (factor * (moments.isotropic + CELL_VARIANCE) + stage.residual**2)
+    anisotropic = factor * cells**2 * moments.anisotropic
+    inverse = voted / (isotropic**2 - np.abs(anisotropic) ** 2)
+    return Measurement(prior, moments.mean, Symmetric(isotropic * inverse, -anisotropic * inverse))
 
 
 def most_probable(measurements: Sequence[Measurement]) -> Floats:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spinefit.arrays import Bools, Complexes, Floats, Image, Ints, to_points
+from spinefit.arrays import Bools, Complexes, Floats, Image, Ints, to_complex, to_points
 from spinefit.clm.stage import Stage
-from spinefit.clm.voting import Votes
+from spinefit.clm.voters import Voters
+from spinefit.clm.voting import Votes, cast_votes_together
+from spinefit.geometry.similarity import Similarity, fit_similarities
 from spinefit.spine.coverage import owner_of, voting_sites
 from spinefit.spine.model import SpineModel
 from spinefit.spine.posterior.batches import LevelBatch, Poses, Prior, Sites, blend, fit_poses
@@ -30,7 +32,6 @@ from spinefit.spine.posterior.fractures import (
 )
 from spinefit.spine.posterior.fusion import central, fuse, goodness_of_fit
 from spinefit.spine.posterior.shape_prior import N_FRACTURE_MODES
-from spinefit.spine.posterior.site_votes import vote_round_sites
 from spinefit.spine.posterior.vote_density import (
     SUPPORT_WIDTH,
     Moments,
@@ -223,7 +224,7 @@ def _moments(votes: StageVotes, sites: Complexes, width: float, joint: bool) -> 
         source = np.arange(source.size).reshape(source.shape)
     moments = local_moments(density.maps, density.cells(places), width)
     mean = density.factors * moments.mean + density.shifts
-    return Moments(moments.mass[source], mean[source], moments.round[source], moments.long[source])
+    return Moments(moments.mass[source], mean[source], moments.isotropic[source], moments.anisotropic[source])
 
 
 def _likelihood(votes: StageVotes, poses: Poses) -> VoteLikelihood:
@@ -235,3 +236,11 @@ def _likelihood(votes: StageVotes, poses: Poses) -> VoteLikelihood:
     return VoteLikelihood(
         sites.prior, sites.blends, maps, votes.source, factors, shifts, weights * votes.voted
     )
+
+
+def vote_round_sites(voters: Voters, image: Image, sites: Complexes) -> list[Votes]:
+    """Vote round (outlines, sites) places of the image, each outline under the pose that fits it best."""
+    factors, shifts = fit_similarities(to_complex(voters.frame.mean), sites)
+    poses = list(map(Similarity, factors.tolist(), shifts.tolist()))
+    in_frames = to_points((sites - shifts[:, None]) / factors[:, None])
+    return cast_votes_together(voters, image, poses, in_frames)

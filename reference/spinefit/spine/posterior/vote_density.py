@@ -31,14 +31,14 @@ class VoteDensity:
 class Moments(NamedTuple):
     """Of the votes under a window. With d a vote's place in cells, about the mean:
 
-    round = E|d|²/2 and long = E[d²]/2 are a covariance, as a part that a rotation leaves alone and a part
-    that a rotation by θ multiplies by exp(2iθ).
+    isotropic = E|d|²/2 and anisotropic = E[d²]/2 are a covariance, as a part that a rotation leaves alone
+    and a part that a rotation by θ multiplies by exp(2iθ).
     """
 
     mass: Floats
     mean: Complexes
-    round: Floats
-    long: Complexes
+    isotropic: Floats
+    anisotropic: Complexes
 
 
 def as_density(votes: Sequence[Votes]) -> VoteDensity:
@@ -64,9 +64,9 @@ def local_moments(maps: Floats, centres: Complexes, width: float) -> Moments:
     mass = sums[:, 0, 0]
     sums = sums / (mass[:, None, None] + 1e-9)
     mean = sums[:, 0, 1] + 1j * sums[:, 1, 0]
-    round_part = (sums[:, 0, 2] + sums[:, 2, 0] - np.abs(mean) ** 2) / 2
-    long_part = (sums[:, 0, 2] - sums[:, 2, 0] + 2j * sums[:, 1, 1] - mean**2) / 2
-    return Moments(mass, centres + mean, round_part, long_part)
+    isotropic = (sums[:, 0, 2] + sums[:, 2, 0] - np.abs(mean) ** 2) / 2
+    anisotropic = (sums[:, 0, 2] - sums[:, 2, 0] + 2j * sums[:, 1, 1] - mean**2) / 2
+    return Moments(mass, centres + mean, isotropic, anisotropic)
 
 
 def support(density: VoteDensity, points: Complexes) -> Floats:

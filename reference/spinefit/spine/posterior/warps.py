@@ -1,13 +1,16 @@
 """Synthetic fractures: warps of an image in which one vertebra loses height and the spine settles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from spinefit import random
-from spinefit.arrays import Complexes, Floats
+from spinefit.arrays import Complexes, Floats, Ints, to_complex, to_points
+from spinefit.clm.stage import Stage
+from spinefit.clm.views import StageTrainingSet, plan_views, view_examples
 from spinefit.layout import Vertebra
+from spinefit.spine.coverage import voting_sites
 
 LOSSES = (0.15, 0.55)  # the least and the greatest share of height that is lost
 DISC = 0.3  # a disc's height, over a vertebra's
@@ -119,3 +122,28 @@ def draw_fracture(
         settling=float(np.clip(2.5 * settling - 0.5, 0, 1)),
         squeezed=0.05 + 0.95 * squeezed**0.5,
     )
+
+
+def plan_fractured_views(
+    label: tuple[int, int],
+    stage: Stage,
+    mean: Floats,
+    shapes: Floats,
+    rows: Ints,
+    vertebra: Vertebra,
+    seed: int,
+) -> StageTrainingSet:
+    """As `plan_views`, for one vertebra's sites, with `fracture_rate` of views fractured (WARP-VIEWS)."""
+    example = view_examples(len(shapes), stage)
+    key = random.derive(seed, random.Purpose.FRACTURES, *label)
+    example = example[random.permutation(key, len(example))[: stage.n_samples]]  # each sample has one view
+    keys = random.derive(key, np.arange(len(example)))
+    outlines, warps = to_complex(shapes)[example], {}
+    for view in np.flatnonzero(random.uniform(keys, 0) < stage.fracture_rate).tolist():
+        fracture = draw_fracture(random.derive(keys[view], 1), outlines[view], vertebra)
+        outlines[view], warps[view] = fracture.apply(outlines[view]), fracture
+    sites = voting_sites(len(mean), stage)
+    views = plan_views(
+        label, replace(stage, n_poses=1), sites @ mean, sites @ to_points(outlines), rows[example], seed
+    )
+    return replace(views, stage=stage, warps=warps)
