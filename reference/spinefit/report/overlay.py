@@ -21,6 +21,7 @@ from spinefit.layout import Layout
 
 # These stay apart under the common kinds of colour blindness.
 FITTED, FLAGGED, TRUE, CLICKED = "#10b8ff", "#ff7a1a", "#ffee55", "#ffffff"
+FRACTURED = "#ff3dcb"  # drawn twice as thick, which shows in grey too
 MAX_SIZE = 10_000  # pixels on a picture's longer side
 STRIP_ROWS = 128
 RANKED_PIXELS = 5000  # about how many are sorted to find a picture's black and white
@@ -112,6 +113,7 @@ def draw_overlay(
     layout: Layout,
     *,
     flagged: Sequence[bool] | None = None,
+    fractured: Sequence[bool] | None = None,
     labels: Sequence[str] | None = None,
     truth: Floats | None = None,
     centres: Floats | None = None,
@@ -119,10 +121,10 @@ def draw_overlay(
     view: Viewport | None = None,
     size: int = 800,
 ) -> Pillow.Image:
-    """A picture of (n, 2) points on their image: blue, or orange for a flagged vertebra. NaN is left out.
+    """A picture of (n, 2) points on their image: blue, orange if flagged, or else pink if fractured.
 
-    An arrowhead marks each vertebra's front.
-    flagged, labels: an entry a vertebra; the labels default to the names. truth: drawn in yellow.
+    An arrowhead marks each vertebra's front. NaN is left out.
+    flagged, fractured, labels: an entry a vertebra; the labels default to the names. truth: drawn in yellow.
     centres: drawn as crosses. numbered: write each point's index. view: by default, around the points.
     size: pixels on the longer side, where no view is given. Wrong arguments raise InputError.
     """
@@ -130,8 +132,9 @@ def draw_overlay(
     points = checked_points(points, (layout.n_points,))
     truth = None if truth is None else checked_points(truth, (layout.n_points,), "truth")
     centres = None if centres is None else checked_points(centres, ("any",), "centres")
-    flags = (
-        np.zeros(n_vertebrae, bool) if flagged is None else checked_flags(flagged, (n_vertebrae,), "flagged")
+    flags, fractures = (
+        np.zeros(n_vertebrae, bool) if given is None else checked_flags(given, (n_vertebrae,), name)
+        for name, given in (("flagged", flagged), ("fractured", fractured))
     )
     if labels is not None and (np.shape(labels) != (n_vertebrae,) or np.asarray(labels).dtype.kind != "U"):
         raise InputError(f"labels must be {n_vertebrae} strings, one for each vertebra")
@@ -144,7 +147,7 @@ def draw_overlay(
         for vertebra in compress(layout.vertebrae, layout.present(truth)):
             _draw_outline(pen, view(truth[list(vertebra.outline)]), TRUE, layout.is_spine)
     places = view(points)
-    draw_vertebrae(picture, places, layout, flags, layout.names if labels is None else labels)
+    draw_vertebrae(picture, places, layout, flags, layout.names if labels is None else labels, fractures)
     for level in np.flatnonzero(layout.present(points)) if numbered else ():
         for index in layout.vertebrae[level].outline:
             x, y = places[index]
@@ -157,11 +160,16 @@ def draw_overlay(
 
 
 def draw_vertebrae(
-    picture: Pillow.Image, places: Floats, layout: Layout, flagged: Bools, labels: Sequence[str]
+    picture: Pillow.Image,
+    places: Floats,
+    layout: Layout,
+    flagged: Bools,
+    labels: Sequence[str],
+    fractured: Bools | bool = False,
 ) -> None:
     """Each vertebra that is present, with its front and its label. places: (n, 2) points of the picture."""
     pen, fronts = ImageDraw.Draw(picture), []
-    colours = [FLAGGED if flag else FITTED for flag in flagged]
+    colours = np.where(flagged, FLAGGED, np.where(fractured, FRACTURED, FITTED)).tolist()
     for level in np.flatnonzero(layout.present(places)).tolist():
         vertebra, colour = layout.vertebrae[level], colours[level]
         outline = places.take(vertebra.outline, axis=0)
@@ -195,7 +203,7 @@ def _draw_outline(pen: ImageDraw.ImageDraw, outline: Floats, colour: str, joined
     curve = (
         _spline_matrix(len(outline)) @ outline if len(outline) > 8 else np.concatenate([outline, outline[:1]])
     )
-    pen.line(curve.round().ravel().tolist(), colour, width=2)
+    pen.line(curve.round().ravel().tolist(), colour, width=4 if colour == FRACTURED else 2)
 
 
 def draw_front(pen: ImageDraw.ImageDraw, corners: Floats, colour: str) -> complex:

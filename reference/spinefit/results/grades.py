@@ -57,13 +57,18 @@ class OutlinedImage:
 
 @dataclass(frozen=True)
 class MeasuredImage:
-    """An `OutlinedImage` with its results. points: those that can be read, in square pixels."""
+    """An `OutlinedImage` with its results. points: those that can be read, in square pixels.
+
+    model: the digest of the one that fitted it, if known. readers: all who have signed a decision on it.
+    """
 
     row: Row
     points: Floats
     results: tuple[Result, ...]
     geometry: Geometry
     image_id: str = ""
+    model: str = ""
+    readers: frozenset[str] = frozenset()
 
 
 def check_and_measure(images: Sequence[OutlinedImage], layout: Layout, grader: Grader) -> list[MeasuredImage]:
@@ -86,6 +91,9 @@ def measure_images(images: Sequence[OutlinedImage], layout: Layout, grader: Grad
             _results(image, vertebrae, facing or "", layout, grader),
             image.geometry,
             image.image_id,
+            image.outlines.origin.model,
+            frozenset(each.reader for own in image.outlines.records.values() for each in own.decisions)
+            - {""},
         )
         for image, own, vertebrae, facing in zip(
             images, points, measured, layout.facings(points), strict=True
@@ -157,12 +165,14 @@ def write_overlay(
     staging: Path, case: MeasuredImage, image: Image, layout: Layout, centres: Floats | None = None
 ) -> None:
     flagged = {result.level for result in case.results if result.flagged}
+    fractured = {result.level for result in case.results if result.final_grade}
     labels = {result.level: _label(result) for result in case.results}
     picture = draw_overlay(
         image,
         case.points,
         layout,
         flagged=[name in flagged for name in layout.names],
+        fractured=[name in fractured for name in layout.names],
         labels=[labels.get(name, name) for name in layout.names],
         centres=centres,
     )
@@ -172,4 +182,6 @@ def write_overlay(
 def _label(result: Result) -> str:
     if result.flagged:
         return f"{result.level} flagged"
+    if result.reader_grade is not None:
+        return f"{result.level} grade {result.reader_grade} (reader)"
     return f"{result.level} {result.deformity} {result.grade}" if result.grade else result.level

@@ -17,16 +17,12 @@ from spinefit.measures.heights import vertebra_heights
 from spinefit.measures.morphometry import Rule
 from spinefit.measures.normal_fit import ratio_offsets
 from spinefit.measures.normal_learning import learn_normals
+from spinefit.report.findings import NORMALS
 from spinefit.results.grades import Grader, MeasuredImage
 from spinefit.study.annotated import Annotated, load_annotated
 from spinefit.study.checks import causes_by_level, screen
 
 LEAST_FOR_NORMALS = 10  # images
-DESCRIPTIONS = {
-    "NHANES": "the built-in normals (National Center for Health Statistics, NHANES 2013-2014)",
-    "model": "the model's normals",
-    "reference": "the normals of the reference outlines",
-}
 
 
 @dataclass(frozen=True)
@@ -94,7 +90,7 @@ def grading_notes(images: Sequence[MeasuredImage], layout: Layout, grader: Grade
     """What the grades rest on, and each way in which the normals do not suit the outlines of `data`."""
     if grader.rule == "genant":
         return ["Grades follow the genant rule, which needs no normals."]
-    notes = [f"Grades follow the {grader.rule} rule, against {DESCRIPTIONS[grader.source]}."]
+    notes = [f"Grades follow the {grader.rule} rule, against {NORMALS[grader.source]}."]
     remedy = "Give --normals with outlines that are drawn like yours, or the --model that fitted them."
     outlined = {result.level for image in images for result in image.results}
     if lacking := [name for name in grader.normals.at(layout.names).lacking if name in outlined]:

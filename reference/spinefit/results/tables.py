@@ -21,8 +21,9 @@ from spinefit.measures.prevalence import (
     incident_fractures,
     prevalent_fractures,
 )
+from spinefit.report.findings import methods
 from spinefit.results.grades import MeasuredImage
-from spinefit.results.patients import change_rows, findings_of, patient_rows, scaled_points
+from spinefit.results.patients import change_rows, findings_of, patient_of, patient_rows, scaled_points
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class StudyTables:
 
     changes, incidence: empty unless some patient has a later visit.
     by: the manifest's column whose values are the strata of `prevalence` and `incidence`, if any.
+    methods: a paragraph for a paper, which says how these tables came about.
     conflicts: a line for each contradiction among the rows of a patient who has visits.
     notes: the same for the images of a patient who has none, which may well show different times.
     """
@@ -44,6 +46,7 @@ class StudyTables:
     changes: tuple[ChangeRow, ...] = ()
     incidence: tuple[Prevalence, ...] = ()
     by: str = ""
+    methods: str = ""
 
 
 def study_tables(
@@ -87,7 +90,15 @@ def study_tables(
         changes=tuple(change_rows(found, visits, changes, rows)),
         incidence=tuple(_shares(incidence, layout, strata)) if visits.ranks.any() else (),
         by=by,
+        methods=_methods(images, results, visits) if results else "",
     )
+
+
+def _methods(images: Sequence[MeasuredImage], results: Sequence[Result], visits: Visits) -> str:
+    models = {f"model {image.model[:12]}" for image in images if image.model}
+    readers = {reader for image in images for reader in image.readers}
+    n_patients = len({patient_of(image.row) for image in images})
+    return " ".join(methods(results, len(images), n_patients, bool(visits.ranks.any()), models, readers))
 
 
 def _values(rows: Iterable[Row], column: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Writing what `fit` and `measure` say of a whole batch: the study's tables and the page."""
 
+from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import fields
 from operator import attrgetter
@@ -24,6 +25,7 @@ from spinefit.files.tables.study import (
 )
 from spinefit.layout import Layout
 from spinefit.measures.prevalence import Prevalence
+from spinefit.report.findings import INCIDENT, PREVALENT, findings
 from spinefit.report.page import Card, write_page
 from spinefit.results.grades import MeasuredImage
 from spinefit.results.tables import StudyTables
@@ -108,15 +110,24 @@ def write_report(
     undrawn: Container[str] = (),
 ) -> None:
     """undrawn: the stems of images whose overlay is missing or out of date."""
-    cards = [_card(folder, case, case.row.has_image and case.row.stem not in undrawn) for case in cases]
-    notes = [*notes, *tables.notes, *tables.conflicts]
-    write_page(folder.staging / REPORT, cards, skipped, tables.prevalence, notes)
+    changes: dict[str, dict[str, ChangeRow]] = defaultdict(dict)
+    for change in tables.changes:
+        changes[change.image][change.level] = change
+    cards = [
+        _card(folder, case, case.row.has_image and case.row.stem not in undrawn, changes[case.row.name])
+        for case in cases
+    ]
+    found = findings(PREVALENT, tables.prevalence, tables.by) + findings(
+        INCIDENT, tables.incidence, tables.by
+    )
+    lists = {"Skipped rows": skipped, "Contradictions": tables.conflicts, "Notes": [*notes, *tables.notes]}
+    write_page(folder.staging / REPORT, cards, found, tables.methods, lists)
 
 
-def _card(folder: OutputFolder, case: MeasuredImage, has_overlay: bool) -> Card:
+def _card(
+    folder: OutputFolder, case: MeasuredImage, has_overlay: bool, changes: dict[str, ChangeRow]
+) -> Card:
     points_file = relative_path(case.row.points or case.row.image, folder.path).as_posix()
-    if not has_overlay:
-        return Card(case.row.name, points_file, None, case.results)
     overlay = overlay_name(case.row.stem)
-    home = folder.staging if (folder.staging / overlay).exists() else folder.path
-    return Card(case.row.name, points_file, home / overlay, case.results)
+    home = folder.staging if has_overlay and (folder.staging / overlay).exists() else folder.path
+    return Card(case.row.name, points_file, home / overlay if has_overlay else None, case.results, changes)
