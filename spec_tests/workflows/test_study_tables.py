@@ -53,7 +53,7 @@ def test_a_study_without_images_or_a_model_gives_every_table(capsys):
         ["L2", "3", "1"],
     ]
     page = Path("out/report.html").read_text(encoding="utf-8")
-    assert "<td>L2<td>3<td>0<td>1<td>33.3%<td>6.2 to 79.2%" in page
+    assert "<td>L2<td>3<td>1<td>0<td>0<td>33.3%<td>6.2 to 79.2%" in page
     assert "NHANES 2013-2014" in capsys.readouterr().out
 
 

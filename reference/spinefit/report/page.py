@@ -115,12 +115,11 @@ def describe_spacing(spacing_mm: float | None, source: str) -> str:
 def _card(card: Card, embed: bool) -> str:
     """An image's section. Its data- attributes are what the page's filters go by."""
     results, picture, name = card.results, "", escape(card.name)
-    if card.overlay and embed:
-        source = f"data:image/jpeg;base64,{b64encode(card.overlay.read_bytes()).decode()}"
-        picture = f'<img src="{source}" alt="Outlines on {name}">'
-    elif card.overlay:
-        source = quote(f"{OVERLAYS}/{card.overlay.name}", errors="surrogateescape")
-        picture = f'<a href="{source}"><img loading="lazy" src="{source}" alt="Outlines on {name}"></a>'
+    if card.overlay:
+        source = link = quote(f"{OVERLAYS}/{card.overlay.name}", errors="surrogateescape")
+        if embed:
+            source = f"data:image/jpeg;base64,{b64encode(card.overlay.read_bytes()).decode()}"
+        picture = f'<a href="{link}"><img loading="lazy" src="{source}" alt="Outlines on {name}"></a>'
     grades = [result.final_grade or 0 for result in results if not result.pending]
     counts = {
         "incident": sum(each.change in INCIDENT_CHANGES for each in card.changes.values()),
@@ -179,7 +178,7 @@ def _cells(
         grade = f"{result.grade}\xa0{result.deformity}" if result.grade else "0"
     ratios = result.wedge_ratio, result.biconcavity_ratio, result.crush_ratio
     heights = result.anterior_height, result.middle_height, result.posterior_height
-    score = f"{result.rule_score:{score_form}} ({result.rule_limit:{score_form}})"
+    score = f"{result.rule_score:{score_form}}\xa0({result.rule_limit:{score_form}})"
     return (
         escape(result.level),
         grade,
