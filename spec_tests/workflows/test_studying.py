@@ -95,11 +95,11 @@ def test_a_sweep_changes_only_its_stage_and_runs_none_after_it():
 
 
 def test_a_sweeps_figure_has_a_line_for_each_other_setting(data, tmp_path, monkeypatch):
-    from spinefit.report import curves
+    from spinefit.report import figures
 
-    real, drawn = curves.draw_sweep, []
+    real, drawn = figures.draw_sweep, []
     monkeypatch.setattr(study_outputs, "find_spec", bool)
-    monkeypatch.setattr(curves, "draw_sweep", lambda *given: drawn.extend(given) or real(*given))
+    monkeypatch.setattr(figures, "draw_sweep", lambda *given: drawn.extend(given) or real(*given))
     vary = {"step": [1, 2, 3], "shape_constraint": [True, False]}
     result = study("sweep", data, tmp_path, levels=["L2"], vary=vary, first_fold_only=True)
     setting, values, lines, _ = drawn

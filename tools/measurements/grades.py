@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from spinefit.measures.agreement import KAPPA_WEIGHTS, cohen_kappa, compare_grades
-from spinefit.measures.default_rule import CollapseBands, default_rule
+from spinefit.measures.grades import CollapseBands, default_rule
 from spinefit.measures.height_loss import height_losses
 from spinefit.measures.heights import vertebra_heights
 from spinefit.measures.morphometry import RULES, grade_heights

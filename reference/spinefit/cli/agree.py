@@ -15,7 +15,7 @@ from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
 from spinefit.files.options import PtsConvention, ReadingOptions
 
 if TYPE_CHECKING:
-    from spinefit.measures.agreement import Estimate
+    from spinefit.measures.agreement import Statistic
     from spinefit.workflows.agreeing import Agreement
 
 app = typer.Typer()
@@ -97,7 +97,7 @@ def _echo_agreement(result: "Agreement", skip_flagged: bool) -> None:
     typer.echo(f"Images: {result.n_images}, patients: {result.n_patients}. Wrote {result.folder}.")
 
 
-def _with_interval(estimate: "Estimate") -> str:
+def _with_interval(estimate: "Statistic") -> str:
     if isnan(estimate.value):
         return "undefined"
     return f"{estimate.value:z.3f}" + (

@@ -30,7 +30,7 @@ KAPPA_WEIGHTS: dict[str, Floats] = {
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Statistic:
     """A statistic and its 95% confidence interval. Each is NaN where the data do not define it."""
 
     value: float = nan
@@ -50,8 +50,8 @@ class MeasureAgreement:
 
     pairs: int
     mean: float = nan
-    icc: Estimate = Estimate()
-    bias: Estimate = Estimate()
+    icc: Statistic = Statistic()
+    bias: Statistic = Statistic()
     sd: float = nan
     lower_limit: float = nan
     upper_limit: float = nan
@@ -66,7 +66,7 @@ class GradeAgreement:
     """
 
     counts: tuple[tuple[int, ...], ...]
-    kappas: dict[str, Estimate]
+    kappas: dict[str, Statistic]
 
     @property
     def pairs(self) -> int:
@@ -120,7 +120,7 @@ def compare_grades(first: Floats, second: Floats, patients: Ints) -> GradeAgreem
     )
 
 
-def _kappa_estimate(tables: Floats, weights: Floats) -> Estimate:
+def _kappa_estimate(tables: Floats, weights: Floats) -> Statistic:
     """A resample holds only what the sample does, so an interval needs both agreement and disagreement."""
     fractured = weights[0] > 0
     in_both, in_neither = (tables[0][np.ix_(side, side)].sum() for side in (fractured, ~fractured))
@@ -158,7 +158,7 @@ def _times_drawn(n_patients: int) -> Floats:
     return np.array([np.bincount(each, minlength=n_patients) for each in drawn], float)
 
 
-def _estimate(values: Floats) -> Estimate:
+def _estimate(values: Floats) -> Statistic:
     """values: the statistic of the sample, then those of any resamples."""
     bounds = [float(quantile_of_known(values[1:], share, 0)) for share in (0.025, 0.975) if len(values) > 1]
-    return Estimate(float(values[0]), *bounds)
+    return Statistic(float(values[0]), *bounds)

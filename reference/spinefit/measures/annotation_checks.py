@@ -12,8 +12,8 @@ import numpy as np
 from spinefit.arrays import Bools, Complexes, Floats, Ints, to_complex
 from spinefit.geometry.polygons import cross
 from spinefit.layout import Layout
-from spinefit.measures.medians import median_point, quick_median
 from spinefit.measures.tangles import FEW_POINTS, is_tangled, swapped_pair, without_overshoot
+from spinefit.measures.unknowns import median_point, quantile_of_known
 
 PLACEHOLDERS = (0, -1 - 1j)  # what programs write for a point that is missing
 # How far an outline may reach past the image's sides, and past its top or bottom, in its own radii.
@@ -100,7 +100,7 @@ def _outlines_by_length(
 
 
 def _robust_radii(outlines: Complexes) -> Floats:
-    return quick_median(np.abs(outlines - median_point(outlines, 1)[:, None]), 1)
+    return quantile_of_known(np.abs(outlines - median_point(outlines, 1)[:, None]), 0.5, 1)
 
 
 def _misplaced_points(

@@ -12,8 +12,7 @@ from spinefit.arguments import checked_points, checked_type
 from spinefit.arrays import Bools, Floats
 from spinefit.errors import InputError
 from spinefit.layout import Layout
-from spinefit.measures.default_rule import default_rule
-from spinefit.measures.grades import Grading
+from spinefit.measures.grades import Grading, default_rule
 from spinefit.measures.height_loss import PATTERNS, greatest_loss, height_losses
 from spinefit.measures.heights import aspect_ratios, height_ratios, vertebra_heights
 from spinefit.measures.normal_learning import learn_normals

@@ -6,7 +6,7 @@ from spinefit.arrays import Complexes, Floats, to_complex
 from spinefit.geometry.similarity import fit_similarities
 from spinefit.layout import Layout
 from spinefit.measures.annotation_checks import AnnotationWarning
-from spinefit.measures.medians import median_point
+from spinefit.measures.unknowns import median_point
 
 FEWEST_TO_COMPARE = 3  # images
 MAX_TURN = np.radians(60)  # of a whole spine, against most others

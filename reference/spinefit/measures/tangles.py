@@ -6,7 +6,7 @@ import numpy as np
 
 from spinefit.arrays import Bools, Complexes, Floats
 from spinefit.geometry.polygons import cross, crosses_itself
-from spinefit.measures.medians import quick_median
+from spinefit.measures.unknowns import quantile_of_known
 
 SHARPEST_TURN = np.radians(135)  # two such turns close together mean that an outline doubles back
 LEAST_STEP = 0.35  # of the usual step, or of the next ones; points that are closer than this have no order
@@ -29,7 +29,8 @@ def is_tangled(outlines: Complexes) -> Bools:
     # A very short step takes the direction of the last longer one. Between few points, each step counts.
     lengths = np.abs(steps)
     nearby = np.maximum(np.roll(lengths, 1, axis=1), np.roll(lengths, -1, axis=1))
-    counts = lengths > LEAST_STEP * np.maximum(nearby, quick_median(lengths, 1)[:, None]) * (k > FEW_POINTS)
+    usual = quantile_of_known(lengths, 0.5, 1)[:, None]
+    counts = lengths > LEAST_STEP * np.maximum(nearby, usual) * (k > FEW_POINTS)
     latest = np.maximum.accumulate(np.where(counts, np.arange(k), -1), axis=1)
     steps = np.take_along_axis(steps, np.where(latest < 0, latest[:, -1:], latest), axis=1)
     turns = np.angle(steps * np.roll(steps, 1, axis=1).conj())

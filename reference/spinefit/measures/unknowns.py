@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spinefit.arrays import Floats
+from spinefit.arrays import Complexes, Floats
 
 DEVIATIONS_PER_MAD = 1.4826  # the standard deviation of a normal distribution over its median absolute one
 
@@ -30,3 +30,8 @@ def robust_deviation(departures: Floats) -> Floats:
 def divided(values: Floats, divisors: Floats) -> Floats:
     """values / divisors, and NaN where a divisor is not positive."""
     return np.asarray(values / np.where(divisors > 0, divisors, np.nan))
+
+
+def median_point(z: Complexes, axis: int) -> Complexes:
+    """The median of each coordinate, which a stray point does not move."""
+    return quantile_of_known(z.real, 0.5, axis) + 1j * quantile_of_known(z.imag, 0.5, axis)

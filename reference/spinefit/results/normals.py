@@ -15,8 +15,7 @@ from spinefit.files.options import ReadingOptions
 from spinefit.layout import Layout
 from spinefit.measures.heights import vertebra_heights
 from spinefit.measures.morphometry import Rule
-from spinefit.measures.normal_fit import ratio_offsets
-from spinefit.measures.normal_learning import learn_normals
+from spinefit.measures.normal_learning import learn_normals, ratio_offsets
 from spinefit.report.findings import NORMALS
 from spinefit.results.grades import Grader, MeasuredImage
 from spinefit.study.annotated import Annotated, load_annotated

@@ -102,7 +102,7 @@ def write_figure(
 ) -> Path | None:
     if not find_spec("matplotlib"):
         return None
-    from spinefit.report.curves import draw_cdfs, draw_sweep
+    from spinefit.report.figures import draw_cdfs, draw_sweep
 
     first = scored[variants[0].name]
     unit = first[0].unit

@@ -7,7 +7,7 @@ from spinefit.conformance.operation import EXACT, SINGLE, Area
 from spinefit.conformance.wire import Plain
 from spinefit.layout import Layout
 from spinefit.measures import height_loss, morphometry
-from spinefit.measures.default_rule import grade_of
+from spinefit.measures.grades import grade_of
 from spinefit.measures.heights import height_ratios as ratios_of
 from spinefit.measures.heights import vertebra_heights as heights_of
 from spinefit.measures.normal_learning import learn_normals
