@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -14,6 +16,7 @@ from spec_tests.files.samples import (
 from spinefit.errors import InputError
 from spinefit.files.clip_annotations import read_clip_annotations
 from spinefit.files.clips.frames import open_frames
+from spinefit.files.clips.timing import order_by_names
 from spinefit.files.options import DEFAULT_READING
 
 CLIP = np.stack([picture(16, 16, seed) for seed in range(6)])
@@ -140,3 +143,23 @@ def test_names_order_and_time_a_folder(tmp_path, stems, ticks, fps):
     frames = open_frames(tmp_path)
     assert (list(frames.stems), frames.fps) == (stems, fps)
     np.testing.assert_allclose(frames.ticks, ticks)
+
+
+@pytest.mark.parametrize(
+    ("names", "ticks", "fps"),
+    [
+        ("105958 105959 110000 110001", [0, 1, 2, 3], 1),
+        ("95958 95959 100000 100002 100003", [0, 1, 2, 4, 5], 1),
+        ("235958 235959 000000 000001", [0, 1, 2, 3], 1),
+        ("105959.6 105959.8 110000.0 110000.2", [0, 1, 2, 3], 5),
+        ("105959920 105959960 110000000 110000040", [0, 1, 2, 3], 25),
+        ("1058 1059 1100 1101", [0, 1, 2, 3], None),
+        ("000010 000011 000110 000111", [0, 1, 100, 101], None),
+    ],
+)
+def test_names_that_are_clock_times_do_not_jump_at_the_minute_or_the_hour(names, ticks, fps):
+    files = [Path(f"IMG_{name}.png") for name in names.split()]
+    ordered, timeline = order_by_names(sorted(files))
+    assert ordered == files
+    assert timeline.ticks == pytest.approx(ticks, abs=1e-3)
+    assert timeline.fps == (fps and pytest.approx(fps, rel=1e-3))

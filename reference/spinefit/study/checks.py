@@ -1,10 +1,11 @@
 """The checks that every command applies to outlines."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
-from spinefit.files.images.grids import Geometry
+from spinefit.files.images.grids import Geometry, Header
 from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import State
 from spinefit.files.tables.rows import Row
@@ -23,12 +24,32 @@ def screen(
     spacings_mm = np.array([geometry.spacing_mm or np.nan for geometry in geometries])
     own = warnings_for_images(points, layout, shapes, spacings_mm)
     for image, warnings in enumerate(own):
+        if cause := unfit_image(geometries[image]):
+            levels = tuple(compress(layout.names, layout.marked(points[image])))
+            warnings.append(AnnotationWarning(cause, levels, possible=True))
         for warning in warnings:
             points[image, layout.indices(map(layout.names.index, warning.levels))] = np.nan
     return [
         list(_unless_accepted([*first, *second], each))
         for first, second, each in zip(own, warnings_for_set(points, layout), outlines, strict=True)
     ]
+
+
+def unfit_image(geometry: Geometry) -> str:
+    """Why no outline on this image can be measured as a lateral view's, or nothing."""
+    header = geometry.header or Header(0, 0)
+    if header.frontal:
+        return "the DICOM header says that this is a frontal view, not a lateral one"
+    if header.stretched and geometry.stretch == (1, 1):
+        return (
+            "Roboflow's export has stretched this image, so its shapes are distorted; export it again "
+            "without resizing, or give a pixel's two sides, as --spacing-mm ACROSSxDOWN"
+        )
+    if header.augmented:
+        return (
+            "Roboflow's export has augmented this image, so it may be mirrored or distorted; export it plain"
+        )
+    return ""
 
 
 def causes_by_level(warnings: Iterable[AnnotationWarning]) -> dict[str, str]:

@@ -17,6 +17,7 @@ PATIENT_COLUMNS = ("patient", "patientid", "subject", "subjectid", "participant"
 
 def manifest_notes(manifest: Manifest, layout: Layout, reads_points: bool = True) -> Iterator[str]:
     """What the manifest and its points files hold that is ignored."""
+    yield from manifest.notes
     yield from column_notes(manifest)
     if absent := [row.name for row in manifest.rows if not row.has_image and row.listed_image and row.points]:
         yield (

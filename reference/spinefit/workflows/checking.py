@@ -30,7 +30,7 @@ from spinefit.measures.annotation_checks import (
 )
 from spinefit.parallel import Progress, no_progress, run_tasks, workers
 from spinefit.report.overlay import FLAGGED, draw_overlay, encode_jpeg, viewport_around
-from spinefit.study.checks import causes_by_level, describe_warning, repeated_pictures, screen
+from spinefit.study.checks import causes_by_level, describe_warning, repeated_pictures, screen, unfit_image
 from spinefit.study.notes import burned_in_notes, manifest_notes, some_of
 from spinefit.workflows.job_arguments import checks_arguments
 
@@ -145,6 +145,8 @@ def _compare(rows: Sequence[_Opened], layout: Layout, options: ReadingOptions) -
             row_statuses(row, layout)
         with collect_errors(opened.errors):
             opened.centres = row_centres(row, geometry or STAND_IN, layout, options)
+        if geometry and not opened.outlines and (cause := unfit_image(geometry)):
+            opened.doubts.append(AnnotationWarning(cause))
         if geometry and opened.centres is not None:
             opened.doubts += warnings_for_centres(opened.centres, opened.points, geometry.shape, layout)
     drawn = [

@@ -48,7 +48,7 @@ def export(
             write_bytes(folder.staging / names[done], png)
             progress("Exporting", done + 1, len(names))
     notes = burned_in_notes([source] if clip.geometry.burned_in_text else [])
-    return Export(out, tuple(out / name for name in names), tuple(notes))
+    return Export(out, tuple(out / name for name in names), (*clip.notes, *notes))
 
 
 def _picture(frame: Image) -> bytes:

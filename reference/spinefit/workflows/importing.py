@@ -176,6 +176,7 @@ def _write(folder: OutputFolder, converted: Sequence[_Converted], settings: _Set
 def _notes(pairing: Pairing, converted: Sequence[_Converted], layout: Layout | None) -> Iterator[str]:
     formats = Counter(pairing.annotations[each.row.image][0].format for each in converted)
     yield "read as " + ", ".join(f"{format} ({count})" for format, count in formats.items())
+    yield from pairing.notes
     unused = sorted(
         {name or "unlabelled shapes" for each in converted for name in each.placed.unused}, key=natural_order
     )

@@ -90,7 +90,11 @@ def track(
     fps, geometry = fps or clip.fps, clip.geometry
     times = clip.ticks / (fps or PLAYBACK_FPS)
     known_times = tuple(times.round(6).tolist()) if fps else None
-    notes = [*start.notes, *burned_in_notes([source] if pictures and geometry.burned_in_text else [])]
+    notes = [
+        *clip.notes,
+        *start.notes,
+        *burned_in_notes([source] if pictures and geometry.burned_in_text else []),
+    ]
     with open_folder(out, [*clip.files, *start.inputs, *(true.files if true else ())]) as folder:
         reserve_outputs(folder, clip, pictures, source, _path(annotations or centres))
         with cached_frames(clip, progress, jobs, executor) as images:

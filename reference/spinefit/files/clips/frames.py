@@ -14,8 +14,9 @@ from spinefit.arrays import Floats, Image
 from spinefit.errors import InputError
 from spinefit.files.clips.timing import Timeline, file_timeline, order_by_headers, order_by_names
 from spinefit.files.images.dicom import is_dicom
+from spinefit.files.images.finding import find_radiographs
 from spinefit.files.images.grids import Geometry, Header, PixelSize, choose_geometry, to_square_pixels
-from spinefit.files.images.reading import decode, images_among, read_header, read_still_header
+from spinefit.files.images.reading import decode, read_header, read_still_header
 from spinefit.files.limits import MAX_FRAMES, check_limit
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.writing import unique_stems
@@ -32,6 +33,7 @@ class Frames(Sequence[Image]):
     files: one a frame, or the one that holds them all. numbers: of the chosen frames, from 0.
     all_stems, timeline: of the whole clip. geometry: of the first chosen frame. square: False leaves frames
     on the file's own grid. sizes: the width and height of any frame that differs, by its number.
+    notes: of files in its folder that are no frames.
     """
 
     files: tuple[Path, ...]
@@ -41,6 +43,7 @@ class Frames(Sequence[Image]):
     timeline: Timeline
     square: bool = True
     sizes: Mapping[int, tuple[int, int]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     @property
     def stems(self) -> tuple[str, ...]:
@@ -110,7 +113,7 @@ def frame_stem(number: int) -> str:
 
 
 def _open_folder(folder: Path, stretch: str | None, options: ReadingOptions, square: bool) -> Frames:
-    files = images_among(folder.iterdir())
+    files, notes = find_radiographs(folder, list(folder.iterdir()))
     if not files:
         raise InputError(f"{folder}: the folder holds no images")
     check_limit(folder, len(files), MAX_FRAMES, "frames")
@@ -131,7 +134,9 @@ def _open_folder(folder: Path, stretch: str | None, options: ReadingOptions, squ
         for number, other in zip(numbers[1:], others, strict=True)
         if other.shape != first.shape
     }
-    return Frames(tuple(files), numbers, tuple(unique_stems(files)), first, timeline, square, sizes)
+    return Frames(
+        tuple(files), numbers, tuple(unique_stems(files)), first, timeline, square, sizes, tuple(notes)
+    )
 
 
 def _refuse_mixed_sizes(folder: Path, headers: Mapping[Path, Header]) -> None:

@@ -46,6 +46,10 @@ def order_by_names(files: Sequence[Path]) -> tuple[list[Path], Timeline]:
         return list(files), _even(len(files))
     before, numbers, after = found
     values = np.array(numbers, float)
+    if (seconds := _clock_readings(numbers)) is not None:
+        return [files[index] for index in np.argsort(seconds)], _from_clock(
+            np.sort(seconds), 1 if len(max(numbers, key=len)) > 4 else None
+        )
     order, whole = np.argsort(values), all(number.isdigit() for number in numbers)
     ordered, values = [files[index] for index in order], values[order]
     if unit := re.match(r"[ _-]?(ms|s|sec)(?![a-z0-9])", after):
@@ -53,6 +57,28 @@ def order_by_names(files: Sequence[Path]) -> tuple[list[Path], Timeline]:
     if whole:
         return ordered, _from_counter(values)
     return ordered, _from_clock(values, 1 if re.search(r"(?<![a-z])(t|time)[ _=-]?$", before) else None)
+
+
+def _clock_readings(numbers: list[str]) -> Floats | None:
+    """Seconds, if the numbers are times such as 105959 and 110000, which jump only where a clock carries."""
+    if not 4 <= (width := max(len(number.partition(".")[0]) for number in numbers)) <= 12:
+        return None
+    values = np.array(numbers, float) / 10 ** max(width - 6, 0)  # any further digits are a second's fraction
+    hours, minutes, seconds = values // 10_000, values // 100 % 100, values % 100
+    if hours.max() > 23 or minutes.max() > 59 or seconds.max() >= 60:
+        return None
+    times = _past_midnight(3600 * hours + 60 * minutes + seconds)
+    steps, carries = np.diff(np.sort(times)), np.diff(np.sort(times) // 60) > 0
+    is_smooth = carries.any() and steps[carries].max() <= GAP * steps[~carries].max(initial=0)
+    jumps = np.abs(np.diff(values[np.argsort(times)])).max() > GAP * steps.max()
+    return times if is_smooth and jumps else None
+
+
+def _past_midnight(clock: Floats) -> Floats:
+    """Seconds that run on past midnight, where times that come without their date start again."""
+    if clock.min() // DAY_S == clock.max() // DAY_S and np.ptp(clock) > DAY_S - LONGEST_CLIP_S:
+        return np.where(clock < clock.max() - DAY_S / 2, clock + DAY_S, clock)
+    return clock
 
 
 def _decimals(stems: list[str]) -> tuple[str, list[str], str] | None:
@@ -78,7 +104,7 @@ def _varying_number(stems: list[str], pattern: str) -> tuple[str, list[str], str
     place = varying[0]
     numbers = [own[place] for own in parts]
     too_long = any(len(number.partition(".")[0].lstrip("0")) > MOST_DIGITS for number in numbers)
-    if too_long or len(set(map(float, numbers))) < len(numbers):
+    if (too_long and _clock_readings(numbers) is None) or len(set(map(float, numbers))) < len(numbers):
         return None
     return "".join(parts[0][:place]), numbers, "".join(parts[0][place + 1 :])
 
@@ -88,10 +114,7 @@ def order_by_headers(
 ) -> tuple[list[Path], Timeline]:
     """A DICOM series in the order of its times, or else of its instance numbers, or else as it is given."""
     files, places = list(headers), [header.place for header in headers.values() if header.place]
-    for clock in np.array([place.clocks for place in places]).T:
-        # Times that come without their date start again at midnight.
-        if clock.min() // DAY_S == clock.max() // DAY_S and np.ptp(clock) > DAY_S - LONGEST_CLIP_S:
-            clock = np.where(clock < clock.max() - DAY_S / 2, clock + DAY_S, clock)
+    for clock in map(_past_midnight, np.array([place.clocks for place in places]).T):
         if _all_differ(clock):
             return [files[index] for index in np.argsort(clock)], _from_clock(np.sort(clock), 1)
     instances, fps = np.array([place.instance_number for place in places]), headers[files[0]].fps

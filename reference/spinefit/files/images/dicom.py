@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from spinefit.arrays import Bools, Image
-from spinefit.errors import InputError, MissingExtraError
+from spinefit.errors import InputError, MissingExtraError, collect_errors
 from spinefit.files.images import dicom_attributes as attributes
 from spinefit.files.images import video
 from spinefit.files.images.grey_values import inverted, to_grey
@@ -32,6 +32,14 @@ def is_dicom(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(132)
     return start[128:] == b"DICM" or (start[:2] in (b"\x02\0", b"\x08\0") and start[3:4] == b"\0")
+
+
+def content_of(path: Path) -> attributes.Content:
+    """What a file holds. One that cannot be read passes for a radiograph, whose reader then says why."""
+    with collect_errors([]), _refusing(path):
+        _check_inflated_size(path)
+        return attributes.content(_read(path, pixels=False))
+    return attributes.Content.RADIOGRAPH
 
 
 def read_header(path: Path) -> Header:

@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import UTC, datetime
+from enum import Enum
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,12 @@ FUNCTIONAL_GROUPS = (
     "FrameContentSequence",
     "XRayGeometrySequence",
 )
+NO_IMAGE_MODALITIES = ("PR", "SR", "KO", "DOC")
+OTHER_MODALITIES = ("CT", "MR", "US", "NM", "PT", "MG")
+DOSE_SCREEN = re.compile(
+    r"^(radiation |patient )?dos(e|is)\b|dos(e|is).?(rep|inf|rec|sum|sheet|screen|ber)"
+    r"|(exam|patient).?protocol"
+)
 VIEWS = (
     r"a[./-]?p|p[./-]?a|frontal|antero.?posterior|postero.?anterior",
     r"[lr]ld?|[lr]?lat|lateral|profil|sagittal|seitlich",
@@ -30,6 +37,36 @@ FRAME_TIME_TAG = 0x00181063
 ANY_DATE = "20000101"  # for a time of day that comes with no date
 
 Scope = list["Dataset"]  # where to look for a frame's attributes, the most particular first
+
+
+class Content(Enum):
+    """What a file in a hospital's export holds. Each value names such files in a note."""
+
+    RADIOGRAPH = "radiographs"
+    NO_IMAGE = "DICOM reports, presentation states and the like"
+    DOSE_SCREEN = "dose screens"
+    OTHER_IMAGE = "screen shots, scanned documents and images of other modalities"
+    DECORATION = "logos and previews"
+
+
+def content(dataset: "Dataset") -> Content:
+    """A file that does not say otherwise counts as a radiograph, so that a damaged one is reported."""
+    kind = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
+    modality, types = str(dataset.get("Modality")), str(dataset.get("ImageType"))
+    words = f"{dataset.get('SeriesDescription')} {types}".lower()
+    is_other_class = kind and "Storage" in kind.name and "Image Storage" not in kind.name
+    if is_other_class or (modality in NO_IMAGE_MODALITIES and "Rows" not in dataset):
+        return Content.NO_IMAGE
+    if DOSE_SCREEN.search(words):
+        return Content.DOSE_SCREEN
+    is_capture = re.search("screen.?(save|shot|capture)|report", words) or dataset.get("ConversionType") in (
+        "SD",
+        "SYN",
+    )
+    is_other = modality in (*NO_IMAGE_MODALITIES, *OTHER_MODALITIES) and not (
+        modality == "CT" and "LOCALIZER" in types
+    )
+    return Content.OTHER_IMAGE if is_capture or is_other else Content.RADIOGRAPH
 
 
 def frame_count(dataset: "Dataset") -> int:

@@ -14,6 +14,7 @@ from spinefit.arrays import Image
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.images import dicom, rasters, video
 from spinefit.files.images.grids import Geometry, Header, Pair, choose_geometry, to_square_pixels
+from spinefit.files.images.roboflow import with_distortions
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.ledger import is_illustration
 from spinefit.files.outputs.writing import image_stem
@@ -70,7 +71,9 @@ def read_header(path: Path) -> Header:
     require_file(path)
     if dicom.is_dicom(path):
         return dicom.read_header(path)
-    return video.read_header(path) if path.suffix.lower() in video.SUFFIXES else rasters.read_header(path)
+    if path.suffix.lower() in video.SUFFIXES:
+        return video.read_header(path)
+    return with_distortions(path, rasters.read_header(path))
 
 
 def decode(path: Path, geometry: Geometry, start: int = 0) -> Generator[Image, None, None]:

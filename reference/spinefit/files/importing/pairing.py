@@ -9,11 +9,11 @@ from pathlib import Path, PurePath, PureWindowsPath
 from urllib.parse import unquote
 
 from spinefit.errors import InputError, collect_errors, prefix_errors
-from spinefit.files.images.reading import images_among
+from spinefit.files.images.finding import files_below, find_radiographs
+from spinefit.files.images.roboflow import source_name
 from spinefit.files.landmarks.formats import SUFFIXES, read_annotations
 from spinefit.files.landmarks.marks import Annotation
 from spinefit.files.landmarks.outlines import read_record
-from spinefit.files.limits import MAX_ROWS, check_limit
 from spinefit.files.options import AnnotationFormat
 from spinefit.files.outputs import first_release
 from spinefit.files.outputs.writing import image_stem
@@ -37,6 +37,7 @@ class Pairing:
     errors: list[str] = field(default_factory=list)
     passed_over: list[Path] = field(default_factory=list)
     ignored_columns: Sequence[str] = ()
+    notes: Sequence[str] = ()
 
 
 class ImageIndex:
@@ -104,32 +105,23 @@ def pair_annotations(data: Path, named: AnnotationFormat | None, out: Path) -> P
     if pairing := _pair_listed(listed, named):
         return pairing
     root = data if data.is_dir() else data.parent
-    files = _files_below(root, out)
-    images = images_among(files)
+    files = files_below(root, out)
+    images, notes = find_radiographs(root, files)
     if not images and not data.is_dir():  # as in annotations/train.json beside images/
         root = Path(os.path.normpath(root / ".."))
-        images = images_among(_files_below(root, out))
+        images, notes = find_radiographs(root, files_below(root, out))
     if not images:
         raise InputError(f"{data}: there are no images in {root} or the folders below it")
     suffixes = {suffix for format, own in SUFFIXES.items() if named in (None, format) for suffix in own}
     candidates = [path for path in files if path.suffix.lower() in suffixes] if data.is_dir() else [data]
-    rows = [Row(str(image), image.relative_to(root).as_posix(), image) for image in images]
-    pairing, index = Pairing(rows, inputs=[*images, *candidates]), ImageIndex(images)
+    rows = [
+        Row(str(image), image.relative_to(root).as_posix(), image, group=source_name(image))
+        for image in images
+    ]
+    pairing, index = Pairing(rows, inputs=[*images, *candidates], notes=notes), ImageIndex(images)
     for path in candidates:
         _pair_found(pairing, path, named, index, must_read=path == data)
     return pairing
-
-
-def _files_below(folder: Path, out: Path) -> list[Path]:
-    """Without hidden ones, or those of the output folder."""
-    files: list[Path] = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [
-            own for own in folders if own[0] != "." and Path(parent, own).resolve() != out.resolve()
-        ]
-        files += [Path(parent, name) for name in names if name[0] != "."]
-        check_limit(folder, len(files), 3 * MAX_ROWS, "files or more")
-    return sorted(files)
 
 
 def _pair_found(

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from spinefit.files.images.reading import images_among
+from spinefit.files.images import rasters
+from spinefit.files.images.finding import files_below, find_radiographs
+from spinefit.files.images.roboflow import source_name
 from spinefit.files.landmarks.points import POINT_SUFFIXES
 from spinefit.files.limits import MAX_ROWS, check_limit
 from spinefit.files.outputs.ledger import Ownership, ownership
@@ -12,17 +14,22 @@ from spinefit.files.tables.rows import Row
 from spinefit.files.text import folded
 
 
-def folder_rows(folder: Path) -> list[Row]:
-    """The images in the folder or, where it has none, in the folders below it."""
-    files = list(folder.iterdir())
-    if not (images := images_among(files)):
-        files = [
-            p for p in folder.rglob("*") if not any(part[0] == "." for part in p.relative_to(folder).parts)
-        ]
-        images = images_among(files)
+def folder_rows(folder: Path) -> tuple[list[Row], list[str]]:
+    """A folder's radiographs at any depth, and a note of any images that are none.
+
+    Below a folder that has radiographs of its own only DICOM counts, since other pictures may be results.
+    """
+    files = files_below(folder)
+    images, notes = find_radiographs(folder, files)
+    below = {image for image in images if image.parent != folder and image.suffix.lower() in rasters.SUFFIXES}
+    if below and any(image.parent == folder for image in images):
+        images = [image for image in images if image not in below]
+        notes.append(
+            f"Passed over, since the folder has images of its own: {len(below)} in the folders below it."
+        )
     check_limit(folder, len(images), MAX_ROWS, "images")
     point_files = _point_files(files)
-    return [_found_row(image, folder, point_files) for image in images]
+    return [_found_row(image, folder, point_files) for image in images], notes
 
 
 def image_row(image: Path) -> Row:
@@ -49,4 +56,11 @@ def _found_row(image: Path, folder: Path, point_files: Mapping[tuple[Path, str],
             path for path in found if path.suffix.lower() != ".txt" and ownership(path) is not Ownership.OURS
         ] or found[:1]
     points, rival, *_ = *found, None, None
-    return Row(str(image), image.relative_to(folder).as_posix(), image, points=points, rival_points=rival)
+    return Row(
+        str(image),
+        image.relative_to(folder).as_posix(),
+        image,
+        points=points,
+        rival_points=rival,
+        group=source_name(image),
+    )

@@ -22,6 +22,7 @@ class Manifest:
     path: Path
     rows: tuple[Row, ...]
     ignored_columns: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def inputs(self) -> list[Path]:
@@ -39,8 +40,10 @@ def read_manifest(path: Path, images_optional: bool = False) -> Manifest:
     images_optional: rows may have points alone. Listed images are done without if none of them exists.
     """
     ignored: tuple[str, ...] = ()
+    notes: list[str] = []
     if path.is_dir():
-        if not (rows := folder_rows(path)):
+        rows, notes = folder_rows(path)
+        if not rows:
             for listing in (path / FITS, path / IMPORTED):
                 if listing.is_file():
                     return read_manifest(listing, images_optional)
@@ -61,7 +64,10 @@ def read_manifest(path: Path, images_optional: bool = False) -> Manifest:
         )
     stems = unique_stems([row.image for row in rows])
     return Manifest(
-        path, tuple(replace(row, stem=stem) for row, stem in zip(rows, stems, strict=True)), ignored
+        path,
+        tuple(replace(row, stem=stem) for row, stem in zip(rows, stems, strict=True)),
+        ignored,
+        tuple(notes),
     )
 
 
