@@ -76,7 +76,7 @@ def test_a_mean_shape_stays_flagged_until_it_is_drawn_or_accepted(rough):
     assert states(edited(drawing, "accept", level=2)) == [
         "drawn",
         "predicted",
-        "drawn",
+        "accepted",
         "predicted",
         "predicted",
     ]
@@ -137,7 +137,7 @@ def test_unreadable_is_kept_by_accepting_and_can_be_taken_back(predicted):
         "",
         "predicted",
     ]
-    with pytest.raises(InputError, match="no outline"):
+    with pytest.raises(InputError, match="marked as unreadable"):
         edited(marked, "drag", point=4, at=[1, 1])
 
 
@@ -197,7 +197,7 @@ def test_no_fit_or_drag_moves_what_a_reader_has_settled(fitted, tools):
     annotated = opened(Outlines(fitted.points, dict.fromkeys(LAYOUT.names, VertebraRecord())), LAYOUT)
     after = edited(annotated, "drag", tools, point=0, at=(fitted.points[0] + 3).tolist())
     np.testing.assert_array_equal(after.points[1:], fitted.points[1:])
-    assert states(edited(after, "refit", tools, level=0)) == ["predicted", "drawn"]
+    assert states(edited(after, "refit", tools, level=0)) == ["drawn", "drawn"]
 
 
 @pytest.mark.parametrize(

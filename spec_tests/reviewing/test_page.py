@@ -90,14 +90,14 @@ def test_a_newcomer_outlines_grades_and_finishes(study, tmp_path, open_tab):
 
         start = points_of(client.view(0))[0]
         drag(page, start, start + 2)
+        page.keyboard.type("Reader 1\n")
+        settle(page)
         np.testing.assert_allclose(points_of(client.view(0))[0], start + 2, atol=0.1)
-        expect(page.locator("#detail")).to_contain_text(f"{client.view(0)['vertebrae'][0]['heights'][0]:.1f}")
         press(page, "Control+z")
         np.testing.assert_allclose(points_of(client.view(0))[0], start)
         press(page, "Control+Shift+z", "m")
         assert client.view(0)["facing"] == "right"
-        press(page, "m", "2")
-        page.keyboard.type("Reader 1\n")
+        press(page, "m", "2", "y")
         expect(page.locator("#levels")).to_contain_text("2 by reader")
         press(page, "ArrowDown", "u", "l")
         expect(page.locator("#list-rows .name").first).to_have_text(name)
@@ -110,7 +110,7 @@ def test_a_newcomer_outlines_grades_and_finishes(study, tmp_path, open_tab):
         expect(page.locator(".end h1")).to_have_text("Finished")
     rows = rows_of(tmp_path / "out/results.csv")
     assert [(row["state"], row["reader_grade"], row["reader"]) for row in rows] == [
-        ("drawn", "2", "Reader 1"),
+        ("accepted", "2", "Reader 1"),
         ("unreadable", "", "Reader 1"),
     ]
 
@@ -141,6 +141,7 @@ def test_an_unsaved_edit_is_shown_kept_and_never_overwrites(study, tmp_path, ope
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     arguments = study / "data/test.csv", "--out", tmp_path, "--model", study / "model.npz", "--port", port
+    arguments += "--reader", "A"
     with review_command(*arguments) as client:
         page = open_tab(client)
         settle(page)
@@ -150,7 +151,7 @@ def test_an_unsaved_edit_is_shown_kept_and_never_overwrites(study, tmp_path, ope
         page.mouse.move(*on_screen(page, start + 2))
         client.edit(0, "unreadable", level=1)  # as a second tab would
         page.mouse.up()
-        expect(page.locator("#banner")).to_contain_text("Not saved. Another tab")
+        expect(page.locator("#banner")).to_contain_text("Another tab")
         np.testing.assert_allclose(points_of(client.view(0))[0], start)
         page.get_by_role("button", name="Apply mine").click()
         expect(page.locator("#saving")).to_have_text("Saved")
@@ -158,7 +159,7 @@ def test_an_unsaved_edit_is_shown_kept_and_never_overwrites(study, tmp_path, ope
         np.testing.assert_allclose(points_of(client.view(0))[0], start + 2, atol=0.1)
         settle(page)
     drag(page, start + 2, start - 2)
-    expect(page.locator("#banner")).to_contain_text("Not saved. spinefit is not running")
+    expect(page.locator("#banner")).to_contain_text("spinefit is not running")
     page.close()
     with review_command(*arguments) as client:
         settle(open_tab(client))
@@ -181,13 +182,13 @@ def test_a_full_disk_is_shown_and_the_edit_is_saved_later(study, tmp_path, open_
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    with reviewing(study / "data/test.csv", tmp_path, model=study / "model.npz") as client:
+    with reviewing(study / "data/test.csv", tmp_path, model=study / "model.npz", reader="A") as client:
         page = open_tab(client)
         settle(page)
         with monkeypatch.context() as patch:
             patch.setattr(pts, "write_text", full)
             press(page, "ArrowDown", "u")
-            expect(page.locator("#banner")).to_contain_text("Not saved. No space left on device.")
+            expect(page.locator("#banner")).to_contain_text("No space left on device.")
             expect(page.locator("#saving")).to_have_text("Not saved")
             press(page, "a")
             expect(page.locator("#toast")).to_contain_text("no other can be made")

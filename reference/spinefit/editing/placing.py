@@ -11,6 +11,7 @@ from spinefit.surface.generic import body_size
 STEP = 1.28  # from one vertebra's centre to the next, in heights of a body
 HEIGHTS = (0.98, 0.94, 1.03)  # anterior, middle and posterior, as shares of the body's height
 CONTOUR_POINTS = 60
+UPSIDE_DOWN = np.radians(120)  # from straight down
 BEND_MM = 60  # the length over which a spine's curve changes
 STRAY = 0.05  # the variance of a centre about that curve, over that of the curve about a straight line
 ALIKE = 2.0  # over how many levels vertebrae differ from their mean shapes in much the same way
@@ -52,6 +53,12 @@ def nearest_level(layout: Layout, points: Floats, click: Floats) -> int:
         closest = outlined[np.abs(levels[:, None] - outlined).argmin(axis=1)]
         centres = centres[closest] + (levels - closest) * steps[closest]
     return int(np.abs(centres - to_complex(click)).argmin())
+
+
+def is_upside_down(centres: Floats) -> bool:
+    """Whether (vertebrae, 2) centres run up the image. A spine that lies on its side does not."""
+    given = to_complex(centres[known(centres)])
+    return len(given) > 1 and bool(abs(np.angle((given[-1] - given[0]) / 1j)) > UPSIDE_DOWN)
 
 
 def _along_the_spine(

@@ -12,39 +12,54 @@ from spinefit.study.checks import causes_by_level, screen
 
 
 def accept(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
-    """Accept one vertebra or, if none is given, the image. An outline that cannot be right is refused."""
-    layout = drawing.layout
-    readable = np.array([drawing.record(v).state is not State.UNREADABLE for v in range(len(drawing.clicks))])
-    chosen = readable & (edit.level is None or np.arange(len(readable)) == edit.level)
-    if not (chosen & drawing.present).any() and (edit.level is not None or readable.all()):
+    """Accept one vertebra or, if none is given, the image. An outline that cannot be right is refused.
+
+    The page has asked first about mean shapes, doubtful names and missing levels.
+    """
+    layout, marked = drawing.layout, drawing.layout.marked(drawing.points)
+    chosen = ~drawing.unreadable & (edit.level is None or np.arange(len(marked)) == edit.level)
+    if not (chosen & marked).any() and (edit.level is not None or chosen.all()):
         raise InputError("There is no outline to accept. Place one, or mark it as unreadable.")
     (warnings,) = screen([drawing.outlines], [tools.picture.geometry], layout)
     impossible = causes_by_level(warning for warning in warnings if not warning.possible)
-    for level in np.flatnonzero(chosen & drawing.present).tolist():
+    if any(drawing.record(level).open_name_flag for level in np.flatnonzero(chosen)):
+        drawing = confirm_names(drawing, edit, tools)
+    for level in np.flatnonzero(chosen & marked).tolist():
         name, record = layout.names[level], drawing.record(level)
         if name in impossible:
             raise InputError(f"{name} cannot be accepted: {impossible[name]}.")
-        if drawing.rough[level]:
+        if drawing.rough[level] and not drawing.n_undragged[level]:
             record = replace(record.decided(State.DRAWN, edit.reader), flag="")
         if record.state is State.PREDICTED or name in causes_by_level(warnings):
             record = record.decided(State.ACCEPTED, edit.reader)
         drawing = drawing.with_record(level, record)
-    # The reader agrees that the levels which the fit left out are not there.
-    drawing = drawing.with_levels(np.flatnonzero(chosen & ~drawing.present), no_outlines(layout))
+    if edit.level is None:
+        absent = np.flatnonzero(chosen & ~marked)
+        drawing = drawing.with_levels(absent, no_outlines(layout))
+        drawing = replace(drawing, not_shown=[layout.names[level] for level in absent])
     return replace(drawing, pinned=drawing.pinned | drawing.on_points(chosen & drawing.present))
+
+
+def confirm_names(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
+    """Settle every doubt about the levels' names. Later fits take the centres as clicks, and so keep them."""
+    if not any(record.open_name_flag for record in drawing.records.values()):
+        raise InputError("The names are not in doubt.")
+    records = {name: record.named() for name, record in drawing.records.items()}
+    return replace(drawing, records=records, clicks=drawing.layout.centres(drawing.points), is_named=True)
 
 
 def unreadable(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
     """Mark one vertebra or, if none is given, all. If they are marked already, they are as before again."""
-    levels = range(len(drawing.clicks)) if edit.level is None else [edit.level]
-    marked = all(drawing.record(level).state is State.UNREADABLE for level in levels)
+    levels = list(range(len(drawing.clicks))) if edit.level is None else [edit.level]
+    are_marked, has_points = drawing.unreadable[levels].all(), drawing.layout.marked(drawing.points)
     for level in levels:
-        if marked and not drawing.present[level]:
-            drawing = drawing.with_levels([level], no_outlines(drawing.layout))
-        elif marked:
-            drawing = drawing.with_record(level, drawing.record(level).readable_again(edit.reader))
+        record = drawing.record(level)
+        if not are_marked:
+            drawing = drawing.with_record(level, record.decided(State.UNREADABLE, edit.reader))
+        elif has_points[level] or record.flag:
+            drawing = drawing.with_record(level, record.readable_again(edit.reader))
         else:
-            drawing = drawing.with_record(level, drawing.record(level).decided(State.UNREADABLE, edit.reader))
+            drawing = drawing.with_levels([level], no_outlines(drawing.layout))
     return drawing
 
 

@@ -2,13 +2,14 @@
 
 import hashlib
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from spinefit.arrays import Bools, Floats
+from spinefit.arrays import Bools, Floats, Ints
 from spinefit.files.landmarks.outlines import Outlines, write_outlines
 from spinefit.files.landmarks.records import State, VertebraRecord
 from spinefit.files.outputs.ledger import add_to_entry, file_digest, read_entry
@@ -18,12 +19,25 @@ from spinefit.reviewing.pictures import Picture
 ROUGH = "it is still a mean shape"  # the flag of such an outline until it is drawn
 
 
+class Spare(NamedTuple):
+    """An unchecked vertebra that a renaming pushed off the end of the layout. It may be an absent one.
+
+    record: its flag, expected error and name's flag, or nothing.
+    """
+
+    level: str
+    outline: list[list[float]]
+    record: tuple[str, float, str] | None
+
+
 @dataclass(frozen=True)
 class Drawing:
     """points, records: as in `Outlines`. The rest is what the reader has said, which later fits respect.
 
     pinned: (n,) the points that stay when another is dragged. clicks: (vertebrae, 2), NaN if none.
     facing: once the reader has flipped it. n_drags: how much correcting it has taken.
+    not_shown: the levels that the reader agreed the image lacks. is_named: they have confirmed the names.
+    spares: what renaming the other way brings back, last first. edit_ids: of the last edits that were saved.
     """
 
     layout: Layout
@@ -33,10 +47,19 @@ class Drawing:
     clicks: Floats
     facing: Facing | None = None
     n_drags: int = 0
+    not_shown: Sequence[str] = ()
+    is_named: bool = False
+    spares: Sequence[Spare] = ()
+    edit_ids: Sequence[str] = ()
 
     @property
     def outlines(self) -> Outlines:
         return Outlines(self.points, self.records)
+
+    @property
+    def version(self) -> str:
+        """Changes with every edit that the page or the tables would show."""
+        return " ".join([version_of(self.outlines), *self.not_shown])
 
     @property
     def present(self) -> Bools:
@@ -55,6 +78,23 @@ class Drawing:
                 for level, vertebra in enumerate(self.layout.vertebrae)
             ]
         )
+
+    @property
+    def unreadable(self) -> Bools:
+        return np.array([self.record(level).state is State.UNREADABLE for level in range(len(self.clicks))])
+
+    @property
+    def missing(self) -> Bools:
+        """The levels that have no outline, and that no reader has accounted for."""
+        return ~(
+            self.layout.marked(self.points) | self.unreadable | np.isin(self.layout.names, self.not_shown)
+        )
+
+    @property
+    def n_undragged(self) -> Ints:
+        """For each mean shape, how many of the points that give its heights are still the template's."""
+        free = [np.sum(~self.pinned[list(each.upper + each.lower)]) for each in self.layout.vertebrae]
+        return np.asarray(self.rough * free)
 
     def record(self, level: int) -> VertebraRecord:
         """A level that has none counts as predicted, since no one has checked it."""
@@ -86,6 +126,11 @@ def no_outlines(layout: Layout) -> Outlines:
     return Outlines(np.full((layout.n_points, 2), np.nan), {})
 
 
+def blank_drawing(layout: Layout) -> Drawing:
+    unclicked = np.full((len(layout.vertebrae), 2), np.nan)
+    return Drawing(layout, no_outlines(layout).points, {}, np.zeros(layout.n_points, bool), unclicked)
+
+
 def version_of(outlines: Outlines) -> str:
     """Equal for equal outlines and records, whichever file holds them."""
     content = outlines.points.round(4).round(2).tolist(), sorted(outlines.records.items())
@@ -97,8 +142,7 @@ def drawing_of(outlines: Outlines, layout: Layout, path: Path) -> Drawing:
 
     Without them, every point of a checked vertebra is pinned, so that no drag undoes someone's work.
     """
-    unclicked = np.full((len(layout.vertebrae), 2), np.nan)
-    drawing = Drawing(layout, outlines.points, outlines.records, np.zeros(layout.n_points, bool), unclicked)
+    drawing = replace(blank_drawing(layout), points=outlines.points, records=outlines.records)
     saved = read_entry(path).get("review", {})
     if saved.get("digest") != file_digest(path):
         return replace(drawing, pinned=drawing.on_points(drawing.touched))
@@ -108,6 +152,10 @@ def drawing_of(outlines: Outlines, layout: Layout, path: Path) -> Drawing:
         clicks=np.array(saved["clicks"], float),
         facing=saved["facing"],
         n_drags=saved["n_drags"],
+        not_shown=saved.get("not_shown", ()),
+        is_named=saved.get("is_named", False),
+        spares=[Spare(*each) for each in saved.get("spares", ())],
+        edit_ids=saved.get("edit_ids", ()),
     )
 
 
@@ -121,6 +169,10 @@ def stage_drawing(staged: Path, drawing: Drawing, picture: Picture) -> None:
         "clicks": drawing.clicks.tolist(),
         "facing": drawing.facing,
         "n_drags": drawing.n_drags,
+        "not_shown": drawing.not_shown,
+        "is_named": drawing.is_named,
+        "spares": drawing.spares,
+        "edit_ids": drawing.edit_ids,
         "time": time.time(),
     }
     add_to_entry(staged, review=rest)

@@ -3,7 +3,8 @@
 import hashlib
 import os
 import threading
-from contextlib import ExitStack
+import uuid
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from itertools import takewhile
 
@@ -16,7 +17,7 @@ from spinefit.layout import Layout
 from spinefit.report.overlay import encode_jpeg, grey_picture, viewport_around
 from spinefit.reviewing.opening import Plan, open_session
 from spinefit.reviewing.session import Session
-from spinefit.reviewing.views import Plain
+from spinefit.reviewing.views import Plain, earlier_images
 
 SAMPLE_SIZE = 900
 
@@ -30,6 +31,7 @@ class Lifecycle:
     def __init__(self, plan: Plan, reader: str) -> None:
         self.plan, self.reader = plan, reader
         self.session: Session | None = None
+        self._run = uuid.uuid4().hex
         self.finishing, self.finished, self.answered = (threading.Event() for _ in range(3))
         self.stack, self._starting = ExitStack(), threading.Lock()
 
@@ -54,7 +56,7 @@ class Lifecycle:
         """What does not change while the page is open."""
         plan, session = self.plan, self.session
         about = {"id": self.identifier, "reader": self.reader, "out": str(plan.out), "isClip": plan.is_clip}
-        about["title"] = plan.manifest.path.resolve().name
+        about |= {"title": plan.manifest.path.resolve().name, "run": self._run}
         if not session:
             may_be_clip = plan.manifest.path.is_dir() and not plan.is_clip and len(plan.manifest.rows) > 1
             return about | {
@@ -62,6 +64,9 @@ class Lifecycle:
             }
         return about | {
             "names": _without_shared_folders([row.name for row in session.source.rows]),
+            "stems": [row.stem for row in session.source.rows],
+            "visits": [row.visit for row in session.source.rows],
+            "earlier": earlier_images(session.source.rows),
             "levels": session.layout.to_plain(),
         }
 
@@ -75,9 +80,13 @@ class Lifecycle:
         }
 
     def sample(self) -> bytes:
-        """The first image as a JPEG, to choose levels and facing by."""
-        pixels = open_frames(self.plan.manifest.rows[0].image, None, self.plan.training.options)[0]
-        return encode_jpeg(grey_picture(pixels, viewport_around(pixels.shape, np.empty((0, 2)), SAMPLE_SIZE)))
+        """The first image that can be opened, as a JPEG, to choose levels and facing by."""
+        for row in self.plan.manifest.rows:
+            with suppress(InputError):
+                pixels = open_frames(row.image, None, self.plan.training.options)[0]
+                viewport = viewport_around(pixels.shape, np.empty((0, 2)), SAMPLE_SIZE)
+                return encode_jpeg(grey_picture(pixels, viewport))
+        raise InputError("None of the images can be opened.")
 
 
 def _without_shared_folders(names: list[str]) -> list[str]:

@@ -6,58 +6,69 @@ import numpy as np
 
 from spinefit.arrays import Bools, Floats, known, to_complex
 from spinefit.editing.dragging import drag_centre, drag_point
-from spinefit.editing.placing import nearest_level, place_mean_shapes
+from spinefit.editing.placing import is_upside_down, nearest_level, place_mean_shapes
 from spinefit.editing.renaming import flip_facing, shift_levels
 from spinefit.errors import InputError
 from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import State, VertebraRecord, outlines_by_level
-from spinefit.layout import Facing
+from spinefit.layout import Facing, Layout
 from spinefit.reviewing import method
-from spinefit.reviewing.drawings import ROUGH, Drawing, no_outlines
+from spinefit.reviewing.drawings import ROUGH, Drawing, Spare, blank_drawing, no_outlines
 from spinefit.reviewing.edits import Edit, Tools
+from spinefit.spine.model import SpineModel
 
 USUAL_FIELD_MM = 500  # the height of an image with no spacing, which sizes a lone mean shape
 FOLLOWERS = 2  # the levels below a dragged one that may be refitted with it; each makes a drag slower
 
 
 def place(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
-    """A click at a vertebra's centre. It adds an absent level, or else fits the unchecked ones again."""
-    present, level = drawing.present, edit.level
-    if level is None:
-        level = nearest_level(drawing.layout, drawing.points, edit.at) if present.any() else 0
-    clicks, centres = drawing.clicks.copy(), drawing.layout.centres(drawing.points)
+    """Take a click as a vertebra's centre. It adds an absent level, or else fits the unchecked ones again."""
+    layout, present = drawing.layout, drawing.present
+    nearest = nearest_level(layout, drawing.points, edit.at) if present.any() else 0
+    level = nearest if edit.level is None else edit.level
+    _require_readable(drawing, level)
+    if drawing.touched[level]:
+        raise InputError(f"You have worked on {layout.names[level]}. To place it anew, remove it first.")
+    clicks, chosen = drawing.clicks.copy(), np.arange(len(present)) == level
     clicks[level] = _within(edit.at, tools)
-    is_near = (
-        present[level]
-        and not drawing.rough.any()
-        and level == nearest_level(drawing.layout, drawing.points, edit.at)
-    )
-    drawing = replace(drawing, clicks=clicks).with_levels([level], no_outlines(drawing.layout))
-    chosen = np.arange(len(present)) == level
-    if not _model_fits(drawing, level, tools):
-        return _with_mean_shapes(drawing, chosen, edit, tools)
-    if present.any() and not present[level]:
-        return _fitted(drawing, chosen, _all_centres(drawing), tools, fill=False)
-    if is_near:  # the spine was found, so the other outlines are better starts than a new search would give
-        anchors = _anchors(drawing)
-        centres = np.where(np.isnan(anchors), drag_centre(centres, level, clicks[level]), anchors)
-        return _fitted(drawing, present & ~drawing.touched, centres, tools, fill=False)
-    return fit(drawing, edit, tools)
+    clicked, has_model = replace(drawing, clicks=clicks), fittable(layout, tools.model)[level]
+    if not has_model or not present[level]:
+        clicked = _from_the_top_down(clicked, drawing)
+    if not has_model:
+        return _with_mean_shapes(clicked.with_levels([level], no_outlines(layout)), chosen, edit, tools)
+    if present.sum() > 1 and not present[level]:
+        return _fitted(clicked, chosen, _all_centres(clicked), tools, fill=False)
+    if present[level] and level == nearest and not drawing.rough.any():
+        # The spine was found, so the other outlines are better starts than a new search would give.
+        anchors, moved = _anchors(clicked), drag_centre(layout.centres(drawing.points), level, clicks[level])
+        centres = np.where(np.isnan(anchors), moved, anchors)
+        return _fitted(clicked, present & ~drawing.touched, centres, tools, fill=False)
+    return fit(clicked, edit, tools)
 
 
 def fit(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
     """Fit the unchecked vertebrae, from the clicks and the checked ones."""
     if drawing.touched.all():
         raise InputError("You have worked on every vertebra, so there is none to fit again.")
-    anchors = _anchors(drawing)
+    anchors, drawing = _anchors(drawing), replace(drawing, spares=())
     return _fitted(drawing, ~drawing.touched, anchors if known(anchors).any() else None, tools, fill=True)
 
 
 def refit(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
-    """Fit one vertebra again where it lies, without its pins."""
-    _require_outline(drawing, edit.vertebra)
-    chosen = np.arange(len(drawing.clicks)) == edit.vertebra
-    return _fitted(drawing, chosen, drawing.layout.centres(drawing.points), tools, fill=False)
+    """Fit one vertebra again where it lies, without its pins. What readers decided about it is kept."""
+    _require_outline(drawing, level := edit.vertebra)
+    name, before, chosen = (
+        drawing.layout.names[level],
+        drawing.record(level),
+        np.arange(len(drawing.clicks)) == level,
+    )
+    fitted = _fitted(drawing, chosen, drawing.layout.centres(drawing.points), tools, fill=False)
+    if before.state is State.PREDICTED:
+        return fitted
+    # It stays checked, and so could not show a flag.
+    if cause := fitted.record(level).named().flag:
+        raise InputError(f"{name} stays as it is, since the new fit is in doubt: {cause}.")
+    return fitted.with_record(level, before.moved(edit.reader))
 
 
 def predict(drawing: Drawing, centres: Floats | None, edit: Edit, tools: Tools) -> Drawing:
@@ -78,7 +89,7 @@ def drag(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
     own, points, pinned = list(vertebra.outline), drawing.points.copy(), drawing.pinned.copy()
     points[edit.point], pinned[edit.point] = to, True
     if not (edit.alone or pinned[own].all()):
-        if tools.model and _model_fits(drawing, level, tools) and not (is_rough or tools.rigid):
+        if tools.model and fittable(layout, tools.model)[level] and not (is_rough or tools.rigid):
             own_pins = pinned & np.isin(np.arange(len(pinned)), own)
             followers = _followers(drawing, level) & (not edit.is_preview)
             points = method.refit(tools.model, tools.picture, points, own_pins, followers)
@@ -110,10 +121,11 @@ def move(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
 
 def remove(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
     """Take away one level or, if none is given, all."""
-    levels = list(range(len(drawing.clicks))) if edit.level is None else [edit.level]
+    if edit.level is None:
+        return replace(blank_drawing(drawing.layout), facing=drawing.facing, n_drags=drawing.n_drags)
     clicks = drawing.clicks.copy()
-    clicks[levels] = np.nan
-    return replace(drawing.with_levels(levels, no_outlines(drawing.layout)), clicks=clicks)
+    clicks[edit.level] = np.nan
+    return replace(drawing.with_levels([edit.level], no_outlines(drawing.layout)), clicks=clicks)
 
 
 def flip(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
@@ -122,47 +134,103 @@ def flip(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
     facing: Facing = "right" if _facing(drawing, edit) == "left" else "left"
     drawing = replace(_renumbered(drawing, flip_facing(drawing.points, drawing.layout)), facing=facing)
     unchecked = drawing.present & ~drawing.touched & ~drawing.rough
-    if tools.model and unchecked.any():
+    if (unchecked & fittable(drawing.layout, tools.model)).any():
         return _fitted(drawing, unchecked, _all_centres(drawing), tools, fill=False)
     return drawing
 
 
 def shift(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
-    """Give every outline the name of the next level down or up. A model fits the level that this frees."""
+    """Give every outline the name of the next level down or up.
+
+    The level that this frees gets back what an earlier renaming pushed off it, or else a model fits it.
+    """
     _require_spine(drawing)
     layout, step = drawing.layout, -1 if edit.amount == -1 else 1
     names, last, freed = layout.names, *((-1, 0) if step > 0 else (0, -1))
-    if (drawing.touched & drawing.present)[last]:
-        raise InputError(f"Your outline of {names[last]} would have no level left. Remove it first.")
+    if not drawing.present.any():
+        raise InputError("There is no outline to rename yet.")
+    if drawing.touched[last]:
+        raise InputError(f"Your work on {names[last]} would have no level left. Remove it, or add levels.")
     records = {
         names[level + step]: drawing.records[name]
         for level, name in enumerate(names)
         if name in drawing.records and 0 <= level + step < len(names)
     }
     shifted = replace(_renumbered(drawing, shift_levels(drawing.points, layout, step)), records=records)
-    # The names are now the reader's word, so the centres count as clicks.
-    shifted = replace(shifted, clicks=layout.centres(shifted.points))
-    if tools.model and drawing.present[freed] and shifted.present.any():
-        return _fitted(shifted, np.array(names) == names[freed], shifted.clicks, tools, fill=True)
+    # The reader has named the outlines, so later fits take their centres as clicks. Mean shapes keep theirs.
+    clicks = np.where(
+        shifted.rough[:, None], np.roll(drawing.clicks, step, 0), layout.centres(shifted.points)
+    )
+    shifted = replace(shifted, clicks=clicks, spares=[_spare(drawing, last), *drawing.spares])
+    if spare := next((each for each in drawing.spares if each.level == names[freed]), None):
+        return _restored(shifted, spare)
+    if fittable(layout, tools.model)[freed] and drawing.present[freed] and shifted.present.any():
+        return _fitted(shifted, np.array(names) == names[freed], _all_centres(shifted), tools, fill=True)
     return shifted
 
 
+def fittable(layout: Layout, model: SpineModel | None) -> Bools:
+    """The levels that the model has learnt."""
+    return np.isin(layout.names, model.levels if model else ())
+
+
+def _spare(drawing: Drawing, level: int) -> Spare:
+    vertebra = drawing.layout.vertebrae[level]
+    record = drawing.records.get(vertebra.name)
+    flags = (record.flag, record.expected_error, record.name_flag) if record else None
+    return Spare(vertebra.name, drawing.points[list(vertebra.outline)].tolist(), flags)
+
+
+def _restored(drawing: Drawing, spare: Spare) -> Drawing:
+    layout, points, records = drawing.layout, no_outlines(drawing.layout).points, {}
+    points[layout.indices([level := layout.names.index(spare.level)])] = spare.outline
+    if layout.facing(points) != layout.facing(drawing.points) and drawing.present.any():
+        points = flip_facing(points, layout)
+    if spare.record:
+        flag, expected_error, name_flag = spare.record
+        records[spare.level] = VertebraRecord(State.PREDICTED, flag, expected_error, name_flag=name_flag)
+    spares = [each for each in drawing.spares if each is not spare]
+    return replace(drawing.with_levels([level], Outlines(points, records)), spares=spares)
+
+
+def _from_the_top_down(clicked: Drawing, before: Drawing) -> Drawing:
+    """Exchange the first two clicks if the lowest vertebra came first. Refuse any other upside-down spine."""
+    centres = _all_centres(clicked)
+    if not is_upside_down(centres) or is_upside_down(_all_centres(before)):
+        return clicked
+    top, *between, lowest = np.flatnonzero(known(centres))
+    if between or before.touched[[top, lowest]].any():
+        names = clicked.layout.names
+        raise InputError(f"{names[lowest]} would lie above {names[top]}. Choose another level.")
+    centres[[top, lowest]] = centres[[lowest, top]]
+    return replace(clicked, clicks=centres)
+
+
 def _fitted(drawing: Drawing, levels: Bools, centres: Floats | None, tools: Tools, fill: bool) -> Drawing:
+    """The drawing with these levels fitted afresh. No fit settles a doubt about the names."""
     if not tools.model:
         raise InputError("There is no model yet. One is trained once you have accepted three images.")
-    facing_of = drawing.layout.facing
-    facing = facing_of(drawing.points_of(drawing.touched)) or drawing.facing
-    facing = facing or facing_of(drawing.points_of(~levels))  # the vertebrae that stay as they are
+    layout = drawing.layout
+    if not (levels := levels & fittable(layout, tools.model)).any():
+        raise InputError("The model has not learnt that level yet. Drag its points instead.")
+    facing = layout.facing(drawing.points_of(drawing.touched)) or drawing.facing
+    facing = facing or layout.facing(drawing.points_of(~levels))  # the vertebrae that stay as they are
     fitted = method.fit_outlines(tools.model, tools.picture, centres, fill, facing)
-    known_levels = np.isin(drawing.layout.names, tools.model.levels)
-    return drawing.with_levels(np.flatnonzero(levels & known_levels), fitted)
+    doubt = max((record.open_name_flag for record in drawing.records.values()), default="")
+    records = {
+        name: record.named() if drawing.is_named else replace(record, name_flag=doubt or record.name_flag)
+        for name, record in fitted.records.items()
+    }
+    return drawing.with_levels(np.flatnonzero(levels), replace(fitted, records=records))
 
 
 def _with_mean_shapes(drawing: Drawing, added: Bools, edit: Edit, tools: Tools) -> Drawing:
-    """Add these levels, and any that lie between them and the rest. A gap within the rest stays a gap."""
+    """Add these levels, and any between them and the rest. A gap that the reader left in the rest stays."""
     _require_spine(drawing)
     present = drawing.present
     within_the_rest = np.logical_or.accumulate(present) & np.logical_or.accumulate(present[::-1])[::-1]
+    if tools.model:  # it may have left the gap itself
+        within_the_rest &= present | fittable(drawing.layout, tools.model)
     return _placed(drawing, added | (~within_the_rest & ~drawing.touched), edit, tools)
 
 
@@ -223,18 +291,20 @@ def _facing(drawing: Drawing, edit: Edit) -> Facing:
     return drawing.layout.facing(drawing.points) or drawing.facing or edit.facing
 
 
-def _model_fits(drawing: Drawing, level: int, tools: Tools) -> bool:
-    return tools.model is not None and drawing.layout.names[level] in tools.model.levels
-
-
 def _within(place: Floats, tools: Tools) -> Floats:
     rows, columns = tools.picture.geometry.shape
     return np.asarray(place.clip(-0.5, (columns - 0.5, rows - 0.5)))
 
 
 def _require_outline(drawing: Drawing, level: int) -> None:
-    if not drawing.present[level] or drawing.record(level).state is State.UNREADABLE:
-        raise InputError(f"{drawing.layout.names[level]} has no outline to work on.")
+    _require_readable(drawing, level)
+    if not drawing.present[level]:
+        raise InputError(f"{drawing.layout.names[level]} has no outline yet. Click its centre.")
+
+
+def _require_readable(drawing: Drawing, level: int) -> None:
+    if drawing.unreadable[level]:
+        raise InputError(f"{drawing.layout.names[level]} is marked as unreadable. Take that back first.")
 
 
 def _require_spine(drawing: Drawing) -> None:

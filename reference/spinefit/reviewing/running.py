@@ -97,7 +97,7 @@ def review(
                     if on_ready:
                         on_ready(address)
                     if browser:
-                        webbrowser.open(address)
+                        _open_in_browser(address, Path(scratch))
                     while not lifecycle.finishing.wait(0.2):  # on Windows, Ctrl-C does not end a longer wait
                         pass
             finally:
@@ -105,9 +105,16 @@ def review(
     return _outcome(lifecycle)
 
 
+def _open_in_browser(address: str, private_folder: Path) -> None:
+    """Open the page by way of a file, since other users can read a browser's command line, token and all."""
+    link = private_folder / "review.html"
+    link.write_text(f'<!doctype html><meta http-equiv="refresh" content="0; url={address}">', "utf-8")
+    webbrowser.open(link.as_uri())
+
+
 def _listen(port: int | None, lifecycle: Lifecycle) -> socket.socket:
     """A browser keeps unsaved edits by the page's port, so a study returns to the same one if it can."""
-    from spinefit.reviewing.guards import HOST
+    from spinefit.reviewing.server import HOST
 
     if port is None:
         with suppress(OSError):

@@ -1,5 +1,6 @@
 """The routes of the page. An image is asked for by its number, so no path from outside reaches the disk."""
 
+import secrets
 import socket
 import threading
 from collections.abc import Iterator
@@ -14,12 +15,22 @@ from spinefit.errors import InputError
 from spinefit.files.landmarks.layouts import scheme_layout
 from spinefit.reviewing.clip import Clip
 from spinefit.reviewing.edits import read_edit
-from spinefit.reviewing.guards import HOST, guard
 from spinefit.reviewing.lifecycle import Lifecycle
 from spinefit.reviewing.pictures import to_16_bits
 from spinefit.reviewing.session import ChangedError, Session
 from spinefit.reviewing.views import Plain
 
+HOST = "127.0.0.1"
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",  # no patient's image stays in the browser's cache
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
 LARGEST_REQUEST = 2**14  # bytes
 # The system's own table may be wrong, and a browser refuses a module of the wrong type.
 MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
@@ -31,7 +42,7 @@ def serving(lifecycle: Lifecycle, listener: socket.socket, token: str) -> Iterat
     port = listener.getsockname()[1]
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_REQUEST
-    guard(app, port, token)
+    _guard(app, port, token)
     app.register_blueprint(_routes(lifecycle), url_prefix=f"/{token}")
     server = make_server(HOST, port, app, threaded=True, request_handler=_QuietHandler, fd=listener.fileno())
     threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
@@ -41,6 +52,27 @@ def serving(lifecycle: Lifecycle, listener: socket.socket, token: str) -> Iterat
         if lifecycle.finishing.is_set():
             lifecycle.answered.wait(2)
         server.shutdown()
+
+
+def _guard(app: Flask, port: int, token: str) -> None:
+    """Refuse any request without the token as the first part of its path, or with another Host or Origin.
+
+    There is no cookie, since a browser would also send that to every other port of this machine.
+    """
+    hosts = {f"{name}:{port}" for name in (HOST, "localhost")}
+
+    @app.before_request
+    def check() -> None:
+        host, given = request.headers.get("Host"), request.path.split("/")[1]
+        if host not in hosts or request.headers.get("Origin") not in (None, f"http://{host}"):
+            abort(403, "This page answers only itself, at the address that spinefit printed.")
+        if not secrets.compare_digest(given.encode(errors="replace"), token.encode()):
+            abort(403, "Open the whole address that spinefit printed. It changes each time.")
+
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update(HEADERS)
+        return response
 
 
 class _QuietHandler(WSGIRequestHandler):

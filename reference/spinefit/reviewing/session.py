@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
@@ -17,7 +17,7 @@ from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.results.grades import Grader, MeasuredImage
 from spinefit.reviewing import deciding, outlining
-from spinefit.reviewing.drawings import Drawing, drawing_of, stage_drawing, version_of
+from spinefit.reviewing.drawings import Drawing, drawing_of, stage_drawing
 from spinefit.reviewing.edits import Edit, Tools
 from spinefit.reviewing.models import Models
 from spinefit.reviewing.pictures import Picture
@@ -26,12 +26,13 @@ from spinefit.reviewing.views import Plain, image_view, measured
 
 OPEN_PICTURES = 4  # the one on show, the next, and those just left
 UNDO_STEPS = 200
+IDS_KEPT = 8  # of an image's last edits, since the page sends an edit again if the answer was lost
 ACTIONS: dict[str, Callable[[Drawing, Edit, Tools], Drawing]] = {
     action.__name__: action
     for action in (
         *(outlining.place, outlining.fit, outlining.refit, outlining.drag, outlining.move),
         *(outlining.remove, outlining.flip, outlining.shift),
-        *(deciding.accept, deciding.unreadable, deciding.grade),
+        *(deciding.accept, deciding.confirm_names, deciding.unreadable, deciding.grade),
     )
 }
 
@@ -77,11 +78,20 @@ class Source(Protocol):
         """A line for each image."""
 
 
+class Step(NamedTuple):
+    """An edit, and the drawing that undoing or redoing it brings back."""
+
+    edit: Edit
+    drawing: Drawing
+
+
 @dataclass
 class History:
-    past: deque[Drawing] = field(default_factory=partial(deque, maxlen=UNDO_STEPS))
-    undone: list[Drawing] = field(default_factory=list)
-    last_edit: str = ""  # its identifier, since the page sends an edit again if the answer was lost
+    """One image's edits in this run. version: of the outlines that they led to."""
+
+    version: str = ""
+    past: deque[Step] = field(default_factory=partial(deque, maxlen=UNDO_STEPS))
+    undone: list[Step] = field(default_factory=list)
 
 
 class Session:
@@ -118,38 +128,49 @@ class Session:
         """Apply an edit to the outlines of this version, and save them whole. Otherwise nothing changes."""
         if edit.action == "predict":
             return self._predict(index, edit)
-        picture, history = self.picture(index), self._histories[index]
+        picture = self.picture(index)
         with self.folder.lock:
             digest = file_digest(self._path(index))  # first, so that any later change is noticed
             before = self._drawing(index, picture)
-            if not identifier or identifier != history.last_edit:
-                if version != version_of(before.outlines):
+            if not identifier or identifier not in before.edit_ids:
+                if version != before.version:
                     raise ChangedError
                 with self._step(index, before, edit, picture) as after, self.folder.saving() as folder:
                     name = self._path(index).name
-                    stage_drawing(folder.staging / name, self.source.own_part(index, after), picture)
+                    noted = replace(after, edit_ids=[identifier, *before.edit_ids][:IDS_KEPT])
+                    stage_drawing(folder.staging / name, self.source.own_part(index, noted), picture)
                     folder.amend(name, digest)
-                history.last_edit = identifier
             return self._saved_view(index, picture)
 
     @contextmanager
     def _step(self, index: int, before: Drawing, edit: Edit, picture: Picture) -> Iterator[Drawing]:
         """The drawing after the edit. The history moves only if the block, which saves it, ends well."""
-        history = self._histories[index]
+        history = self._history(index, before)
         if edit.action in ("undo", "redo"):
             undo = edit.action == "undo"
             source, target = (history.past, history.undone) if undo else (history.undone, history.past)
             if not source:
                 raise InputError(f"There is nothing to {edit.action}.")
-            yield source[-1]
-            source.pop()
-            target.append(before)
+            if (maker := source[-1].edit.reader) not in ("", edit.reader):
+                raise InputError(f"That edit was made by {maker}, so only they can {edit.action} it.")
+            yield (after := source[-1].drawing)
+            target.append(Step(source.pop().edit, before))
         else:
-            after = self._applied(index, before, edit, picture)
+            if history.past and _reverses(edit, history.past[-1]):
+                after = history.past[-1].drawing
+            else:
+                after = self._applied(index, before, edit, picture)
             yield after
-            if version_of(after.outlines) != version_of(before.outlines):
-                history.past.append(before)
+            if after.version != before.version:
+                history.past.append(Step(edit, before))
                 history.undone.clear()
+        history.version = self._drawing(index, picture).version  # as it is read back
+
+    def _history(self, index: int, drawing: Drawing) -> History:
+        """It starts again after another program's change, which undoing would destroy."""
+        if self._histories[index].version != drawing.version:
+            self._histories[index] = History(drawing.version)
+        return self._histories[index]
 
     def _applied(self, index: int, drawing: Drawing, edit: Edit, picture: Picture) -> Drawing:
         if edit.action not in ACTIONS:
@@ -182,7 +203,8 @@ class Session:
         return drawing_of(self.source.read(index, picture), self.layout, self._path(index))
 
     def _saved_view(self, index: int, picture: Picture) -> Plain:
-        drawing, history = self._drawing(index, picture), self._histories[index]
+        drawing = self._drawing(index, picture)
+        history = self._history(index, drawing)
         view, case = self._view(index, drawing, picture)
         self.source.seen(index, drawing.outlines, case)
         more: dict[str, Any] = {"canUndo": bool(history.past), "canRedo": bool(history.undone)}
@@ -193,4 +215,14 @@ class Session:
         case = measured(
             row, picture.geometry, drawing.outlines, picture.fingerprint.file, self.layout, self.grader
         )
-        return image_view(index, drawing, case), case
+        model = self.models.current
+        return image_view(index, drawing, case, outlining.fittable(self.layout, model and model.model)), case
+
+
+def _reverses(edit: Edit, last: Step) -> bool:
+    """Whether the edit takes back the last one. It then restores what that refitted or covered up."""
+    if (edit.action, edit.level, edit.reader) != (last.edit.action, last.edit.level, last.edit.reader):
+        return False
+    if edit.action == "grade":
+        return edit.amount is None and last.drawing.record(edit.vertebra).reader_grade is None
+    return edit.action in ("flip", "unreadable")

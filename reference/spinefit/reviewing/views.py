@@ -1,21 +1,46 @@
 """What the page is told of an image: all of it measured here, so that the page only draws."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from math import isnan
 from typing import Any
 
 import numpy as np
 
+from spinefit.arrays import Bools
+from spinefit.editing.placing import is_upside_down
 from spinefit.files.images.grids import Geometry, magnification_note
 from spinefit.files.landmarks.outlines import Outlines
+from spinefit.files.landmarks.records import VertebraRecord
 from spinefit.files.tables.results import Result
 from spinefit.files.tables.rows import Row
+from spinefit.files.tables.visits import visit_times
+from spinefit.files.text import folded
 from spinefit.layout import Layout
 from spinefit.results.grades import Grader, MeasuredImage, OutlinedImage, check_and_measure
-from spinefit.reviewing.advice import advice
-from spinefit.reviewing.drawings import Drawing, version_of
+from spinefit.reviewing.drawings import ROUGH, Drawing
+from spinefit.spine.confidence.causes import ADVICE, Cause
 
 Plain = dict[str, Any]  # as JSON holds it; page/types.js describes each kind
+
+CORRECT = "Drag any point that is off. If all are right, accept it."
+RENAME = "Count the levels. `[` and `]` move the names up and down, and `Y` says that they are right."
+PLACE_AGAIN = "Drag any point that is off. If it is not on its bone, press `C` and click that."
+
+# What to do on the page, where that differs from the advice for `fit`. Keys stand between backticks.
+REMEDIES: dict[str, str] = {
+    Cause.LEFT_IMAGE: "If it is cut off, `U` marks it as unreadable. Otherwise press `C` and click its bone.",
+    Cause.BLANK: PLACE_AGAIN,
+    Cause.NO_VOTES: PLACE_AGAIN,
+    Cause.FAR_FROM_CLICK: PLACE_AGAIN,
+    Cause.UPSIDE_DOWN: "If that is wrong, remove all with `Shift+Delete` and click from the top down.",
+    Cause.SKIPPED_VERTEBRA: PLACE_AGAIN,
+    Cause.UNLIKE_TRAINING: PLACE_AGAIN,
+    Cause.FACING: "The arrows must point to the front. `M` swaps them.",
+    Cause.COUNT: RENAME,
+    Cause.CLICKS_MISNAMED: RENAME,
+    Cause.LARGE_ERROR: PLACE_AGAIN,
+}
 
 
 def measured(
@@ -32,31 +57,62 @@ def measured(
     return check_and_measure([outlined], layout, grader)[0]
 
 
-def image_view(index: int, drawing: Drawing, case: MeasuredImage) -> Plain:
+def earlier_images(rows: Sequence[Row]) -> list[list[int]]:
+    """For each image, those of its patient's earlier visits, the latest first."""
+    times, patients = visit_times(row.visit for row in rows), defaultdict(list)
+    for index, row in enumerate(rows):
+        if row.group and (time := times.get(row.visit)) is not None:
+            patients[folded(row.group), type(time)].append((time, index))  # a date and a number have no order
+    earlier = {
+        index: [other for before, other in sorted(visits, reverse=True) if before < time]  # type: ignore[operator]
+        for visits in patients.values()
+        for time, index in visits
+    }
+    return [earlier.get(index, []) for index in range(len(rows))]
+
+
+def image_view(index: int, drawing: Drawing, case: MeasuredImage, fittable: Bools) -> Plain:
+    """fittable: the levels that the model has learnt."""
     layout, geometry = drawing.layout, case.geometry
     results = {result.level: result for result in case.results}
-    present, rough = drawing.present.tolist(), drawing.rough.tolist()
-    measurable = (~drawing.rough | drawing.touched).tolist()  # a mean shape's heights say nothing
+    rough, missing, n_undragged = drawing.rough, drawing.missing, drawing.n_undragged
+    present, touched = drawing.present, drawing.touched
     return {
         "index": index,
-        "version": version_of(drawing.outlines),
+        "version": drawing.version,
         "spacingMm": geometry.spacing_mm,
         "spacingNote": magnification_note(geometry),
         "facing": layout.facing(drawing.points) or drawing.facing,
         "points": [None if isnan(x) else [x, y] for x, y in drawing.points.round(3).tolist()],
         "pinned": drawing.pinned.tolist(),
+        "isUpsideDown": layout.is_spine and is_upside_down(layout.centres(drawing.points)),
         "vertebrae": [
-            _vertebra_view(results.get(name), measurable[level])
-            | {"present": present[level], "rough": rough[level]}
+            {
+                "present": bool(present[level]),
+                "rough": bool(rough[level]),
+                "touched": bool(touched[level]),
+                "fittable": bool(fittable[level]),
+                "missing": bool(missing[level]),
+                "undragged": int(n_undragged[level]),
+                **_vertebra_view(results.get(name), drawing.record(level), not n_undragged[level]),
+            }
             for level, name in enumerate(layout.names)
         ],
     }
 
 
-def _vertebra_view(result: Result | None, measurable: bool) -> Plain:
+def _vertebra_view(result: Result | None, record: VertebraRecord, measurable: bool) -> Plain:
+    """measurable: it is no mean shape, whose heights would say nothing."""
     if not result:
         return {"state": "absent", "flag": ""}
-    about: Plain = {"state": result.state, "flag": result.flag_cause, "advice": advice(result.flag_cause)}
+    about: Plain = {
+        "state": result.state,
+        "flag": result.flag_cause,
+        "nameFlag": record.open_name_flag,
+        "advice": _advice(result.flag_cause),
+        "grades": [each for each in record.decisions if each.is_grade],
+        "reader": next((each.reader for each in record.decisions[::-1] if not each.is_grade), ""),
+    }
     if not measurable:
         return about
     return about | {
@@ -67,9 +123,18 @@ def _vertebra_view(result: Result | None, measurable: bool) -> Plain:
         "grade": result.grade,
         "deformity": result.deformity,
         "readerGrade": result.reader_grade,
-        "reader": result.reader,
         "note": "; ".join(part for part in result.note.split("; ") if part != result.state),
     }
+
+
+def _advice(cause: str) -> str:
+    """What a flag means, and what to do about it. Empty if there is no cause."""
+    if cause == ROUGH:
+        return "Its heights count once you have dragged each of its points onto the bone."
+    if cause not in ADVICE:
+        return cause and CORRECT
+    meaning, remedy = ADVICE[cause]
+    return f"{meaning} {REMEDIES.get(cause, remedy)}"
 
 
 def _numbers(*values: float) -> list[float | None]:

@@ -1,16 +1,29 @@
 /** What the keys and buttons do, where that takes more than one call. */
 
 import { messageOf, post } from "./api.js";
-import { followSelection, frame, pan } from "./camera.js";
-import { askReader, confirmed, showEnd, toast } from "./dialogs.js";
+import { boxAround, followSelection, frame, pan } from "./camera.js";
+import { confirmed, showEnd, toast } from "./dialogs.js";
 import { clamp, counted, html } from "./dom.js";
-import { FILTERS, neighbour, present, refresh, show, toCheck } from "./navigation.js";
-import { send } from "./outbox.js";
-import { remembered, selected, state, update } from "./state.js";
+import { FILTERS, goTo, neighbour, present, refresh, show, toCheck } from "./navigation.js";
+import { editsMade, recover, refusal, send } from "./outbox.js";
+import {
+  levelsWhere,
+  namesOf,
+  outlineOf,
+  placingLevel,
+  remembered,
+  selected,
+  state,
+  update,
+} from "./state.js";
 
-/** @import { Edit, Point } from "./types.js" */
+/** @import { Edit, Point, Vertebra } from "./types.js" */
 
 const PLAYING_FPS = 15;
+const SELECT_FIRST = "Select an outlined vertebra first: click it, or press `↓`.";
+
+/** @type {{from: number, to: number, changed: boolean, editsMade: number}[]} the images that Enter has left, for Undo to go back */
+const accepted = [];
 
 /** @param {number | null} level */
 export function select(level) {
@@ -21,12 +34,17 @@ export function select(level) {
 /** @param {number} by */
 export function stepLevel(by) {
   const last = state.study.levels.length - 1;
-  select(state.level === null ? (by > 0 ? 0 : last) : clamp(state.level + by, 0, last));
+  const outlined = levelsWhere((each) => each.present);
+  const first = by > 0 ? (outlined[0] ?? 0) : (outlined.at(-1) ?? last);
+  const level = state.level === null ? first : clamp(state.level + by, 0, last);
+  if (level === state.level)
+    toast(`${namesOf([level])} is the ${by > 0 ? "lowest" : "top"} level of the study.`);
+  select(level);
 }
 
 /** @param {number} by */
 export function stepPoint(by) {
-  if (state.level === null || !selected()?.present) return toast("Select a vertebra first.");
+  if (state.level === null || !selected()?.present) return toast(SELECT_FIRST);
   const { outline } = state.study.levels[state.level];
   const place = state.point === null ? 0 : outline.indexOf(state.point) + by;
   update({ point: outline[(place + outline.length) % outline.length] });
@@ -39,7 +57,7 @@ export function stepPoint(by) {
  */
 export async function onSelected(action, more) {
   if (state.level !== null) return send({ action, level: state.level, ...more });
-  toast("Select a vertebra first.");
+  toast(SELECT_FIRST);
   return null;
 }
 
@@ -48,18 +66,62 @@ export async function onSelected(action, more) {
  * @param {Point} at
  */
 export async function place(level, at) {
-  const before = state.view?.vertebrae.filter((vertebra) => vertebra.present).length ?? 0;
+  const before = levelsWhere((each) => each.present).length;
   update({ armed: false });
   const view = await send({ action: "place", level, at });
-  if (view?.index !== state.index) return;
-  const [outlined, last] = [view.vertebrae.filter((vertebra) => vertebra.present), view.vertebrae.length - 1];
-  if (!before && outlined.length === 1 && last > 0) select(view.vertebrae[last].present ? 0 : last);
-  else if (before < 2) present(view);
+  if (view?.index !== state.index || before > 1) return;
+  if (levelsWhere((each) => each.present).length === 1) return select(placingLevel());
+  const { top, bottom } = boxAround(level === null ? [] : outlineOf(level));
+  if (level !== null && view.vertebrae[level].rough && (at[1] < top || at[1] > bottom))
+    toast("You clicked the lowest vertebra first, so the two clicks have changed places.");
+  present(view);
 }
 
 export async function fit() {
-  const view = await send({ action: "fit" });
-  if (view?.index === state.index) present(view);
+  const [before, view] = [state.view?.version, await send({ action: "fit" })];
+  if (view?.index !== state.index) return;
+  if (view.version === before)
+    toast("The fit gave the same outlines. To guide it, press `C` and click a bone.");
+  present(view);
+}
+
+export async function refit() {
+  const view = await onSelected("refit");
+  if (view && selected()?.touched)
+    toast("It is fitted afresh, and still counts as checked. `Ctrl+Z` undoes that.");
+}
+
+/** @param {number | null} level null removes all */
+export async function remove(level) {
+  const chosen = levelsWhere((each) => each.state !== "absent").filter((each) => (level ?? each) === each);
+  if (!chosen.length) return toast("There is no outline to remove.");
+  const graded = levelsWhere((each) => each.grades?.length).filter((each) => chosen.includes(each));
+  const loss = html(
+    "p",
+    {},
+    `A reader has graded ${namesOf(graded)}, and the grade would go with the outline.`,
+  );
+  if (!graded.length || (await confirmed("Remove a grade?", [loss], "Remove", true)))
+    await send({ action: "remove", level });
+}
+
+export function removeSelected() {
+  return state.level === null ? toast(SELECT_FIRST) : remove(state.level);
+}
+
+/** Undo the last edit of the image on show or, just after Enter, go back and undo that. */
+export async function undo() {
+  const last = accepted.at(-1);
+  if (last?.to === state.index && !state.unsent && (last.editsMade === editsMade || !state.view?.canUndo)) {
+    accepted.pop();
+    await show(last.from);
+    if (!last.changed) return;
+  }
+  await send({ action: "undo" });
+}
+
+export function canUndo() {
+  return !!state.view?.canUndo || accepted.at(-1)?.to === state.index;
 }
 
 export async function flip() {
@@ -82,44 +144,74 @@ export function nudge(across, down) {
 }
 
 /**
- * Whether these levels may be accepted. The reader is asked if one is a mean shape with no point dragged.
- * @param {number[]} levels
+ * Whether the vertebra may be accepted. The reader is asked about all that accepting would settle unseen.
+ * @param {number | null} level null for the whole image
  */
-async function mayAccept(levels) {
-  const { view, study } = state;
-  const untouched = levels
-    .filter((level) => view?.vertebrae[level].rough)
-    .map((level) => study.levels[level])
-    .filter(({ outline }) => !outline.some((point) => view?.pinned[point]))
-    .map(({ name }) => name);
-  const doubt = `You have dragged no point of ${untouched.join(", ")}, so the heights there would be those of a mean shape.`;
-  return !untouched.length || confirmed("Accept mean shapes?", [html("p", {}, doubt)], "Accept", true);
+async function mayAccept(level) {
+  const why = refusal("accept");
+  if (why) toast(why);
+  const where = (/** @type {(vertebra: Vertebra) => unknown} */ test) =>
+    namesOf(levelsWhere(test).filter((each) => (level ?? each) === each));
+  const [rough, doubted] = [where((each) => each.undragged), where((each) => each.nameFlag)];
+  const isOutlined = !!where((each) => each.present && each.state !== "unreadable");
+  const missing = level === null && !state.study.isClip ? where((each) => each.missing) : "";
+  const questions = [
+    state.view?.isUpsideDown &&
+      where((each) => each.state === "predicted") && [
+        "Accept an upside-down spine?",
+        "The top level lies below the lowest. That is right only if the image is upside down.",
+      ],
+    rough && [
+      "Accept mean shapes?",
+      `You have not dragged every point of ${rough}. Heights there are partly a mean shape's, which hides fractures.`,
+    ],
+    doubted && [
+      "Are the names right?",
+      `The names of ${doubted} are in doubt. Accept only if you have counted the levels.`,
+    ],
+  ].filter((question) => !!question);
+  const isRisky = questions.length > 0;
+  if (missing && isOutlined)
+    questions.push([
+      `Accept without ${missing}?`,
+      `Accept if the image does not show ${missing}. Otherwise go back, select the level and click its bone.`,
+    ]);
+  if (why || !questions.length) return !why;
+  return confirmed(
+    questions[0][0],
+    questions.map(([, words]) => html("p", {}, words)),
+    "Accept",
+    isRisky,
+  );
 }
 
 export async function acceptVertebra() {
   const { index, level } = state;
   if (level === null) return stepLevel(1);
-  if (!(await mayAccept([level]))) return;
+  if (!(await mayAccept(level))) return;
   // The selection moves on at once, for a quick reader, and comes back if the vertebra was not accepted.
-  const accepted = send({ action: "accept", level });
+  const saved = send({ action: "accept", level });
   const after = state.view?.vertebrae.findIndex((each, lower) => lower > level && each.present) ?? -1;
   if (after >= 0) select(after);
-  if (!(await accepted) && index === state.index) select(level);
+  if (!(await saved) && index === state.index) select(level);
 }
 
 export async function acceptImage() {
-  if (!state.view || state.loading) return;
-  const { index, vertebrae } = state.view;
-  if (!(await mayAccept([...vertebrae.keys()]))) return;
-  if (!(await send({ action: "accept" })) || index !== state.index || state.study.isClip) return;
+  if (!(await mayAccept(null)) || !state.view) return;
+  const { index, version, vertebrae } = state.view;
+  const view = await send({ action: "accept" });
+  if (!view || index !== state.index || state.study.isClip) return;
   // Among images that are all checked already, the reader is looking through them in turn.
   const looksThrough = vertebrae.every((vertebra) => vertebra.state !== "predicted") && !toCheck().length;
-  await (looksThrough && neighbour(1) !== index ? show(neighbour(1)) : nextToCheck());
+  const next = looksThrough ? neighbour(1) : (toCheck()[0] ?? index);
+  if (next === index) return nextToCheck();
+  accepted.push({ from: index, to: next, changed: view.version !== version, editsMade });
+  await show(next);
 }
 
 export async function nextToCheck() {
   const [next] = toCheck();
-  if (next !== undefined) return show(next);
+  if (next !== undefined) return goTo(next);
   await refresh();
   toast(
     state.filter === "All"
@@ -130,16 +222,23 @@ export async function nextToCheck() {
 
 /** @param {number} amount */
 export async function overrule(amount) {
-  if (state.level === null || !selected()?.present) return toast("Select a vertebra first.");
-  if (selected()?.readerGrade === amount) return onSelected("grade", { amount: null });
-  if (!(await mayAccept([state.level]))) return;
-  if (state.reader || (await askReader())) await onSelected("grade", { amount });
+  const { level } = state;
+  if (level === null || !selected()?.present) return toast(SELECT_FIRST);
+  if (selected()?.state === "unreadable") return toast("It is marked as unreadable. `U` takes that back.");
+  if (ownGrade(selected()) === amount) return onSelected("grade", { amount: null });
+  if (await mayAccept(level)) await onSelected("grade", { amount });
+}
+
+/** @param {Vertebra} [vertebra] */
+export function ownGrade(vertebra) {
+  return vertebra?.grades?.find(([reader]) => reader && reader === state.reader)?.[1];
 }
 
 export function toggleZoom() {
   if (state.framing === "vertebra") return frame("outlines");
-  if (!selected()?.present) update({ level: state.view?.vertebrae.findIndex((each) => each.present) });
-  if (state.level === -1) update({ level: 0 });
+  const [first] = levelsWhere((each) => each.present);
+  if (first === undefined) return toast("There is no outline to zoom to yet. Scroll to zoom.");
+  if (!selected()?.present) update({ level: first });
   frame("vertebra");
 }
 
@@ -155,6 +254,8 @@ export function nextFilter() {
 
 export async function track() {
   if (state.unsent) return toast("Your last edit is not saved yet.");
+  if (state.status?.tracking) return toast("The clip is being tracked.");
+  if (!state.overview.drawn?.length) return toast("Outline a frame first, to track from.");
   await post("track").catch((error) => toast(messageOf(error)));
   await refresh();
 }
@@ -169,9 +270,11 @@ export async function togglePlaying() {
 }
 
 export async function finish() {
-  if (state.unsent) return toast("Your last edit is not saved yet.");
+  await recover(true);
+  if (state.unsent) return toast("An edit is not saved yet.");
+  await refresh();
   const { counts } = state.status ?? {};
-  const left = (counts?.unchecked ?? 0) + (counts?.empty ?? 0) + (counts?.unread ?? 0);
+  const left = (counts?.unchecked ?? 0) + (counts?.begun ?? 0) + (counts?.empty ?? 0) + (counts?.unread ?? 0);
   const lines = [
     left > 0 &&
       `${counted(left, "image")} still to check. Outlines that no one has checked are marked as predicted.`,
@@ -187,6 +290,8 @@ export async function finish() {
     ))
   )
     return;
+  await recover(true);
+  if (state.unsent) return toast("An edit is not saved yet.");
   update({ finished: true, playing: false });
   showEnd(null);
   showEnd(await post("finish").catch((error) => ({ problem: messageOf(error) })));
@@ -195,4 +300,8 @@ export async function finish() {
 export function nextGraph() {
   const columns = Object.keys(state.overview.joints?.[0]?.[1] ?? {});
   if (columns.length) update({ graph: columns[(columns.indexOf(state.graph) + 1) % columns.length] });
+}
+
+export async function confirmNames() {
+  if (await send({ action: "confirm_names" })) toast("The names are confirmed.");
 }

@@ -8,13 +8,13 @@ import { outlineOf, shownPoints, state, update } from "./state.js";
 
 const MOST_ZOOM = 40;
 
-function stageSize() {
-  return [part("stage").clientWidth, part("stage").clientHeight];
+function stageSize(id = "stage") {
+  return [part(id).clientWidth, part(id).clientHeight];
 }
 
-/** @returns {(point: Point) => Point} from the image to the stage */
-export function projection() {
-  const [[width, height], { x, y, zoom }] = [stageSize(), state.camera];
+/** @returns {(point: Point) => Point} from the image to the stage, or to another part */
+export function projection({ x, y, zoom } = state.camera, id = "stage") {
+  const [width, height] = stageSize(id);
   return (point) => [width / 2 + zoom * (point[0] - x), height / 2 + zoom * (point[1] - y)];
 }
 

@@ -2,13 +2,14 @@
 
 import * as actions from "./actions.js";
 import { adjustWindow, frame, windowView, zoomBy } from "./camera.js";
-import { askReader, inform, showNotes } from "./dialogs.js";
+import { askReader, inform, isAsking, showNotes, toast } from "./dialogs.js";
 import { html } from "./dom.js";
+import { stepEarlier } from "./earlier.js";
 import { icon } from "./icons.js";
-import { neighbour, show } from "./navigation.js";
+import { stepImage } from "./navigation.js";
 import { send } from "./outbox.js";
 import { cancelGesture, isPressed } from "./pointer.js";
-import { state, update } from "./state.js";
+import { placingLevel, state, update } from "./state.js";
 
 /** @import { Icon } from "./icons.js" */
 /** @import { Attributes, Child } from "./dom.js" */
@@ -56,6 +57,7 @@ const COMMANDS = Object.fromEntries([
     accept: ["A", "Accept the vertebra", actions.acceptVertebra],
     unreadable: ["U", "Unreadable vertebra", () => actions.onSelected("unreadable")],
     allUnreadable: ["Shift+U", "Unreadable image", () => send({ action: "unreadable" }), study],
+    names: ["Y", "The names are right", actions.confirmNames],
     grade: ["0 1 2 3", "Overrule the grade, or withdraw that", actions.overrule, study],
     track: ["T", "Track the clip", actions.track, clip],
     reader: ["E", "Enter the reader's name", askReader],
@@ -63,26 +65,30 @@ const COMMANDS = Object.fromEntries([
   }),
   ...inGroup("Correct", {
     arm: ["C", "Click where a level is", () => update({ armed: !state.armed, level: state.level ?? 0 })],
-    placeHere: ["P", "Place it mid-view", () => actions.place(state.level, [state.camera.x, state.camera.y])],
+    placeHere: [
+      "P",
+      "Place it mid-view",
+      () => actions.place(placingLevel() ?? state.level, [state.camera.x, state.camera.y]),
+    ],
     fit: ["F", "Fit the unchecked vertebrae", actions.fit],
-    refit: ["Shift+F", "Unpin and refit the vertebra", () => actions.onSelected("refit")],
+    refit: ["Shift+F", "Unpin and refit the vertebra", actions.refit],
     flip: ["M", "Swap front and back", actions.flip],
     namesUp: ["[", "Move the names up a level", () => send({ action: "shift", amount: 1 })],
     namesDown: ["]", "Move the names down a level", () => send({ action: "shift", amount: -1 })],
-    remove: ["Delete Backspace", "Remove the vertebra", () => actions.onSelected("remove")],
-    clear: ["Shift+Delete Shift+Backspace", "Remove all", () => send({ action: "remove" })],
+    remove: ["Delete Backspace", "Remove the vertebra", actions.removeSelected],
+    clear: ["Shift+Delete Shift+Backspace", "Remove all", () => actions.remove(null)],
     nudge: [
       "Shift+← Shift+→ Shift+↑ Shift+↓",
       "Nudge the selection, or pan",
       (which) => actions.nudge(ARROWS[which][0], ARROWS[which][1]),
       repeats,
     ],
-    undo: ["Ctrl+Z", "Undo", () => send({ action: "undo" })],
+    undo: ["Ctrl+Z", "Undo", actions.undo],
     redo: ["Ctrl+Shift+Z Ctrl+Y", "Redo", () => send({ action: "redo" })],
   }),
   ...inGroup("Go to", {
-    previous: ["←", "Previous image", () => show(neighbour(-1)), repeats],
-    next: ["→", "Next image", () => show(neighbour(1)), repeats],
+    previous: ["←", "Previous image", () => stepImage(-1), repeats],
+    next: ["→", "Next image", () => stepImage(1), repeats],
     toCheck: ["N", "Next image to check", actions.nextToCheck, study],
     play: ["Space", "Play or pause", actions.togglePlaying, clip],
     level: ["↓ ↑", "Next or previous vertebra", (which) => actions.stepLevel(signOf(which)), repeats],
@@ -102,6 +108,7 @@ const COMMANDS = Object.fromEntries([
       () => frame(state.framing === "image" ? "outlines" : "image"),
     ],
     zoom: ["+ -", "Zoom in or out", (which) => zoomBy(1.25 ** signOf(which)), repeats],
+    earlier: ["V", "Earlier visit beside it", stepEarlier, study],
     hide: ["H", "Hide the outlines", () => update({ outlinesHidden: !state.outlinesHidden })],
     window: ["R", "Set the contrast for this view", windowView],
     brightness: [
@@ -151,9 +158,10 @@ export function watchKeys() {
   addEventListener("keydown", (event) => {
     const key = keyOf(event);
     const onButton = event.target instanceof HTMLButtonElement && ["Enter", "Space"].includes(key);
-    if (state.finished || onButton || document.querySelector("dialog[open]")) return;
+    if (state.finished || onButton || isAsking()) return;
     if (isPressed()) return key === "Escape" ? cancelGesture() : undefined;
     const command = available().find(({ keys }) => keys.includes(key));
+    if (!command && /^(Shift\+)?.$/.test(key)) toast("That key does nothing here. `?` lists the keys.");
     if (!command) return;
     event.preventDefault();
     if (!event.repeat || command.repeats) command.run(command.keys.indexOf(key));
@@ -169,13 +177,11 @@ export function watchKeys() {
  * @param {Attributes} attributes
  * @param {Child[]} children
  */
-export function button(id, attributes, ...children) {
+export function button(id, { disabled, ...attributes }, ...children) {
   const { name, keys, run } = COMMANDS[id];
-  return html(
-    "button",
-    { type: "button", title: `${name} (${keys[0]})`, click: () => run(0), ...attributes },
-    ...children,
-  );
+  // It only looks disabled, so that its command can say why it does nothing.
+  const own = { type: "button", title: `${name} (${keys[0]})`, "aria-disabled": !!disabled && "true" };
+  return html("button", { ...own, click: () => run(0), ...attributes }, ...children);
 }
 
 /**

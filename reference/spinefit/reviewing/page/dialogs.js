@@ -1,37 +1,55 @@
 /** Short messages, questions, and the page that ends a review. */
 
-import { html, part } from "./dom.js";
-import { remembered, state, update } from "./state.js";
+import { html, part, withKeys } from "./dom.js";
+import { rememberedReader, state, update } from "./state.js";
 
 /** @import { Child } from "./dom.js" */
 
 let toastTimer = 0;
 
-/** @param {string} message */
+/** @param {string} message keys stand between backticks */
 export function toast(message) {
-  Object.assign(part("toast"), { textContent: message, hidden: false });
+  part("toast").replaceChildren(...withKeys(message));
+  part("toast").hidden = false;
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => part("toast").setAttribute("hidden", ""), 2500 + 45 * message.length);
+}
+
+export function isAsking() {
+  return part("dialog").hasAttribute("open");
 }
 
 /**
  * @param {string} title
  * @param {Child[]} content
  * @param {string} yes the words of the button that agrees; with none, there is only one that closes
- * @param {boolean} [cautious] whether Enter declines
+ * @param {boolean} [cautious] whether Enter declines, so that only a click or Y agrees
  * @returns {Promise<boolean>}
  */
 export function confirmed(title, content, yes, cautious = false) {
   const dialog = /** @type {HTMLDialogElement} */ (part("dialog"));
-  const agree = html("button", { class: "primary", value: "yes", autofocus: !cautious }, yes);
+  const agree = html("button", { class: "primary", autofocus: !cautious }, yes);
   const decline = html("button", { type: "button", autofocus: cautious || !yes }, yes ? "Go back" : "Close");
-  decline.addEventListener("click", () => dialog.close());
   const buttons = html("div", { class: "buttons" }, decline, yes && agree);
-  dialog.replaceChildren(html("form", { method: "dialog" }, html("h2", {}, title), ...content, buttons));
-  dialog.returnValue = "";
+  const form = html("form", { method: "dialog" }, html("h2", {}, title), ...content, buttons);
+  if (cautious) {
+    agree.append(html("kbd", { "aria-hidden": "true" }, "Y"));
+    form.addEventListener("keydown", ({ key }) => key.toUpperCase() === "Y" && agree.click());
+  }
+  dialog.replaceChildren(form);
   dialog.showModal();
+  // The `close` event comes a frame late, when the next key may have opened another question.
   return new Promise((resolve) => {
-    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
+    form.addEventListener("submit", (event) => {
+      event.preventDefault();
+      dialog.close();
+      resolve(true);
+    });
+    decline.addEventListener("click", () => {
+      dialog.close();
+      resolve(false);
+    });
+    dialog.oncancel = () => resolve(false);
   });
 }
 
@@ -48,7 +66,7 @@ export async function askReader() {
   const why = html("p", {}, "It is saved with each outline that you correct, accept or grade.");
   if (!(await confirmed("Who is reading?", [why, html("label", {}, "Your name", input)], "Save")))
     return false;
-  update({ reader: remembered("reader", input.value.trim()) ?? "" });
+  update({ reader: rememberedReader(input.value) });
   return !!state.reader;
 }
 

@@ -2,7 +2,7 @@
 
 import { html, part, refill } from "./dom.js";
 import { icon } from "./icons.js";
-import { FILTERS, listed, show } from "./navigation.js";
+import { FILTERS, goTo, listed } from "./navigation.js";
 import { state, update } from "./state.js";
 
 /** @import { Standing } from "./types.js" */
@@ -55,13 +55,14 @@ function imageRow(index, [standing, flags, grade]) {
     unread: "absent",
     empty: "absent",
     unchecked: "unchecked",
+    begun: "begun",
     checked: "checked",
     problem: "unreadable",
   });
-  const look = flags ? "flagged" : looks[standing];
+  const look = flags && standing !== "begun" ? "flagged" : looks[standing];
   const name = state.study.names[index];
-  const words =
-    standing === "problem" ? "cannot open" : flags ? `${flags} flagged` : grade ? `grade ${grade}` : "";
+  const found = flags ? `${flags} flagged` : grade ? `grade ${grade}` : "";
+  const words = standing === "problem" ? "cannot open" : standing === "begun" ? "begun" : found;
   const current = index === state.index && "true";
   return html(
     "button",
@@ -70,7 +71,7 @@ function imageRow(index, [standing, flags, grade]) {
       class: `row ${look}`,
       title: `${name}: ${standing}`,
       "aria-current": current,
-      click: () => show(index),
+      click: () => goTo(index),
     },
     icon(look),
     html("span", { class: "name" }, html("bdi", {}, name)),

@@ -2,16 +2,18 @@
 
 import { get, messageOf } from "./api.js";
 import { watchKeys } from "./commands.js";
+import { isAsking } from "./dialogs.js";
 import { html, part } from "./dom.js";
+import { paintEarlier } from "./earlier.js";
 import { paintList, watchList } from "./list.js";
 import { learnFacing, refresh, show } from "./navigation.js";
-import { recover } from "./outbox.js";
+import { recover, watchOutbox } from "./outbox.js";
 import { paintOutlines } from "./outlines.js";
 import { paintPanel } from "./panel.js";
 import { paintPicture } from "./picture.js";
 import { isPressed, watchPointer } from "./pointer.js";
 import { setUp } from "./setup.js";
-import { onUpdate, remembered, state, update } from "./state.js";
+import { onUpdate, remembered, rememberedReader, state, update } from "./state.js";
 import { paintStatus } from "./status.js";
 import { paintTimeline, watchTimeline } from "./timeline.js";
 
@@ -23,14 +25,11 @@ const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, mil
 
 async function start() {
   state.study = await get("study");
-  state.reader = state.study.reader || (remembered("reader") ?? "");
-  if (state.study.choices) {
-    state.study = await setUp(state.study.choices);
-    state.reader = state.study.reader;
-  }
+  if (state.study.choices) state.study = await setUp(state.study.choices);
+  state.reader = rememberedReader();
   state.order = state.study.names.map((_, index) => index);
   part("app").hidden = false;
-  onUpdate(paintList, paintPicture, paintOutlines, paintPanel, paintStatus, learnFacing);
+  onUpdate(paintList, paintPicture, paintOutlines, paintEarlier, paintPanel, paintStatus, learnFacing);
   if (state.study.isClip) {
     watchTimeline();
     onUpdate(paintTimeline);
@@ -40,14 +39,17 @@ async function start() {
   watchPointer();
   watchKeys();
   watchList();
+  watchOutbox();
 
-  await recover();
+  await recover(true);
   const deadline = performance.now() + LONGEST_WAIT_MS;
   await refresh();
   while (state.status?.counts?.unread && performance.now() < deadline) await pause(100).then(() => refresh());
-  await show(state.overview.drawn?.[0] ?? state.order[0]);
+  const last = state.study.stems.indexOf(remembered("image") ?? "");
+  if (!state.view) await show(last >= 0 ? last : (state.overview.drawn?.[0] ?? state.order[0]));
   while (!state.finished) {
-    await refresh(isPressed);
+    await refresh(() => isPressed() || isAsking());
+    if (!state.outage) recover(false);
     await pause(POLL_MS);
   }
 }

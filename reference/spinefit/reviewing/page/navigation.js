@@ -4,7 +4,8 @@ import { Failure, get, messageOf, post } from "./api.js";
 import { frame } from "./camera.js";
 import { toast } from "./dialogs.js";
 import { clamp } from "./dom.js";
-import { editsMade, signed } from "./outbox.js";
+import { showEarlier } from "./earlier.js";
+import { editsMade, showConflict, signed } from "./outbox.js";
 import { loadPicture } from "./picture.js";
 import { remembered, state, update } from "./state.js";
 
@@ -39,6 +40,20 @@ export function neighbour(by) {
   return images[clamp(images.indexOf(state.index) + by, 0, images.length - 1)];
 }
 
+/**
+ * Go to an image that the reader has chosen.
+ * @param {number} index
+ */
+export function goTo(index) {
+  return state.blocked?.conflict ? toast("First apply or drop your unsaved edit.") : show(index);
+}
+
+/** @param {number} by */
+export function stepImage(by) {
+  if (neighbour(by) !== state.index) return goTo(neighbour(by));
+  toast(`This is the ${by < 0 ? "first" : "last"} ${state.study.isClip ? "frame" : "image of the list"}.`);
+}
+
 let opening = false;
 
 /**
@@ -56,6 +71,7 @@ export async function show(index) {
   }
   opening = false;
   update({ loading: false });
+  if (state.view) remembered("image", state.study.stems[state.index]);
   const [first] = state.study.isClip ? [] : toCheck();
   for (const each of new Set([first, neighbour(1)])) if (each !== undefined) loadPicture(each);
   await predict();
@@ -63,6 +79,7 @@ export async function show(index) {
 
 /** @param {number} index */
 async function load(index) {
+  showEarlier(state.comparing ? state.study.earlier[index][0] : undefined);
   try {
     const [view, picture] = await Promise.all([get(`images/${index}`), loadPicture(index)]);
     const continues = state.study.isClip && state.picture?.width === picture.width;
@@ -122,12 +139,13 @@ export async function refresh(isBusy = () => false) {
     const status = await get(`status/${index}?${upcoming.map((each) => `next=${each}`).join("&")}`);
     if (status.revision !== before?.revision) takeOverview(await get("overview"));
     update({ status, outage: "" });
+    if (state.blocked?.conflict) return await showConflict();
     if (!state.view || state.loading) return;
     const shown = state.view;
     /** @type {View} */
     const view = await get(`images/${index}`).catch(() => shown);
-    const waiting = state.unsent && !state.blocked?.conflict;
-    if (index !== state.index || shown !== state.view || made !== editsMade || waiting || isBusy()) return;
+    if (index !== state.index || shown !== state.view || made !== editsMade || state.unsent || isBusy())
+      return;
     update({ view });
     if (shown.points.some(Boolean)) return;
     if (view.points.some(Boolean)) present(view);

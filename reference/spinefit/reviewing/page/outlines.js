@@ -2,7 +2,16 @@
 
 import { boxAround, projection } from "./camera.js";
 import { part, refill, svg } from "./dom.js";
-import { isFitting, isPlacing, isSpine, lookOf, outlineOf, shownPoints, shownView, state } from "./state.js";
+import {
+  isFitting,
+  isSpine,
+  lookOf,
+  outlineOf,
+  placingLevel,
+  shownPoints,
+  shownView,
+  state,
+} from "./state.js";
 
 /** @import { Point, Vertebra, View } from "./types.js" */
 
@@ -43,12 +52,31 @@ export function paintOutlines() {
       level === top && isSpine() && nameTheFront(level, points),
     ]);
   }
-  part("stage").classList.toggle("placing", isPlacing());
+  if (!part("mine")) part("outlines").append(svg("g", { id: "mine" }));
+  refill("mine", [state.mine?.version, view?.version, project([0, 0]), state.camera], drawMine);
+  part("stage").classList.toggle("placing", placingLevel() !== null);
   part("stage").classList.toggle("loading", state.loading);
   part("stage").classList.toggle("fitting", isFitting());
   part("stage").dataset.image = state.loading ? "" : String(state.index);
   part("cover").hidden = !state.problem;
   part("cover").textContent = state.problem;
+}
+
+/** The vertebrae that an edit in conflict would change, as it would leave them. */
+function drawMine() {
+  const { mine, view } = state;
+  if (!mine || !view) return [];
+  const shows = (/** @type {View} */ { points, vertebrae }, /** @type {number} */ level) =>
+    String([outlineOf(level, points), vertebrae[level].state, vertebrae[level].readerGrade]);
+  return mine.vertebrae.flatMap(({ present }, level) => {
+    if (!present || shows(mine, level) === shows(view, level)) return [];
+    const outline = outlineOf(level, mine.points).map(projection());
+    const [x, y] = gripOf(outline);
+    return [
+      ...["shadow", "line"].map((kind) => svg("polygon", { class: kind, points: outline.join(" ") })),
+      svg("text", { x, y, "text-anchor": "middle" }, state.study.levels[level].name),
+    ];
+  });
 }
 
 /**
@@ -141,7 +169,7 @@ function heightLines(level, points) {
  * @param {number} level
  * @param {Point[]} outline
  */
-function label(view, level, outline) {
+export function label(view, level, outline) {
   const [box, vertebra, onRight] = [boxAround(outline), view.vertebrae[level], view.facing !== "right"];
   const words = [state.study.levels[level].name, MARKS[lookOf(vertebra)], gradeWords(vertebra)].filter(
     Boolean,

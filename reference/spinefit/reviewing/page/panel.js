@@ -1,6 +1,6 @@
 /** The panel beside the image: where the reader is, each level, and the selected vertebra's measures. */
 
-import { overrule, select } from "./actions.js";
+import { overrule, ownGrade, select } from "./actions.js";
 import { iconButton, keyButton } from "./commands.js";
 import { html, part, refill, withKeys } from "./dom.js";
 import { icon } from "./icons.js";
@@ -12,6 +12,8 @@ import { isSpine, lookOf, selected, shownView, state } from "./state.js";
 const HEIGHTS = ["Anterior", "Middle", "Posterior"];
 const RATIOS = ["wedge", "biconcavity", "crush"];
 
+const IN_PIXELS = "In pixels, as the image gives no pixel size. Grades need none; --spacing-mm gives one.";
+
 /** @type {number | null} */
 let scrolledTo = null;
 
@@ -22,7 +24,7 @@ export function paintPanel() {
   const lines = vertebrae.map((vertebra) => [lookOf(vertebra), stateWords(vertebra), gradeWords(vertebra)]);
   refill("levels", [lines, level], () => vertebrae.map(levelRow));
   const vertebra = selected();
-  refill("detail", [level, vertebra, view?.spacingMm], () => {
+  refill("detail", [level, vertebra, view?.spacingMm, state.reader, state.earlier?.view.index], () => {
     return vertebra && level !== null
       ? detail(study.levels[level].name, vertebra, view?.spacingMm ? "mm" : "px")
       : [];
@@ -103,7 +105,7 @@ function levelRow(vertebra, level) {
  * @param {string} unit
  */
 function detail(name, vertebra, unit) {
-  const { flag, advice, present, rough, reader, expectedError } = vertebra;
+  const { flag, nameFlag, advice, present, rough, reader, expectedError } = vertebra;
   const usable = present && vertebra.state !== "unreadable";
   const aside = reader
     ? `by ${reader}`
@@ -120,8 +122,14 @@ function detail(name, vertebra, unit) {
         html("b", {}, !rough && icon("flagged"), flag[0].toUpperCase() + flag.slice(1)),
         html("p", {}, ...withKeys(advice ?? "")),
       ),
+    nameFlag && keyButton("names", "The names are right"),
     measured && heights(vertebra, unit),
-    measured && !state.study.isClip && grades(vertebra),
+    measured && unit === "px" && html("small", {}, IN_PIXELS),
+    usable && isSpine() && !state.study.isClip && grades(vertebra),
+    ...(vertebra.grades ?? [])
+      .filter(([who]) => !who || who !== state.reader)
+      .map(([who, grade]) => html("p", { class: "others" }, `Grade ${grade} by ${who || "another reader"}`)),
+    earlierWords(),
     html(
       "div",
       { class: "buttons" },
@@ -157,14 +165,29 @@ function heights(vertebra, unit) {
   return html("dl", { class: "heights" }, ...cells);
 }
 
+/** What the selected level measured on the earlier film. */
+function earlierWords() {
+  const view = state.earlier?.view;
+  const before = state.level === null ? undefined : view?.vertebrae[state.level];
+  const heights = before?.heights?.filter((height) => height !== null).map((height) => height.toFixed(1));
+  if (!before || !heights?.length) return null;
+  const measures = `${heights.join(", ")} ${view?.spacingMm ? "mm" : "px"}`;
+  return html(
+    "p",
+    { class: "others" },
+    `Earlier: ${measures}; ${gradeWords(before)} (${stateWords(before)})`,
+  );
+}
+
 /** @param {Vertebra} vertebra */
-function grades({ grade, deformity, heightLoss, readerGrade, note }) {
+function grades(vertebra) {
+  const [{ grade, deformity, heightLoss, note }, own] = [vertebra, ownGrade(vertebra)];
   const loss =
     typeof heightLoss === "number" ? `${Math.max(Math.round(100 * heightLoss), 0)}% of height lost` : "";
   const measured = typeof grade === "number" ? `Grade ${grade}${grade ? `, ${deformity}` : ""}` : "No grade";
   const choices = [0, 1, 2, 3].map((each) => {
-    const title = each === readerGrade ? "Withdraw your grade" : `Overrule the grade with ${each}`;
-    const pressed = String(each === readerGrade);
+    const title = each === own ? "Withdraw your grade" : `Overrule the grade with ${each}`;
+    const pressed = String(each === own);
     return html(
       "button",
       { type: "button", title, "aria-pressed": pressed, click: () => overrule(each) },

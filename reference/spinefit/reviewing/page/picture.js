@@ -92,18 +92,27 @@ function colourTable({ black, white }, inverted) {
 }
 
 const windowed = document.createElement("canvas");
-/** @type {unknown[]} */
-let painted = [];
+/** @type {Map<string, unknown[]>} */
+const painted = new Map();
 
 export function paintPicture() {
-  const canvas = /** @type {HTMLCanvasElement} */ (part("canvas"));
-  const { picture, camera, greys, inverted } = state;
+  drawPicture("canvas", state.picture, state.camera, state.greys);
+}
+
+/**
+ * @param {string} id of a canvas
+ * @param {Picture | null} picture
+ * @param {typeof state.camera} camera
+ * @param {typeof state.greys} [greys] or else the window that suits what is in view
+ */
+export function drawPicture(id, picture, camera, greys) {
+  const canvas = /** @type {HTMLCanvasElement} */ (part(id));
   const [across, down] = [canvas.clientWidth, canvas.clientHeight].map((side) =>
     Math.round(side * devicePixelRatio),
   );
-  const shows = [picture, camera, greys, inverted, across, down];
-  if (shows.every((each, place) => each === painted[place])) return;
-  painted = shows;
+  const shows = [picture, ...Object.values(camera), greys, state.inverted, across, down];
+  if (shows.every((each, place) => each === painted.get(id)?.[place])) return;
+  painted.set(id, shows);
   Object.assign(canvas, { width: across, height: down });
   if (!picture) return;
 
@@ -115,13 +124,14 @@ export function paintPicture() {
   const [grid, step] = [picture.grids[halvings], 2 ** halvings];
   // A point's (0, 0) is the centre of the first pixel, and a canvas's is its corner.
   const [left, top] = [camera.x + 0.5 - across / 2 / zoom, camera.y + 0.5 - down / 2 / zoom];
-  const crop = cropOf(grid, { left, top, right: left + across / zoom, bottom: top + down / zoom }, step);
+  const box = { left, top, right: left + across / zoom, bottom: top + down / zoom };
+  const crop = cropOf(grid, box, step);
   if (!crop.width || !crop.height) return;
 
   const data = new ImageData(crop.width, crop.height);
   const [colours, table, { pixels }] = [
     new Uint32Array(data.data.buffer),
-    colourTable(greys, inverted),
+    colourTable(greys ?? windowFor(picture, box), state.inverted),
     grid,
   ];
   for (let y = 0, out = 0; y < crop.height; y++) {

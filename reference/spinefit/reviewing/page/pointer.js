@@ -3,17 +3,19 @@
 import { place, select } from "./actions.js";
 import { post } from "./api.js";
 import { adjustWindow, pan, placeOf, zoomBy } from "./camera.js";
+import { toast } from "./dialogs.js";
 import { part } from "./dom.js";
-import { send, signed } from "./outbox.js";
+import { refusal, send, signed } from "./outbox.js";
 import { gripOf } from "./outlines.js";
-import { isFitting, isPlacing, outlineOf, shownPoints, shownView, state, update } from "./state.js";
+import { isFitting, outlineOf, placingLevel, shownPoints, shownView, state, update } from "./state.js";
 
 /** @import { Edit, Point } from "./types.js" */
 /** @typedef {{level: number, point: number | null}} Target with no point, the whole vertebra */
-/** @typedef {{move(event: PointerEvent): void, end?(): void, cancel?(): void, click?(event: PointerEvent): void}} Gesture */
+/** @typedef {{slop?: number, move(event: PointerEvent): void, end?(): void, cancel?(): void, click?(event: PointerEvent): void}} Gesture */
 
 const REACH = 11; // screen pixels within which a press takes a handle
-const SLOP = 3; // and within which it is still a click
+const DRAG_SLOP = 3; // and within which it leaves the handle where it is
+const CLICK_SLOP = 8; // and within which, anywhere else, it is still a click
 
 /** @type {{gesture: Gesture, x: number, y: number, moved: boolean} | null} */
 let press = null;
@@ -32,7 +34,8 @@ export function watchPointer() {
   });
   stage.addEventListener("pointermove", (event) => {
     if (!press) return hover(event);
-    press.moved ||= Math.hypot(event.clientX - press.x, event.clientY - press.y) > SLOP;
+    press.moved ||=
+      Math.hypot(event.clientX - press.x, event.clientY - press.y) > (press.gesture.slop ?? DRAG_SLOP);
     if (press.moved) press.gesture.move(event);
   });
   stage.addEventListener("pointerup", (event) => {
@@ -66,7 +69,7 @@ export function cancelGesture() {
 /** @param {PointerEvent} event */
 function hover(event) {
   const handle = handleAt(event);
-  const hovered = isPlacing() ? null : (handle?.level ?? levelUnder(event));
+  const hovered = state.armed ? null : (handle?.level ?? levelUnder(event));
   part("stage").dataset.over = handle ? (handle.point === null ? "grip" : "point") : "";
   if (hovered !== state.hovered) update({ hovered });
 }
@@ -121,16 +124,22 @@ function gestureFor(start) {
     };
   }
   const [handle, level] = [start.button === 0 ? handleAt(start) : null, levelUnder(start)];
-  if (handle && !state.blocked) return dragging(handle, start);
+  if (handle) return state.blocked ? { move: () => toast(refusal("drag")) } : dragging(handle, start);
   return {
+    slop: CLICK_SLOP,
     move(event) {
       const [across, down] = step(event);
       pan(-across, -down);
     },
     click(event) {
-      if (!isPlacing()) return select(level);
-      placedAt = event.timeStamp;
-      place(state.level, placeOf(event));
+      const placing = placingLevel();
+      if (level !== null && !state.armed) return select(level);
+      if (placing !== null) {
+        placedAt = event.timeStamp;
+        return place(placing, placeOf(event));
+      }
+      if (state.level !== null) return select(null);
+      toast(refusal("drag") || "There is no outline there. To put one there, double-click the bone.");
     },
   };
 }

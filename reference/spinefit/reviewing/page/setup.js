@@ -2,7 +2,7 @@
 
 import { messageOf, post } from "./api.js";
 import { counted, html, part, svg } from "./dom.js";
-import { remembered, state } from "./state.js";
+import { remembered, rememberedReader, state } from "./state.js";
 
 /** @import { Study } from "./types.js" */
 /** @import { Child } from "./dom.js" */
@@ -66,12 +66,12 @@ export function setUp({ levels, count, mayBeClip }) {
       ),
     group(
       "Your name, for the record",
-      html("input", { name: "reader", value: state.reader, maxlength: 100, "aria-label": "Your name" }),
+      html("input", { name: "reader", value: rememberedReader(), maxlength: 100, "aria-label": "Your name" }),
     ),
     error,
     html("button", { class: "primary" }, "Start"),
   );
-  const sample = html("img", { src: "sample", alt: "The first image" });
+  const sample = html("img", { src: "sample", alt: "One of the images" });
   part("screen").replaceChildren(html("div", { class: "setup" }, html("figure", {}, sample), form));
   part("screen").hidden = false;
 
@@ -82,9 +82,9 @@ export function setUp({ levels, count, mayBeClip }) {
       try {
         const started = await post("start", { layout: `${scheme}:${top}-${bottom}`, clip: !!clip });
         remembered("facing", String(facing));
-        remembered("reader", String(reader).trim());
+        rememberedReader(String(reader));
         part("screen").hidden = true;
-        resolve({ ...started, reader: String(reader).trim() });
+        resolve(started);
       } catch (failure) {
         error.textContent = messageOf(failure);
       }

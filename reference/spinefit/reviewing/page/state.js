@@ -23,6 +23,11 @@ export const state = {
   view: /** @type {View | null} */ (null),
   /** The outlines as they would be after the drag. */
   preview: /** @type {View | null} */ (null),
+  /** The outlines as they would be after an edit that met a conflict. */
+  mine: /** @type {View | null} */ (null),
+  /** The film of an earlier visit that is shown beside this one, and whether the reader wants one. */
+  earlier: /** @type {{view: View, picture: Picture} | null} */ (null),
+  comparing: true,
   /** Points that are shown under the pointer before the server has answered. */
   dragged: /** @type {Map<number, Point>} */ (new Map()),
 
@@ -48,7 +53,7 @@ export const state = {
   unsent: 0,
   /** The action of the first of them. */
   sending: "",
-  blocked: /** @type {{reason: string, conflict: boolean} | null} */ (null),
+  blocked: /** @type {{what: string, reason: string, conflict: boolean} | null} */ (null),
   /** Why the page cannot keep up with the server. */
   outage: "",
   finished: false,
@@ -98,10 +103,37 @@ export function selected() {
   return state.level === null ? undefined : shownView()?.vertebrae[state.level];
 }
 
-/** Whether a click on the image now places the selected level. */
-export function isPlacing() {
+/**
+ * The levels of the image on show that pass a test.
+ * @param {(vertebra: Vertebra) => unknown} test
+ */
+export function levelsWhere(test, view = state.view) {
+  return view?.vertebrae.flatMap((vertebra, level) => (test(vertebra) ? [level] : [])) ?? [];
+}
+
+/**
+ * Such as "T4 to T9 and L5".
+ * @param {number[]} levels in order
+ */
+export function namesOf(levels) {
+  const name = (/** @type {number} */ level) => state.study.levels[level].name.replaceAll("`", "'");
+  const starts = levels.filter((level) => !levels.includes(level - 1));
+  const ends = levels.filter((level) => !levels.includes(level + 1));
+  const runs = starts.flatMap((start, run) =>
+    ends[run] > start + 1
+      ? [`${name(start)} to ${name(ends[run])}`]
+      : [...new Set([start, ends[run]])].map(name),
+  );
+  return new Intl.ListFormat("en-GB").format(runs);
+}
+
+/** The level that a click on the image now places, if any. Until two are outlined, that is an end of the spine. */
+export function placingLevel() {
   const vertebra = selected();
-  return !!vertebra && (state.armed || (!vertebra.present && vertebra.state !== "unreadable"));
+  if (vertebra && (state.armed || (!vertebra.present && vertebra.state !== "unreadable"))) return state.level;
+  const [outlined, missing] = [levelsWhere((each) => each.present), levelsWhere((each) => each.missing)];
+  if (outlined.length > 1) return null;
+  return missing.findLast((level) => level > outlined[0]) ?? missing[0] ?? null;
 }
 
 /** Whether the outlines on show are about to be replaced by a fit, so that an edit would fall on unseen ones. */
@@ -135,4 +167,13 @@ export function remembered(name, value) {
   const key = `spinefit ${state.study.id} ${name}`;
   if (value !== undefined) localStorage.setItem(key, value);
   return localStorage.getItem(key);
+}
+
+/**
+ * The reader's name. Only this tab keeps it, and only for this run, since the next reader may be another.
+ * @param {string} [name] to keep
+ */
+export function rememberedReader(name) {
+  if (name !== undefined) sessionStorage.setItem(location.pathname, name.trim().replace(/\s+/g, " "));
+  return sessionStorage.getItem(location.pathname) || state.study.reader;
 }

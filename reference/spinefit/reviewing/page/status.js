@@ -1,11 +1,13 @@
 /** What surrounds the work: the tools, the hint, how the model is doing, and whether all is saved. */
 
+import { canUndo } from "./actions.js";
 import { button, iconButton, keyButton } from "./commands.js";
 import { counted, html, part, refill, withKeys } from "./dom.js";
+import { hint } from "./hints.js";
 import { icon } from "./icons.js";
 import { toCheck } from "./navigation.js";
 import { applyAnyway, discard } from "./outbox.js";
-import { isFitting, isPlacing, isSpine, state } from "./state.js";
+import { isSpine, state } from "./state.js";
 
 /** @import { Child } from "./dom.js" */
 
@@ -21,90 +23,69 @@ export function paintStatus() {
 
 function paintTools() {
   const { view, study, status, armed, outlinesHidden, framing, listOpen } = state;
-  const [canUndo, canRedo, hasModel] = [view?.canUndo, view?.canRedo, !!status?.model.images];
+  const [undoes, canRedo, hasModel] = [canUndo(), view?.canRedo, !!status?.model.images];
+  const [hasEarlier, showsEarlier] = [study.earlier[state.index].length > 0, !!state.earlier];
   const pressed = (/** @type {boolean} */ on) => ({ "aria-pressed": String(on) });
   const group = (/** @type {Child[]} */ ...buttons) => html("div", {}, ...buttons);
-  refill("tools", [canUndo, canRedo, hasModel, armed, outlinesHidden, framing, listOpen], () => [
-    !study.isClip && group(iconButton("list", "list", pressed(listOpen))),
-    group(
-      iconButton("undo", "undo", { disabled: !canUndo }),
-      iconButton("redo", "redo", { disabled: !canRedo }),
-    ),
-    group(
-      iconButton("arm", "place", pressed(armed)),
-      iconButton("fit", "fit", { disabled: !hasModel }),
-      ...(isSpine()
-        ? [iconButton("flip", "flip"), iconButton("namesUp", "namesUp"), iconButton("namesDown", "namesDown")]
-        : []),
-    ),
-    group(
-      iconButton("zoomVertebra", "zoom", pressed(framing === "vertebra")),
-      iconButton("whole", "whole", pressed(framing === "image")),
-      iconButton("window", "contrast"),
-      iconButton("hide", "hide", pressed(outlinesHidden)),
-    ),
-    group(iconButton("help", "help")),
-  ]);
-}
-
-/** The next step, in a sentence. Keys stand between backticks. */
-function hint() {
-  const { view, level, study, status } = state;
-  if (!view || state.blocked || state.playing) return "";
-  if (state.outlinesHidden) return "The outlines are hidden. `H` shows them.";
-  const outlined = view.vertebrae.filter((vertebra) => vertebra.present);
-  if (isFitting()) return "Fitting…";
-  if (isPlacing() && level !== null) {
-    const name = study.levels[level].name.replaceAll("`", "'");
-    const another = study.levels.length > 1 ? " `↑` `↓` choose another level." : "";
-    if (!outlined.length && status?.model.images && !state.armed)
-      return `\`F\` fits this ${study.isClip ? "frame" : "image"}. Or click the centre of ${name}.${another}`;
-    return `${outlined.length === 1 && !state.armed ? "Now click" : "Click"} the centre of ${name}.${another}`;
-  }
-  if (!outlined.length) return "";
-  if (outlined.some((vertebra) => vertebra.rough)) {
-    if (status?.model.images)
-      return "The model is ready. `F` fits the mean shapes that you have not touched.";
-    return "Drag the points onto the bone. `Z` zooms in, and `M` swaps front and back.";
-  }
-  if (study.isClip) {
-    if (status?.tracking) return "";
-    if (state.overview.drawn?.includes(view.index) && outlined.some((vertebra) => vertebra.flag))
-      return "A flagged outline is not tracked from. Correct it, or accept it with `A`.";
-    if (state.overview.outdated) return "`T` tracks the clip from your outlines.";
-    return "Drag along the graph to see the frames. Correct any that is off, and track again.";
-  }
-  if (outlined.length > 2 && outlined.every((vertebra) => vertebra.flag && vertebra.state === "predicted"))
-    return "If the spine is misplaced, select a level that you are sure of, press `C` and click its bone.";
-  const isNew = (status?.counts?.checked ?? 0) < 1 || !status?.efforts?.length;
-  const unchecked = outlined.some((vertebra) => vertebra.state === "predicted");
-  return isNew && unchecked
-    ? "Drag any point that is off. `Enter` accepts the image, and `?` lists the keys."
-    : "";
+  refill(
+    "tools",
+    [undoes, canRedo, hasModel, armed, outlinesHidden, framing, listOpen, hasEarlier, showsEarlier],
+    () => [
+      !study.isClip && group(iconButton("list", "list", pressed(listOpen))),
+      group(
+        iconButton("undo", "undo", { disabled: !undoes }),
+        iconButton("redo", "redo", { disabled: !canRedo }),
+      ),
+      group(
+        iconButton("arm", "place", pressed(armed)),
+        iconButton("fit", "fit", { disabled: !hasModel }),
+        ...(isSpine()
+          ? [
+              iconButton("flip", "flip"),
+              iconButton("namesUp", "namesUp"),
+              iconButton("namesDown", "namesDown"),
+            ]
+          : []),
+      ),
+      group(
+        iconButton("zoomVertebra", "zoom", pressed(framing === "vertebra")),
+        iconButton("whole", "whole", pressed(framing === "image")),
+        iconButton("window", "contrast"),
+        iconButton("hide", "hide", pressed(outlinesHidden)),
+        hasEarlier && iconButton("earlier", "earlier", pressed(showsEarlier)),
+      ),
+      group(iconButton("help", "help")),
+    ],
+  );
 }
 
 function paintBanner() {
-  const { blocked, outage, status } = state;
+  const { blocked, mine, outage, status } = state;
   const problem = outage || (status?.problem ?? "");
   part("banner").hidden = !(blocked || problem);
-  refill("banner", [blocked, problem], () => {
+  refill("banner", [blocked, problem, !mine], () => {
     const say = (/** @type {string} */ lead, /** @type {string} */ rest) =>
       html("p", {}, icon("flagged"), html("span", {}, html("b", {}, lead), ` ${rest}`));
     const act = (/** @type {string} */ words, /** @type {() => void} */ click) =>
       html("button", { type: "button", click }, words);
     if (blocked?.conflict) {
-      const choice = "You now see its version. Apply your edit to that, or drop it.";
+      const choice = mine
+        ? "The coloured outlines are as it saved them. White ones show what your edit would change."
+        : "You see the outlines as it saved them. Your edit does not fit them.";
       return [
-        say("Not saved.", `${blocked.reason} ${choice}`),
-        act("Apply mine", applyAnyway),
-        act("Drop mine", discard),
+        say(`Not saved: ${blocked.what}.`, `${blocked.reason} ${choice}`),
+        mine && act("Apply mine", applyAnyway),
+        act("Drop mine", () => discard(1)),
       ];
     }
     if (blocked) {
       const reason = blocked.reason.replace(/\.?$/, ".");
       return [
-        say("Not saved.", `${reason} This browser keeps your edit, and saves it when it can.`),
-        act("Drop it", discard),
+        say(
+          `Not saved: ${blocked.what}.`,
+          `${reason} This browser keeps your edit, and saves it when it can.`,
+        ),
+        act("Drop it", () => discard()),
       ];
     }
     return [say("", problem)];
@@ -162,10 +143,11 @@ function modelWords() {
   if (!state.status) return "";
   const { model, counts, toPredict } = state.status;
   if (counts?.unread) return `Reading the study: ${counted(counts.unread, "image")} to go.`;
-  if (model.training) return `Training on ${counted(model.training, "image")}…`;
+  if (model.training)
+    return `A ${model.images ? "better " : ""}model is on its way, from ${counted(model.training, "image")}. Go on meanwhile.`;
   if (model.problem) return model.problem;
   const more = Math.max((model.nextAt ?? 0) - (counts?.checked ?? 0), 1);
-  if (!model.images) return `A model is trained after ${counted(more, "more image")}.`;
+  if (!model.images) return `After ${counted(more, "more image")}, a model is trained to outline the rest.`;
   const fitting = toPredict ? `Fitting ${toPredict.toLocaleString("en")} more.` : "";
   const whose = model.nextAt === null ? "Your model of" : "Model of";
   return `${whose} ${counted(model.images, "image")}. ${fitting || (model.nextAt === null ? "" : `It learns after ${more} more.`)}`;

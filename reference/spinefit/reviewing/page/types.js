@@ -7,11 +7,15 @@
 /**
  * @typedef {object} Study
  * @property {string} id
+ * @property {string} run differs each time that the command is run
  * @property {string} title
  * @property {string} out
  * @property {string} reader
  * @property {boolean} isClip
  * @property {string[]} names
+ * @property {string[]} stems which stay with the images, whatever is added or renamed
+ * @property {string[]} visits
+ * @property {number[][]} earlier for each image, those of earlier visits, the latest first
  * @property {Level[]} levels
  * @property {{levels: string[], count: number, mayBeClip: boolean}} [choices] until there is a layout
  */
@@ -21,7 +25,12 @@
  * @property {"absent" | "predicted" | "accepted" | "corrected" | "drawn" | "unreadable"} state
  * @property {boolean} present
  * @property {boolean} rough only a mean shape
+ * @property {number} undragged the points of a mean shape that give its heights and are still the template's
+ * @property {boolean} touched it holds a reader's work, which no fit replaces
+ * @property {boolean} fittable the model has learnt its level
+ * @property {boolean} missing it has no outline, and no reader has accounted for that
  * @property {string} flag
+ * @property {string} [nameFlag] why its name is in doubt
  * @property {string} [advice]
  * @property {(number | null)[]} [heights] anterior, middle and posterior
  * @property {(number | null)[]} [ratios] wedge, biconcavity and crush
@@ -30,7 +39,8 @@
  * @property {number | null} [grade]
  * @property {string} [deformity]
  * @property {number | null} [readerGrade]
- * @property {string} [reader]
+ * @property {[string, number][]} [grades] each reader's, oldest first
+ * @property {string} [reader] who decided its state
  * @property {string} [note]
  */
 
@@ -41,6 +51,7 @@
  * @property {number | null} spacingMm
  * @property {string} spacingNote
  * @property {Facing | null} facing
+ * @property {boolean} isUpsideDown
  * @property {(Point | null)[]} points
  * @property {boolean[]} pinned
  * @property {Vertebra[]} vertebrae
@@ -62,7 +73,7 @@
  * @property {string} [reader]
  */
 
-/** @typedef {"unread" | "empty" | "unchecked" | "checked" | "problem"} Standing */
+/** @typedef {"unread" | "empty" | "unchecked" | "begun" | "checked" | "problem"} Standing */
 
 /**
  * @typedef {object} Status
