@@ -4,6 +4,7 @@ The vertebrae of one patient are not independent, so confidence intervals come f
 whole patients. Every statistic is a function of a few sums, so a resample is one weighted sum of patients.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from math import nan
@@ -27,6 +28,7 @@ KAPPA_WEIGHTS: dict[str, Floats] = {
     "all four grades": 1.0 * (_GRADES[:, None] != _GRADES),
     "quadratic weights": (_GRADES[:, None] - _GRADES) ** 2.0,
 }
+YES_OR_NO = {"yes or no": KAPPA_WEIGHTS["grade 1 and up"]}  # for what is 0 or 1, such as a new fracture
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,9 @@ class MeasureAgreement:
 
 @dataclass(frozen=True)
 class GradeAgreement:
-    """counts[i][j]: the vertebrae with grade i in the first reading and j in the second.
+    """counts[i][j]: the cases with grade i in the first reading and j in the second.
 
-    kappas: Cohen's kappa for each of KAPPA_WEIGHTS. It is NaN if all vertebrae fall in one class.
+    kappas: Cohen's kappa for each set of weights. It is NaN if all cases fall in one class.
     """
 
     counts: tuple[tuple[int, ...], ...]
@@ -109,14 +111,16 @@ def intraclass_correlation(
     return divided(between_cases - error, between_cases + error + 2 * (between_readings - error) / count)
 
 
-def compare_grades(first: Floats, second: Floats, patients: Ints) -> GradeAgreement:
-    """As `compare_measures`, for grades from 0 to 3."""
+def compare_grades(
+    first: Floats, second: Floats, patients: Ints, classes: Mapping[str, Floats] = KAPPA_WEIGHTS
+) -> GradeAgreement:
+    """As `compare_measures`, for grades from 0 to 3. classes: the weights of each kappa."""
     paired = ~np.isnan(first + second)
     cells = np.eye(16)[(4 * first + second)[paired].astype(np.intp)]
     tables = bootstrap_sums(cells, patients, paired).reshape(-1, 4, 4)
     return GradeAgreement(
         tuple(map(tuple, tables[0].astype(int).tolist())),
-        {name: _kappa_estimate(tables, weights) for name, weights in KAPPA_WEIGHTS.items()},
+        {name: _kappa_estimate(tables, weights) for name, weights in classes.items()},
     )
 
 

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from spinefit.arrays import Floats
+from spinefit.arrays import Bools, Floats
 from spinefit.files.tables.rows import Row
 from spinefit.files.tables.study import ChangeRow, PatientRow
 from spinefit.files.tables.visits import visit_times
@@ -42,8 +42,13 @@ def patient_of(row: Row) -> tuple[str, str]:
     return ("group", folded(row.group)) if row.group else ("image", row.stem)
 
 
-def findings_of(images: Sequence[MeasuredImage], layout: Layout, unmeasured: Sequence[Row] = ()) -> Findings:
-    """What the images show. The unmeasured rows come after them, and show nothing."""
+def findings_of(
+    images: Sequence[MeasuredImage], layout: Layout, unmeasured: Sequence[Row] = (), used: Bools | None = None
+) -> Findings:
+    """What the images show. The unmeasured rows come after them, and show nothing.
+
+    used: (images, levels) the only vertebrae to use, flagged or not.
+    """
     rows = [*(image.row for image in images), *unmeasured]
     in_mm = [bool(image.geometry.spacing_mm) for image in images] + [False] * len(unmeasured)
     times = visit_times(row.visit for row in rows)
@@ -53,6 +58,9 @@ def findings_of(images: Sequence[MeasuredImage], layout: Layout, unmeasured: Seq
     ]
     columns = result_columns(images, layout, "final_grade", "reader_grade", "flagged", "unchecked", *HEIGHTS)
     columns = np.concatenate([columns, vertebra_depths(scaled_points(images, layout), layout)[None]])
+    if used is not None:
+        columns[2] = 0  # none is flagged
+        columns[:, ~used] = np.nan
     columns = np.pad(columns, ((0, 0), (0, len(unmeasured)), (0, 0)), constant_values=np.nan)
     grades, reader_grades, flagged, unchecked, *_, depths = columns
     by_reader, is_sound = reader_grades >= 0, (flagged == 0) & (depths > 0)
