@@ -65,6 +65,15 @@ def test_it_is_saved_with_its_record(name, picture):
     assert list(second.records) == ["L4", "L5", "S1"]
 
 
+@pytest.mark.parametrize(("facing", "mirror"), [("right", 1), ("left", -1)])
+def test_it_is_imported(facing, mirror):
+    points = (lumbosacral() - 120) * (mirror, 1) + 120
+    write_pts(Path("a.pts"), points[[*range(8), 9, 8, 10, 11]])
+    assert run("import", "data.csv", "--out", "new", "--facing", facing) == 0
+    (path,) = Path("new").rglob("a.pts")
+    assert read_outlines(path, layout=LUMBOSACRAL).points == pytest.approx(points, nan_ok=True, abs=0.001)
+
+
 def test_it_is_flipped_with_the_spine_and_neither_lost_in_a_shift_nor_learnt_from():
     points = lumbosacral()
     assert flip_facing(points, LUMBOSACRAL)[8:10] == pytest.approx(points[[9, 8]])
