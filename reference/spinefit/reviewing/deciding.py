@@ -22,7 +22,7 @@ def accept(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
         raise InputError("There is no outline to accept. Place one, or mark it as unreadable.")
     (warnings,) = screen([drawing.outlines], [tools.picture.geometry], layout)
     impossible = causes_by_level(warning for warning in warnings if not warning.possible)
-    if any(drawing.record(level).open_name_flag for level in np.flatnonzero(chosen)):
+    if any(drawing.record(level).open_name_flag for level in np.flatnonzero(chosen).tolist()):
         drawing = confirm_names(drawing, edit, tools)
     for level in np.flatnonzero(chosen & marked).tolist():
         name, record = layout.names[level], drawing.record(level)

@@ -216,7 +216,8 @@ class Session:
             row, picture.geometry, drawing.outlines, picture.fingerprint.file, self.layout, self.grader
         )
         model = self.models.current
-        return image_view(index, drawing, case, outlining.fittable(self.layout, model and model.model)), case
+        fittable = outlining.fittable(self.layout, model.model if model else None)
+        return image_view(index, drawing, case, fittable), case
 
 
 def _reverses(edit: Edit, last: Step) -> bool:

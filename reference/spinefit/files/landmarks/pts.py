@@ -23,7 +23,10 @@ FILE_KEYS = (
     *("spinefit_record", "convention", "facing", "image_file", "image_pixels", "image_header"),
     *("model", "made_by", "made_from", "editing"),
 )
-VERTEBRA_KEYS = ("level", "state", "flag", "expected_error", "reader", "reader_grade", "decisions", "outline")
+VERTEBRA_KEYS = (
+    *("level", "state", "flag", "name_flag", "expected_error"),
+    *("reader", "reader_grade", "decisions", "outline"),
+)
 KEYS = FILE_KEYS + VERTEBRA_KEYS
 _PLAIN_POINTS = re.compile(r"\n(?:(?:-?[0-9]++(?:\.[0-9]++)? -?[0-9]++(?:\.[0-9]++)?|nan nan)\n)*+")
 _RECORD_LINE = re.compile(r"^[^\S\n]*//[^\S\n]*(\w+)[^\S\n]*:(.*)", re.MULTILINE)
