@@ -7,6 +7,8 @@ All are imported on first use, so that `spinefit --help` needs no numpy.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+__version__ = "0.3.0.dev0"
+
 if TYPE_CHECKING:
     from spinefit.conformance.selection import Selection as Selection
     from spinefit.errors import InputError as InputError

@@ -1,7 +1,14 @@
-"""Checks of what callers hand to the array API. Each returns the value in the form that the method uses."""
+"""Checks of what callers hand to the API. Each returns the value in the form that the method uses."""
 
-from numbers import Real
-from typing import Any, TypeVar
+import reprlib
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Executor
+from functools import wraps
+from inspect import signature
+from numbers import Integral, Real
+from os import PathLike
+from types import NoneType, UnionType
+from typing import Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,17 +16,48 @@ from numpy.typing import ArrayLike, NDArray
 from spinefit.arrays import Bools, Floats, Image
 from spinefit.errors import InputError
 
+Arguments = ParamSpec("Arguments")
 Instance = TypeVar("Instance")
 Shape = tuple[Any, ...]  # each axis is a length, or a word that names any length; a first `...` is any axes
 
 FARTHEST = 1e9  # the largest coordinate in pixels, whose squares and products stay far from overflow
+LEAST = {"jobs": 1, "repeats": 1, "folds": 2, "n_frames": 2, "stage": 0}  # of whole numbers, by name
+# For each annotation, the classes that may stand for it, and its name in a message.
+KINDS: dict[Any, tuple[Any, str]] = {
+    NoneType: (NoneType, "None"),
+    PathLike: (PathLike, "a path"),
+    str: (str, "a string"),
+    bool: ((Integral, np.bool_), "True or False"),
+    int: (Integral, "a whole number"),
+    float: (Real, "a number"),
+    Sequence: (Collection, "a list"),
+    Mapping: (Mapping, "a dict"),
+    Callable: (Callable, "a function"),
+    Executor: (Executor, "a concurrent.futures.Executor"),
+}
 
 
-def checked_type(value: object, kind: type[Instance], name: str) -> Instance:
-    """The value, if it is an instance of this class."""
-    if not isinstance(value, kind):
-        raise InputError(f"{name} must be of type {kind.__name__}, not {type(value).__name__}")
-    return value
+def checks_arguments(job: Callable[Arguments, Instance]) -> Callable[Arguments, Instance]:
+    """Make a function raise InputError for an argument of the wrong type, or a count that is too low."""
+    parameters = signature(job)
+
+    @wraps(job)
+    def checked(*positional: Arguments.args, **named: Arguments.kwargs) -> Instance:
+        for name, value in parameters.bind(*positional, **named).arguments.items():
+            checked_type(value, parameters.parameters[name].annotation, name)
+            if name in LEAST and value is not None and value < LEAST[name]:
+                raise InputError(f"{name} must be {LEAST[name]} or more, not {value}")
+        return job(*positional, **named)
+
+    return checked
+
+
+def checked_type(value: Any, annotation: type[Instance], name: str) -> Instance:
+    """The value, if it suits this class or annotation."""
+    if not _fits(value, annotation):
+        raise InputError(f"{name} must be {_describe(annotation)}, not {reprlib.repr(value)}")
+    checked: Instance = value
+    return checked
 
 
 def checked_numbers(values: ArrayLike, shape: Shape, name: str) -> Floats:
@@ -82,3 +120,38 @@ def _checked_array(values: ArrayLike, kinds: str, content: str, shape: Shape, na
     ):
         raise InputError(f"{expected}, not {array.shape}")
     return array
+
+
+def _fits(value: Any, annotation: Any) -> bool:
+    kind, parts = _kind(annotation), get_args(annotation)
+    if kind is Any:
+        return True
+    if kind in (Union, UnionType):
+        return any(_fits(value, part) for part in parts)
+    if kind is Literal:
+        return isinstance(value, str) and value in parts
+    if not isinstance(value, KINDS[kind][0] if kind in KINDS else kind):
+        return False
+    if kind is Sequence:
+        return not isinstance(value, str) and all(_fits(each, parts[0]) for each in value)
+    if kind is Mapping:
+        return all(_fits(key, parts[0]) and _fits(each, parts[1]) for key, each in value.items())
+    return kind not in (str, PathLike) or "\0" not in str(value)
+
+
+def _describe(annotation: Any) -> str:
+    kind, parts = _kind(annotation), get_args(annotation)
+    if kind in (Union, UnionType):
+        return " or ".join(
+            _describe(part) for part in parts if not (part is str and PathLike in map(_kind, parts))
+        )
+    if kind is Literal:
+        return " or ".join(map(repr, parts))
+    name = KINDS[kind][1] if kind in KINDS else f"of type {kind.__name__}"
+    has_entries = kind in (Sequence, Mapping) and parts[-1] is not Any
+    return f"{name} (each entry {_describe(parts[-1])})" if has_entries else name
+
+
+def _kind(annotation: Any) -> Any:
+    """The annotation without its parameters. Any path may stand for a Path."""
+    return PathLike if hasattr(annotation, "__fspath__") else get_origin(annotation) or annotation

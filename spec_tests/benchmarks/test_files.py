@@ -6,8 +6,8 @@ from spinefit.files.clips.frames import open_frames
 from spinefit.files.images.reading import read_image
 from spinefit.files.models.archives import read_archive, write_archive
 from spinefit.files.tables.manifests import read_manifest
-from spinefit.study.annotated import load_annotated
-from spinefit.study.clicks import with_centres
+from spinefit.studies.annotated import load_annotated
+from spinefit.studies.clicks import with_centres
 
 pytestmark = pytest.mark.benchmark(group="files")
 

@@ -7,7 +7,7 @@ from spinefit.files.landmarks.records import State, VertebraRecord
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.outputs.ledger import file_digest
 from spinefit.phantom.dxa import LEVELS, dxa_layout, make_dxa
-from spinefit.study.checks import screen
+from spinefit.studies.checks import screen
 
 LAYOUT = dxa_layout(LEVELS)
 N_IMAGES = 2000

@@ -190,12 +190,11 @@ def test_a_changed_cell_or_an_unreadable_table_is_set_aside(tmp_path, saved):
 def test_a_draft_waits_for_its_own_commit(tmp_path):
     with open_folder(tmp_path) as folder:
         draft = folder.draft()
-        for name in ("slow", "outdated"):
-            write_text(draft.staging / name, name)
+        write_text(draft.staging / "slow", "slow")
         write_text(folder.staging / "quick", "quick")
         folder.commit()
         assert not (tmp_path / "slow").exists()
-        folder.adopt(draft, without=["outdated"])
+        folder.adopt(draft)
     assert {path.name for path in tmp_path.glob("[a-z]*")} == {"quick", "slow"}
     assert ownership(tmp_path / "slow") is Ownership.OURS
 

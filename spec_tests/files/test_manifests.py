@@ -13,8 +13,8 @@ from spinefit.files.landmarks.records import VertebraRecord
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.tables.manifests import read_manifest, write_manifest
 from spinefit.files.tables.rows import row_centres, row_geometry
-from spinefit.study.annotated import load_annotated
-from spinefit.study.clicks import with_centres
+from spinefit.studies.annotated import load_annotated
+from spinefit.studies.clicks import with_centres
 
 CLEAN = """image,points,spacing_mm,group,status_L2
 scans/é.png,scans/é.pts,0.25,Zoë,grade2

@@ -27,7 +27,7 @@ from spinefit.cli.main import app
 from spinefit.errors import InputError
 from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.tables.manifests import read_manifest
-from spinefit.study.annotated import load_annotated
+from spinefit.studies.annotated import load_annotated
 
 BOX = np.array([(40, 30), (80, 34), (77, 64), (37, 60)])
 

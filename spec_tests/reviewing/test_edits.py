@@ -14,13 +14,12 @@ from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.layouts import scheme_layout
 from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import State, VertebraRecord
-from spinefit.files.options import DEFAULT_READING
 from spinefit.files.tables.manifests import read_manifest
+from spinefit.files.tables.rows import row_geometry, row_image
 from spinefit.reviewing.drawings import ROUGH, drawing_of, no_outlines
 from spinefit.reviewing.edits import Tools, read_edit
 from spinefit.reviewing.pictures import Picture, to_16_bits
 from spinefit.reviewing.session import ACTIONS
-from spinefit.reviewing.tasks import open_picture
 
 FIVE = scheme_layout("four-corner:L1-L5")
 BLANK = Tools(Picture(np.zeros((400, 300)), Geometry(300, 400), Fingerprint()), None)
@@ -55,7 +54,8 @@ def predicted(rough):
 
 @pytest.fixture(scope="module")
 def tools(study):
-    picture = open_picture(read_manifest(study / "data/test.csv").rows[0], DEFAULT_READING)
+    geometry = row_geometry(row := read_manifest(study / "data/test.csv").rows[0])
+    picture = Picture(row_image(row, geometry), geometry, Fingerprint())
     return Tools(picture, spinefit.load_model(study / "model.npz"))
 
 

@@ -172,8 +172,10 @@ def test_another_images_outlines_are_neither_shown_nor_replaced(study, tmp_path)
     spinefit.fit(study / "model.npz", study / "data/test.csv", out := tmp_path / "out", pictures=False)
     before = (out / "patient024.pts").read_bytes()
     namesake = shutil.copy(study / "bare/patient000.png", tmp_path / "patient024.png")
-    with reviewing(namesake, out) as client, pytest.raises(RefusedError, match="another image"):
-        client.view(0)
+    with reviewing(namesake, out) as client:
+        assert states_of(client.view(4)) == ["absent"] * 2
+        client.edit(4, "unreadable")
+    assert len([*out.glob("*_patient024.pts")]) == 1
     assert (out / "patient024.pts").read_bytes() == before
 
 

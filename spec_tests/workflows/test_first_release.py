@@ -88,11 +88,10 @@ def test_they_can_be_accepted_and_then_carry_their_record():
 
 def test_a_correction_never_passes_to_a_namesake():
     shutil.copy("images/a.png", "c.png")
-    with pytest.raises(InputError, match="another image"):
-        fit(MODEL, "c.png", "fits")
     Path("fits/.spinefit.images").unlink()  # as an interrupted run left it
-    with pytest.raises(InputError, match="another image"):
-        fit(MODEL, "c.png", "fits")
+    (namesake,) = fit(MODEL, "c.png", "fits").cases
+    assert {result.state for result in namesake.results} == {"predicted"}
+    assert states("fits")[:9] == AS_LEFT
 
 
 def test_a_correction_that_labelme_saved_beside_the_image_is_named():
@@ -122,7 +121,8 @@ def test_a_track_keeps_its_flags_and_corrections_and_can_be_run_again():
 
 def test_a_study_can_be_run_again(monkeypatch):
     monkeypatch.setattr(studying, "choose_settings", tiny_settings)
-    earlier = Path("study/errors.csv").read_bytes()
+    earlier = Path("study/errors.csv").read_bytes().replace(b"normal", b"deformed")
+    Path("study/errors.csv").write_bytes(earlier)
     study("crossval", write_six_point_set(Path("data")) / "train.csv", "study", first_fold_only=True)
     assert len(rows_of(Path("study/errors.csv"))) == 4
     assert Path("study/errors.earlier-1.csv").read_bytes() == earlier

@@ -39,7 +39,7 @@ def test_every_argument_of_the_wrong_type_is_named(job, tmp_path, monkeypatch):
         ({"out": "a\0b"}, "out must be a path"),
         ({"levels": "L1"}, r"levels must be a list \(each entry a string\) or None"),
         ({"levels": [1]}, "levels must be a list"),
-        ({"options": {"spacing_mm": 1}}, "options must be a ReadingOptions"),
+        ({"options": {"spacing_mm": 1}}, "options must be of type ReadingOptions"),
         ({"jobs": 0}, "jobs must be 1 or more"),
         ({"seed": 0.5}, "seed must be a whole number"),
         ({"vary": {"n_trees": 3}}, "vary must be a dict"),

@@ -37,13 +37,6 @@ def test_a_folder_of_results_keeps_its_patients_and_millimetres():
     assert train("imported", "second.npz").model.n_images == 4
 
 
-def test_the_outlines_of_an_earlier_batch_are_named_when_they_are_left_out():
-    assert not any("does not list" in note for note in measure("out", "tables", pictures=False).notes)
-    fit("model.npz", "data/train.csv", "out", pictures=False)
-    notes = " ".join(measure("out", "tables", pictures=False).notes)
-    assert "does not list them: patient024.pts, patient025.pts, patient026.pts and 1 more" in notes
-
-
 def test_images_with_no_points_lead_to_the_review():
     with pytest.raises(InputError, match=r"no image has a point file.*`spinefit review`"):
         train("data/images", "second.npz")

@@ -20,7 +20,7 @@ from spinefit.errors import InputError
 from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.options import ReadingOptions
 from spinefit.spine.examples import mirrored
-from spinefit.workflows import demonstrating, fitting, training
+from spinefit.workflows import demonstrating, predicting, training
 from spinefit.workflows.evaluating import evaluate
 from spinefit.workflows.fitting import fit
 from spinefit.workflows.measuring import measure
@@ -41,7 +41,7 @@ pytestmark = pytest.mark.usefixtures("in_a_tiny_study")
 
 @pytest.fixture
 def flag_l1_of_the_third(monkeypatch):
-    real, calls = fitting.fit_image, []
+    real, calls = predicting.fit_image, []
 
     def flagging(*arguments, **keywords):
         calls.append(fitted := real(*arguments, **keywords))
@@ -49,7 +49,7 @@ def flag_l1_of_the_third(monkeypatch):
         levels = (replace(f, cause=c, expected_error=0.5) for f, c in zip(fitted.levels, causes, strict=True))
         return replace(fitted, levels=tuple(levels))
 
-    monkeypatch.setattr(fitting, "fit_image", flagging)
+    monkeypatch.setattr(predicting, "fit_image", flagging)
 
 
 def results(folder, columns=MEASUREMENTS):
@@ -169,7 +169,7 @@ def test_measuring_fits_repeats_their_results_and_flags(flag_l1_of_the_third):
     assert results("again", columns) == results("out", columns)
     assert results("again", ("flagged", "expected_error"))[4] == ["1", "0.8"]
     assert evaluate("data/test.csv", "out").by_flag["flagged"].cases == 1
-    assert {result.normals for result in measure("out/fits.csv", "plain").cases[0].results} == {"NHANES"}
+    assert {result.normals for result in measure("out/fits.csv", "plain").cases[0].results} == {"model"}
 
 
 @pytest.mark.parametrize(
@@ -229,16 +229,17 @@ def test_a_correction_follows_its_image_and_never_passes_to_another():
     with pytest.raises(InputError, match="another image"):
         fit_as("inbox", 25)
     shutil.rmtree("inbox")
-    with pytest.raises(InputError, match="another image"):
-        fit_as("moved", 25)
+    other = fit_as("other", 25)
+    assert (other.kept, other.cases[0].row.points) == ((), Path("out/other_IM1.pts"))
     assert fit_as("moved", 24).kept == (Path("out/IM1.pts"),)
 
 
-def test_an_edited_list_of_fits_is_not_replaced():
+def test_an_edited_list_of_fits_is_set_aside_where_a_manifest_decides():
     fit("model.npz", "data/test.csv", "out", pictures=False)
     edit("out/fits.csv", "normal", "deformed")
-    with pytest.raises(InputError, match="edited"):
-        fit("model.npz", "data/test.csv", "out")
+    assert "test.csv decides for the rows" in " ".join(fit("model.npz", "data/test.csv", "out").notes)
+    assert "deformed" in Path("out/fits.earlier-1.csv").read_text()
+    assert "deformed" not in Path("out/fits.csv").read_text()
 
 
 def test_images_with_one_stem_keep_their_own_fits_and_scores():

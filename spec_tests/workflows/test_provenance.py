@@ -17,7 +17,7 @@ from spinefit.files.landmarks.outlines import read_outlines
 from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.outputs.ledger import entry_path
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
-from spinefit.workflows import fitting, track_outputs, training
+from spinefit.workflows import predicting, track_outputs, training
 from spinefit.workflows.tracking_demo import write_phantom_clip
 
 SOUND, FLAGGED = ("predicted", ""), ("predicted", "doubtful")
@@ -30,7 +30,7 @@ pytestmark = pytest.mark.usefixtures("in_a_tiny_study")
 def tiny_study(tiny_study, tmp_path_factory):
     """With a clip, and in out/ the fits of four images, whose L1 is always flagged."""
     folder = shutil.copytree(tiny_study, tmp_path_factory.mktemp("fitted"), dirs_exist_ok=True)
-    real = fitting.fit_image
+    real = predicting.fit_image
 
     def flagging(*arguments, **keywords):
         found = real(*arguments, **keywords)
@@ -39,7 +39,7 @@ def tiny_study(tiny_study, tmp_path_factory):
         )
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fitting, "fit_image", flagging)
+        patch.setattr(predicting, "fit_image", flagging)
         fit(folder / "model.npz", folder / "data/test.csv", folder / "out", pictures=False)
         write_phantom_clip(folder / "clip", make_fluoroscopy(0, 3, levels=("L4", "L5")))
         yield folder
@@ -163,7 +163,7 @@ def test_an_interrupted_fit_leaves_nothing_for_a_namesake_to_inherit():
     for out in ("out", "new"):
         with pytest.raises(KeyboardInterrupt):
             fit("model.npz", "data/train.csv", out, progress=interrupt)
-    assert (snapshot("out"), Path("new").exists()) == (before, False)
+    assert (snapshot("out"), snapshot("new")) == (before, {})
 
 
 def test_a_points_file_of_unknown_origin_is_never_taken_for_a_correction():
@@ -187,7 +187,7 @@ def test_two_runs_at_once_cannot_mix_and_an_edit_during_a_run_is_kept():
         move("out/patient024.pts", 0, by=1)
 
     expected = read_pts(Path("out/patient024.pts"))[0, 1] + 4
-    notes = fit("model.npz", "data/test.csv", "out", pictures=False, progress=meanwhile).notes
+    notes = fit("model.npz", "data/test.csv", "out", facing="left", pictures=False, progress=meanwhile).notes
     assert read_pts(Path("out/patient024.pts"))[0, 1] == pytest.approx(expected)
     assert "patient024.pts, which someone has changed" in notes[-1]
 

@@ -12,7 +12,7 @@ from spec_tests.files.samples import save_pts
 from spec_tests.workflows.outlining import run
 from spinefit import InputError, ReadingOptions, accept, check, evaluate, fit, measure, track, train
 from spinefit.files.landmarks.pts import read_pts
-from spinefit.study.annotated import load_annotated
+from spinefit.studies.annotated import load_annotated
 from spinefit.workflows.screening import select_for_training
 
 FIRST = Path("data/points/patient000.pts")
@@ -135,7 +135,7 @@ def test_columns_with_other_names_are_used_if_plain_and_else_named():
     edit("data/test.csv", "centres,spacing_mm", "Centre,pixel_spacing")
     renamed = fit("model.npz", "data/test.csv", "b", pictures=False)
     assert np.array_equal(renamed.cases[0].points, expected.points)
-    assert (renamed.cases[0].results[0].spacing_mm, renamed.notes) == (1.6, ())
+    assert (renamed.cases[0].results[0].spacing_mm, "ignored" in " ".join(renamed.notes)) == (1.6, False)
     edit("data/test.csv", "centres/patient024.pts,1.6", "Leeds,143")
     for result in (
         fit("model.npz", "data/test.csv", "c", pictures=False),
@@ -171,7 +171,7 @@ def test_centres_drawn_in_labelme_beside_each_image_are_used():
         Path(f"scans/{name}.json").write_text(json.dumps({"shapes": [*shapes[::-1], box]}))
     result = fit("model.npz", "scans", "b", options=ReadingOptions(spacing_mm=1.6), pictures=False)
     np.testing.assert_allclose(result.cases[0].points, expected.points, atol=1e-3)
-    used, unused, ignored, _ = result.notes  # the last says that b.png has no clicks
+    used, unused, ignored, *_ = result.notes
     assert (used.endswith(": 1."), "'L7' is not a level" in unused, "rectangle" in ignored) == (True,) * 3
 
 

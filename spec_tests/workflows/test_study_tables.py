@@ -183,7 +183,7 @@ def test_other_formats_a_folder_and_absent_images_serve_as_well():
     for source in (data, "a", "a/p0.pts", "a/listed.csv"):
         result = measure(source, "out")
         assert [each.grade for each in result.tables.results] == [0, 2, 0, 0]
-    assert "None of the images was found (one.png)" in result.notes[0]
+    assert "Images that were not found: one.png" in result.notes[0]
 
     Path("fits").mkdir()
     Path("fits/one.csv").write_text("\n".join(["x,y", *(f"{x},{y}" for x, y in points)]))

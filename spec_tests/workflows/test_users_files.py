@@ -151,11 +151,10 @@ def test_namesakes_keep_their_own_results(study, tmp_path):
     np.testing.assert_allclose(np.diff(lefts), 20, atol=1)
 
 
-def test_a_namesake_in_a_later_run_is_refused(study, tmp_path):
+def test_a_namesake_in_a_later_run_gets_its_own_file(study, tmp_path):
     first, second = (save_png(tmp_path / f"p{n}/a.png", study.patient.image // n) for n in (1, 2))
     fitted = (fit(study, tmp_path, {first: study.patient.centres}) / "a.pts").read_bytes()
-    with pytest.raises(InputError, match="another image"):
-        fit(study, tmp_path, {second: study.patient.centres})
+    assert (fit(study, tmp_path, {second: study.patient.centres}) / "a_2.pts").exists()
     assert (tmp_path / "out/a.pts").read_bytes() == fitted
 
 
@@ -271,7 +270,7 @@ def test_a_full_disk_leaves_earlier_results_whole(study, tmp_path):
     )
     (line,) = process.communicate(timeout=60)[1].splitlines()
     assert process.returncode == 2
-    assert "a.pts" in line
+    assert "File too large" in line and "a.jpg" in line
     assert {path: path.read_bytes() for path in before} == before
     assert not list(out.rglob("*.partial"))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from spinefit.editing.placing import nearest_level
 from spinefit.layout import Layout
-from spinefit.study.annotated import load_annotated
+from spinefit.studies.annotated import load_annotated
 from tools.measurements.running import CORES, Setup, Tables, config_option, data_set, emptied
 from tools.review_driver import Client, review_command
 

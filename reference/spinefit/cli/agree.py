@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from spinefit.cli.common import OutFolder, SpacingMm, progress_bars
-from spinefit.cli.grading import NormalsFile, NormalsModel, RuleName, Spans, split_spans
+from spinefit.cli.grading import NormalsFile, NormalsModel, RuleName, Spans, Unchecked, split_names
 from spinefit.cli.printing import echo_summaries, echo_table, exit_if_skipped
 from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
 from spinefit.files.options import PtsConvention, ReadingOptions
@@ -23,16 +23,17 @@ app = typer.Typer()
 
 @app.command()
 def agree(
-    first: Annotated[Path, typer.Argument(metavar="A", help="A manifest with one reader's points.")],
+    first: Annotated[Path, typer.Argument(metavar="A", help="A study or manifest with one reader's points.")],
     second: Annotated[Path, typer.Argument(metavar="B", help="Another reader's, or the fits.csv of `fit`.")],
     out: OutFolder,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     skip_flagged: Annotated[
         bool, typer.Option("--skip-flagged", help="Leave out the vertebrae that either reading flags.")
     ] = False,
+    unchecked: Unchecked = False,
     model: NormalsModel = None,
     normals: NormalsFile = None,
-    rule: RuleName = "default",
+    rule: RuleName = None,
     span: Spans = None,
     layout: LayoutFile = None,
     spacing_mm: SpacingMm = None,
@@ -53,8 +54,9 @@ def agree(
             out,
             model=model,
             normals=normals,
-            rule=checked_rule(rule),
-            spans=split_spans(span),
+            rule=checked_rule(rule) if rule else None,
+            spans=split_names(span),
+            unchecked=unchecked,
             skip_flagged=skip_flagged,
             layout=layout,
             options=ReadingOptions(pts, spacing_mm, detector_spacing),
@@ -115,6 +117,7 @@ def _plain(result: "Agreement") -> dict[str, Any]:
         "images": result.n_images,
         "patients": result.n_patients,
         "flagged": result.n_flagged,
+        "unchecked": result.n_unchecked,
         "point_error": {"unit": result.unit.name, "limit": result.unit.limit}
         | overall_and_by_level(result.point_errors),
         "measures": {

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from spinefit.cli.common import SpacingMm
+from spinefit.cli.grading import Unchecked
 from spinefit.cli.printing import echo_summaries, echo_table, exit_if_skipped
 from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
 from spinefit.files.options import PtsConvention, ReadingOptions
@@ -24,6 +25,7 @@ def evaluate(
     data: Annotated[Path, typer.Argument(help="A manifest with the true points.")],
     fits: Annotated[Path, typer.Argument(help="A folder of fits, such as `fit` writes, or a manifest.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    unchecked: Unchecked = False,
     layout: LayoutFile = None,
     spacing_mm: SpacingMm = None,
     detector_spacing: DetectorSpacing = False,
@@ -36,7 +38,7 @@ def evaluate(
     from spinefit.workflows import evaluating
 
     options = ReadingOptions(pts, spacing_mm, detector_spacing)
-    result = evaluating.evaluate(data, fits, layout=layout, options=options)
+    result = evaluating.evaluate(data, fits, unchecked=unchecked, layout=layout, options=options)
     if as_json:
         typer.echo(json.dumps(_plain(result), allow_nan=False))
     else:
@@ -73,6 +75,8 @@ def _plain(result: "Evaluation") -> dict[str, Any]:
         **{key: {name: asdict(summary) for name, summary in split.items()} for key, split in splits.items()},
         "grades": result.grades,
         "not_fitted": result.n_not_fitted,
+        "unchecked": result.n_unchecked,
+        "unreadable": result.n_unreadable,
         "skipped": result.skipped,
         "notes": result.notes,
     }

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from spinefit.cli.common import ALL_CORES, Jobs, OutFolder, SpacingMm, progress_bars
-from spinefit.cli.grading import NormalsFile, NormalsModel, RuleName, Spans, split_spans
+from spinefit.cli.grading import By, Keep, NormalsFile, NormalsModel, RuleName, Spans, split_names
 from spinefit.cli.printing import MOST_LINES, counted, echo_some, exit_if_skipped
 from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
 from spinefit.cli.track import Facing
+from spinefit.errors import InputError
 from spinefit.files.options import PtsConvention, ReadingOptions
 
 if TYPE_CHECKING:
@@ -25,17 +26,23 @@ Pictures = Annotated[bool, typer.Option(help="Write an overlay of each image, an
 
 @app.command()
 def fit(
-    model: Annotated[Path, typer.Argument(help="A model that `train` wrote.")],
-    data: Annotated[Path, typer.Argument(help="A manifest, a folder of images or an image.")],
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="[MODEL] DATA",
+            help="DATA is a manifest, a folder of images or an image. MODEL is one that `train` wrote; "
+            "without it, the study's own or else the built-in one is used.",
+        ),
+    ],
     out: OutFolder,
     centres: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Clicks: a CSV of image, level, x, y, or one image's centres."),
     ] = None,
     fill: Annotated[
-        bool,
-        typer.Option("--fill", help="Fit every level in view. The clicks, even one, only name the levels."),
-    ] = False,
+        bool | None,
+        typer.Option(help="Fit every level in view. The clicks, even one, only name the levels."),
+    ] = None,
     facing: Annotated[
         Facing | None,
         typer.Option(case_sensitive=False, help="The side that the patients face.", show_default="as found"),
@@ -44,6 +51,8 @@ def fit(
         bool, typer.Option("--labelme", help="Also write <stem>.json, to correct in labelme.")
     ] = False,
     pictures: Pictures = True,
+    keep: Keep = None,
+    by: By = None,
     trace: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write each step as a case for `verify --cases DIR`.")
     ] = None,
@@ -52,23 +61,27 @@ def fit(
     pts: Pts = PtsConvention.VXL,
     jobs: Jobs = ALL_CORES,
 ) -> None:
-    """Outline and measure the vertebrae of new images.
+    """Outline new images, and add them to a study.
 
     A bad row is named and skipped, and the exit status is then 1.
     """
-    from spinefit.study.notes import some_of
+    from spinefit.studies.notes import some_of
     from spinefit.workflows import fitting
 
+    if len(paths) > 2:
+        raise InputError("give one manifest, folder or image, with or without a model before it")
     with progress_bars() as progress:
         result = fitting.fit(
-            model,
-            data,
+            paths[0] if len(paths) == 2 else None,
+            paths[-1],
             out,
             centres=centres,
             fill=fill,
             facing=facing.value if facing else None,
             labelme=labelme,
             pictures=pictures,
+            keep=split_names(keep),
+            by=by,
             trace=trace,
             options=ReadingOptions(pts, spacing_mm, detector_spacing),
             jobs=jobs,
@@ -87,12 +100,17 @@ def fit(
 
 @app.command()
 def measure(
-    data: Annotated[Path, typer.Argument(help="A manifest with points, or the folder of `fit` or `review`.")],
-    out: OutFolder,
+    data: Annotated[Path, typer.Argument(help="A manifest with points, or a study.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The folder to write to.", show_default="the study itself"),
+    ] = None,
     model: NormalsModel = None,
     normals: NormalsFile = None,
-    rule: RuleName = "default",
+    rule: RuleName = None,
     span: Spans = None,
+    keep: Keep = None,
+    by: By = None,
     layout: LayoutFile = None,
     pictures: Pictures = True,
     spacing_mm: SpacingMm = None,
@@ -114,8 +132,10 @@ def measure(
             out,
             model,
             normals=normals,
-            rule=checked_rule(rule),
-            spans=split_spans(span),
+            rule=checked_rule(rule) if rule else None,
+            spans=split_names(span),
+            keep=split_names(keep),
+            by=by,
             layout=layout,
             pictures=pictures,
             options=options,

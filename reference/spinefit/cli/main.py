@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from spinefit import __version__
 from spinefit.cli import (
     accept,
     agree,
@@ -57,9 +58,7 @@ app.add_typer(challenge.app, name="challenge")
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        typer.echo(f"spinefit {version('spinefit')}, suite {SUITE_VERSION}")
+        typer.echo(f"spinefit {__version__}, suite {SUITE_VERSION}")
         raise typer.Exit
 
 

@@ -1,13 +1,12 @@
 """The tracker's training data: annotations named after a clip's frames, and other annotated images."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from spinefit.arrays import Floats, Image, to_complex, to_points
-from spinefit.editing.resampling import corner_positions, resample_outline
+from spinefit.arrays import Floats, to_complex, to_points
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.clips.frames import Frames, frame_stem
 from spinefit.files.images.dicom import is_dicom
@@ -21,7 +20,6 @@ from spinefit.files.outputs.tracks import TRACK_FILE
 from spinefit.files.text import folded
 from spinefit.layout import Layout
 from spinefit.phantom.body import body_layout
-from spinefit.study.annotated import Annotated
 
 POLYGON_POINTS = 43  # a vertebra, as in the paper
 
@@ -157,23 +155,3 @@ def _polygon_points(path: Path, polygons: Polygons, layout: Layout, facing: str)
         with prefix_errors(f"{path}: the polygon {label}"):
             points[list(vertebra.outline)] = to_points(fit_polygon(polygon, up, facing, vertebra))
     return points
-
-
-def examples_in_layout(examples: Annotated, layout: Layout) -> Iterator[tuple[Image, Floats]]:
-    """Each image with its points in the clip's layout. Levels match by name, and are resampled if need be."""
-    theirs = {folded(vertebra.name): vertebra for vertebra in examples.layout.vertebrae}
-    pairs = [(theirs[folded(v.name)], v) for v in layout.vertebrae if folded(v.name) in theirs]
-    if not pairs or (not layout.is_spine and layout != examples.layout):
-        raise InputError(
-            f"{examples.manifest.path}: it has none of the clip's outlines ({', '.join(layout.names)})"
-        )
-    for image, given in zip(examples.images, examples.points, strict=True):
-        points = np.full((layout.n_points, 2), np.nan)
-        for their, our in pairs:
-            outline = given[list(their.outline)]
-            if layout.is_spine and np.isfinite(outline).all():
-                corners = corner_positions(their)
-                if (len(outline), corners) != (len(our.outline), corner_positions(our)):
-                    outline = to_points(resample_outline(to_complex(outline), corners, our))
-            points[list(our.outline)] = outline if len(outline) == len(our.outline) else np.nan
-        yield image, points

@@ -1,58 +1,25 @@
 """What `fit` and `measure` share for each image: from its outlines to its rows of results and its overlay."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from math import isnan, nan
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 from spinefit.arrays import Floats, Image
 from spinefit.files.images.grids import Geometry
-from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import State
+from spinefit.files.outputs.ledger import add_to_entry, digest_of
 from spinefit.files.outputs.writing import write_bytes
 from spinefit.files.tables.results import Result, outline_ids, overlay_name
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
-from spinefit.measures.morphometry import Morphometry, Rule, measure_spines
-from spinefit.measures.normals import NHANES, Normals, model_normals
+from spinefit.measures.morphometry import Morphometry, measure_spines
 from spinefit.report.overlay import draw_overlay, encode_jpeg
-from spinefit.spine.model import SpineModel
-from spinefit.study.checks import causes_by_level, screen
-
-
-@dataclass(frozen=True)
-class Grader:
-    """How vertebrae are graded. source: where the normals come from, as results.csv names it."""
-
-    normals: Normals = NHANES
-    source: Literal["NHANES", "model", "reference"] = "NHANES"
-    rule: Rule = "default"
-
-    @staticmethod
-    def of_model(model: SpineModel, rule: Rule = "default") -> "Grader":
-        return Grader(model_normals(model.layout.names, model.normal_ratios), "model", rule)
-
-
-@dataclass(frozen=True)
-class OutlinedImage:
-    """row.points: the file of its outlines. doubts, search_ms: by level.
-
-    image_id: the fingerprint of the image's file, by which a reader's columns follow it.
-    """
-
-    row: Row
-    geometry: Geometry
-    outlines: Outlines
-    image_id: str = ""
-    doubts: Mapping[str, str] = field(default_factory=dict)
-    search_ms: Mapping[str, float] = field(default_factory=dict)
-
-    def flag_cause(self, level: str) -> str:
-        record = self.outlines.records.get(level)
-        return record.open_flag or self.doubts.get(level, "") if record else ""
+from spinefit.studies.checks import causes_by_level, screen
+from spinefit.studies.settings import Grader
+from spinefit.studies.study import OutlinedImage
 
 
 @dataclass(frozen=True)
@@ -60,6 +27,7 @@ class MeasuredImage:
     """An `OutlinedImage` with its results. points: those that can be read, in square pixels.
 
     model: the digest of the one that fitted it, if known. readers: all who have signed a decision on it.
+    version: of its outlines.
     """
 
     row: Row
@@ -69,17 +37,23 @@ class MeasuredImage:
     image_id: str = ""
     model: str = ""
     readers: frozenset[str] = frozenset()
+    version: str = ""
 
 
 def check_and_measure(images: Sequence[OutlinedImage], layout: Layout, grader: Grader) -> list[MeasuredImage]:
     """As `measure_images`, with each doubtful outline flagged. The checks compare the images too."""
+    return measure_images(with_doubts(images, layout), layout, grader)
+
+
+def with_doubts(images: Sequence[OutlinedImage], layout: Layout) -> list[OutlinedImage]:
     warnings = screen([each.outlines for each in images], [each.geometry for each in images], layout)
-    checked = [replace(each, doubts=causes_by_level(own)) for each, own in zip(images, warnings, strict=True)]
-    return measure_images(checked, layout, grader)
+    return [replace(each, doubts=causes_by_level(own)) for each, own in zip(images, warnings, strict=True)]
 
 
 def measure_images(images: Sequence[OutlinedImage], layout: Layout, grader: Grader) -> list[MeasuredImage]:
     """A row of results for each vertebra that has a record. No image has a part in another's results."""
+    if not images:
+        return []
     points = np.array([image.outlines.readable(layout) for image in images])
     flagged = np.array([[bool(image.flag_cause(name)) for name in layout.names] for image in images])
     grader = replace(grader, normals=grader.normals.at(layout.names))
@@ -94,6 +68,7 @@ def measure_images(images: Sequence[OutlinedImage], layout: Layout, grader: Grad
             image.outlines.origin.model,
             frozenset(each.reader for own in image.outlines.records.values() for each in own.decisions)
             - {""},
+            image.outlines.version,
         )
         for image, own, vertebrae, facing in zip(
             images, points, measured, layout.facings(points), strict=True
@@ -177,6 +152,13 @@ def write_overlay(
         centres=centres,
     )
     write_bytes(staging / overlay_name(case.row.stem), encode_jpeg(picture))
+    add_to_entry(staging / overlay_name(case.row.stem), made_from=overlay_inputs(case))
+
+
+def overlay_inputs(case: MeasuredImage) -> str:
+    """A digest of what an overlay shows, so that it is drawn again only when that changes."""
+    labels = [(each.flagged, each.final_grade, each.grade, each.deformity) for each in case.results]
+    return digest_of(case.image_id, case.geometry.stretch, case.version, labels)
 
 
 def _label(result: Result) -> str:

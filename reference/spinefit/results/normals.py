@@ -1,15 +1,13 @@
 """Which normals a study is graded against, and whether they suit its outlines."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from spinefit.errors import InputError
-from spinefit.files.landmarks.layouts import find_layout, layout_path
-from spinefit.files.landmarks.outlines import Outlines
-from spinefit.files.landmarks.records import State
+from spinefit.files.landmarks.layouts import find_layout
 from spinefit.files.models.saving import load_model
 from spinefit.files.options import ReadingOptions
 from spinefit.layout import Layout
@@ -17,72 +15,59 @@ from spinefit.measures.heights import vertebra_heights
 from spinefit.measures.morphometry import Rule
 from spinefit.measures.normal_learning import learn_normals, ratio_offsets
 from spinefit.report.findings import NORMALS
-from spinefit.results.grades import Grader, MeasuredImage
-from spinefit.study.annotated import Annotated, load_annotated
-from spinefit.study.checks import causes_by_level, screen
+from spinefit.results.grades import MeasuredImage
+from spinefit.studies.annotated import Annotated, load_annotated
+from spinefit.studies.checks import causes_by_level, screen
+from spinefit.studies.opening import study_folder
+from spinefit.studies.settings import Grader, with_given
+from spinefit.studies.study import Study
 
 LEAST_FOR_NORMALS = 10  # images
 
 
-@dataclass(frozen=True)
-class GradingSetup:
-    """layout: the data's, or else the model's, or else None. inputs: the files that no output may replace."""
-
-    layout: Layout | None
-    grader: Grader
-    inputs: tuple[Path | None, ...]
-
-
-def choose_grading(
-    data: Path,
-    layout: Path | str | None,
+def with_grading(
+    study: Study,
     model: Path | str | None,
     normals: Path | str | None,
-    rule: Rule,
+    rule: Rule | None,
     options: ReadingOptions,
-) -> GradingSetup:
-    """Take the normals from the manifest `normals`, else from the model, else from NHANES."""
-    named = Path(layout) if layout else None
-    known, grader = find_layout(data, named), Grader(rule=rule)
-    inputs = [layout_path(data, named), Path(model) if model else None]
+) -> Study:
+    """Take the normals from the manifest `normals`, else from the model, else keep the study's own."""
+    grader, layout, inputs = with_given(study.settings.grader, rule=rule), study.named_layout, [*study.inputs]
     if model:
         trained = load_model(Path(model))
-        known = known or trained.layout
-        grader = Grader.of_model(trained, rule)
-    if normals:
-        annotated = load_annotated(
-            Path(normals), find_layout(Path(normals)) or known, options, images_optional=True
-        )
-        reference = _without_doubts(annotated)
+        layout, grader = layout or trained.layout, grader.with_model(trained)
+        inputs.append(Path(model))
+    if str(normals).upper() == "NHANES":
+        grader, normals = Grader(rule=grader.rule), None
+    elif normals:
+        reference = load_annotated(Path(normals), find_layout(Path(normals)) or layout, options, True)
         if len(reference.rows) < LEAST_FOR_NORMALS:
             raise InputError(
                 f"{normals}: normals need {LEAST_FOR_NORMALS} images or more, not {len(reference.rows)}"
             )
+        sound = _without_doubts(reference)
         grader = Grader(
-            learn_normals(reference.points, reference.layout, reference.unfractured), "reference", rule
+            learn_normals(sound.points, sound.layout, sound.unfractured), "reference", grader.rule
         )
-        inputs += reference.inputs
+        inputs += [] if study_folder(Path(normals)) else reference.inputs
     source = normals or model
-    if source and known and known.is_spine and grader.normals.at(known.names).lacking == known.names:
+    if source and layout and layout.is_spine and grader.normals.at(layout.names).lacking == layout.names:
         raise InputError(
-            f"{source}: it has no normals for the levels of {data} ({', '.join(known.names)}); "
-            f"its own are {', '.join(grader.normals.levels)}"
+            f"{source}: it has no normals for the levels of {study.manifest.path} "
+            f"({', '.join(layout.names)}); its own are {', '.join(grader.normals.levels)}"
         )
-    return GradingSetup(known, grader, tuple(inputs))
+    settings = replace(study.settings, grader=grader)
+    return replace(study, named_layout=layout, settings=settings, inputs=tuple(inputs))
 
 
 def _without_doubts(annotated: Annotated) -> Annotated:
-    """Without the outlines that are flagged, doubtful or unreadable."""
-    layout, points = annotated.layout, annotated.points.copy()
-    outlines = [Outlines(*pair) for pair in zip(points, annotated.records, strict=True)]
-    for own, warnings in zip(outlines, screen(outlines, annotated.images.geometries, layout), strict=True):
-        unusable = [
-            name
-            for name, record in own.records.items()
-            if record.open_flag or record.state is State.UNREADABLE
-        ]
-        own.points[layout.indices(map(layout.names.index, [*unusable, *causes_by_level(warnings)]))] = np.nan
-    return replace(annotated, points=points)
+    """Without the outlines that are flagged or doubtful."""
+    warnings = screen(annotated.outlines, annotated.images.geometries, annotated.layout)
+    return annotated.without(
+        [*causes_by_level(own), *(name for name, record in records.items() if record.open_flag)]
+        for own, records in zip(warnings, annotated.records, strict=True)
+    )
 
 
 def grading_notes(images: Sequence[MeasuredImage], layout: Layout, grader: Grader, data: Path) -> list[str]:

@@ -38,33 +38,17 @@ SPINE_TABLES = {
     CHANGES: ("group", "visit", "level"),
     INCIDENCE: ("level",),
 }
+TABLES = (RESULTS, *SPINE_TABLES)
 
 
 def reserve_summaries(folder: OutputFolder, rows: Sequence[Row], layout: Layout, pictures: bool) -> None:
-    """Reserve what `write_overlay` and `write_summaries` will write."""
+    """Reserve the tables, the report and the overlays."""
     folder.reserve_table(RESULTS, key=("image", "level"))
     for name, key in SPINE_TABLES.items() if layout.is_spine else ():
         folder.reserve_table(name, key)
     if pictures:
         folder.reserve([REPORT])
         folder.reserve((overlay_name(row.stem) for row in rows if row.has_image), keep_edited=True)
-
-
-def write_summaries(
-    folder: OutputFolder,
-    cases: Sequence[MeasuredImage],
-    tables: StudyTables,
-    pictures: bool,
-    skipped: Sequence[str] = (),
-    notes: Sequence[str] = (),
-) -> None:
-    """Stage the tables and, with `pictures`, the page, which also shows `skipped` and `notes`."""
-    write_tables(folder, cases, tables)
-    if pictures:
-        write_report(folder, cases, tables, skipped, notes)
-    else:  # an earlier run's pictures must not pass for this one's
-        folder.remove([REPORT])
-    folder.remove(overlay_name(case.row.stem) for case in cases if not (pictures and case.row.has_image))
 
 
 def write_tables(folder: OutputFolder, cases: Sequence[MeasuredImage], tables: StudyTables) -> None:
@@ -107,16 +91,13 @@ def write_report(
     tables: StudyTables,
     skipped: Sequence[str],
     notes: Sequence[str],
-    undrawn: Container[str] = (),
+    shown: Container[str],
 ) -> None:
-    """undrawn: the stems of images whose overlay is missing or out of date."""
+    """shown: the stems of the images whose overlay is up to date."""
     changes: dict[str, dict[str, ChangeRow]] = defaultdict(dict)
     for change in tables.changes:
         changes[change.image][change.level] = change
-    cards = [
-        _card(folder, case, case.row.has_image and case.row.stem not in undrawn, changes[case.row.name])
-        for case in cases
-    ]
+    cards = [_card(folder, case, case.row.stem in shown, changes[case.row.name]) for case in cases]
     found = findings(PREVALENT, tables.prevalence, tables.by) + findings(
         INCIDENT, tables.incidence, tables.by
     )

@@ -1,9 +1,9 @@
 """A clip under review. The reader's outlines are the annotations from which `track` fills the folder."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.parallel import background_process
 from spinefit.results.grades import MeasuredImage
-from spinefit.reviewing.drawings import Drawing, drawing_of, no_outlines, version_of
+from spinefit.reviewing.drawings import Drawing, drawing_of, no_outlines
 from spinefit.reviewing.pictures import Picture
 from spinefit.reviewing.saving import SharedFolder, points_file
 from spinefit.reviewing.views import Plain
@@ -43,7 +43,7 @@ class ClipContext:
 
 
 class Clip:
-    """A `Source`. A frame shows its annotation, and for the other vertebrae what was last tracked."""
+    """A `Subject`. A frame shows its annotation, and for the other vertebrae what was last tracked."""
 
     def __init__(self, frames: Frames, context: ClipContext, folder: SharedFolder) -> None:
         self.rows = [Row(stem, stem, context.source, stem) for stem in frames.stems]
@@ -74,7 +74,7 @@ class Clip:
         if {drawn.image, tracked.image} - {picture.fingerprint, Fingerprint()}:
             raise InputError(f"{self._context.out} holds outlines of another clip; choose another --out")
         levels = map(layout.names.index, drawn.records)
-        return drawing_of(tracked, layout, self._context.out).with_levels(levels, drawn).outlines
+        return replace(drawing_of(tracked, layout).with_levels(levels, drawn).outlines, editing=drawn.editing)
 
     def centres(self, index: int, picture: Picture) -> Floats | None:
         return None
@@ -82,6 +82,9 @@ class Clip:
     def awaits_prediction(self, index: int) -> bool:
         """The track rests on every outlined frame, so only the reader has one fitted."""
         return False
+
+    def doubts(self, index: int, outlines: Outlines) -> Mapping[str, str]:
+        return {}
 
     def own_part(self, index: int, drawing: Drawing) -> Drawing:
         """An outline that is only tracked would otherwise pass for a drawing."""
@@ -91,7 +94,7 @@ class Clip:
         return drawing.with_levels(only_tracked, no_outlines(layout))
 
     def seen(self, index: int, outlines: Outlines, case: MeasuredImage) -> None:
-        version = version_of(outlines)
+        version = outlines.version
         self._revision += self._versions.get(index, version) != version
         self._versions[index] = version
 
@@ -118,7 +121,7 @@ class Clip:
         self._finishing = True
         self._wake.set()
 
-    def keep_up(self) -> None:
+    def run_updates(self) -> None:
         """Decode the clip, since a video is slow to seek in, and then track it whenever the reader asks."""
 
         def stop_if_finishing(label: str, done: int, total: int) -> None:
@@ -141,7 +144,7 @@ class Clip:
         """The version of each annotation that has outlines, by frame."""
         saved = (index for index, row in enumerate(self.rows) if self._folder.points_file(row).exists())
         annotations = {index: self._read(self._folder.path, index) for index in saved}
-        return {index: version_of(outlines) for index, outlines in annotations.items() if outlines.records}
+        return {index: outlines.version for index, outlines in annotations.items() if outlines.records}
 
     def _track(self) -> None:
         try:

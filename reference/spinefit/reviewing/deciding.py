@@ -8,7 +8,7 @@ from spinefit.errors import InputError
 from spinefit.files.landmarks.records import State
 from spinefit.reviewing.drawings import Drawing, no_outlines
 from spinefit.reviewing.edits import Edit, Tools
-from spinefit.study.checks import causes_by_level, screen
+from spinefit.studies.checks import causes_by_level, screen
 
 
 def accept(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:

@@ -1,8 +1,7 @@
 """One image's outlines while a reader works on them, and how they are kept in a points file."""
 
-import hashlib
-import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +10,7 @@ import numpy as np
 
 from spinefit.arrays import Bools, Floats, Ints
 from spinefit.files.landmarks.outlines import Outlines, write_outlines
-from spinefit.files.landmarks.records import State, VertebraRecord
-from spinefit.files.outputs.ledger import add_to_entry, file_digest, read_entry
+from spinefit.files.landmarks.records import Origin, State, VertebraRecord
 from spinefit.layout import Facing, Layout
 from spinefit.reviewing.pictures import Picture
 
@@ -59,7 +57,7 @@ class Drawing:
     @property
     def version(self) -> str:
         """Changes with every edit that the page or the tables would show."""
-        return " ".join([version_of(self.outlines), *self.not_shown])
+        return " ".join([self.outlines.version, *self.not_shown])
 
     @property
     def present(self) -> Bools:
@@ -131,40 +129,30 @@ def blank_drawing(layout: Layout) -> Drawing:
     return Drawing(layout, no_outlines(layout).points, {}, np.zeros(layout.n_points, bool), unclicked)
 
 
-def version_of(outlines: Outlines) -> str:
-    """Equal for equal outlines and records, whichever file holds them."""
-    content = outlines.points.round(4).round(2).tolist(), sorted(outlines.records.items())
-    return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
-
-
-def drawing_of(outlines: Outlines, layout: Layout, path: Path) -> Drawing:
-    """With the pins that were saved beside `path`, unless another program has changed that file since.
+def drawing_of(outlines: Outlines, layout: Layout) -> Drawing:
+    """With the pins and clicks that were saved with the outlines, unless another program has changed those.
 
     Without them, every point of a checked vertebra is pinned, so that no drag undoes someone's work.
     """
     drawing = replace(blank_drawing(layout), points=outlines.points, records=outlines.records)
-    saved = read_entry(path).get("review", {})
-    if saved.get("digest") != file_digest(path):
-        return replace(drawing, pinned=drawing.on_points(drawing.touched))
-    return replace(
-        drawing,
-        pinned=np.isin(np.arange(layout.n_points), saved["pinned"]),
-        clicks=np.array(saved["clicks"], float),
-        facing=saved["facing"],
-        n_drags=saved["n_drags"],
-        not_shown=saved.get("not_shown", ()),
-        is_named=saved.get("is_named", False),
-        spares=[Spare(*each) for each in saved.get("spares", ())],
-        edit_ids=saved.get("edit_ids", ()),
-    )
+    saved = outlines.editing
+    with suppress(LookupError, TypeError, ValueError):  # there are none, or someone has damaged them
+        return replace(
+            drawing,
+            pinned=np.isin(np.arange(layout.n_points), saved["pinned"]),
+            clicks=np.array(saved["clicks"], float).reshape(drawing.clicks.shape),
+            facing=saved["facing"],
+            n_drags=int(saved["n_drags"]),
+            not_shown=saved.get("not_shown", ()),
+            is_named=saved.get("is_named", False),
+            spares=[Spare(*each) for each in saved.get("spares", ())],
+            edit_ids=saved.get("edit_ids", ()),
+        )
+    return replace(drawing, pinned=drawing.on_points(drawing.touched))
 
 
-def stage_drawing(staged: Path, drawing: Drawing, picture: Picture) -> None:
-    """Write the points file, and note the rest in its entry of the ledger."""
-    outlines = replace(drawing.outlines, image=picture.fingerprint)
-    write_outlines(staged, outlines, drawing.layout, picture.geometry)
-    rest = {
-        "digest": file_digest(staged),
+def stage_drawing(staged: Path, drawing: Drawing, picture: Picture, origin: Origin) -> None:
+    editing = {
         "pinned": np.flatnonzero(drawing.pinned).tolist(),
         "clicks": drawing.clicks.tolist(),
         "facing": drawing.facing,
@@ -173,6 +161,6 @@ def stage_drawing(staged: Path, drawing: Drawing, picture: Picture) -> None:
         "is_named": drawing.is_named,
         "spares": drawing.spares,
         "edit_ids": drawing.edit_ids,
-        "time": time.time(),
     }
-    add_to_entry(staged, review=rest)
+    outlines = Outlines(drawing.points, drawing.records, picture.fingerprint, origin, editing)
+    write_outlines(staged, outlines, drawing.layout, picture.geometry)

@@ -1,7 +1,5 @@
 """One run of the review: it waits for a layout if need be, holds the session, and ends."""
 
-import hashlib
-import os
 import threading
 import uuid
 from contextlib import ExitStack, suppress
@@ -13,9 +11,10 @@ import numpy as np
 from spinefit.errors import InputError
 from spinefit.files.clips.frames import open_frames
 from spinefit.files.landmarks.layouts import SPINE
+from spinefit.files.outputs.ledger import digest_of
 from spinefit.layout import Layout
 from spinefit.report.overlay import encode_jpeg, grey_picture, viewport_around
-from spinefit.reviewing.opening import Plan, open_session
+from spinefit.reviewing.opening import ReviewPlan, open_session
 from spinefit.reviewing.session import Session
 from spinefit.reviewing.views import Plain, earlier_images
 
@@ -28,7 +27,7 @@ class Lifecycle:
     finishing: the reader is done. finished: the folder is up to date. answered: the page has been told so.
     """
 
-    def __init__(self, plan: Plan, reader: str) -> None:
+    def __init__(self, plan: ReviewPlan, reader: str) -> None:
         self.plan, self.reader = plan, reader
         self.session: Session | None = None
         self._run = uuid.uuid4().hex
@@ -37,13 +36,9 @@ class Lifecycle:
 
     @property
     def identifier(self) -> str:
-        """The same whenever these images are reviewed into this folder."""
-        parts = [
-            str(self.plan.out.resolve()),
-            self.plan.frames or "",
-            *(row.stem for row in self.plan.manifest.rows),
-        ]
-        return hashlib.sha256(b"\0".join(map(os.fsencode, parts))).hexdigest()[:16]
+        """The same whenever these images are reviewed into this folder, or before that for the folder."""
+        stems = [row.stem for row in self.session.source.rows] if self.session else []
+        return digest_of(str(self.plan.out.resolve()), self.plan.frames, stems)
 
     def start(self, layout: Layout, as_clip: bool = False) -> None:
         with self._starting:
@@ -56,7 +51,7 @@ class Lifecycle:
         """What does not change while the page is open."""
         plan, session = self.plan, self.session
         about = {"id": self.identifier, "reader": self.reader, "out": str(plan.out), "isClip": plan.is_clip}
-        about |= {"title": plan.manifest.path.resolve().name, "run": self._run}
+        about |= {"title": plan.data.resolve().name, "run": self._run}
         if not session:
             may_be_clip = plan.manifest.path.is_dir() and not plan.is_clip and len(plan.manifest.rows) > 1
             return about | {

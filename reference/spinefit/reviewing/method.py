@@ -8,7 +8,7 @@ from spinefit.reviewing.pictures import Picture
 from spinefit.spine.fitting import fit_image
 from spinefit.spine.model import SpineModel
 from spinefit.spine.refitting import refit_vertebra
-from spinefit.workflows.fitting import as_saved
+from spinefit.workflows.predicting import as_saved
 
 
 def fit_outlines(

@@ -5,16 +5,15 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from spinefit.errors import InputError
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, write_layout
-from spinefit.files.models.saving import load_model
+from spinefit.files.models.saving import load_model, model_digest
 from spinefit.files.options import ReadingOptions
-from spinefit.files.outputs.ledger import Ownership, add_to_entry, file_digest, ownership, read_entry
 from spinefit.files.tables.manifests import write_manifest
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
@@ -23,9 +22,11 @@ from spinefit.reviewing import method
 from spinefit.reviewing.saving import SharedFolder
 from spinefit.spine.model import SpineModel
 from spinefit.spine.training import MIN_IMAGES
+from spinefit.studies.owning import keep_model
+from spinefit.studies.settings import MODEL_NAME, read_settings, stage_settings, with_given
+from spinefit.studies.sources import as_listed
 from spinefit.workflows.training import train
 
-MODEL_NAME = "model.npz"
 GROWTH = 1.25  # of the number of checked images, from one training to the next
 
 
@@ -58,12 +59,10 @@ class TrainingOptions:
     jobs: int
 
 
-def open_model(path: Path, scratch: Path) -> LoadedModel:
-    """A model that a review trained goes on learning in its own folder. Any other stays as it is."""
+def open_model(path: Path, scratch: Path, n_checked: int | None = None) -> LoadedModel:
     load_model(path)  # so that an error names the user's file
-    digest = file_digest(path)
+    digest = model_digest(path)
     copy = Path(shutil.copyfile(path, scratch / f"{digest}.npz"))
-    n_checked = read_entry(path).get("n_checked") if ownership(path) is Ownership.OURS else None
     return LoadedModel(load_model(copy), copy, digest, n_checked)
 
 
@@ -83,12 +82,9 @@ class Models:
         last = self.current.n_checked
         return None if last is None else max(last + 1, int(GROWTH * last))
 
-    def keep_given(self) -> None:
-        """Copy the model into the folder, unless it is there."""
-        if self.current and file_digest(self._folder.path / MODEL_NAME) != self.current.digest:
-            self._folder.folder.reserve([MODEL_NAME])
-            self.current = replace(self.current, n_checked=None)
-            self._store(self.current)
+    @property
+    def digest(self) -> str:
+        return self.current.digest if self.current else ""
 
     def wake(self) -> None:
         self._wake.set()
@@ -126,7 +122,7 @@ class Models:
         self, images: Sequence[CheckedImage], layout: Layout, training_options: TrainingOptions, scratch: Path
     ) -> None:
         manifest, trained = scratch / "checked.csv", scratch / MODEL_NAME
-        write_manifest(manifest, [image.row for image in images], layout.names)
+        write_manifest(manifest, [as_listed(image.row) for image in images], layout.names)
         if layout.is_spine:
             write_layout(scratch / LAYOUT_NAME, layout)
         levels = _learnable_levels(images, layout)
@@ -136,7 +132,7 @@ class Models:
                 if self._stopped:
                     return
             training.result()
-        loaded, earlier = replace(open_model(trained, scratch), n_checked=len(images)), self.current
+        loaded, earlier = open_model(trained, scratch, len(images)), self.current
         method.unpack(loaded.model)
         self._store(loaded)
         self.current = loaded
@@ -146,9 +142,11 @@ class Models:
 
     def _store(self, loaded: LoadedModel) -> None:
         with self._folder.saving() as folder:
-            folder.staging.mkdir()
-            shutil.copyfile(loaded.path, folder.staging / MODEL_NAME)
-            add_to_entry(folder.staging / MODEL_NAME, n_checked=loaded.n_checked)
+            folder.reserve([MODEL_NAME])
+            learnt = {"model": keep_model(folder, loaded.path), "model_digest": loaded.digest}
+            stage_settings(
+                folder, with_given(read_settings(folder.path), **learnt, learnt_from=loaded.n_checked)
+            )
 
 
 def _learnable_levels(images: Sequence[CheckedImage], layout: Layout) -> list[str]:

@@ -1,54 +1,66 @@
 """From the command's arguments to a running session: which images, which layout and which model."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
+from spinefit.batches import Skipped, attempt_each
 from spinefit.errors import InputError
 from spinefit.files.clips.frames import open_frames
+from spinefit.files.images.fingerprints import Fingerprint
 from spinefit.files.images.reading import read_header
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, find_layout, read_layout, write_layout
-from spinefit.files.outputs.folders import open_folder
-from spinefit.files.outputs.ledger import Ownership, ownership
+from spinefit.files.landmarks.outlines import read_record, write_outlines
+from spinefit.files.landmarks.records import Maker, Origin
+from spinefit.files.outputs.folders import OutputFolder, open_folder
+from spinefit.files.outputs.ledger import Ownership, file_digest, ownership
 from spinefit.files.outputs.tracks import TRACK_FILE
-from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest, read_manifest
-from spinefit.files.tables.results import FITS
-from spinefit.files.tables.rows import row_geometry, row_outlines
+from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest
+from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.parallel import Progress
-from spinefit.results.grades import Grader
-from spinefit.results.writing import reserve_summaries
+from spinefit.results.writing import TABLES, reserve_summaries
 from spinefit.reviewing import method
 from spinefit.reviewing.clip import ANNOTATIONS, Clip, ClipContext
-from spinefit.reviewing.models import MODEL_NAME, LoadedModel, Models, TrainingOptions, open_model
+from spinefit.reviewing.models import LoadedModel, Models, TrainingOptions, open_model
 from spinefit.reviewing.resuming import keep_options, with_earlier_options
 from spinefit.reviewing.saving import SharedFolder, points_file
 from spinefit.reviewing.session import Session
-from spinefit.reviewing.study import ImageStudy
-from spinefit.reviewing.tasks import StudyContext
-from spinefit.study.clicks import with_clicks_beside
-from spinefit.study.notes import manifest_notes
+from spinefit.reviewing.stills import Stills
+from spinefit.studies.clicks import with_clicks_beside
+from spinefit.studies.identity import is_worked_on
+from spinefit.studies.notes import manifest_notes
+from spinefit.studies.opening import Batch, open_study, stored_settings, study_folder, with_rows
+from spinefit.studies.owning import keep_model, own_study, stage_study, with_layout, with_model
+from spinefit.studies.settings import MODEL_NAME, Grader
+from spinefit.studies.study import Study
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReviewPlan:
     """What is to be reviewed. layout: None until the reader has chosen one on the page.
 
-    manifest: lists a clip as one image, or its frames. scratch: a temporary folder.
+    model_file: the one that the user gave, or else the folder's own. scratch: a temporary folder.
     """
 
-    manifest: Manifest
+    data: Path
     out: Path
     layout: Layout | None
+    model_file: Path | None
     model: LoadedModel | None
     is_clip: bool
     frames: str | None
     training: TrainingOptions
     scratch: Path
     progress: Progress
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        """It lists a clip as one image, or its frames."""
+        return open_study(self.data).manifest
 
 
 def make_plan(
@@ -61,12 +73,11 @@ def make_plan(
     training: TrainingOptions,
     scratch: Path,
     progress: Progress,
-) -> Plan:
+) -> ReviewPlan:
     """Raises for all that can be found wrong before the reader has chosen a layout."""
-    is_table = data.suffix.lower() in TABLE_SUFFIXES
+    is_table = data.suffix.lower() in TABLE_SUFFIXES or bool(study_folder(data))
     if data.is_dir() and (data / TRACK_FILE).exists():
         raise InputError(f"{data}: these are a clip's results; give the clip, and this folder as --out")
-    manifest = read_manifest(data / FITS if (data / FITS).is_file() else data)
     resumes_clip = ownership(out / ANNOTATIONS / LAYOUT_NAME) is Ownership.OURS or (out / TRACK_FILE).exists()
     clip = (
         clip
@@ -74,82 +85,102 @@ def make_plan(
         or resumes_clip
         or (data.is_file() and not is_table and read_header(data).n_frames > 1)
     )
-    if clip and (is_table or manifest.path != data or (out / FITS).exists()):
+    if clip and (is_table or study_folder(out)):
         raise InputError(f"{out}: a clip and still images cannot share a folder, and a table is no clip")
-    home = out / ANNOTATIONS if clip else out
-    training = replace(training, options=with_earlier_options(training.options, home))
-    if not model and (home / MODEL_NAME).exists():
-        model = home / MODEL_NAME
+    home, settings = out / ANNOTATIONS if clip else out, stored_settings(out)
+    if clip:
+        training = replace(training, options=with_earlier_options(training.options, home))
+    if not model and (home / (settings.model or MODEL_NAME)).exists():
+        model = home / (settings.model or MODEL_NAME)
     loaded = open_model(model, scratch) if model else None
+    if loaded and loaded.digest == settings.model_digest and settings.learnt_from:
+        loaded = replace(loaded, n_checked=settings.learnt_from)  # it goes on learning in its own folder
     candidates = {
-        "--layout" if layout else str(data): find_layout(manifest.path, layout),
+        "--layout" if layout else str(data): find_layout(data, layout),
         str(model): loaded and loaded.model.layout,
         **{str(path): read_layout(path) for path in {out / LAYOUT_NAME, home / LAYOUT_NAME} if path.exists()},
     }
     known = {where: each for where, each in candidates.items() if each}
     if len(set(known.values())) > 1:
         raise InputError(f"these have different layouts, but must have the same: {', '.join(known)}")
-    chosen = next(iter(known.values()), None) or (None if clip else _layout_of_points(manifest, training))
-    return Plan(manifest, out, chosen, loaded, clip, frames, training, scratch, progress)
+    chosen = next(iter(known.values()), None)
+    if not chosen:
+        listed = open_study(data, options=training.options)
+        _refuse_if_offline(listed)
+        # Points that are listed with no layout are one object, as for every command.
+        if not clip and not listed.manifest.path.is_dir() and any(row.points for row in listed.rows):
+            chosen = listed.layout
+    return ReviewPlan(data, out, chosen, model, loaded, clip, frames, training, scratch, progress)
 
 
-def _layout_of_points(manifest: Manifest, training: TrainingOptions) -> Layout | None:
-    """Points that are listed with no layout are one object, as for every command."""
-    if manifest.path.is_dir() or not (row := next((row for row in manifest.rows if row.points), None)):
-        return None
-    return Layout.single_object(
-        len(row_outlines(row, row_geometry(row, training.options), None, training.options).points)
-    )
+def _refuse_if_offline(study: Study) -> None:
+    rows = [*study.batch.values()] or study.rows
+    if not any(row.image.exists() for row in rows):
+        raise InputError(
+            f"{rows[0].image}: neither this image nor any other is found; is their drive offline?"
+        )
 
 
-def open_session(plan: Plan, layout: Layout) -> AbstractContextManager[Session]:
+def open_session(plan: ReviewPlan, layout: Layout) -> AbstractContextManager[Session]:
     """Own the folder and keep it up to date. When the block ends well, what is behind is finished first."""
     return (_clip_session if plan.is_clip else _study_session)(plan, layout)
 
 
 @contextmanager
-def _study_session(plan: Plan, layout: Layout) -> Iterator[Session]:
-    manifest, out = _with_clicks(plan.manifest, layout), plan.out
-    for row in manifest.rows:
-        if ownership(drawn := points_file(out, row).with_suffix(".json")) is Ownership.EDITED:
-            raise InputError(f"{drawn} was corrected in labelme; to go on from it, choose another --out")
-    with _shared_folder(out, _endangered_inputs(manifest, out)) as shared:
-        folder = shared.folder
-        folder.reserve((points_file(out, row).name for row in manifest.rows), keep_edited=True)
-        folder.reserve([FITS], keep_edited=manifest.path.resolve() == (out / FITS).resolve())
-        reserve_summaries(folder, manifest.rows, layout, pictures=True)
-        models = _start(shared, layout, plan)
-        # A model of a few images has poor normals, and grades must not change each time that one is trained.
-        given = models.current if models.current and models.current.n_checked is None else None
-        grader = Grader.of_model(given.model) if given else Grader()
-        context = StudyContext(manifest.path, out, layout, grader, plan.training.options)
-        notes = list(manifest_notes(manifest, layout, reads_points=False))
-        study = ImageStudy(manifest.rows, context, shared, models, notes)
-        learn = partial(models.keep_learning, study.checked, study.wake, layout, plan.training, plan.scratch)
-        updater, learner = _in_background(study.keep_up), _in_background(learn)
+def _study_session(plan: ReviewPlan, layout: Layout) -> Iterator[Session]:
+    batch = Batch(plan.data, plan.training.options)
+    with (
+        own_study(plan.out, batch, TABLES, _refuse_if_offline) as (study, folder),
+        closing(SharedFolder(folder)) as shared,
+    ):
+        for row in study.rows:
+            if row.rival_points or (row.points and row.points.suffix == ".json" and is_worked_on(row.points)):
+                raise InputError(
+                    f"{row.points} was corrected in labelme; to go on from it, choose another --out"
+                )
+        study = with_layout(study, layout, plan.data)
+        reserve_summaries(folder, study.rows, layout, pictures=True)
+        if plan.model and plan.model_file:
+            study = with_model(study, folder, plan.model_file, plan.model.model)
+        stage_study(folder, study)
+        study = _with_listed_points(study, folder, plan.progress)
+        folder.commit()
+        models = _start(shared, plan)
+        notes = list(manifest_notes(study.manifest, layout, reads_points=False))
+        stills = Stills(study, shared, models, notes)
+        learn = partial(
+            models.keep_learning, stills.checked, stills.wake, layout, plan.training, plan.scratch
+        )
+        updater, learner = _in_background(stills.run_updates), _in_background(learn)
         try:
-            yield Session(study, layout, shared, models, grader)
+            yield Session(stills, layout, shared, models, study.settings.grader)
         finally:
             models.stop()
-            study.finish()
+            stills.finish()
             learner.join()
-        n_behind = study.n_behind
+        n_behind = 0
         while updater.is_alive():
             updater.join(0.5)
-            if updater.is_alive() and n_behind:
-                plan.progress("Finishing", max(n_behind - study.n_behind, 0), n_behind)
+            if updater.is_alive() and (n_behind := max(n_behind, stills.n_undrawn)):
+                plan.progress("Finishing", n_behind - stills.n_undrawn, n_behind)
 
 
 @contextmanager
-def _clip_session(plan: Plan, layout: Layout) -> Iterator[Session]:
-    source, options = plan.manifest.path, plan.training.options
+def _clip_session(plan: ReviewPlan, layout: Layout) -> Iterator[Session]:
+    source, options = plan.data, plan.training.options
     frames = open_frames(source, plan.frames, options)
     if source.is_dir() and plan.out.resolve() == source.resolve():
         raise InputError(f"{plan.out}: results in this folder would pass for frames; choose another --out")
-    with _shared_folder(plan.out / ANNOTATIONS, frames.files) as shared:
-        models = _start(shared, layout, plan)
+    with open_folder(plan.out / ANNOTATIONS, frames.files) as folder, closing(SharedFolder(folder)) as shared:
+        if plan.model_file:
+            keep_model(folder, plan.model_file)
+        if layout.is_spine and not (folder.path / LAYOUT_NAME).exists():
+            write_layout(folder.staging / LAYOUT_NAME, layout)
+        folder.commit()
+        keep_options(options, shared)
+        models = _start(shared, plan)
         clip = Clip(frames, ClipContext(source, plan.frames, plan.out, layout, options), shared)
-        updater = _in_background(clip.keep_up)
+        updater = _in_background(clip.run_updates)
         try:
             yield Session(clip, layout, shared, models, Grader())
         finally:
@@ -158,47 +189,44 @@ def _clip_session(plan: Plan, layout: Layout) -> Iterator[Session]:
             updater.join(0.5)
 
 
-@contextmanager
-def _shared_folder(path: Path, inputs: Sequence[Path]) -> Iterator[SharedFolder]:
-    with open_folder(path, inputs) as folder, closing(SharedFolder(folder)) as shared:
-        yield shared
+def _start(shared: SharedFolder, plan: ReviewPlan) -> Models:
+    if plan.model:
+        _in_background(partial(method.unpack, plan.model.model))
+    return Models(plan.model, shared)
 
 
-def _start(shared: SharedFolder, layout: Layout, plan: Plan) -> Models:
-    """Put the layout, the model and the options in the folder."""
-    models = Models(model := plan.model, shared)
-    models.keep_given()
-    keep_options(plan.training.options, shared)
-    if layout.is_spine and not (shared.path / LAYOUT_NAME).exists():
-        with shared.saving() as folder:
-            write_layout(folder.staging / LAYOUT_NAME, layout)
-    if model:
-        _in_background(partial(method.unpack, model.model))
-    return models
+def _with_listed_points(study: Study, folder: OutputFolder, progress: Progress) -> Study:
+    """Stage a copy of the points that the data lists, unless the study has better. A bad one is a bad row."""
+    digest = cache(lambda path: file_digest(path)[:16])  # one file may hold the points of all
+    tasks = []
+    for row in study.rows:
+        if not (listed := study.batch.get(row.stem)) or not listed.points or row.problem:
+            continue
+        if row.points and (is_worked_on(row.points) or not _is_outdated(row.points, digest(listed.points))):
+            continue
+        # A file beside an image may hold clicks rather than outlines, as for `fit`.
+        if listed.cells or with_clicks_beside([listed], study)[0][0].centres != listed.points:
+            tasks.append((replace(row, points=listed.points, rival_points=listed.rival_points),))
+
+    def copy(row: Row) -> None:
+        image = study.read(replace(row, has_image=True))
+        made_on = image.outlines.image if image.outlines.image.file else Fingerprint(image.image_id)
+        origin = Origin(image.outlines.origin.model, Maker.COPY, digest(row.points))
+        outlines = replace(image.outlines, image=made_on, origin=origin)
+        write_outlines(points_file(folder.staging, row), outlines, study.layout, image.geometry)
+
+    outcomes = zip(tasks, attempt_each(copy, tasks, "Copying points", progress=progress), strict=True)
+    problems = {row.stem: each.problem for (row,), each in outcomes if isinstance(each, Skipped)}
+    return with_rows(
+        study,
+        [replace(row, problem=problems[row.stem]) if row.stem in problems else row for row in study.rows],
+    )
 
 
-def _with_clicks(manifest: Manifest, layout: Layout) -> Manifest:
-    """A file beside an image may hold clicks rather than outlines, as for `fit`."""
-    rows, is_listed = list(manifest.rows), manifest.path.suffix.lower() in TABLE_SUFFIXES
-    # A folder's rows already name any such file as their points, whereas a manifest means what it lists.
-    unsure = [index for index, row in enumerate(rows) if bool(row.points) != is_listed]
-    clicked, _ = with_clicks_beside([rows[index] for index in unsure], layout, manifest.path)
-    for index, row in zip(unsure, clicked, strict=True):
-        rows[index] = replace(row, points=None) if row.points == row.centres else row
-    return replace(manifest, rows=tuple(rows))
-
-
-def _endangered_inputs(manifest: Manifest, out: Path) -> list[Path]:
-    """Those that may lie in the folder, but for its own manifest and points, which are reviewed in place."""
-    own, real = {FITS, *(points_file(out, row).name for row in manifest.rows)}, cache(Path.resolve)
-    return [
-        path
-        for path in manifest.inputs
-        if (real(path.parent).is_relative_to(real(out)) or path.is_symlink())
-        and not (
-            path.name in own and real(path.parent) == real(out) and ownership(path) is not Ownership.FOREIGN
-        )
-    ]
+def _is_outdated(own: Path, listed_digest: str) -> bool:
+    """Whether an untouched file is a draft, or a copy of another version of the listed points."""
+    origin = stored.origin if (stored := read_record(own)) else Origin()
+    return origin.maker is Maker.DRAFT or (origin.maker is Maker.COPY and origin.inputs != listed_digest)
 
 
 def _in_background(work: Callable[[], None]) -> threading.Thread:

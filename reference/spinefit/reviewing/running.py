@@ -10,17 +10,19 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from spinefit.arguments import checks_arguments
 from spinefit.errors import InputError, MissingExtraError
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.text import read_toml
 from spinefit.parallel import Progress, no_progress
 from spinefit.reviewing.edits import checked_reader
 from spinefit.reviewing.lifecycle import Lifecycle
-from spinefit.reviewing.models import MODEL_NAME, TrainingOptions
+from spinefit.reviewing.models import TrainingOptions
 from spinefit.reviewing.opening import make_plan
-from spinefit.reviewing.study import ImageStudy
+from spinefit.reviewing.stills import Stills
+from spinefit.reviewing.tasks import ImageState
 from spinefit.spine.presets import PRESETS
-from spinefit.workflows.job_arguments import checks_arguments
+from spinefit.studies.settings import MODEL_NAME
 
 USUAL_PORTS = range(20_000, 30_000)
 
@@ -130,8 +132,8 @@ def _outcome(lifecycle: Lifecycle) -> Review:
     if not session:
         return Review(out)
     source, model = session.source, session.folder.path / MODEL_NAME if session.models.current else None
-    if not isinstance(source, ImageStudy):
+    if not isinstance(source, Stills):
         return Review(out, len(source.rows), model=model, problem=source.problem)
-    n_checked = sum(each.state == "checked" for each in source.standings)
-    skipped = tuple(each.problem for each in source.standings if each.problem)
+    n_checked = sum(each.state is ImageState.CHECKED for each in source.statuses)
+    skipped = tuple(each.problem for each in source.statuses if each.problem)
     return Review(out, len(source.rows), n_checked, model, skipped, source.problem)

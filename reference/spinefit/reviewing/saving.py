@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from spinefit.files.outputs.folders import OutputFolder
-from spinefit.files.outputs.ledger import Ownership, add_to_entry, ownership, read_entry
-from spinefit.files.outputs.namesakes import note_image
 from spinefit.files.tables.rows import Row
 
 
@@ -48,13 +46,3 @@ class SharedFolder:
 
 def points_file(out: Path, row: Row) -> Path:
     return out / f"{row.stem}.pts"
-
-
-def note_prediction(staged: Path, row: Row, model_digest: str) -> None:
-    note_image(staged, row.image)
-    add_to_entry(staged, predicted_by=model_digest)
-
-
-def predicted_by(path: Path) -> str | None:
-    """The digest of the model behind a prediction of the review's that no one has touched, or else None."""
-    return read_entry(path).get("predicted_by") if ownership(path) is Ownership.OURS else None

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
@@ -12,17 +12,20 @@ from typing import Any, NamedTuple, Protocol
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
 from spinefit.files.landmarks.outlines import Outlines
+from spinefit.files.landmarks.records import Maker, Origin
 from spinefit.files.outputs.ledger import file_digest
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
-from spinefit.results.grades import Grader, MeasuredImage
+from spinefit.results.grades import MeasuredImage, measure_images, with_doubts
 from spinefit.reviewing import deciding, outlining
 from spinefit.reviewing.drawings import Drawing, drawing_of, stage_drawing
 from spinefit.reviewing.edits import Edit, Tools
 from spinefit.reviewing.models import Models
 from spinefit.reviewing.pictures import Picture
-from spinefit.reviewing.saving import SharedFolder, note_prediction
-from spinefit.reviewing.views import Plain, image_view, measured
+from spinefit.reviewing.saving import SharedFolder
+from spinefit.reviewing.views import Plain, image_view
+from spinefit.studies.settings import Grader
+from spinefit.studies.study import OutlinedImage
 
 OPEN_PICTURES = 4  # the one on show, the next, and those just left
 UNDO_STEPS = 200
@@ -41,7 +44,7 @@ class ChangedError(Exception):
     """The outlines are no longer those that the edit was made on."""
 
 
-class Source(Protocol):
+class Subject(Protocol):
     """What is reviewed: the images of a study, or the frames of a clip."""
 
     @property
@@ -64,6 +67,9 @@ class Source(Protocol):
 
     def awaits_prediction(self, index: int) -> bool:
         """Whether no one has touched it, and there is something better to show than it has."""
+
+    def doubts(self, index: int, outlines: Outlines) -> Mapping[str, str]:
+        """By level, what the tables doubt of these outlines, beside the other images."""
 
     def own_part(self, index: int, drawing: Drawing) -> Drawing:
         """What of the drawing belongs in the image's points file."""
@@ -98,7 +104,7 @@ class Session:
     """Any thread may call any method."""
 
     def __init__(
-        self, source: Source, layout: Layout, folder: SharedFolder, models: Models, grader: Grader
+        self, source: Subject, layout: Layout, folder: SharedFolder, models: Models, grader: Grader
     ) -> None:
         self.source, self.layout, self.grader = source, layout, grader
         self.folder, self.models = folder, models
@@ -131,14 +137,15 @@ class Session:
         picture = self.picture(index)
         with self.folder.lock:
             digest = file_digest(self._path(index))  # first, so that any later change is noticed
-            before = self._drawing(index, picture)
+            saved = self.source.read(index, picture)
+            before = drawing_of(saved, self.layout)
             if not identifier or identifier not in before.edit_ids:
                 if version != before.version:
                     raise ChangedError
                 with self._step(index, before, edit, picture) as after, self.folder.saving() as folder:
-                    name = self._path(index).name
+                    name, origin = self._path(index).name, Origin(saved.origin.model or self.models.digest)
                     noted = replace(after, edit_ids=[identifier, *before.edit_ids][:IDS_KEPT])
-                    stage_drawing(folder.staging / name, self.source.own_part(index, noted), picture)
+                    stage_drawing(folder.staging / name, self.source.own_part(index, noted), picture, origin)
                     folder.amend(name, digest)
             return self._saved_view(index, picture)
 
@@ -192,29 +199,31 @@ class Session:
             drawing = outlining.predict(self._drawing(index, picture), centres, edit, tools)
             with self.folder.saving() as folder:
                 if self.source.awaits_prediction(index):
-                    stage_drawing(staged := folder.staging / self._path(index).name, drawing, picture)
-                    note_prediction(staged, self.source.rows[index], model.digest if model else "")
+                    origin = Origin(model.digest if model else "", Maker.DRAFT)
+                    stage_drawing(folder.staging / self._path(index).name, drawing, picture, origin)
+                    folder.remove([self._path(index).with_suffix(".json").name])  # of the earlier fit
         return self.view(index)
 
     def _path(self, index: int) -> Path:
         return self.folder.points_file(self.source.rows[index])
 
     def _drawing(self, index: int, picture: Picture) -> Drawing:
-        return drawing_of(self.source.read(index, picture), self.layout, self._path(index))
+        return drawing_of(self.source.read(index, picture), self.layout)
 
     def _saved_view(self, index: int, picture: Picture) -> Plain:
-        drawing = self._drawing(index, picture)
+        drawing = drawing_of(outlines := self.source.read(index, picture), self.layout)
         history = self._history(index, drawing)
         view, case = self._view(index, drawing, picture)
-        self.source.seen(index, drawing.outlines, case)
+        self.source.seen(index, outlines, case)
         more: dict[str, Any] = {"canUndo": bool(history.past), "canRedo": bool(history.undone)}
         return view | more | {"awaitsPrediction": self.source.awaits_prediction(index)}
 
     def _view(self, index: int, drawing: Drawing, picture: Picture) -> tuple[Plain, MeasuredImage]:
         row = replace(self.source.rows[index], points=self._path(index), rival_points=None)
-        case = measured(
-            row, picture.geometry, drawing.outlines, picture.fingerprint.file, self.layout, self.grader
-        )
+        image = OutlinedImage(row, picture.geometry, drawing.outlines, picture.fingerprint.file)
+        (image,) = with_doubts([image], self.layout)
+        image = replace(image, doubts={**self.source.doubts(index, image.outlines), **image.doubts})
+        (case,) = measure_images([image], self.layout, self.grader)
         model = self.models.current
         fittable = outlining.fittable(self.layout, model.model if model else None)
         return image_view(index, drawing, case, fittable), case

@@ -1,207 +1,183 @@
 """A study's slow work: reading, predicting, drawing and tabulating. Each is a task for another process."""
 
 import pickle
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import lru_cache
 from pathlib import Path
 
-from spinefit.errors import InputError, prefix_errors
-from spinefit.files.images.fingerprints import Fingerprint, file_fingerprint, fingerprint
-from spinefit.files.images.grids import Geometry
-from spinefit.files.landmarks.outlines import Outlines, read_outlines, read_record, write_outlines
-from spinefit.files.landmarks.records import State
-from spinefit.files.models.saving import load_model
-from spinefit.files.options import ReadingOptions
+from spinefit.batches import Skipped, attempt_each
+from spinefit.errors import InputError
+from spinefit.files.landmarks.outlines import Outlines
+from spinefit.files.landmarks.records import Maker, State
 from spinefit.files.outputs.folders import OutputFolder
-from spinefit.files.outputs.ledger import Ownership, add_to_entry, file_digest, ownership, read_entry
-from spinefit.files.outputs.namesakes import edited_points
-from spinefit.files.tables.manifests import write_manifest
-from spinefit.files.tables.results import FITS, overlay_name
-from spinefit.files.tables.rows import Row, row_centres, row_geometry, row_image, row_outlines
+from spinefit.files.tables.rows import Row, row_geometry
 from spinefit.layout import Layout
 from spinefit.report.page import Card, uncertainty
-from spinefit.results.grades import Grader, MeasuredImage, write_overlay
-from spinefit.results.normals import grading_notes
-from spinefit.results.tables import study_tables
-from spinefit.results.writing import write_report, write_tables
-from spinefit.reviewing import method
-from spinefit.reviewing.drawings import no_outlines, version_of
-from spinefit.reviewing.pictures import Picture
-from spinefit.reviewing.saving import note_prediction, points_file, predicted_by
-from spinefit.reviewing.views import measured
-from spinefit.study.notes import burned_in_notes
-from spinefit.workflows.fitting import as_listed
+from spinefit.results.grades import MeasuredImage, check_and_measure, measure_images, with_doubts
+from spinefit.results.updating import are_current, draw_case, has_overlay, stage_results, study_notes
+from spinefit.reviewing.saving import points_file
+from spinefit.studies.identity import is_worked_on
+from spinefit.studies.opening import with_rows
+from spinefit.studies.study import OutlinedImage, Study
+from spinefit.workflows.predicting import Predictor
 
-_load_model = lru_cache(maxsize=1)(load_model)
+DRAWN_AT_ONCE = 16  # a save waits while their files are committed
 
 
-@dataclass(frozen=True)
-class StudyContext:
-    """What all of a study's tasks share."""
+class ImageState(StrEnum):
+    """In the order in which the page lists images."""
 
-    data: Path
-    out: Path
-    layout: Layout
-    grader: Grader
-    options: ReadingOptions
+    UNCHECKED = "unchecked"
+    EMPTY = "empty"
+    UNREAD = "unread"
+    CHECKED = "checked"
+    PROBLEM = "problem"
 
 
 @dataclass(frozen=True)
-class Standing:
-    """Where one image stands. state: "empty", "unchecked", "checked" or "problem".
+class ImageStatus:
+    """Where one image stands. version: of its outlines. doubts: by level, those that its rows show.
 
-    case: its pickled `MeasuredImage`, since thousands of bytes objects cross to a process at once, whereas
-    pickling thousands of results would hold up a drag. uncertainty: orders the unchecked images.
-    levels: those that have a readable outline. predicted_by: "" if it has no points file yet, None if no
-    prediction may replace its outlines, and otherwise a model's digest.
+    uncertainty: orders the unchecked images. levels: those that have a readable outline.
+    draft_by: None if no prediction may replace its outlines, and else the digest of their model, if any.
     effort: when a reader last saved it, and after how many drags.
     """
 
-    state: str
+    state: ImageState
     version: str = ""
-    case: bytes = b""
     n_flagged: int = 0
     worst_grade: int = 0
     uncertainty: tuple[float, ...] = ()
     levels: tuple[bool, ...] = ()
-    predicted_by: str | None = None
+    draft_by: str | None = None
     effort: tuple[float, int] | None = None
-    has_overlay: bool = True
     problem: str = ""
+    doubts: Mapping[str, str] = field(default_factory=dict)
 
 
-def open_picture(row: Row, options: ReadingOptions) -> Picture:
-    geometry = row_geometry(row, options)
-    pixels = row_image(row, geometry)
-    return Picture(pixels, geometry, fingerprint(row.image, pixels))
-
-
-def read_row(context: StudyContext, row: Row, geometry: Geometry, image_id: str) -> Outlines:
-    """The review's own outlines, or else those that the row lists. image_id: of the image's file."""
-    own, options = points_file(context.out, row), context.options
-    if _needs_copying(own, row):
-        return row_outlines(row, geometry, context.layout, options)
-    if not own.exists():
-        return no_outlines(context.layout)
-    if not ((record := read_record(own)) and record.image.file == image_id):
-        edited_points(context.out, row, options)  # raises if the file is another image's
-        return row_outlines(replace(row, points=own, rival_points=None), geometry, context.layout, options)
-    return read_outlines(own, geometry, context.layout, options)
-
-
-def _needs_copying(own: Path, row: Row) -> bool:
-    """Whether the row lists points of which the folder has no copy, or an untouched and older one."""
-    if not row.points or row.points.resolve() == own.resolve():
-        return False
-    if not own.exists() or predicted_by(own) is not None:
-        return True
-    copied = read_entry(own).get("copied_from")
-    return copied not in (None, file_digest(row.points)) and ownership(own) is Ownership.OURS
-
-
-def standing_of(context: StudyContext, outlines: Outlines, case: MeasuredImage, path: Path) -> Standing:
-    """path: its points file, perhaps still in a staging folder."""
-    version, work = version_of(outlines), read_entry(path).get("review")
-    states = {record.state for record in outlines.records.values()}
-    overlay = context.out / overlay_name(case.row.stem)
-    return Standing(
-        "unchecked" if State.PREDICTED in states else "checked" if states else "empty",
-        version,
-        pickle.dumps(case) if states else b"",
+def status_of(outlines: Outlines, case: MeasuredImage, layout: Layout) -> ImageStatus:
+    states, path = {record.state for record in outlines.records.values()}, case.row.points or case.row.image
+    n_drags = outlines.editing.get("n_drags")
+    return ImageStatus(
+        ImageState.UNCHECKED
+        if State.PREDICTED in states
+        else ImageState.CHECKED
+        if states
+        else ImageState.EMPTY,
+        outlines.version,
         sum(result.flagged for result in case.results),
         max((result.final_grade or 0 for result in case.results), default=0),
         uncertainty(Card("", "", None, case.results)),
-        tuple(context.layout.present(case.points).tolist()),
-        predicted_by(path) if path.exists() or states else "",
-        (work["time"], work["n_drags"]) if work else None,
-        not states or (overlay.exists() and read_entry(overlay).get("shows") == _shown(context, version)),
+        tuple(layout.present(case.points).tolist()),
+        outlines.origin.model if outlines.origin.maker is Maker.DRAFT and not is_worked_on(path) else None,
+        (path.stat().st_mtime, n_drags) if isinstance(n_drags, int) else None,
+        doubts={
+            r.level: r.flag_cause
+            for r in case.results
+            if r.flagged and not outlines.records[r.level].open_flag
+        },
     )
 
 
-def update_rows(
-    context: StudyContext, staging: Path, rows: Sequence[Row], draw: bool, model: tuple[Path, str] | None
-) -> list[Standing]:
-    """Read and measure the rows, and stage a copy of points that lie elsewhere.
+class Survey:
+    """What the background process has read and measured. It does so again only for files that change."""
 
-    draw: also stage overlays. model: a file and its digest, with which to predict the outlines first.
-    """
-    standings = []
-    for row in rows:
-        try:
-            standings.append(_update_row(context, staging, row, draw, model))
-        except InputError as error:
-            standings.append(Standing("problem", problem=str(error)))
-    return standings
+    def __init__(self, study: Study) -> None:
+        self.study, self.out = study, study.manifest.path.parent
+        self.stamps: Mapping[int, object] = {}
+        self.images: dict[int, OutlinedImage] = {}
+        self.problems: dict[int, str] = {}
+        self.cases: dict[int, MeasuredImage] = {}
+        self.doubts: dict[int, Mapping[str, str]] = {}
+        self.undrawn: set[int] = set()
+        self._paths = [points_file(self.out, row) for row in study.rows]
 
+    def refresh(self) -> dict[int, ImageStatus]:
+        """The status of each image whose file has changed, whichever program changed it."""
+        stamps = dict(enumerate(map(_stamp, self._paths)))
+        changed = [index for index, stamp in stamps.items() if self.stamps.get(index, ()) != stamp]
+        self.stamps, layout, statuses = stamps, self.study.layout, {}
+        for index, outcome in zip(
+            changed, attempt_each(self._read, [(i,) for i in changed], ""), strict=True
+        ):
+            for known in (self.images, self.problems, self.cases, self.doubts):
+                known.pop(index, None)
+            if isinstance(outcome, OutlinedImage):
+                self.images[index] = outcome
+            elif isinstance(outcome, Skipped):
+                self.problems[index] = outcome.problem
+                statuses[index] = ImageStatus(ImageState.PROBLEM, problem=outcome.problem)
+            else:
+                statuses[index] = ImageStatus(ImageState.EMPTY, draft_by="")
+        checked = zip(
+            self.images, with_doubts([*self.images.values()], layout) if changed else (), strict=bool(changed)
+        )
+        stale = {index: image for index, image in checked if self.doubts.get(index) != image.doubts}
+        cases = measure_images([*stale.values()], layout, self.study.settings.grader)
+        for (index, image), case in zip(stale.items(), cases, strict=True):
+            self.cases[index], self.doubts[index] = case, image.doubts
+            statuses[index] = status_of(image.outlines, case, layout)
+            if not image.row.has_image:
+                statuses[index] = ImageStatus(ImageState.PROBLEM, problem=f"{image.row.image}: no such file")
+            elif not has_overlay(OutputFolder(self.out), case):
+                self.undrawn.add(index)
+        return statuses
 
-def _update_row(
-    context: StudyContext, staging: Path, row: Row, draw: bool, model: tuple[Path, str] | None
-) -> Standing:
-    layout, options = context.layout, context.options
-    geometry = row_geometry(row, options)
-    own, staged = points_file(context.out, row), points_file(staging, row)
-    # Only images with outlines are hashed, since a study's images may be many gigabytes.
-    image_id = file_fingerprint(row.image) if row.points or own.exists() or model else ""
-    outlines = read_row(context, row, geometry, image_id)
-    picture = open_picture(row, options) if draw else None
-    if own.exists() and predicted_by(own) is None:  # another program has changed it
-        model = None
-    if model and picture:
-        centres = row_centres(row, geometry, layout, options)
-        with prefix_errors(row.where):
-            outlines = method.fit_outlines(_load_model(model[0]), picture, centres, False, None)
-        write_outlines(staged, outlines, layout, geometry)
-        note_prediction(staged, row, model[1])
-    elif row.points and _needs_copying(own, row):
-        made_on = outlines.image if outlines.image.file else Fingerprint(image_id)
-        write_outlines(staged, replace(outlines, image=made_on), layout, geometry)
-        add_to_entry(staged, copied_from=file_digest(row.points))
-    if staged.exists():  # rounded as saved, so that `measure` gives exactly the same numbers
-        outlines = read_outlines(staged, geometry, layout, options)
-    listed, search_ms = replace(row, points=own, rival_points=None), read_entry(own).get("search_ms")
-    case = measured(listed, geometry, outlines, image_id, layout, context.grader, search_ms)
-    standing = standing_of(context, outlines, case, staged if staged.exists() else own)
-    if picture and outlines.records:
-        write_overlay(staging, case, picture.pixels, layout)
-        add_to_entry(staging / overlay_name(row.stem), shows=_shown(context, standing.version))
-    return replace(
-        standing,
-        has_overlay=standing.has_overlay or draw,
-        predicted_by=model[1] if model else standing.predicted_by,
-    )
+    def row(self, index: int) -> Row:
+        return replace(self.study.rows[index], points=self._paths[index] if self.stamps[index] else None)
 
-
-def _shown(context: StudyContext, version: str) -> str:
-    """What decides an overlay, whose labels hold grades."""
-    return f"{version} {context.grader.source}"
+    def _read(self, index: int) -> OutlinedImage | None:
+        if (row := self.row(index)).points:
+            return self.study.read(row)
+        row_geometry(replace(row, has_image=True))  # so that a file that is no image is named
+        return None
 
 
-def tabulate(
-    context: StudyContext,
-    draft: OutputFolder,
-    rows: Sequence[Row],
-    standings: Sequence[tuple[bytes, str, bool]],
-) -> list[str]:
-    """Stage fits.csv, the tables and the report. Returns the notes that a reader should see.
+def survey(packed: bytes) -> tuple[dict[int, ImageStatus], int]:
+    """The statuses that have changed, and how many overlays are behind. packed: the pickled study."""
+    return _survey(packed).refresh(), len(_survey(packed).undrawn)
 
-    standings: each row's `case`, `problem` and `has_overlay`.
-    """
-    layout = context.layout
-    cases, listed, problems, undrawn = [], [], [], set()
-    for row, (pickled, problem, has_overlay) in zip(rows, standings, strict=True):
-        if pickled:
-            cases.append(pickle.loads(pickled))
-        elif problem:
-            problems.append(problem)
-        if not has_overlay:
-            undrawn.add(row.stem)
-        own = cases[-1].row if pickled else row if problem else replace(row, points=None)
-        listed.append(as_listed(own, context.options))
-    write_manifest(draft.staging / FITS, listed, layout.names, context.out)
-    tables = study_tables(cases, layout, listed=rows)
-    notes = grading_notes(cases, layout, context.grader, context.data) if cases and layout.is_spine else []
-    notes += burned_in_notes(case.row.name for case in cases if case.geometry.burned_in_text)
-    write_tables(draft, cases, tables)
-    write_report(draft, cases, tables, problems, notes, undrawn)
-    return [*notes, *tables.notes, *tables.conflicts]
+
+def predict(predictor: Predictor, staging: Path, row: Row) -> ImageStatus:
+    image = predictor.predict(staging, row)
+    (case,) = check_and_measure([image], predictor.layout, predictor.settings.grader)
+    return replace(status_of(image.outlines, case, predictor.layout), draft_by=predictor.digest)
+
+
+def draw(packed: bytes, draft: OutputFolder) -> int:
+    """Stage some of the overlays that are behind. Returns how many are left."""
+    known = _survey(packed)
+    for index in sorted(known.undrawn)[:DRAWN_AT_ONCE]:
+        known.undrawn.remove(index)
+        with suppress(InputError, KeyError):  # the reader is told of a damaged image when they open it
+            draw_case(draft.staging, known.study.layout, known.cases[index])
+    return len(known.undrawn)
+
+
+def tabulate(packed: bytes, draft: OutputFolder) -> tuple[OutputFolder, list[str]]:
+    """Stage the tables and the report, unless they are up to date. Also returns the notes for the reader."""
+    known = _survey(packed)
+    study = with_rows(known.study, [known.row(index) for index in range(len(known.study.rows))])
+    cases = [case for _, case in sorted(known.cases.items())]
+    problems = [line for _, line in sorted(known.problems.items())]
+    study.ids.save(known.out)
+    if are_current(draft, study, cases, problems):
+        return draft, study_notes(study, cases, {case.row.stem for case in cases})
+    results = stage_results(draft, study, cases, problems, pictures=True)
+    return draft, [*results.notes, *results.tables.notes, *results.tables.conflicts]
+
+
+@lru_cache(maxsize=1)
+def _survey(packed: bytes) -> Survey:
+    """Bytes cross to a process at once, whereas pickling thousands of rows would hold up a drag."""
+    return Survey(pickle.loads(packed))
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return None

@@ -1,7 +1,7 @@
 """What the page is told of an image: all of it measured here, so that the page only draws."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import isnan
 from typing import Any
 
@@ -9,15 +9,13 @@ import numpy as np
 
 from spinefit.arrays import Bools
 from spinefit.editing.placing import is_upside_down
-from spinefit.files.images.grids import Geometry, magnification_note
-from spinefit.files.landmarks.outlines import Outlines
+from spinefit.files.images.grids import magnification_note
 from spinefit.files.landmarks.records import VertebraRecord
 from spinefit.files.tables.results import Result
 from spinefit.files.tables.rows import Row
 from spinefit.files.tables.visits import visit_times
 from spinefit.files.text import folded
-from spinefit.layout import Layout
-from spinefit.results.grades import Grader, MeasuredImage, OutlinedImage, check_and_measure
+from spinefit.results.grades import MeasuredImage
 from spinefit.reviewing.drawings import ROUGH, Drawing
 from spinefit.spine.confidence.causes import ADVICE, Cause
 
@@ -41,20 +39,6 @@ REMEDIES: dict[str, str] = {
     Cause.CLICKS_MISNAMED: RENAME,
     Cause.LARGE_ERROR: PLACE_AGAIN,
 }
-
-
-def measured(
-    row: Row,
-    geometry: Geometry,
-    outlines: Outlines,
-    image_id: str,
-    layout: Layout,
-    grader: Grader,
-    search_ms: Mapping[str, float] | None = None,
-) -> MeasuredImage:
-    """One image's rows of results.csv, as `fit` gives them."""
-    outlined = OutlinedImage(row, geometry, outlines, image_id, search_ms=search_ms or {})
-    return check_and_measure([outlined], layout, grader)[0]
 
 
 def earlier_images(rows: Sequence[Row]) -> list[list[int]]:

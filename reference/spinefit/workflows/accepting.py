@@ -1,31 +1,34 @@
 """Recording a reader's decision about outlines, in their points files."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
-from spinefit.batches import run_batch
+from spinefit.arguments import checks_arguments
+from spinefit.batches import none_usable, split_outcomes
 from spinefit.errors import InputError
-from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.layouts import find_layout
 from spinefit.files.landmarks.outlines import Outlines, read_record, rewrite_record
 from spinefit.files.landmarks.records import State, VertebraRecord
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
-from spinefit.files.outputs.folders import open_folder
+from spinefit.files.outputs.folders import OutputFolder, open_folder
 from spinefit.files.outputs.ledger import file_digest
-from spinefit.files.outputs.namesakes import SUFFIXES
-from spinefit.files.tables.manifests import read_manifest
-from spinefit.files.tables.results import FITS
-from spinefit.files.tables.rows import Row, row_geometry, row_outlines
+from spinefit.files.tables.manifests import Manifest, with_stems
+from spinefit.files.tables.results import REPORT
+from spinefit.files.tables.rows import Row
 from spinefit.files.text import folded, quoted, require_file
 from spinefit.layout import Layout
 from spinefit.measures.annotation_checks import AnnotationWarning
 from spinefit.parallel import Progress, no_progress
-from spinefit.study.checks import causes_by_level, screen
-from spinefit.workflows.job_arguments import checks_arguments
+from spinefit.results.updating import update_results
+from spinefit.results.writing import TABLES, reserve_summaries
+from spinefit.studies.checks import causes_by_level, screen
+from spinefit.studies.identity import SUFFIXES
+from spinefit.studies.opening import Batch, open_study, study_folder
+from spinefit.studies.owning import own_study
+from spinefit.studies.study import Study
 
 
 @dataclass(frozen=True)
@@ -33,28 +36,25 @@ class Acceptance:
     """files: those that were changed. n_changed: their vertebrae that now have the new state.
 
     still_flagged: a line for each vertebra that was not accepted. skipped: a line for each bad row.
+    studies: those whose tables were brought up to date. notes: what else it helps to know, a sentence each.
     """
 
-    files: tuple[Path, ...]
-    n_changed: int
-    still_flagged: tuple[str, ...]
-    skipped: tuple[str, ...]
-
-
-class _OpenedFile(NamedTuple):
-    path: Path
-    digest: str
-    geometry: Geometry
-    outlines: Outlines
+    files: tuple[Path, ...] = ()
+    n_changed: int = 0
+    still_flagged: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    studies: tuple[Path, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class _Decision:
-    """by_name: the user has named the points files, rather than a list of them."""
+class _Ruling:
+    """What the reader has decided. by_name: they have named the points files, rather than a list of them."""
 
-    levels: Sequence[str]
+    levels: Sequence[str] | None
     flagged: bool
     unreadable: bool
+    grade: int | None
     reader: str
     by_name: bool
 
@@ -66,6 +66,7 @@ def accept(
     levels: Sequence[str] | None = None,
     flagged: bool = False,
     unreadable: bool = False,
+    grade: int | None = None,
     reader: str = "",
     layout: Path | str | None = None,
     options: ReadingOptions = DEFAULT_READING,
@@ -73,8 +74,11 @@ def accept(
 ) -> Acceptance:
     """Mark predicted outlines as checked, so that `train` learns from them. No point is changed.
 
+    A study's tables are brought up to date.
+
     data: points files, or else one manifest or folder of fits. levels: only these vertebrae.
     flagged: accept the flagged ones too. unreadable: mark the named files' vertebrae as that instead.
+    grade: the reader's own for the named files' vertebrae, from 0 to 3, which also accepts them.
     reader: a name to record with the decision.
     """
     paths = [
@@ -83,72 +87,100 @@ def accept(
     by_name = bool(paths) and all(path.suffix.lower() in SUFFIXES for path in paths)
     if not by_name and len(paths) != 1:
         raise InputError("give .pts or .json files, or else one manifest or folder")
-    if unreadable and not by_name:
-        raise InputError(f"{paths[0]}: to mark vertebrae as unreadable, name their .pts or .json files")
-    rows = _named_rows(paths) if by_name else _listed_rows(paths[0])
-    known = find_layout(paths[0].parent if by_name else paths[0], Path(layout) if layout else None)
-    opened, skipped = run_batch(
-        partial(_open, known, options), [(row,) for row in rows], "Reading", 1, None, progress
-    )
-    known = known or Layout.single_object(len(opened[0].outlines.points))
-    if odd := [each.path for each in opened if len(each.outlines.points) != known.n_points]:
-        raise InputError(f"{odd[0]}: it has another number of points than {opened[0].path}")
-    decision = _Decision(_spelt_levels(levels, known), flagged, unreadable, reader.strip(), by_name)
-
-    changes: dict[Path, dict[Path, _OpenedFile]] = defaultdict(dict)
-    n_changed, still_flagged = 0, []
-    doubts = screen([each.outlines for each in opened], [each.geometry for each in opened], known)
-    for each, warnings in zip(opened, doubts, strict=True):
-        decided = dict(_decide(each.outlines, known, warnings, decision))
-        still_flagged += [
-            f"{each.path}: {line}" for line in _left_flagged(each.outlines, warnings, decided, decision)
-        ]
-        if decided and each.path not in changes.get(each.path.parent, ()):
-            outlines = replace(each.outlines, records={**each.outlines.records, **decided})
-            changes[each.path.parent][each.path] = each._replace(outlines=outlines)
-            n_changed += len(decided)
-    for parent, files in changes.items():
-        with open_folder(parent) as folder:
-            for path, digest, geometry, outlines in files.values():
-                rewrite_record(path, folder.staging / path.name, outlines, known, geometry, options)
-                folder.amend(path.name, digest)
-    changed = tuple(path for files in changes.values() for path in files)
-    return Acceptance(changed, n_changed, tuple(still_flagged), skipped)
-
-
-def _listed_rows(data: Path) -> list[Row]:
-    rows = read_manifest(data / FITS if (data / FITS).is_file() else data, images_optional=True).rows
-    if listed := [row for row in rows if row.points or row.problem]:
-        return listed
-    raise InputError(f"{data}: no image has points to accept")
-
-
-def _named_rows(paths: Sequence[Path]) -> list[Row]:
-    """A file's row in the fits.csv beside it, which knows its image, or else a row with no image."""
-    listed = {
-        (folder, row.points.stem): row
-        for folder in {path.parent for path in paths}
-        if (folder / FITS).is_file()
-        for row in read_manifest(folder / FITS).rows
-        if row.points and row.points.parent == folder and row.image.is_file()
-    }
-    for path in paths:
+    if grade is not None and (unreadable or grade not in range(4)):
+        raise InputError("a grade must be 0 to 3, and an unreadable vertebra has none")
+    if (unreadable or grade is not None) and not by_name:
+        raise InputError(
+            f"{paths[0]}: to grade vertebrae or mark them as unreadable, name their .pts or .json files"
+        )
+    ruling = _Ruling(levels, flagged or grade is not None, unreadable, grade, reader.strip(), by_name)
+    homes: dict[Path, list[Path]] = defaultdict(list) if by_name else {paths[0]: []}
+    for path in paths if by_name else ():
         require_file(path)
-    return [
-        listed.get((path.parent, path.stem)) or Row(str(path), "", path, points=path, has_image=False)
-        for path in paths
-    ]
+        homes[path.parent].append(path)
+    with ExitStack() as stack:  # so that an error in any of them changes none
+        parts = [
+            _accept_in(stack, home, files, Path(layout) if layout else None, options, ruling, progress)
+            for home, files in homes.items()
+        ]
+    return Acceptance(
+        *(sum(values[1:], values[0]) for values in zip(*(vars(part).values() for part in parts), strict=True))
+    )
 
 
-def _open(layout: Layout | None, options: ReadingOptions, row: Row) -> _OpenedFile:
-    geometry = row_geometry(row, options)
-    path = row.points or row.image
-    digest = file_digest(path)  # first, so that any later change is noticed
-    outlines = row_outlines(row, geometry, layout, options)
-    # Saving it as one object would lose each level's state, flag and reader's grade.
-    if not layout and (stored := read_record(path)) and stored.vertebrae.keys() != outlines.records.keys():
+def _accept_in(
+    stack: ExitStack,
+    home: Path,
+    files: Sequence[Path],
+    layout: Path | None,
+    options: ReadingOptions,
+    ruling: _Ruling,
+    progress: Progress,
+) -> Acceptance:
+    """Stage the decisions on these files of a folder or, with none, on all that `home` lists."""
+    folders: dict[Path, OutputFolder] = {}
+    if own := study_folder(home):
+        study, folders[own] = stack.enter_context(own_study(own, Batch(), TABLES))
+    elif files:
+        loose = with_stems(
+            [Row(str(p), p.name, p, points=p, has_image=False, options=options) for p in files]
+        )
+        study = Study(Manifest(home, loose), find_layout(home, layout))
+    else:
+        study = open_study(home, layout, options, images_optional=True)
+    stems = {path.stem for path in files}
+    rows = [row for row in study.outlined_rows if not files or (row.points and row.points.stem in stems)]
+    if unlisted := stems - {row.points.stem for row in rows if row.points}:
+        raise InputError(f"{home}: {min(unlisted)} is not the file of an image that this study lists")
+    if not rows:
+        raise InputError(f"{home}: no image has points to accept")
+    digests = {
+        row.stem: file_digest(row.points) for row in rows if row.points
+    }  # first, to notice any later change
+    outcomes = study.read_each(progress=progress, identified=bool(own))
+    usable, skipped = split_outcomes([outcomes[row.stem] for row in rows])
+    if not usable:
+        raise none_usable(skipped)
+    images, _ = split_outcomes(outcomes.values())
+    doubts = screen([each.outlines for each in images], [each.geometry for each in images], study.layout)
+    changed: dict[Path, int] = {}
+    still_flagged: list[str] = []
+    for image, warnings in zip(images, doubts, strict=True):
+        if image.row.stem not in digests or not (path := image.row.points):
+            continue
+        _refuse_lost_levels(study, path, image.outlines)
+        decided, left = _decide(image.outlines, study.layout, warnings, ruling)
+        still_flagged += [f"{path}: {line}" for line in left]
+        if decided and path not in changed:
+            if path.parent not in folders:
+                folders[path.parent] = stack.enter_context(open_folder(path.parent))
+            outlines = image.outlines.worked_on(records={**image.outlines.records, **decided}, editing={})
+            rewrite_record(
+                path,
+                folders[path.parent].staging / path.name,
+                outlines,
+                study.layout,
+                image.geometry,
+                options,
+            )
+            folders[path.parent].amend(path.name, digests[image.row.stem])
+            outcomes[image.row.stem], changed[path] = replace(image, outlines=outlines), len(decided)
+    done = Acceptance(tuple(changed), sum(changed.values()), tuple(still_flagged), skipped)
+    if not own:
+        return done
+    reserve_summaries(folders[own], study.rows, study.layout, pictures := (own / REPORT).exists())
+    update_results(folders[own], study, outcomes.values(), pictures, progress=progress)
+    return replace(done, studies=(own,), notes=study.notes)
+
+
+def _refuse_lost_levels(study: Study, path: Path, outlines: Outlines) -> None:
+    """Saving a spine as one object would lose each level's state, flag and reader's grade."""
+    if (
+        not study.named_layout
+        and (stored := read_record(path))
+        and stored.vertebrae.keys() != outlines.records.keys()
+    ):
         raise InputError(f"{path}: it names vertebrae, but has no layout.toml beside it; give --layout")
-    return _OpenedFile(path, digest, geometry, outlines)
 
 
 def _spelt_levels(levels: Sequence[str] | None, layout: Layout) -> Sequence[str]:
@@ -160,40 +192,33 @@ def _spelt_levels(levels: Sequence[str] | None, layout: Layout) -> Sequence[str]
 
 
 def _decide(
-    outlines: Outlines, layout: Layout, warnings: Sequence[AnnotationWarning], decision: _Decision
-) -> Iterator[tuple[str, VertebraRecord]]:
-    """The new record of each vertebra whose state changes."""
+    outlines: Outlines, layout: Layout, warnings: Sequence[AnnotationWarning], ruling: _Ruling
+) -> tuple[dict[str, VertebraRecord], list[str]]:
+    """The new record of each vertebra that changes, and a line for each that stays flagged."""
     doubted = causes_by_level(warnings)
     impossible = causes_by_level(warning for warning in warnings if not warning.possible)
     present = dict(zip(layout.names, layout.marked(outlines.points), strict=True))
-    for name in decision.levels:
-        record = outlines.records.get(name, VertebraRecord())
-        if decision.unreadable:
-            changes = record.state is not State.UNREADABLE
-        elif not present[name] or name in impossible:
-            changes = False
-        elif decision.flagged:
+    decided, left = {}, []
+    for name in _spelt_levels(ruling.levels, layout):
+        record = before = outlines.records.get(name, VertebraRecord(State.PREDICTED))
+        cause = doubted.get(name) or record.open_flag
+        if ruling.unreadable:
+            record = (
+                record.decided(State.UNREADABLE, ruling.reader)
+                if record.state is not State.UNREADABLE
+                else record
+            )
+        elif present[name] and name not in impossible and (ruling.flagged or not cause):
             # What is unusual among the other images does not show in a file that is named alone.
-            named = decision.by_name and record.state in (State.DRAWN, State.UNREADABLE)
-            changes = record.state is State.PREDICTED or bool(record.open_flag) or name in doubted or named
-        else:
-            changes = record.state is State.PREDICTED and not record.flag and name not in doubted
-        if changes:
-            state = State.UNREADABLE if decision.unreadable else State.ACCEPTED
-            yield name, replace(record, state=state, reader=decision.reader or record.reader)
-
-
-def _left_flagged(
-    outlines: Outlines,
-    warnings: Sequence[AnnotationWarning],
-    decided: Mapping[str, object],
-    decision: _Decision,
-) -> Iterator[str]:
-    doubts = causes_by_level(warnings)
-    for name, record in outlines.records.items():
-        if (
-            name in decision.levels
-            and name not in decided
-            and (cause := doubts.get(name) or record.open_flag)
-        ):
-            yield f"{name}: {cause}"
+            is_named = ruling.flagged and ruling.by_name and record.state in (State.DRAWN, State.UNREADABLE)
+            if record.state is State.PREDICTED or cause or is_named:
+                record = record.decided(State.ACCEPTED, ruling.reader)
+            if ruling.grade is not None:
+                record = record.decided(ruling.grade, ruling.reader)
+        elif ruling.grade is not None and ruling.levels:
+            raise InputError(f"{name} cannot be graded: {impossible.get(name, 'it has no outline')}")
+        elif cause:
+            left.append(f"{name}: {cause}")
+        if record != before:
+            decided[name] = record
+    return decided, left

@@ -1,16 +1,19 @@
 """Compare two readings of the same images: two readers', or a reader's and a model's."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from math import isclose, isnan
 from pathlib import Path
 
 import numpy as np
 
+from spinefit.arguments import checks_arguments
 from spinefit.arrays import Floats, Ints
+from spinefit.batches import split_outcomes
 from spinefit.errors import InputError, MissingExtraError
-from spinefit.files.landmarks.layouts import find_layout, layout_path
+from spinefit.files.landmarks.layouts import layout_path
+from spinefit.files.landmarks.records import State
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.outputs.ledger import add_to_entry
@@ -25,22 +28,23 @@ from spinefit.files.tables.agreement import (
     write_grade_agreement,
     write_measure_agreement,
 )
-from spinefit.files.tables.manifests import Manifest, read_manifest
-from spinefit.files.tables.rows import Row, row_geometry, row_outlines
+from spinefit.files.tables.manifests import Manifest
+from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.measures.agreement import GradeAgreement, MeasureAgreement, compare_grades, compare_measures
 from spinefit.measures.joints import joints_and_spans
 from spinefit.measures.morphometry import Rule
 from spinefit.parallel import Progress, no_progress
-from spinefit.results.grades import MeasuredImage
-from spinefit.results.normals import GradingSetup, choose_grading, grading_notes
+from spinefit.results.grades import MeasuredImage, check_and_measure
+from spinefit.results.normals import grading_notes, with_grading
 from spinefit.scores.outlines import Unit
 from spinefit.scores.summary import Summary, summarise
-from spinefit.study.notes import manifest_notes, some_of
-from spinefit.study.pairing import paired_readings
+from spinefit.studies.notes import left_out_notes, manifest_notes, some_of
+from spinefit.studies.opening import open_study
+from spinefit.studies.pairing import paired_readings
+from spinefit.studies.settings import Grader
+from spinefit.studies.study import Study
 from spinefit.workflows.evaluating import case_names
-from spinefit.workflows.job_arguments import checks_arguments
-from spinefit.workflows.measuring import measure_rows
 from spinefit.workflows.paired_measures import GRADES, PairedMeasure, PairedReadings, pair_measures
 
 
@@ -53,6 +57,7 @@ class Agreement:
     units: of each measure. grades: by comparison; "grades" compares those that the outlines give.
     n_flagged: the vertebrae that either reading flags. figure: None without the `plot` extra.
     skipped: a line for each bad row. notes: what else it helps to know, a sentence each.
+    n_unchecked: the vertebrae that were left out, since both readings only predict them.
     """
 
     folder: Path
@@ -67,6 +72,7 @@ class Agreement:
     figure: Path | None
     skipped: tuple[str, ...]
     notes: tuple[str, ...]
+    n_unchecked: int = 0
 
 
 @checks_arguments
@@ -77,8 +83,9 @@ def agree(
     *,
     model: Path | str | None = None,
     normals: Path | str | None = None,
-    rule: Rule = "default",
-    spans: Sequence[str] = (),
+    rule: Rule | None = None,
+    spans: Sequence[str] | None = None,
+    unchecked: bool = False,
     skip_flagged: bool = False,
     layout: Path | str | None = None,
     options: ReadingOptions = DEFAULT_READING,
@@ -86,22 +93,26 @@ def agree(
 ) -> Agreement:
     """Write agreement.csv, kappa.csv, pairs.csv and agreement.png to `out`.
 
-    first, second: the manifests A and B, which need no images. Both are measured and graded as by `measure`.
+    first, second: the studies or manifests A and B, which need no images. Both are measured and graded as by
+    `measure`, with the settings of the first that is a study.
+    unchecked: also compare the vertebrae that both readings only predict.
     skip_flagged: leave out the vertebrae that either reading flags.
     """
     out, paths = Path(out), (Path(first), Path(second))
-    manifests = [read_manifest(path, images_optional=True) for path in paths]
-    setup = choose_grading(
-        paths[0], layout or layout_path(paths[0]) or layout_path(paths[1]), model, normals, rule, options
+    studies = _open_readings(paths, Path(layout) if layout else None, options)
+    graded = with_grading(
+        next((each for each in studies if each.folder), studies[0]), model, normals, rule, options
     )
+    known, grader = graded.layout, graded.settings.grader
+    studies = [replace(each, named_layout=known) for each in studies]
+    manifests = [each.manifest for each in studies]
     rows = paired_readings(*manifests)
-    known = _shared_layout(setup, None if layout else paths[1], rows[0][0], options)
-    joints = joints_and_spans(known, spans)
-    with open_folder(out, [*manifests[0].inputs, *manifests[1].inputs, *setup.inputs]) as folder:
+    joints = joints_and_spans(known, graded.settings.spans if spans is None else spans)
+    with open_folder(out, [*studies[0].inputs, *studies[1].inputs, *graded.inputs]) as folder:
         folder.reserve([AGREEMENT, KAPPA, FIGURE])
         folder.reserve_table(PAIRS, key=("image", "level"))
-        readings, skipped = _read_pairs(rows, known, setup, options, progress)
-        paired = pair_measures(readings, known, joints, skip_flagged)
+        readings, skipped = _read_pairs(rows, studies, grader, progress)
+        paired = pair_measures(readings, known, joints, skip_flagged, unchecked)
         measures = {name: _by_column(each, paired.patients) for name, each in paired.measures.items()}
         grades = {name: compare_grades(a, b, paired.patients) for name, (a, b) in paired.gradings.items()}
         grades = {name: agreement for name, agreement in grades.items() if agreement.pairs}
@@ -117,10 +128,14 @@ def agree(
         folder.remove([FIGURE])
         if figure:
             write_bytes(folder.staging / FIGURE, figure)
-    notes: list[str] = []
+    notes = [
+        *left_out_notes(paired.n_unchecked, _count_unreadable(readings)),
+        *studies[0].notes,
+        *studies[1].notes,
+    ]
     for manifest, images in zip(manifests, readings, strict=True):
         notes += _reading_notes(manifest, known, len(rows))
-        notes += grading_notes(images, known, setup.grader, manifest.path) if known.is_spine else []
+        notes += grading_notes(images, known, grader, manifest.path) if known.is_spine else []
     notes += [
         *_copy_notes(*readings),
         *([] if figure else [f"{MissingExtraError('The figure', 'plot')}"]),
@@ -142,17 +157,27 @@ def agree(
         figure=out / FIGURE if figure else None,
         skipped=skipped,
         notes=tuple(dict.fromkeys(notes)),
+        n_unchecked=paired.n_unchecked,
     )
 
 
-def _shared_layout(setup: GradingSetup, second: Path | None, row: Row, options: ReadingOptions) -> Layout:
-    """second: the manifest whose own layout, if it has one, must be the same. row: any one with points."""
-    if second and find_layout(second) not in (None, setup.layout):
+def _open_readings(paths: Sequence[Path], layout: Path | None, options: ReadingOptions) -> list[Study]:
+    """Both with the layout that either has."""
+    first, second = (open_study(path, layout, options, images_optional=True) for path in paths)
+    shared = first.named_layout or second.named_layout
+    if second.named_layout not in (None, shared):
         raise InputError(
-            f"{layout_path(second)}: not the layout of the first reading, so points do not correspond"
+            f"{layout_path(second.manifest.path)}: not the layout of the first reading, "
+            "so points do not correspond"
         )
-    return setup.layout or Layout.single_object(
-        len(row_outlines(row, row_geometry(row, options), None, options).points)
+    return [replace(each, named_layout=shared) for each in (first, second)]
+
+
+def _count_unreadable(readings: Sequence[Sequence[MeasuredImage]]) -> int:
+    """The vertebrae that either reading marks."""
+    return sum(
+        len({result.level for image in pair for result in image.results if result.state == State.UNREADABLE})
+        for pair in zip(*readings, strict=True)
     )
 
 
@@ -174,17 +199,16 @@ def _copy_notes(first: Sequence[MeasuredImage], second: Sequence[MeasuredImage])
 
 def _read_pairs(
     rows: Sequence[tuple[Row, Row]],
-    layout: Layout,
-    setup: GradingSetup,
-    options: ReadingOptions,
+    studies: Sequence[Study],
+    grader: Grader,
     progress: Progress,
 ) -> tuple[list[list[MeasuredImage]], tuple[str, ...]]:
     """Each reading's images, in the same order, and a line for each bad row."""
     sides = []
     skipped: list[str] = []
-    for side in zip(*rows, strict=True):
-        images, problems = measure_rows(side, layout, setup.grader, options, progress)
-        sides.append({image.row.stem: image for image in images})
+    for study, side in zip(studies, zip(*rows, strict=True), strict=True):
+        images, problems = split_outcomes(study.read_each(side, progress).values())
+        sides.append({case.row.stem: case for case in check_and_measure(images, study.layout, grader)})
         skipped += problems
     pairs = [
         (sides[0][a.stem], sides[1][b.stem]) for a, b in rows if a.stem in sides[0] and b.stem in sides[1]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from spinefit.arguments import checks_arguments
 from spinefit.arrays import Floats
 from spinefit.conformance.challenge import study
 from spinefit.conformance.challenge.bands import stored_bands
@@ -16,7 +17,6 @@ from spinefit.files.limits import MAX_COORDINATE
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.outputs.writing import write_text
 from spinefit.files.text import read_toml
-from spinefit.workflows.job_arguments import checks_arguments
 from spinefit.workflows.phantom_sets import patient_name, stage_phantoms
 
 TASK_NAME = "challenge.toml"

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ImageDraw
 
+from spinefit.arguments import checks_arguments
 from spinefit.arrays import Floats, Image
 from spinefit.errors import collect_errors, prefix_errors
 from spinefit.files.images.grids import Geometry, magnification_note
@@ -21,7 +22,7 @@ from spinefit.files.landmarks.records import State
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.outputs.writing import write_bytes
-from spinefit.files.tables.manifests import Manifest, read_manifest
+from spinefit.files.tables.manifests import Manifest
 from spinefit.files.tables.rows import Row, row_centres, row_image, row_outlines, row_statuses
 from spinefit.layout import Layout
 from spinefit.measures.annotation_checks import (
@@ -30,9 +31,9 @@ from spinefit.measures.annotation_checks import (
 )
 from spinefit.parallel import Progress, no_progress, run_tasks, workers
 from spinefit.report.overlay import FLAGGED, draw_overlay, encode_jpeg, viewport_around
-from spinefit.study.checks import causes_by_level, describe_warning, repeated_pictures, screen, unfit_image
-from spinefit.study.notes import burned_in_notes, manifest_notes, some_of
-from spinefit.workflows.job_arguments import checks_arguments
+from spinefit.studies.checks import causes_by_level, describe_warning, repeated_pictures, screen, unfit_image
+from spinefit.studies.notes import burned_in_notes, manifest_notes, some_of
+from spinefit.studies.opening import open_study
 
 PICTURE_SIZE = 1000
 MOST_NUMBERED = 200  # more numbers would hide the image
@@ -82,7 +83,9 @@ def check(
     progress: Progress = no_progress,
 ) -> Checked:
     """Check a manifest, folder or image, decoding every picture. With `out`, draw the annotations there."""
-    manifest = read_manifest(Path(data))
+    manifest = open_study(
+        Path(data), Layout.single_object(1), options
+    ).manifest  # a bad layout is reported below
     errors: list[str] = []
     known = None
     with collect_errors(errors):

@@ -4,12 +4,12 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 
+from spinefit.arguments import checks_arguments
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.outputs.writing import write_csv
 from spinefit.parallel import Progress, no_progress, run_tasks, workers
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
 from spinefit.surface.steadiness import surface_steadiness
-from spinefit.workflows.job_arguments import checks_arguments
 from spinefit.workflows.reconstructing import reconstruct_track
 from spinefit.workflows.track_outputs import Tracking
 from spinefit.workflows.tracking_demo import track_phantom_clip, write_phantom_clip

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import tomli_w
 
+from spinefit.arguments import checks_arguments
 from spinefit.errors import MissingExtraError
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.outputs.writing import write_text
 from spinefit.parallel import Progress, no_progress, workers
 from spinefit.workflows.evaluating import Evaluation, evaluate
 from spinefit.workflows.fitting import Fitting, fit
-from spinefit.workflows.job_arguments import checks_arguments
 from spinefit.workflows.phantom_sets import write_phantom_set, write_unannotated
 from spinefit.workflows.reconstructing import Reconstruction, reconstruct
 from spinefit.workflows.track_outputs import Tracking

@@ -1,28 +1,30 @@
 """Score fits against annotations (Bromiley et al., Table 1)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from spinefit.arguments import checks_arguments
 from spinefit.arrays import Floats
-from spinefit.errors import InputError
+from spinefit.errors import InputError, collect_errors
 from spinefit.files.landmarks.layouts import layout_path
 from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.points import POINT_SUFFIXES
 from spinefit.files.landmarks.records import State
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
-from spinefit.files.tables.manifests import Manifest, read_manifest
+from spinefit.files.tables.manifests import Manifest
 from spinefit.files.tables.results import FITS, FitAssessment, outline_ids, read_grades
-from spinefit.files.tables.rows import STATUSES, row_outlines
+from spinefit.files.tables.rows import STATUSES, Row, row_outlines
 from spinefit.layout import Layout
 from spinefit.scores.outlines import Unit, case_errors
 from spinefit.scores.summary import Summary, summarise
-from spinefit.study.annotated import Annotated, load_annotated
-from spinefit.study.notes import column_notes, manifest_notes
-from spinefit.study.pairing import pair_rows
-from spinefit.workflows.job_arguments import checks_arguments
+from spinefit.studies.annotated import Annotated, load_annotated
+from spinefit.studies.notes import column_notes, left_out_notes, manifest_notes
+from spinefit.studies.opening import open_study, study_folder
+from spinefit.studies.pairing import pair_rows
+from spinefit.studies.study import Study
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Evaluation:
     grades: for each status, how many vertebrae got grade 0, 1, 2 and 3. n_not_fitted: annotated cases
     that the fits lack. skipped: a line for each image whose fit is missing or unreadable.
     notes: the input that was ignored, a sentence each.
+    n_unchecked, n_unreadable: the vertebrae of the truth that are not scored, since it only predicts them,
+    or since either side marks them as unreadable.
     """
 
     unit: Unit
@@ -44,6 +48,8 @@ class Evaluation:
     n_not_fitted: int
     skipped: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    n_unchecked: int = 0
+    n_unreadable: int = 0
 
 
 @checks_arguments
@@ -51,12 +57,14 @@ def evaluate(
     data: Path | str,
     fits: Path | str,
     *,
+    unchecked: bool = False,
     layout: Path | str | None = None,
     options: ReadingOptions = DEFAULT_READING,
 ) -> Evaluation:
     """Score the outlines of `fits` against those of the manifest `data`. Neither needs its images.
 
     fits: a manifest, or a folder with a points file of any format for each image's stem, as `fit` writes.
+    unchecked: take predictions that no one has checked as truth too.
     """
     data, fits = Path(data), Path(fits)
     if not fits.exists():
@@ -68,26 +76,42 @@ def evaluate(
         options,
         images_optional=True,
     )
-    listed = read_manifest(listing, images_optional=True) if listing.exists() else None
+    study = (
+        open_study(listing, truth.layout, options, images_optional=True)
+        if listing.exists() or study_folder(fits)
+        else None
+    )
     grades = read_grades(folder)
-    points, assessments, skipped = np.full_like(truth.points, np.nan), [], []
-    for index, path in enumerate(_fit_files(truth.manifest, folder, listed)):
-        row = replace(truth.rows[index], points=path, rival_points=None)
+    points, assessments, skipped = np.full_like(truth.points, np.nan), [], list[str]()
+    predicted = [set() if unchecked else each.levels_in(State.PREDICTED) for each in truth.outlines]
+    unreadable = [each.levels_in(State.UNREADABLE) for each in truth.outlines]
+    for index, row in enumerate(_fit_rows(truth.manifest, folder, study)):
         assessed: dict[str, FitAssessment] = {}
-        try:
+        with collect_errors(skipped):
             fitted = row_outlines(row, truth.images.geometries[index], truth.layout)
-        except InputError as error:
-            skipped.append(str(error))
-        else:
-            points[index], assessed = fitted.points, _assessments(path, fitted, truth.layout, grades)
+            points[index], assessed = (
+                fitted.points,
+                _assessments(row.points or row.image, fitted, truth.layout, grades),
+            )
+            unreadable[index] |= fitted.levels_in(State.UNREADABLE) & truth.records[index].keys()
         assessments.append([assessed.get(name) for name in truth.layout.names])
     if len(skipped) == len(truth.rows):
         raise InputError(skipped[0])
-    scored = score_fits(truth, points, assessments, tuple(skipped))
+    n_unreadable = sum(map(len, unreadable))
+    n_unchecked = sum(len(own - hidden) for own, hidden in zip(predicted, unreadable, strict=True))
+    left_out = left_out_notes(n_unchecked, n_unreadable)
+    scored = score_fits(
+        truth.without(map(set.union, predicted, unreadable)), points, assessments, tuple(skipped)
+    )
     if not scored.overall.cases:
-        raise InputError(f"{fits}: these fits have none of the vertebrae that {data} annotates")
-    notes = [*manifest_notes(truth.manifest, truth.layout), *(column_notes(listed) if listed else ())]
-    return replace(scored, notes=tuple(dict.fromkeys(notes)))
+        raise InputError(
+            " ".join([f"{fits}: these fits have none of the vertebrae that {data} annotates.", *left_out])
+        )
+    notes = [*left_out, *truth.notes, *manifest_notes(truth.manifest, truth.layout)]
+    notes += [*study.notes, *column_notes(study.manifest)] if study else []
+    return replace(
+        scored, notes=tuple(dict.fromkeys(notes)), n_unchecked=n_unchecked, n_unreadable=n_unreadable
+    )
 
 
 def _assessments(
@@ -102,16 +126,15 @@ def _assessments(
     }
 
 
-def _fit_files(truth: Manifest, folder: Path, fits: Manifest | None) -> list[Path]:
-    """What fits.csv lists for each image comes first: a stem depends on which other images were fitted."""
-    pairs = pair_rows(truth, fits) if fits else []
-    listed = {row.stem: fit.points for row, fit in pairs}
-
-    def by_stem(stem: str) -> Path:
-        files = [folder / f"{stem}{suffix}" for suffix in POINT_SUFFIXES]
-        return next(filter(Path.exists, files), files[0])
-
-    return [listed.get(row.stem) or by_stem(row.stem) for row in truth.rows if row.points]
+def _fit_rows(truth: Manifest, folder: Path, fits: Study | None) -> Iterator[Row]:
+    """Each annotated row with the points of its fit: those that the fits list for it, or else by its stem."""
+    listed = {row.stem: fit for row, fit in pair_rows(truth, fits.manifest)} if fits else {}
+    for row in (row for row in truth.rows if row.points):
+        if fit := listed.get(row.stem):
+            yield replace(row, points=fit.points, rival_points=fit.rival_points)
+        else:
+            files = [folder / f"{row.stem}{suffix}" for suffix in POINT_SUFFIXES]
+            yield replace(row, points=next(filter(Path.exists, files), files[0]), rival_points=None)
 
 
 def case_names(layout: Layout) -> tuple[str, ...]:

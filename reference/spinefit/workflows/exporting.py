@@ -4,6 +4,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 
+from spinefit.arguments import checks_arguments
 from spinefit.arrays import Image
 from spinefit.errors import InputError
 from spinefit.files.clips.frames import open_frames
@@ -12,8 +13,7 @@ from spinefit.files.images.reading import encode_png
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.outputs.writing import write_bytes
 from spinefit.parallel import Progress, no_progress, run_tasks, workers
-from spinefit.study.notes import burned_in_notes
-from spinefit.workflows.job_arguments import checks_arguments
+from spinefit.studies.notes import burned_in_notes
 
 
 @dataclass(frozen=True)

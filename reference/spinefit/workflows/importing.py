@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from spinefit.arguments import checks_arguments
 from spinefit.batches import run_batch
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.images.fingerprints import Fingerprint, fingerprint
@@ -25,9 +26,8 @@ from spinefit.files.tables.rows import Row, row_geometry, row_image
 from spinefit.files.text import natural_order, quoted
 from spinefit.layout import Facing, Layout
 from spinefit.parallel import Progress, no_progress
-from spinefit.study.notes import some_of
+from spinefit.studies.notes import some_of
 from spinefit.workflows.checking import check
-from spinefit.workflows.job_arguments import checks_arguments
 
 
 @dataclass(frozen=True)

@@ -1,31 +1,30 @@
 """Morphometry of outlines that already exist: annotations, fits or corrected fits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
-from functools import partial
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from spinefit.batches import run_batch
+from spinefit.arguments import checks_arguments
+from spinefit.batches import none_usable, split_outcomes
 from spinefit.errors import InputError, prefix_errors
-from spinefit.files.images.fingerprints import file_fingerprint
+from spinefit.files.landmarks.layouts import find_layout
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import open_folder
-from spinefit.files.outputs.ledger import read_entry
-from spinefit.files.tables.manifests import read_manifest
 from spinefit.files.tables.results import FITS, REPORT
-from spinefit.files.tables.rows import Row, row_geometry, row_image, row_outlines
-from spinefit.layout import Layout
 from spinefit.measures.joints import joints_and_spans
 from spinefit.measures.morphometry import Rule
 from spinefit.parallel import Progress, no_progress
-from spinefit.results.grades import Grader, MeasuredImage, OutlinedImage, check_and_measure, write_overlay
-from spinefit.results.normals import choose_grading, grading_notes
-from spinefit.results.tables import StudyTables, study_tables
-from spinefit.results.writing import reserve_summaries, write_summaries
-from spinefit.study.checks import repeated_pictures
-from spinefit.study.notes import burned_in_notes, manifest_notes, some_of
-from spinefit.workflows.job_arguments import checks_arguments
+from spinefit.results.grades import MeasuredImage
+from spinefit.results.normals import with_grading
+from spinefit.results.tables import StudyTables
+from spinefit.results.updating import update_results
+from spinefit.results.writing import TABLES, reserve_summaries
+from spinefit.studies.notes import manifest_notes
+from spinefit.studies.opening import Batch, open_study, study_folder
+from spinefit.studies.owning import own_study, stage_study, with_layout
+from spinefit.studies.settings import with_given
 
 
 @dataclass(frozen=True)
@@ -47,12 +46,14 @@ class Measuring:
 @checks_arguments
 def measure(
     data: Path | str,
-    out: Path | str,
+    out: Path | str | None = None,
     model: Path | str | None = None,
     *,
     normals: Path | str | None = None,
-    rule: Rule = "default",
-    spans: Sequence[str] = (),
+    rule: Rule | None = None,
+    spans: Sequence[str] | None = None,
+    keep: Sequence[str] | None = None,
+    by: str | None = None,
     layout: Path | str | None = None,
     pictures: bool = True,
     options: ReadingOptions = DEFAULT_READING,
@@ -62,70 +63,55 @@ def measure(
 ) -> Measuring:
     """Write results.csv, patients.csv, joints.csv, prevalence.csv, overlays and report.html to `out`.
 
-    data: a manifest or a folder, which needs no images.
+    data: a study, a manifest or a folder, which needs no images. A setting that is None is the study's.
+    out: by default the study itself, which then remembers the settings that are given.
     model, normals: a model, or a manifest of outlines, whose normals replace the built-in ones of NHANES.
     rule: "default", "genant", "eastell" or "mccloskey". spans: such as "L1-L5", for joints.csv.
+    keep, by: the manifest's columns to carry into patients.csv, and the one to split the shares by.
 
     Outlines that `fit` wrote keep their flags until they are corrected or accepted.
     A doubtful annotation is flagged with its cause.
     """
-    data, out = Path(data), Path(out)
-    manifest = read_manifest(data, images_optional=True)
-    setup = choose_grading(data, layout, model, normals, rule, options)
-    if not ((known := setup.layout) and known.is_spine):
-        raise InputError(f"{data}: heights need a layout that names each vertebra's endplates; see --layout")
-    rows = [row for row in manifest.rows if row.points or row.problem]
-    if not rows:
-        raise InputError(f"{data}: no image has points to measure; `spinefit fit` writes them, and {FITS}")
-    with prefix_errors(data):
-        joints_and_spans(known, spans)  # a wrong span is refused before any work
-    with open_folder(out, [*manifest.inputs, *setup.inputs]) as folder:
-        reserve_summaries(folder, rows, known, pictures)
-        cases, skipped = measure_rows(rows, known, setup.grader, options, progress)
-        notes = [*manifest_notes(manifest, known), *_repeat_notes(cases)]
-        if pictures and any(case.row.has_image for case in cases):
-            draw, tasks = partial(_draw, folder.staging, known), [(case,) for case in cases]
-            cases, unreadable = run_batch(draw, tasks, "Drawing", jobs, executor, progress)
-            skipped += unreadable
-            notes += burned_in_notes(case.row.name for case in cases if case.geometry.burned_in_text)
-        tables = study_tables(cases, known, spans, manifest.rows)
-        grading = grading_notes(cases, known, setup.grader, data)
-        write_summaries(folder, cases, tables, pictures, skipped, grading)
-    n_without_points, report = len(manifest.rows) - len(rows), out / REPORT if pictures else None
-    notes += [*grading, *folder.notes]
-    return Measuring(out, tuple(cases), skipped, n_without_points, report, tables, tuple(notes))
-
-
-def measure_rows(
-    rows: Sequence[Row], layout: Layout, grader: Grader, options: ReadingOptions, progress: Progress
-) -> tuple[list[MeasuredImage], tuple[str, ...]]:
-    """Read, check and measure the rows' outlines. Also returns a line for each bad row."""
-    read = partial(_read_row, layout, options)
-    opened, skipped = run_batch(read, [(row,) for row in rows], "Measuring", 1, None, progress)
-    return check_and_measure(opened, layout, grader), skipped
-
-
-def _read_row(layout: Layout, options: ReadingOptions, row: Row) -> OutlinedImage:
-    geometry = row_geometry(row, options)
-    outlines = row_outlines(row, geometry, layout, options)
-    image_id = file_fingerprint(row.image) if row.has_image else ""
-    search_ms = read_entry(row.points or row.image).get("search_ms", {})
-    return OutlinedImage(row, geometry, outlines, image_id, search_ms=search_ms)
-
-
-def _repeat_notes(cases: Sequence[MeasuredImage]) -> Iterator[str]:
-    """The heights on a repeated picture are right, so it is named but not flagged."""
-    first: dict[str, int] = {}
-    pairs = [
-        (index, first.setdefault(case.image_id, index)) for index, case in enumerate(cases) if case.image_id
-    ]
-    rows = [case.row for case in cases]
-    if repeats := list(repeated_pictures(rows, (pair for pair in pairs if pair[0] != pair[1]))):
-        names = [f"{rows[later].name} as {rows[earlier].name}" for later, earlier in repeats]
-        yield f"One picture is listed under several patients: {some_of(names)}."
-
-
-def _draw(staging: Path, layout: Layout, case: MeasuredImage) -> MeasuredImage:
-    if case.row.has_image:
-        write_overlay(staging, case, row_image(case.row, case.geometry), layout)
-    return case
+    data, named = Path(data), Path(layout) if layout else None
+    home = study_folder(data)
+    if not (out := Path(out) if out else home):
+        raise InputError(f"{data}: this is no study, so give --out for its tables")
+    in_place = bool(home and out.exists() and out.samefile(home))
+    with ExitStack() as stack:
+        if in_place:
+            study, folder = stack.enter_context(own_study(out, Batch(options=options), TABLES))
+            if given := named and find_layout(data, named):
+                study = with_layout(study, given, named)
+        elif study_folder(out):
+            raise InputError(
+                f"{out}: this study's tables are of its own outlines; measure it, or choose another --out"
+            )
+        else:
+            study = open_study(data, named, options, images_optional=True)
+        study = with_grading(study, model, normals, rule, options)
+        study = replace(study, settings=with_given(study.settings, spans=spans, keep=keep, by=by))
+        if not (study.named_layout and study.layout.is_spine):
+            raise InputError(
+                f"{data}: heights need a layout that names each vertebra's endplates; see --layout"
+            )
+        if not (rows := study.outlined_rows):
+            raise InputError(
+                f"{data}: no image has points to measure; `spinefit fit` writes them, and {FITS}"
+            )
+        with prefix_errors(data):
+            joints_and_spans(study.layout, study.settings.spans)  # a wrong span is refused before any work
+        if in_place:
+            stage_study(folder, study)
+        else:
+            folder = stack.enter_context(open_folder(out, study.inputs))
+        reserve_summaries(folder, rows, study.layout, pictures)
+        outcomes = study.read_each(rows, progress).values()
+        images, skipped = split_outcomes(outcomes)
+        if not images:
+            raise none_usable(skipped)
+        results = update_results(folder, study, outcomes, pictures, jobs, executor, progress)
+    notes = (*manifest_notes(study.manifest, study.layout), *results.notes, *folder.notes)
+    report = out / REPORT if pictures else None
+    return Measuring(
+        out, results.cases, results.skipped, len(study.rows) - len(rows), report, results.tables, notes
+    )

@@ -14,6 +14,7 @@ from spinefit.measures.joints import LENGTHS, Span, measure_spans
 from spinefit.results.grades import MeasuredImage
 from spinefit.results.patients import HEIGHTS, patient_of, result_columns, scaled_points
 from spinefit.scores.outlines import Unit, case_errors
+from spinefit.studies.notes import left_out_notes
 
 RATIOS = ("wedge_ratio", "biconcavity_ratio", "crush_ratio", "height_loss")
 COLUMNS = (*HEIGHTS, *RATIOS, "final_grade", "flagged")
@@ -40,6 +41,7 @@ class PairedReadings:
     errors: (images, cases) of B's points against A's, in `unit`.
     measures: those that some vertebra or joint has in both readings.
     gradings: (2, images, vertebrae) for GRADES, and for the comparisons with the statuses of the manifests.
+    n_unchecked: the vertebrae that are left out, since both readings only predict them.
     """
 
     patients: Ints
@@ -48,10 +50,11 @@ class PairedReadings:
     unit: Unit
     measures: dict[str, PairedMeasure]
     gradings: dict[str, Floats]
+    n_unchecked: int
 
 
 def pair_measures(
-    readings: Readings, layout: Layout, spans: Sequence[Span], skip_flagged: bool
+    readings: Readings, layout: Layout, spans: Sequence[Span], skip_flagged: bool, unchecked: bool
 ) -> PairedReadings:
     """All images must be in one unit. Raises InputError if no vertebra is left to compare."""
     columns = dict(
@@ -62,13 +65,16 @@ def pair_measures(
         )
     )
     flagged = np.asarray((columns["flagged"] == 1).any(axis=0))
-    kept = np.where(flagged & skip_flagged, np.nan, 1.0)  # a factor that leaves a vertebra out
+    predicted = np.array([[_are_predicted(image, layout) for image in images] for images in readings])
+    unseen = predicted.all(axis=0) & (not unchecked)
+    kept = np.where((flagged & skip_flagged) | unseen, np.nan, 1.0)  # a factor that leaves a vertebra out
     first, second = ([image.points for image in images] for images in readings)
     errors, unit = case_errors(
         second, first, layout, [image.geometry.spacing_mm or 0 for image in readings[0]]
     )
     if np.isnan(errors * kept).all():
-        raise InputError(f"the two readings have no {'unflagged ' * skip_flagged}vertebra in common")
+        lack = f"the two readings have no {'unflagged ' * skip_flagged}vertebra in common."
+        raise InputError(" ".join([lack, *left_out_notes(int(unseen.sum()))]))
     length = "mm" if readings[0][0].geometry.spacing_mm else "px"
     measures = {
         name: PairedMeasure(columns[name] * kept, layout.names, length if name in HEIGHTS else "")
@@ -81,7 +87,13 @@ def pair_measures(
         unit,
         {name: each for name, each in measures.items() if not np.isnan(each.values.sum(axis=0)).all()},
         {name: each * kept for name, each in _gradings(readings, layout, columns["final_grade"]).items()},
+        int(unseen.sum()),
     )
+
+
+def _are_predicted(image: MeasuredImage, layout: Layout) -> list[bool]:
+    predicted = {result.level for result in image.results if result.state == State.PREDICTED}
+    return [name in predicted for name in layout.names]
 
 
 def _joint_measures(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spinefit.arguments import checked_type
+from spinefit.arguments import checked_type, checks_arguments
 from spinefit.arrays import Bools
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.limits import MAX_ANIMATED_VERTICES, check_limit
@@ -22,7 +22,6 @@ from spinefit.surface.generic import generic_body
 from spinefit.surface.scene import Scene, build_scene
 from spinefit.surface.template import Template, prepare_template
 from spinefit.tracking.track import Track
-from spinefit.workflows.job_arguments import checks_arguments
 
 NOMINAL_FPS = 15.0
 

@@ -15,9 +15,9 @@ from spinefit.files.landmarks.points import unused_parts
 from spinefit.files.landmarks.records import State
 from spinefit.files.tables.rows import Row
 from spinefit.measures.annotation_checks import warnings_for_centres
-from spinefit.study.annotated import Annotated
-from spinefit.study.checks import causes_by_level, describe_warning, repeated_pictures, screen
-from spinefit.study.notes import manifest_notes
+from spinefit.studies.annotated import Annotated
+from spinefit.studies.checks import causes_by_level, describe_warning, repeated_pictures, screen
+from spinefit.studies.notes import left_out_notes, manifest_notes
 
 ONE_PATIENT = "so the two count as one patient."
 
@@ -37,17 +37,13 @@ class TrainingData:
     @property
     def omissions(self) -> tuple[str, ...]:
         """All that was left out, a sentence each."""
-        unchecked = (
-            f"Predicted vertebrae left out, since no one has checked them: {self.n_unchecked}. "
-            "See `spinefit accept`, or --unchecked."
-        )
-        return (*(f"Left out: {doubt}" for doubt in self.doubts), *[unchecked] * bool(self.n_unchecked))
+        return (*(f"Left out: {doubt}" for doubt in self.doubts), *left_out_notes(self.n_unchecked))
 
 
 def select_for_training(annotated: Annotated, unchecked: bool) -> TrainingData:
     """Leave out what is doubtful, unreadable or, unless `unchecked`, predicted. Raises if nothing is left."""
     layout, geometries = annotated.layout, annotated.images.geometries
-    outlines = [Outlines(*pair) for pair in zip(annotated.points, annotated.records, strict=True)]
+    outlines = annotated.outlines
     points, centres = annotated.points.copy(), None if annotated.centres is None else annotated.centres.copy()
     doubts, n_unchecked, present = [], 0, layout.present(points)
     for image, (row, warnings) in enumerate(
@@ -63,7 +59,7 @@ def select_for_training(annotated: Annotated, unchecked: bool) -> TrainingData:
             centres[image, [layout.names.index(name) for name in causes_by_level(stray)]] = np.nan
             doubts += [describe_warning(f"a click in {row.where}", warning, layout) for warning in stray]
         doubts += [describe_warning(row.where, warning, layout) for warning in warnings]
-    notes = tuple(manifest_notes(annotated.manifest, layout))
+    notes = (*annotated.notes, *manifest_notes(annotated.manifest, layout))
     selection = TrainingData(
         replace(annotated, points=points, centres=centres), tuple(doubts), int(n_unchecked), notes
     )

@@ -15,7 +15,7 @@ from spinefit.files.outputs.runs import Run
 from spinefit.files.outputs.writing import write_bytes, write_csv
 from spinefit.files.tables.results import FitAssessment
 from spinefit.scores.summary import Summary, mean_and_deviation
-from spinefit.study.annotated import Annotated
+from spinefit.studies.annotated import Annotated
 from spinefit.workflows.evaluating import Evaluation, case_names
 from spinefit.workflows.experiments import Variant, describe_changes
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from spinefit.arguments import checks_arguments
 from spinefit.arrays import Ints
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import open_folder
@@ -24,10 +25,9 @@ from spinefit.spine.model import SpineModel
 from spinefit.spine.presets import choose_settings
 from spinefit.spine.settings import Settings
 from spinefit.spine.training import train_model
-from spinefit.study.annotated import Annotated, load_annotated
+from spinefit.studies.annotated import Annotated, load_annotated
 from spinefit.workflows.evaluating import Evaluation, score_fits
 from spinefit.workflows.experiments import Variant, for_training, searching_with, variants_of
-from spinefit.workflows.job_arguments import checks_arguments
 from spinefit.workflows.screening import select_for_training
 from spinefit.workflows.study_outputs import (
     reserve_outputs,

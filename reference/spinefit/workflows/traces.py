@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from spinefit.files.outputs.folders import OutputFolder, open_folder
-from spinefit.study.notes import some_of
+from spinefit.studies.notes import some_of
 
 
 @contextmanager

@@ -7,13 +7,13 @@ from typing import cast
 
 from spinefit.arrays import Floats, Image
 from spinefit.errors import prefix_errors
-from spinefit.files.clip_annotations import examples_in_layout, read_clip_annotations, read_clip_centres
+from spinefit.files.clip_annotations import read_clip_annotations, read_clip_centres
 from spinefit.files.clips.frames import Frames
 from spinefit.files.landmarks.layouts import layout_path
 from spinefit.files.options import ReadingOptions
 from spinefit.layout import Facing, Layout
 from spinefit.parallel import Progress
-from spinefit.study.annotated import load_annotated
+from spinefit.studies.annotated import examples_in_layout, load_annotated
 from spinefit.tracking.clip import track_clip
 from spinefit.tracking.track import Track
 from spinefit.workflows.screening import screen_drawings, select_for_training

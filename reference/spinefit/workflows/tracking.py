@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from spinefit.arguments import checks_arguments
 from spinefit.errors import InputError
 from spinefit.files.clip_annotations import ClipAnnotations, read_clip_annotations
 from spinefit.files.clips.frame_cache import cached_frames
@@ -22,8 +23,7 @@ from spinefit.measures.kinematics import measure_motion
 from spinefit.measures.motion_ranges import range_of_motion, segment_range
 from spinefit.parallel import Progress, keep_freed_memory, no_progress
 from spinefit.scores.tracks import accuracy, steadiness
-from spinefit.study.notes import burned_in_notes
-from spinefit.workflows.job_arguments import checks_arguments
+from spinefit.studies.notes import burned_in_notes
 from spinefit.workflows.track_notes import clip_notes, track_notes
 from spinefit.workflows.track_outputs import (
     Tracking,

@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 
+from spinefit.arguments import checks_arguments
 from spinefit.errors import prefix_errors
 from spinefit.files.models.archives import format_version, is_model
 from spinefit.files.models.builtin import BUILTIN_MODEL
@@ -19,8 +20,7 @@ from spinefit.spine.presets import choose_settings
 from spinefit.spine.settings import Settings, with_overrides
 from spinefit.spine.simulated import simulate_like
 from spinefit.spine.training import train_model
-from spinefit.study.annotated import Annotated, load_annotated
-from spinefit.workflows.job_arguments import checks_arguments
+from spinefit.studies.annotated import Annotated, load_annotated
 from spinefit.workflows.screening import explaining_omissions, select_for_training
 from spinefit.workflows.traces import staged_trace
 

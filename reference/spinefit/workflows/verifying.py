@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from spinefit.arguments import checks_arguments
 from spinefit.conformance import junit as junit_xml
 from spinefit.conformance.cases import GOLDEN, Case, read_mistakes
 from spinefit.conformance.expected_failures import read_expected_failures
@@ -17,7 +18,6 @@ from spinefit.conformance.verification import Verification
 from spinefit.errors import InputError
 from spinefit.files.outputs.folders import reserve_file
 from spinefit.files.outputs.writing import write_bytes
-from spinefit.workflows.job_arguments import checks_arguments
 
 MAX_TIMEOUT_S = 86_400
 

@@ -1,7 +1,10 @@
 """One image's outlines with their record: the reader and the writer that every command uses."""
 
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +31,12 @@ from spinefit.files.landmarks.records import (
 )
 from spinefit.files.options import DEFAULT_READING, PtsConvention, ReadingOptions
 from spinefit.files.outputs import first_release
-from spinefit.files.outputs.ledger import add_to_entry, read_entry
+from spinefit.files.outputs.ledger import add_to_entry, digest_of, read_entry
 from spinefit.files.outputs.writing import write_text
 from spinefit.files.text import folded, read_text
 from spinefit.layout import Layout
+
+_IMAGE_LINES = re.compile(rb"// image_file: (\w+)\r?\n(?:// image_pixels: (\w+)\r?\n)?")
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,16 @@ class Outlines:
     image: Fingerprint = field(default_factory=Fingerprint)
     origin: Origin = field(default_factory=Origin)
     editing: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def version(self) -> str:
+        """Equal for equal outlines and records, whichever file holds them."""
+        points = np.nan_to_num(self.points.round(4).round(2) + 0.0, nan=np.inf)
+        return digest_of(points.tobytes(), sorted(self.records.items()))
+
+    def worked_on(self, **changes: Any) -> "Outlines":
+        """These outlines as someone's work, which no fit replaces."""
+        return replace(self, origin=Origin(self.origin.model), **changes)
 
     def levels_in(self, *states: State) -> set[str]:
         return {name for name, record in self.records.items() if record.state in states}
@@ -65,9 +80,13 @@ def read_outlines(
     layout: Layout | None = None,
     options: ReadingOptions = DEFAULT_READING,
     image: Path | None = None,
+    stored: FileRecord | None = None,
 ) -> Outlines:
-    """As `read_points`, with each vertebra's present state. A file that never had a record is drawn."""
-    stored = read_record(path)
+    """As `read_points`, with each vertebra's present state. A file that never had a record is drawn.
+
+    stored: its record, if that has been read already.
+    """
+    stored = stored or read_record(path)
     points = read_points(path, geometry, layout, options, image, may_be_empty=bool(stored))
     layout = layout or Layout.single_object(len(points))
     stored = stored or first_release.rebuild_record(path, points, geometry, layout)
@@ -82,7 +101,7 @@ def read_outlines(
                 records[name] = record.decided(State.ACCEPTED, "")
     if all(records.get(name) is stored.vertebrae.get(name) for name in {*records, *stored.vertebrae}):
         return Outlines(points, records, stored.image, stored.origin, stored.editing)
-    return Outlines(points, records, stored.image, Origin(stored.origin.model))  # someone has worked on it
+    return Outlines(points, records, stored.image, stored.origin).worked_on()
 
 
 def read_record(path: Path) -> FileRecord | None:
@@ -94,6 +113,17 @@ def read_record(path: Path) -> FileRecord | None:
     plain = plain or read_entry(path).get("record")
     with prefix_errors(path):
         return from_plain(plain) if plain else None
+
+
+def image_of(path: Path) -> Fingerprint:
+    """The image that a points file was made on. Empty if it does not say, or cannot be read."""
+    with suppress(InputError, OSError):
+        with path.open("rb") as file:
+            if found := _IMAGE_LINES.search(file.read(400)):  # far quicker than its whole record
+                return Fingerprint(found[1].decode(), (found[2] or b"").decode())
+        stored = read_record(path)
+        return stored.image if stored else first_release.fitted_image(path)[1]
+    return Fingerprint()
 
 
 def write_outlines(

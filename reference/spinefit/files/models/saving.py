@@ -3,36 +3,37 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from os import PathLike
 from pathlib import Path
 
-from spinefit.arguments import checked_type
+from spinefit.arguments import checks_arguments
 from spinefit.errors import InputError
 from spinefit.files.landmarks.layouts import layout_from_plain
 from spinefit.files.models.archives import read_archive, write_archive
+from spinefit.files.outputs.ledger import file_digest
 from spinefit.files.text import first_line
 from spinefit.spine.model import SpineModel
 from spinefit.spine.storage import from_arrays, to_arrays
 
 
+@checks_arguments
 def save_model(path: Path | str, model: SpineModel) -> None:
     """Whole or not at all, under exactly this name."""
-    write_archive(_checked_path(path), *to_arrays(checked_type(model, SpineModel, "model")))
+    write_archive(Path(path), *to_arrays(model))
 
 
+@checks_arguments
 def load_model(path: Path | str) -> SpineModel:
     """Refuses a file that is cut off, altered or of a newer format. Trees are read when they are needed."""
-    path = _checked_path(path)
+    path = Path(path)
     header, arrays = read_archive(path)
     with _refusing_altered(path):
         layout_from_plain(header["layout"])  # checks its types and size, which `from_arrays` takes on trust
         return from_arrays(header, arrays, partial(_refusing_altered, path))
 
 
-def _checked_path(path: object) -> Path:
-    if not isinstance(path, str | PathLike):
-        raise InputError(f"path must be a path, not {type(path).__name__}")
-    return Path(path)
+def model_digest(path: Path) -> str:
+    """What names a model in the files that it has fitted. Empty if there is no such file."""
+    return file_digest(path)[:16]
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Outlines that release 0.1.0 wrote. They have no record, so it is rebuilt from the files beside them."""
 
 import json
-import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -51,17 +50,6 @@ class _FitRow:
 class _FitResults:
     by_outline: Mapping[str, _FitRow]
     by_stem: Mapping[str, list[_FitRow]]
-
-
-def preserve_flags(folder: Path) -> None:
-    """Copy the files that hold a folder's only flags to its hidden folder, before a run replaces them."""
-    for name in (RESULTS, TRACK_FILE):
-        source, copy = folder / name, _preserved(folder, name)
-        if copy.exists() or read_entry(source):
-            continue
-        if ownership(source) in (Ownership.OURS, Ownership.EDITED):
-            shutil.copyfile(source, partial := copy.with_suffix(".partial"))
-            partial.replace(copy)
 
 
 def wrote(path: Path) -> bool:
@@ -156,12 +144,10 @@ def _read_images(path: Path) -> dict[str, tuple[str, str]]:
     return {stem: (str(image), str(digests.get(stem, ""))) for stem, image in content["images"].items()}
 
 
-def _preserved(folder: Path, name: str) -> Path:
-    return folder / HIDDEN / f"first-{name.replace('.', '-')}"
-
-
 def _source(folder: Path, name: str) -> Path:
-    return copy if (copy := _preserved(folder, name)).exists() else folder / name
+    """Release 0.2.0 set these files aside before it replaced them, since they held the only flags."""
+    copy = folder / HIDDEN / f"first-{name.replace('.', '-')}"
+    return copy if copy.exists() else folder / name
 
 
 def _read_if_sound(path: Path, read: Callable[[Path], Content]) -> Content | None:

@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,6 @@ from filelock import FileLock, Timeout
 
 from spinefit.errors import InputError
 from spinefit.files.outputs.added_columns import TableVersion, carry_added_columns, read_header
-from spinefit.files.outputs.first_release import preserve_flags
 from spinefit.files.outputs.ledger import (
     HIDDEN,
     Ownership,
@@ -31,7 +31,12 @@ from spinefit.files.outputs.ledger import (
 )
 from spinefit.files.outputs.writing import write_text
 
-LOCK, STAGING, DRAFT, JOURNAL = "lock", "staging", "draft", "journal"
+LOCK, STAGING, DRAFT, JOURNAL, REPLACED = "lock", "staging", "draft", "journal", "replaced"
+DOCUMENTS = (".csv", ".html")  # which people keep open, so that Windows refuses to replace them
+
+
+class HeldOpenError(InputError):
+    """Another program holds a table open, so all the tables were left as they were."""
 
 
 @dataclass
@@ -39,12 +44,14 @@ class OutputFolder:
     """A folder that this run owns. Names are relative to it, with forward slashes. See `open_folder`.
 
     kept: files that were not replaced, since they hold someone's work. notes: sentences for the user.
+    tables_may_lag: if a table is held open, the files that are no tables still take their places.
     """
 
     path: Path
     inputs: Sequence[Path] = ()
     kept: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    tables_may_lag: bool = False
     _table_keys: dict[str, Sequence[str]] = field(default_factory=dict)
     _amended: dict[str, str] = field(default_factory=dict)
     _removed: set[str] = field(default_factory=set)
@@ -55,18 +62,26 @@ class OutputFolder:
         """Write each file here under its final name, with any writer, from any process."""
         return self.path / HIDDEN / self._stage
 
+    @cached_property
+    def _input_identities(self) -> set[object]:
+        return _identities(self.inputs)
+
     def draft(self) -> "OutputFolder":
         """A second, empty staging folder, for slow work that commits must not wait for. See `adopt`."""
         draft = OutputFolder(self.path, _stage=DRAFT)
         shutil.rmtree(draft.staging, ignore_errors=True)
         return draft
 
-    def adopt(self, draft: "OutputFolder", without: Iterable[str] = ()) -> None:
-        """Take over the draft's files for the next commit, but for these. Nothing else may be staged."""
-        for name in without:
-            (draft.staging / name).unlink(missing_ok=True)
+    def adopt(self, draft: "OutputFolder") -> None:
+        """Take over the draft's files and removals for the next commit. Nothing else may be staged."""
+        self.remove(draft._removed)
         if draft.staging.exists():
             draft.staging.replace(self.staging)
+
+    def stage_copy(self, source: Path, name: str) -> None:
+        """Stage a file that was written elsewhere, with what its entry notes."""
+        add_to_entry(self.staging / name, **read_entry(source) | {"name": Path(name).name})
+        shutil.copyfile(source, self.staging / name)
 
     def reserve(self, names: Iterable[str], keep_edited: bool = False) -> None:
         """Raise now, before any long work, unless these files may be written.
@@ -74,7 +89,7 @@ class OutputFolder:
         keep_edited: a file that is edited, or is not ours, is no error. It stays, and joins `kept`.
         """
         paths = [self.path / name for name in names]
-        _refuse_overwriting(paths, self.inputs)
+        _refuse_overwriting(paths, lambda: self._input_identities)
         for path in () if keep_edited else paths:
             if ownership(path) in (Ownership.EDITED, Ownership.FOREIGN):
                 raise _in_the_way(path)
@@ -108,7 +123,7 @@ class OutputFolder:
             moves = self._plan()
             if moves:
                 write_text(self.path / HIDDEN / JOURNAL, json.dumps(moves))
-                _apply(self.path, moves, recheck=False)
+                _apply(self.path, moves, recheck=False, tables_may_lag=self.tables_may_lag)
         finally:
             self.discard()
 
@@ -139,12 +154,10 @@ class OutputFolder:
             # A person's work has no digest, so it counts as edited.
             facts["sha256"] = None if name in self._amended else file_digest(self.staging / name)
             add_to_entry(self.staging / name, **facts)
-            entry_path(target).parent.mkdir(parents=True, exist_ok=True)
             moves[name] = {"before": before}
         unwanted = [name for name in self._removed - set(staged) if _is_only_ours(self.path / name)]
-        used = _identities(self.inputs) if unwanted else set()
         for name in unwanted:
-            if _identity(self.path / name) not in used:
+            if _identity(self.path / name) not in self._input_identities:
                 moves[name] = {"before": file_digest(self.path / name), "remove": True}
         return moves
 
@@ -152,7 +165,8 @@ class OutputFolder:
         """Carry over a reader's columns. If anything might be lost, stage a copy and return its name."""
         target, entry = self.path / name, read_entry(self.path / name)
         facts["columns"] = read_header(self.staging / name)
-        if owner is Ownership.ABSENT or (owner is Ownership.OURS and not entry.get("added")):
+        is_plain = owner is Ownership.OURS and not entry.get("added")
+        if owner is Ownership.ABSENT or is_plain or file_digest(target) == file_digest(self.staging / name):
             return None
         facts["added"], complete = carry_added_columns(
             TableVersion(target, entry.get("columns", ()), entry.get("subjects", {})),
@@ -189,9 +203,13 @@ def open_folder(path: Path, inputs: Iterable[Path | None] = ()) -> Iterator[Outp
         raise InputError(
             f"{path}: another run is writing here; wait for it, or choose another --out"
         ) from None
+    except (OSError, NotImplementedError) as error:
+        raise InputError(
+            f"{path}: its file system cannot lock files ({error}), so two runs could mix their results; "
+            "choose an --out on another disk"
+        ) from None
     try:
         _recover(path)
-        preserve_flags(path)
         folder = OutputFolder(path, [each for each in inputs if each])
         try:
             yield folder
@@ -218,29 +236,63 @@ def reserve_file(
 
     kind: what it is, such as "a model". is_ours: whether an existing file is one of that kind.
     """
-    _refuse_overwriting([path], [each for each in inputs if each])
+    _refuse_overwriting([path], lambda: _identities(filter(None, inputs)))
     if path.exists() and path.stat().st_size and not is_ours(path):
         raise InputError(f"{path}: a file that is not {kind} is in the way; choose another --out")
     _refuse_unwritable(path.parent)
 
 
-def _apply(root: Path, moves: Mapping[str, Mapping[str, Any]], recheck: bool) -> None:
+def _apply(root: Path, moves: Mapping[str, Mapping[str, Any]], recheck: bool, tables_may_lag: bool) -> None:
     """Carry out a journal. It may be run again after a crash, when `recheck` spares files edited since."""
-    for name, move in moves.items():
-        staged, target = root / HIDDEN / STAGING / name, root / name
-        pending = move.get("remove") or staged.exists()
-        if pending and recheck and file_digest(target) != move["before"]:
-            continue
-        if recheck:  # someone may have tidied the folder since
-            entry_path(target).parent.mkdir(parents=True, exist_ok=True)
-        if move.get("remove"):
-            target.unlink()
-            entry_path(target).unlink(missing_ok=True)
-        elif pending:
-            staged.replace(target)
-        if entry_path(staged).exists():
-            entry_path(staged).replace(entry_path(target))
+    staging = root / HIDDEN / STAGING
+    pending = [name for name, move in moves.items() if move.get("remove") or (staging / name).exists()]
+    spared = {name for name in pending if recheck and file_digest(root / name) != moves[name]["before"]}
+    pending = [name for name in pending if name not in spared]
+    documents = [name for name in pending if name.endswith(DOCUMENTS)]
+    if held_open := _replace_together(root, documents):
+        spared.update(documents if tables_may_lag else pending)
+    for name in pending:
+        if name not in spared and not name.endswith(DOCUMENTS):
+            _replace(root, name)
+    for name in moves.keys() - spared:
+        if moves[name].get("remove"):
+            entry_path(root / name).unlink(missing_ok=True)
+        elif (entry := entry_path(staging / name)).exists():
+            entry_path(root / name).parent.mkdir(parents=True, exist_ok=True)
+            entry.replace(entry_path(root / name))
     (root / HIDDEN / JOURNAL).unlink()
+    if held_open:
+        outcome = "The outlines and decisions are saved" if tables_may_lag else "Nothing has been changed"
+        raise HeldOpenError(
+            f"{held_open} is open in another program, so the tables are not up to date. {outcome}; close it"
+        )
+
+
+def _replace(root: Path, name: str) -> None:
+    """Put a staged file in its place or, if none is staged, remove the one that is there."""
+    if (staged := root / HIDDEN / STAGING / name).exists():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        staged.replace(root / name)
+    else:
+        (root / name).unlink(missing_ok=True)
+
+
+def _replace_together(root: Path, names: Sequence[str]) -> Path | None:
+    """Replace all of these files or, if one is held open, none. Returns that one."""
+    for index, name in enumerate(names):
+        try:
+            if (root / name).exists():
+                (root / HIDDEN / REPLACED).mkdir(exist_ok=True)
+                shutil.copy2(root / name, root / HIDDEN / REPLACED / str(index))
+            _replace(root, name)
+        except PermissionError:
+            for number, done in enumerate(names[:index]):
+                if (earlier := root / HIDDEN / REPLACED / str(number)).exists():
+                    earlier.replace(root / done)
+                else:
+                    (root / done).unlink()
+            return root / name
+    return None
 
 
 def _recover(root: Path) -> None:
@@ -255,8 +307,10 @@ def _recover(root: Path) -> None:
             for name, move in moves.items()
             if (root / name).resolve().is_relative_to(root.resolve())
         }
-        _apply(root, inside, recheck=True)
-    shutil.rmtree(root / HIDDEN / STAGING, ignore_errors=True)
+        with suppress(HeldOpenError):  # the run that follows writes the tables again
+            _apply(root, inside, recheck=True, tables_may_lag=True)
+    for name in (STAGING, REPLACED):
+        shutil.rmtree(root / HIDDEN / name, ignore_errors=True)
 
 
 def _is_only_ours(path: Path) -> bool:
@@ -279,19 +333,15 @@ def _refuse_unwritable(folder: Path) -> None:
         raise InputError(f"{nearest}: nothing can be written here ({error.strerror})") from None
 
 
-def _refuse_overwriting(outputs: Iterable[Path], inputs: Sequence[Path]) -> None:
+def _refuse_overwriting(outputs: Iterable[Path], inputs: Callable[[], set[object]]) -> None:
     """Raise if an output is one of the inputs, under any spelling or link, or cannot be a file."""
-    existing = []
     for output in outputs:
         if output.is_dir():
             raise InputError(f"{output}: a folder is in the way of this output")
-        if output.exists():
-            existing.append(output)
-        elif output.parent.is_file():
-            raise InputError(f"{output.parent}: not a folder, so {output.name} cannot be written in it")
-    used = _identities(inputs) if existing else set()
-    for output in existing:
-        if _identity(output) in used:
+        if not output.exists():
+            if output.parent.is_file():
+                raise InputError(f"{output.parent}: not a folder, so {output.name} cannot be written in it")
+        elif _identity(output) in inputs():
             raise InputError(f"{output}: this output would overwrite an input; choose another --out")
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import unicodedata
+from codecs import BOM_UTF8
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 from spinefit.files.caching import read_cached
 
 HIDDEN = ".spinefit"
+TEXT_SUFFIXES = (".pts", ".json", ".csv", ".toml", ".html")
 FIRST_LEDGER = ".spinefit.sha256"  # release 0.1.0 listed a folder's files here, as sha256sum does
 
 # It left these files out of that list. Each is known by a mark near the start of itself or of a companion.
@@ -36,11 +38,18 @@ class Ownership(Enum):
 
 
 def file_digest(path: Path) -> str:
-    """The SHA-256 of a file, or nothing if there is none."""
+    """A file's SHA-256, or nothing if there is none. Line ends do not count, as sync tools change them."""
     if not path.is_file():
         return ""
+    if path.suffix in TEXT_SUFFIXES:
+        return hashlib.sha256(path.read_bytes().removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest_of(*parts: object) -> str:
+    """A short name for all that decides a file's content. No part may have a shortened repr."""
+    return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 def entry_path(path: Path) -> Path:

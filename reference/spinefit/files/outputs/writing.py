@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
+from functools import cache
 from itertools import takewhile
 from numbers import Integral, Real
 from operator import attrgetter
@@ -88,11 +89,30 @@ def _text_cell(text: str) -> str:
 
 def relative_path(path: Path, folder: Path) -> Path:
     """`path` as a file in `folder` should name it."""
-    target = path.parent.resolve() / path.name
+    return Folders().relative(path, folder)
+
+
+class Folders:
+    """Resolves each folder only once, since thousands of files share a few."""
+
+    def __init__(self) -> None:
+        self._real, self._relative = cache(os.path.realpath), cache(_relative_folder)
+
+    def place(self, path: Path) -> str:
+        """Where a file lies, however its folder is spelt or linked."""
+        parent, name = os.path.split(path)
+        return f"{self._real(parent)}{os.sep}{name}"
+
+    def relative(self, path: Path, folder: Path) -> Path:
+        parent, name = (path, "") if path.name == ".." else os.path.split(path)
+        return self._relative(self._real(parent), self._real(folder)) / name
+
+
+def _relative_folder(target: str, folder: str) -> Path:
     try:
-        return Path(os.path.relpath(target, folder.resolve()))
+        return Path(os.path.relpath(target, folder))
     except ValueError:  # on another Windows drive
-        return target
+        return Path(target)
 
 
 def image_stem(path: PurePath) -> str:

@@ -14,7 +14,6 @@ from spinefit.files.delimited import MISSING, Record, Table, column_key, read_ta
 from spinefit.files.images.grids import Pair
 from spinefit.files.landmarks.points import POINT_SUFFIXES
 from spinefit.files.limits import check_spacing
-from spinefit.files.outputs.ledger import Ownership, ownership
 from spinefit.files.tables.patient_ids import id_problems
 from spinefit.files.tables.rows import Row
 from spinefit.files.text import is_number, quoted
@@ -105,22 +104,9 @@ def _listed_row(folder: Path, table: Table, record: Record, images_optional: boo
         row = replace(row, image=image or row.image, points=points, centres=centres)
         if record.problem or (has_image and not image):
             raise InputError(record.problem or f"{record.where}: the image is missing")
-        return _with_edited_twin(replace(row, spacing_mm=_spacing(table, record)))
+        return replace(row, spacing_mm=_spacing(table, record))
     except InputError as error:
         return replace(row, problem=str(error))
-
-
-def _with_edited_twin(row: Row) -> Row:
-    """`fit --labelme` writes each outline twice, and lists one file. A correction counts in either."""
-    if not row.points or row.points.suffix not in (".pts", ".json"):
-        return row
-    twin = row.points.with_suffix(".pts" if row.points.suffix == ".json" else ".json")
-    if ownership(twin) is not Ownership.EDITED:
-        return row
-    listed = ownership(row.points)
-    if listed in (Ownership.OURS, Ownership.ABSENT):
-        return replace(row, points=twin)
-    return replace(row, rival_points=twin) if listed is Ownership.EDITED else row
 
 
 def _given(record: Record, column: str) -> str:

@@ -26,6 +26,7 @@ class Row:
     spacing_mm: across and down. statuses: by `column_key` of the level. problem: why the row is of no use.
     has_image: if not, `image` only names the row, and is its points file if no image was listed.
     cells: all of its manifest's, by `column_key`. They may name people, so none is written unasked.
+    source, options: in a study, where it is listed, and how that source's files are read.
     """
 
     where: str
@@ -42,6 +43,8 @@ class Row:
     visit: str = ""
     has_image: bool = True
     cells: Mapping[str, str] = field(default_factory=dict, repr=False)
+    source: str = ""
+    options: ReadingOptions | None = None
 
     @property
     def listed_image(self) -> Path | None:
@@ -57,6 +60,7 @@ def row_geometry(row: Row, options: ReadingOptions = DEFAULT_READING) -> Geometr
     """Check the row's cells and its image's header. Call this first."""
     if row.problem:
         raise InputError(row.problem)
+    options = row.options or options
     with prefix_errors(row.where):
         if not row.has_image:
             return choose_geometry(row.where, Header(0, 0), options, row.spacing_mm)
@@ -79,9 +83,9 @@ def row_outlines(
             raise InputError(
                 f"{row.points.name} and {row.rival_points.name} may both hold its points; keep one"
             )
-        outlines = read_outlines(row.points, geometry, layout, options, row.listed_image)
+        outlines = read_outlines(row.points, geometry, layout, row.options or options, row.listed_image)
         # A tracked frame names no file, and may be measured on the picture that `export` made of it.
-        comparable = outlines.image.file and geometry.width
+        comparable = outlines.image.file and geometry.width and row.has_image
         if comparable and not outlines.image.matches(row.image, lambda: row_image(row, geometry)):
             raise InputError(
                 f"{row.points} was made on another image than {row.image.name}; "
@@ -94,8 +98,10 @@ def row_centres(
     row: Row, geometry: Geometry, layout: Layout, options: ReadingOptions = DEFAULT_READING
 ) -> Floats | None:
     """(vertebrae, 2), or None where the row has no centres."""
+    if not row.centres:
+        return None
     with prefix_errors(row.where):
-        return read_centres(row.centres, geometry, layout, options, row.listed_image) if row.centres else None
+        return read_centres(row.centres, geometry, layout, row.options or options, row.listed_image)
 
 
 def row_statuses(row: Row, layout: Layout) -> tuple[str, ...]:

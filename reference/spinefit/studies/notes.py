@@ -7,7 +7,6 @@ from spinefit.files.delimited import column_key
 from spinefit.files.landmarks.points import unused_parts
 from spinefit.files.outputs import first_release
 from spinefit.files.tables.manifests import Manifest
-from spinefit.files.tables.results import FITS
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 
@@ -21,8 +20,8 @@ def manifest_notes(manifest: Manifest, layout: Layout, reads_points: bool = True
     yield from column_notes(manifest)
     if absent := [row.name for row in manifest.rows if not row.has_image and row.listed_image and row.points]:
         yield (
-            f"None of the images was found ({some_of(absent)}), so there are no overlays, "
-            "and the size and shape of a pixel come from the manifest alone."
+            f"Images that were not found: {some_of(absent)}. They get no new overlays, and the size and "
+            "shape of their pixels come from their points files or the manifest."
         )
     listed = {level for row in manifest.rows for level in row.statuses}
     if unknown := listed - set(map(column_key, layout.names)):
@@ -32,8 +31,6 @@ def manifest_notes(manifest: Manifest, layout: Layout, reads_points: bool = True
             f"labelme may have saved corrections to {some_of(misplaced)}, which are not listed. "
             "To use them, list them in the manifest."
         )
-    if reads_points and (unlisted := _unlisted_fits(manifest)):
-        yield f"Left out, since {manifest.path} does not list them: {some_of(unlisted)}."
     files = {path for row in manifest.rows for path in (row.centres, reads_points and row.points) if path}
     for part, count in Counter(part for path in sorted(files) for part in unused_parts(path)).items():
         yield f"Ignored in {count} of the points files: {part}."
@@ -47,20 +44,22 @@ def column_notes(manifest: Manifest) -> Iterator[str]:
         yield f"Columns that are ignored: {', '.join(ignored)}.{hint}"
 
 
-def _unlisted_fits(manifest: Manifest) -> list[str]:
-    """fits.csv lists only the last run, so its folder may hold the outlines of earlier ones too."""
-    if manifest.path.name != FITS:
-        return []
-    listed = {row.points.stem for row in manifest.rows if row.points}
-    return sorted(path.name for path in manifest.path.parent.glob("*.pts") if path.stem not in listed)
-
-
 def _saved_beside_image(row: Row) -> str:
     """Release 0.1.0 put no picture beside its JSON, so labelme 7 saves changes beside the image instead."""
     if not (row.points and row.points.suffix == ".json" and first_release.wrote(row.points)):
         return ""
     beside = row.image.parent / f"{row.image.stem}.json"
     return str(beside) if beside.is_file() and not beside.samefile(row.points) else ""
+
+
+def left_out_notes(n_unchecked: int, n_unreadable: int = 0) -> list[str]:
+    """Of the vertebrae that a command could not take as truth."""
+    counts = {
+        f"Predicted vertebrae left out, since no one has checked them: {n_unchecked}. "
+        "See `spinefit accept`, or --unchecked.": n_unchecked,
+        f"Vertebrae left out as unreadable: {n_unreadable}.": n_unreadable,
+    }
+    return [note for note, count in counts.items() if count]
 
 
 def burned_in_notes(names: Iterable[object]) -> Iterator[str]:

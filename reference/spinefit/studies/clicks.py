@@ -12,13 +12,16 @@ from spinefit.files.outputs.writing import image_stem
 from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest
 from spinefit.files.tables.rows import Row
 from spinefit.files.text import quoted
-from spinefit.layout import Layout
+from spinefit.studies.study import Study
 
 SUFFIXES = (".json", ".pts", ".csv")
 
 
-def with_centres(manifest: Manifest, path: Path) -> Manifest:
-    """Apply `--centres`: a CSV of image, level, x, y, or for one image any file of centres."""
+def with_centres(manifest: Manifest, path: Path, is_new: bool = True) -> Manifest:
+    """Apply `--centres`: a CSV of image, level, x, y, or for one image any file of centres.
+
+    is_new: it has just been given, rather than remembered from when the manifest listed other images.
+    """
     index = named_images(path) if path.suffix.lower() in TABLE_SUFFIXES else ImageNames(())
     if not index.names:
         if len(manifest.rows) > 1:
@@ -31,7 +34,7 @@ def with_centres(manifest: Manifest, path: Path) -> Manifest:
             if owners.setdefault(name, row.image) != row.image:
                 raise InputError(f"{path}: {quoted(name)} could be {owners[name]} or {row.image}")
     # The file may list other images too. But if an image has no clicks, an unmatched name is probably a typo.
-    if not all(matches) and (spare := [name for name in index.names if name not in owners]):
+    if is_new and not all(matches) and (spare := [name for name in index.names if name not in owners]):
         raise InputError(f"{path}: {quoted(spare[0])} is not an image of {manifest.path}")
     rows = (
         replace(row, centres=path) if found else row
@@ -40,16 +43,17 @@ def with_centres(manifest: Manifest, path: Path) -> Manifest:
     return replace(manifest, rows=tuple(rows))
 
 
-def with_clicks_beside(rows: Sequence[Row], layout: Layout, manifest: Path) -> tuple[list[Row], list[str]]:
+def with_clicks_beside(rows: Sequence[Row], study: Study) -> tuple[list[Row], list[str]]:
     """Give a row without centres the file of its image's name, if that has a point a vertebra.
 
-    manifest: the file that lists the rows, which may have an image's name too.
     Also returns a line for each other such file, which says why it is not used.
     """
-    completed, unused = [], list[str]()
+    completed, unused, layout = [], list[str](), study.layout
+    # A manifest may have an image's name too.
+    manifests = [study.manifest.path.parent / source.path for source in study.settings.sources]
     for row in rows:
         clicks = []
-        for path in [] if row.centres or row.problem else _files_beside(row.image, manifest):
+        for path in [] if row.centres or row.problem else _files_beside(row.image, manifests):
             with collect_errors(unused):
                 read_centres(path, NO_GEOMETRY, layout, image=row.image)
                 clicks.append(path)
@@ -60,8 +64,12 @@ def with_clicks_beside(rows: Sequence[Row], layout: Layout, manifest: Path) -> t
     return completed, unused
 
 
-def _files_beside(image: Path, manifest: Path) -> list[Path]:
+def _files_beside(image: Path, manifests: Sequence[Path]) -> list[Path]:
     stems = dict.fromkeys((image_stem(image), image.name))
     paths = (image.parent / f"{stem}{suffix}" for stem in stems for suffix in SUFFIXES)
-    files = (path for path in paths if path.is_file() and not path.samefile(manifest))
+    files = (
+        path
+        for path in paths
+        if path.is_file() and not any(each.exists() and path.samefile(each) for each in manifests)
+    )
     return [path for path in files if ownership(path) is Ownership.FOREIGN]

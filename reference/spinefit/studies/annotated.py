@@ -1,22 +1,24 @@
 """A manifest's annotated rows, checked and ready for training, scoring or measuring."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
-from spinefit.arrays import Bools, Floats
+from spinefit.arrays import Bools, Floats, Image, to_complex, to_points
+from spinefit.editing.resampling import corner_positions, resample_outline
 from spinefit.errors import InputError
 from spinefit.files.images.reading import Images
-from spinefit.files.landmarks.layouts import find_layout, layout_path
+from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import VertebraRecord
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
-from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest, read_manifest
-from spinefit.files.tables.rows import Row, row_centres, row_geometry, row_outlines, row_statuses
+from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest
+from spinefit.files.tables.rows import Row, row_centres, row_statuses
 from spinefit.files.text import folded
 from spinefit.layout import Layout
+from spinefit.studies.opening import open_study
 
 Item = TypeVar("Item")
 
@@ -25,9 +27,10 @@ Item = TypeVar("Item")
 class Annotated:
     """The N rows that have points, in square pixels. Their geometries are `images.geometries`.
 
-    points: (N, n, 2). centres: (N, vertebrae, 2), all NaN for a row without any; None if no row has any.
+    points: (N, n, 2), NaN for a vertebra that is absent or unreadable.
+    centres: (N, vertebrae, 2), all NaN for a row without any; None if no row has any.
     statuses: (N, vertebrae), empty where none is given. inputs: the files that no output may overwrite.
-    records: for each row, by level.
+    records: for each row, by level. notes: the study's.
     """
 
     manifest: Manifest
@@ -39,6 +42,16 @@ class Annotated:
     statuses: tuple[tuple[str, ...], ...]
     inputs: tuple[Path, ...]
     records: tuple[Mapping[str, VertebraRecord], ...]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def outlines(self) -> list[Outlines]:
+        return [Outlines(*pair) for pair in zip(self.points, self.records, strict=True)]
+
+    def without(self, levels: Iterable[Iterable[str]]) -> "Annotated":
+        """With NaN for the points of these levels of each image."""
+        pairs = zip(self.outlines, levels, strict=True)
+        return replace(self, points=np.array([each.readable(self.layout, hidden) for each, hidden in pairs]))
 
     @property
     def n_skipped(self) -> int:
@@ -86,36 +99,53 @@ def load_annotated(
     images_optional: bool = False,
 ) -> Annotated:
     """Read all but the pixels, and raise at the first problem. The layout defaults to the data's own."""
-    manifest = read_manifest(data, images_optional)
-    layout_file = None if isinstance(layout, Layout) else layout_path(data, layout)
-    known = layout if isinstance(layout, Layout) else find_layout(data, layout)
-    rows = tuple(row for row in manifest.rows if row.points or row.problem)
-    if not rows:
+    study = open_study(data, layout, options, images_optional)
+    if not (rows := tuple(study.outlined_rows)):
         lack = (
             "no row has points"
-            if manifest.path.suffix.lower() in TABLE_SUFFIXES
+            if study.manifest.path.suffix.lower() in TABLE_SUFFIXES
             else "no image has a point file of the same name beside it"
         )
         raise InputError(
-            f"{manifest.path}: {lack}. List the points in a manifest, or make them with `spinefit review`"
+            f"{study.manifest.path}: {lack}. "
+            "List the points in a manifest, or make them with `spinefit review`"
         )
-    geometries = tuple(row_geometry(row, options) for row in rows)
-    known = known or Layout.single_object(len(row_outlines(rows[0], geometries[0], None, options).points))
-    opened = list(zip(rows, geometries, strict=True))
-    outlines = [row_outlines(row, geometry, known, options) for row, geometry in opened]
-    clicks = [row_centres(row, geometry, known, options) for row, geometry in opened]
+    images, known = [study.read(row, identified=False) for row in rows], study.layout
+    geometries = tuple(image.geometry for image in images)
+    clicks = [row_centres(image.row, image.geometry, known) for image in images]
     unclicked = np.full((len(known.vertebrae), 2), np.nan)
     centres = (
         np.stack([unclicked if c is None else c for c in clicks]) if any(r.centres for r in rows) else None
     )
     return Annotated(
-        manifest,
+        study.manifest,
         rows,
         known,
         Images(tuple(row.image for row in rows), geometries, tuple(row.where for row in rows)),
-        np.stack([each.points for each in outlines]),
+        np.stack([image.outlines.readable(known) for image in images]),
         centres,
         tuple(row_statuses(row, known) for row in rows),
-        (*manifest.inputs, *filter(None, [layout_file])),
-        tuple(each.records for each in outlines),
+        (*study.inputs, *study.manifest.inputs),
+        tuple(image.outlines.records for image in images),
+        study.notes,
     )
+
+
+def examples_in_layout(examples: Annotated, layout: Layout) -> Iterator[tuple[Image, Floats]]:
+    """Each image with its points in the clip's layout. Levels match by name, and are resampled if need be."""
+    theirs = {folded(vertebra.name): vertebra for vertebra in examples.layout.vertebrae}
+    pairs = [(theirs[folded(v.name)], v) for v in layout.vertebrae if folded(v.name) in theirs]
+    if not pairs or (not layout.is_spine and layout != examples.layout):
+        raise InputError(
+            f"{examples.manifest.path}: it has none of the clip's outlines ({', '.join(layout.names)})"
+        )
+    for image, given in zip(examples.images, examples.points, strict=True):
+        points = np.full((layout.n_points, 2), np.nan)
+        for their, our in pairs:
+            outline = given[list(their.outline)]
+            if layout.is_spine and np.isfinite(outline).all():
+                corners = corner_positions(their)
+                if (len(outline), corners) != (len(our.outline), corner_positions(our)):
+                    outline = to_points(resample_outline(to_complex(outline), corners, our))
+            points[list(our.outline)] = outline if len(outline) == len(our.outline) else np.nan
+        yield image, points

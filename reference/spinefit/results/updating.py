@@ -1,0 +1,134 @@
+"""Bringing a study's tables, report and overlays up to date. Every command does so in this one way."""
+
+from collections.abc import Collection, Sequence
+from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from spinefit import __version__
+from spinefit.batches import Skipped, attempt_each, split_outcomes
+from spinefit.errors import InputError
+from spinefit.files.landmarks.records import State
+from spinefit.files.outputs.folders import OutputFolder
+from spinefit.files.outputs.ledger import Ownership, add_to_entry, digest_of, ownership, read_entry
+from spinefit.files.tables.results import FITS, OVERLAYS, REPORT, RESULTS, overlay_name
+from spinefit.files.tables.rows import row_centres, row_image
+from spinefit.layout import Layout
+from spinefit.parallel import Progress, no_progress
+from spinefit.results.grades import MeasuredImage, check_and_measure, overlay_inputs, write_overlay
+from spinefit.results.normals import grading_notes
+from spinefit.results.tables import StudyTables, study_tables
+from spinefit.results.writing import TABLES, write_report, write_tables
+from spinefit.studies.checks import repeated_pictures
+from spinefit.studies.notes import burned_in_notes, some_of
+from spinefit.studies.settings import settings_text
+from spinefit.studies.sources import stage_own_copy
+from spinefit.studies.study import OutlinedImage, Study
+
+
+@dataclass(frozen=True)
+class StudyResults:
+    """cases: every image that has outlines. skipped: a line for each bad row. notes: a sentence each."""
+
+    cases: tuple[MeasuredImage, ...]
+    tables: StudyTables
+    skipped: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def update_results(
+    folder: OutputFolder,
+    study: Study,
+    outcomes: Collection[OutlinedImage | Skipped],
+    pictures: bool,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
+) -> StudyResults:
+    """Measure the study's outlines, and stage all its results. Only overlays that have changed are drawn."""
+    images, skipped = split_outcomes(outcomes)
+    cases = check_and_measure(images, study.layout, study.settings.grader)
+    if pictures:
+        tasks = [(case,) for case in cases if case.row.has_image and not has_overlay(folder, case)]
+        draw = partial(draw_case, folder.staging, study.layout)
+        skipped += split_outcomes(attempt_each(draw, tasks, "Drawing", jobs, executor, progress))[1]
+    return stage_results(folder, study, cases, skipped, pictures)
+
+
+def stage_results(
+    folder: OutputFolder, study: Study, cases: Sequence[MeasuredImage], skipped: Sequence[str], pictures: bool
+) -> StudyResults:
+    """Stage the tables and the report, and remove the pictures that would pass for this run's."""
+    layout, settings = study.layout, study.settings
+    tables = study_tables(cases, layout, settings.spans, study.rows, settings.keep, settings.by)
+    shown = {case.row.stem for case in cases if pictures and has_overlay(folder, case)}
+    notes = study_notes(study, cases, shown)
+    if study.folder and study.folder.samefile(folder.path):
+        stage_own_copy(folder, study.rows, layout, settings)
+    write_tables(folder, cases, tables)
+    add_to_entry(folder.staging / RESULTS, made_from=_inputs_digest(study, cases, skipped, shown))
+    if pictures:
+        write_report(folder, cases, tables, skipped, notes, shown)
+    overlays = (path.stem for path in (folder.path / OVERLAYS).glob("*.jpg"))
+    folder.remove([REPORT, *(overlay_name(stem) for stem in overlays if stem not in shown)])
+    return StudyResults(tuple(cases), tables, tuple(skipped), tuple(notes))
+
+
+def are_current(
+    folder: OutputFolder, study: Study, cases: Sequence[MeasuredImage], skipped: Sequence[str]
+) -> bool:
+    """Whether `stage_results`, with pictures, would only write what the study's folder holds."""
+    shown = {case.row.stem for case in cases if has_overlay(folder, case)}
+    names = (FITS, REPORT, *(TABLES if study.layout.is_spine else [RESULTS]))
+    made_from = read_entry(folder.path / RESULTS).get("made_from")
+    return made_from == _inputs_digest(study, cases, skipped, shown) and all(
+        ownership(folder.path / name) is Ownership.OURS for name in names
+    )
+
+
+def has_overlay(folder: OutputFolder, case: MeasuredImage) -> bool:
+    """Whether an overlay that shows these very outlines and grades is staged or in place."""
+    paths = (home / overlay_name(case.row.stem) for home in (folder.staging, folder.path))
+    path = next(filter(Path.exists, paths), None)
+    return path is not None and read_entry(path).get("made_from") == overlay_inputs(case)
+
+
+def draw_case(staging: Path, layout: Layout, case: MeasuredImage) -> None:
+    """Stage an overlay. That of an unchecked fit shows the clicks that it started from."""
+    clicks = None
+    if all(result.state == State.PREDICTED for result in case.results):
+        with suppress(InputError):
+            clicks = row_centres(case.row, case.geometry, layout)
+    write_overlay(staging, case, row_image(case.row, case.geometry), layout, clicks)
+
+
+def study_notes(study: Study, cases: Sequence[MeasuredImage], shown: Collection[str]) -> list[str]:
+    """What a reader of the results should know. shown: the stems of the images that have an overlay."""
+    notes, rows = [*study.notes], [case.row for case in cases]
+    first: dict[str, int] = {}
+    pairs = (
+        (index, first.setdefault(case.image_id, index)) for index, case in enumerate(cases) if case.image_id
+    )
+    # The heights on a repeated picture are right, so it is named but not flagged.
+    if repeats := list(repeated_pictures(rows, (pair for pair in pairs if pair[0] != pair[1]))):
+        names = [f"{rows[later].name} as {rows[earlier].name}" for later, earlier in repeats]
+        notes.append(f"One picture is listed under several patients: {some_of(names)}.")
+    notes += burned_in_notes(c.row.name for c in cases if c.geometry.burned_in_text and c.row.stem in shown)
+    if cases and study.layout.is_spine:
+        notes += grading_notes(cases, study.layout, study.settings.grader, study.manifest.path)
+    return notes
+
+
+def _inputs_digest(
+    study: Study, cases: Sequence[MeasuredImage], skipped: Sequence[str], shown: set[str]
+) -> str:
+    rows = [
+        (row.name, row.source, sorted(row.cells.items()), row.group, row.visit, row.spacing_mm)
+        for row in study.rows
+    ]
+    outlined = [(case.row.stem, case.row.name, case.version, case.geometry) for case in cases]
+    return digest_of(
+        __version__, settings_text(study.settings), rows, outlined, len(skipped), study.notes, sorted(shown)
+    )

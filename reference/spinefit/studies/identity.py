@@ -1,0 +1,184 @@
+"""Which points file is each image's. An image keeps its own for life, whatever is added, moved or renamed."""
+
+import json
+import os
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+
+from spinefit.errors import InputError
+from spinefit.files.images.fingerprints import file_fingerprint, pixel_fingerprint
+from spinefit.files.landmarks.layouts import find_layout
+from spinefit.files.landmarks.outlines import image_of, read_outlines
+from spinefit.files.landmarks.records import State
+from spinefit.files.outputs.ledger import HIDDEN, Ownership, digest_of, ownership
+from spinefit.files.outputs.writing import image_stem, unique_stems, write_text
+from spinefit.files.tables.rows import Row, row_geometry, row_image
+from spinefit.files.text import folded
+from spinefit.studies.sources import Listing
+
+SUFFIXES = (".json", ".pts")  # of an image's points files. With both, fits.csv lists the one for labelme
+DIGESTS = "image-digests"
+# What tells apart moved images with the same content, from the surest.
+LIKENESSES: tuple[Callable[[Row], Hashable], ...] = (
+    lambda row: (row.group, row.visit, image_stem(row.image)),
+    lambda row: row.group and (row.group, row.visit),
+    lambda row: image_stem(row.image),
+    lambda row: True,
+)
+
+
+@dataclass
+class ImageIds:
+    """The fingerprints of image files. A study's may be gigabytes, so each is kept until its file changes."""
+
+    saved: Mapping[str, str] = field(default_factory=dict)
+    in_use: dict[str, str] = field(default_factory=dict)
+
+    @staticmethod
+    def read(folder: Path) -> "ImageIds":
+        with suppress(OSError, ValueError, TypeError):
+            return ImageIds(dict(json.loads((folder / HIDDEN / DIGESTS).read_bytes())))
+        return ImageIds()
+
+    def of(self, image: Path, digest: str = "") -> str:
+        """Empty if there is no such file. digest: its fingerprint, if that has just been taken."""
+        try:
+            status = image.stat()
+            version = digest_of(
+                image.name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            )
+            if version not in self.in_use:
+                self.in_use[version] = digest or self.saved.get(version) or file_fingerprint(image)
+        except (OSError, ValueError):
+            return ""
+        return self.in_use[version]
+
+    def save(self, folder: Path) -> None:
+        if self.in_use != self.saved:
+            write_text(folder / HIDDEN / DIGESTS, json.dumps(self.in_use))
+
+
+def points_files(folder: Path) -> dict[str, list[Path]]:
+    """The folder's .pts and JSON files, by stem."""
+    files: dict[str, list[Path]] = defaultdict(list)
+    for name in sorted(os.listdir(folder)) if folder.is_dir() else ():  # noqa: PTH208
+        if name.endswith(SUFFIXES) and not name.startswith("."):
+            files[name.rpartition(".")[0]].append(folder / name)
+    return dict(files)
+
+
+def identify(
+    folder: Path, rows: Mapping[Listing, Row], own_copy: Mapping[Listing, Row], ids: ImageIds
+) -> tuple[dict[Listing, Row], list[Path]]:
+    """The rows with their stems and points files, and the points files of images that no row lists.
+
+    A row whose image has gone is dropped if that has turned up in another source.
+    """
+    files, earlier = points_files(folder), _earlier_stems(folder, own_copy)
+    free = {stem: image_of(paths[-1]) for stem, paths in files.items()}
+    listed = set(earlier.values())
+    free = {stem: image for stem, image in free.items() if image.file or stem in listed}
+    stems: dict[Listing, str] = {}
+
+    def claim(listing: Listing, stem: str) -> None:
+        stems[listing] = stem
+        del free[stem]
+
+    for listing, row in rows.items():  # in its place, and unchanged
+        if (
+            row.has_image
+            and (stem := earlier.get(listing, "")) in free
+            and free[stem].file in ("", ids.of(row.image))
+        ):
+            claim(listing, stem)
+    # A source that still lists a missing image has not moved it, so its like there is another image.
+    listed_in = {earlier.get(listing): row.source for listing, row in rows.items() if not row.has_image}
+    was = {stem: own_copy[listing] for listing, stem in earlier.items()}
+    for likeness in LIKENESSES:  # moved or renamed
+        waiting: dict[Hashable, deque[str]] = defaultdict(deque)
+        for stem, image in free.items():
+            waiting[image.file, likeness(was.get(stem) or Row("", "", Path(f"{stem}.pts")))].append(stem)
+        for listing, row in rows.items() if free else ():
+            if listing not in stems and row.has_image and likeness(row):
+                same = waiting[ids.of(row.image), likeness(row)]
+                if same and listed_in.get(same[0]) != row.source:
+                    claim(listing, same.popleft())
+    for listing, row in rows.items():  # changed in its place, which reading its points will show
+        if listing not in stems and row.has_image and earlier.get(listing) in free:
+            claim(listing, earlier[listing])
+    by_pixels = {image.pixels: stem for stem, image in free.items() if image.pixels}
+    for listing, row in rows.items():  # moved, and also anonymised or converted
+        if by_pixels and row.has_image and listing not in stems and listing not in own_copy:
+            with suppress(InputError, KeyError):
+                stem = by_pixels.pop(pixel_fingerprint(row_image(row, row_geometry(row))))
+                if listed_in.get(stem) != row.source:
+                    claim(listing, stem)
+    moved = {source for stem, source in listed_in.items() if stem in files and stem not in free}
+    for listing in rows:  # not at hand
+        if listing not in stems and earlier.get(listing) in free:
+            claim(listing, earlier[listing])
+    present = {row.image.name for row in rows.values() if row.has_image}
+    kept = {
+        listing: row
+        for listing, row in rows.items()
+        if row.has_image
+        or listing in stems
+        or not (earlier.get(listing) in files or (row.source in moved and row.image.name in present))
+    }
+    fresh = _new_stems({listing: row.image for listing, row in kept.items()}, stems, [*stems.values(), *free])
+    named = {
+        listing: _with_files(row, stems[listing], files)
+        if listing in stems
+        else replace(row, stem=fresh[listing], points=None, rival_points=None)
+        for listing, row in kept.items()
+    }
+    return named, [files[stem][-1] for stem in free]
+
+
+def _earlier_stems(folder: Path, own_copy: Mapping[Listing, Row]) -> dict[Listing, str]:
+    return {
+        listing: row.points.stem
+        for listing, row in own_copy.items()
+        if row.points and row.points.parent == folder
+    }
+
+
+def _new_stems(
+    images: Mapping[Listing, Path], stems: Mapping[Listing, str], used: list[str]
+) -> dict[Listing, str]:
+    """A stem for each image that has none, which no other image's files have."""
+    if len(stems) == len(images):
+        return {}
+    taken, fresh = set(map(folded, used)), {}
+    for listing, stem in zip(images, unique_stems(list(images.values())), strict=True):
+        if listing not in stems:
+            names = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
+            fresh[listing] = next(name for name in names if folded(name) not in taken)
+            taken.add(folded(fresh[listing]))
+    return fresh
+
+
+def _with_files(row: Row, stem: str, files: Mapping[str, list[Path]]) -> Row:
+    """`fit --labelme` writes each outline twice. Work counts in either file, but not in both."""
+    paths = files[stem]
+    if len(paths) > 1:
+        paths = [path for path in paths if image_of(path).file] or paths[-1:]
+        paths = [path for path in paths if is_worked_on(path)] or paths[:1]
+    return replace(row, stem=stem, points=paths[0], rival_points=paths[1] if len(paths) > 1 else None)
+
+
+def is_worked_on(path: Path) -> bool:
+    """Whether a points file is other than a program left it. If the ledger is lost, its record tells."""
+    if (owner := ownership(path)) is not Ownership.FOREIGN:
+        return owner is Ownership.EDITED
+    try:
+        outlines = read_outlines(path, layout=find_layout(path))
+    except InputError:
+        return True
+    if outlines.origin.model or outlines.origin.maker or outlines.editing:
+        return not outlines.origin.maker
+    return outlines.levels_in(State.PREDICTED) != outlines.records.keys()  # release 0.2.0 gave no origin

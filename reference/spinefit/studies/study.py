@@ -1,0 +1,106 @@
+"""`Study`: the images that a command works on, and their outlines."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+
+from spinefit.batches import Skipped, attempt_each
+from spinefit.errors import prefix_errors
+from spinefit.files.images.grids import Geometry, choose_geometry
+from spinefit.files.landmarks.outlines import Outlines, read_outlines, read_record
+from spinefit.files.options import DEFAULT_READING
+from spinefit.files.outputs.ledger import read_entry
+from spinefit.files.tables.manifests import Manifest
+from spinefit.files.tables.rows import Row, row_geometry, row_outlines
+from spinefit.layout import Layout
+from spinefit.parallel import Progress, no_progress
+from spinefit.studies.identity import ImageIds
+from spinefit.studies.settings import StudySettings
+
+
+@dataclass(frozen=True)
+class OutlinedImage:
+    """row.points: the file of its outlines. doubts, search_ms: by level.
+
+    image_id: the fingerprint of the image's file, by which a reader's columns follow it.
+    """
+
+    row: Row
+    geometry: Geometry
+    outlines: Outlines
+    image_id: str = ""
+    doubts: Mapping[str, str] = field(default_factory=dict)
+    search_ms: Mapping[str, float] = field(default_factory=dict)
+
+    def flag_cause(self, level: str) -> str:
+        record = self.outlines.records.get(level)
+        return record.open_flag or self.doubts.get(level, "") if record else ""
+
+
+@dataclass(frozen=True)
+class Study:
+    """The folder that `fit` or `review` wrote or, with no `folder`, any manifest. See `opening.py`.
+
+    manifest: all its rows, each with its stem, its points file and the options to read it by.
+    named_layout: the one that an option, a layout.toml or a model gives.
+    inputs: the files that no output may replace. notes: sentences about rows that are left out or behind.
+    batch: by stem, the rows of the data that this command was given, as that lists them.
+    """
+
+    manifest: Manifest
+    named_layout: Layout | None
+    settings: StudySettings = field(default_factory=StudySettings)
+    folder: Path | None = None
+    inputs: tuple[Path, ...] = ()
+    notes: tuple[str, ...] = ()
+    batch: Mapping[str, Row] = field(default_factory=dict)
+    ids: ImageIds = field(default_factory=ImageIds)
+
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        return self.manifest.rows
+
+    @property
+    def outlined_rows(self) -> list[Row]:
+        """Those that have points, and the bad ones, which must be named."""
+        return [row for row in self.rows if row.points or row.problem]
+
+    @cached_property
+    def layout(self) -> Layout:
+        """Points that have no layout are one object."""
+        if self.named_layout:
+            return self.named_layout
+        row = next((row for row in self.rows if row.points and not row.problem), self.rows[0])
+        return Layout.single_object(len(row_outlines(row, row_geometry(row), None).points))
+
+    def read(self, row: Row, identified: bool = True) -> OutlinedImage:
+        """A row's outlines. identified: give the image's fingerprint even if no record needs it."""
+        with prefix_errors(row.where):
+            stored = read_record(row.points) if row.points and not (row.problem or row.rival_points) else None
+            image_id = self.ids.of(row.image) if row.has_image and (identified or stored) else ""
+            if (
+                row.points
+                and stored
+                and stored.header
+                and (image_id == stored.image.file or not row.has_image)
+            ):
+                options = row.options or DEFAULT_READING
+                geometry = choose_geometry(row.image, stored.header, options, row.spacing_mm)
+                outlines = read_outlines(row.points, geometry, self.layout, options, row.listed_image, stored)
+            else:
+                geometry = row_geometry(row)
+                outlines = row_outlines(row, geometry, self.layout)
+        is_fit = row.points and outlines.origin.model
+        search_ms = read_entry(row.points or row.image).get("search_ms", {}) if is_fit else {}
+        return OutlinedImage(row, geometry, outlines, image_id or outlines.image.file, search_ms=search_ms)
+
+    def read_each(
+        self, rows: Iterable[Row] | None = None, progress: Progress = no_progress, identified: bool = True
+    ) -> dict[str, OutlinedImage | Skipped]:
+        """By stem, the outlines of these rows or of all that have any, or why they cannot be read."""
+        tasks = [(row,) for row in (self.outlined_rows if rows is None else rows)]
+        outcomes = attempt_each(
+            partial(self.read, identified=identified), tasks, "Reading", progress=progress
+        )
+        return {row.stem: outcome for (row,), outcome in zip(tasks, outcomes, strict=True)}
