@@ -1,7 +1,6 @@
 """Each edit on its own, with no server."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -26,7 +25,7 @@ BLANK = Tools(Picture(np.zeros((400, 300)), Geometry(300, 400), Fingerprint()), 
 
 
 def opened(outlines, layout):
-    return drawing_of(outlines, layout, Path("absent.pts"))
+    return drawing_of(outlines, layout)
 
 
 def edited(drawing, action, tools=BLANK, **arguments):

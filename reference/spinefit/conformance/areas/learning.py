@@ -19,7 +19,7 @@ from spinefit.geometry.similarity import Similarity
 from spinefit.layout import Layout, Vertebra
 from spinefit.random import Keys
 from spinefit.spine.examples import Examples, with_clicks
-from spinefit.spine.posterior import fractured_views, warps
+from spinefit.spine.posterior import warps
 from spinefit.spine.posterior.shape_prior import build_shape_prior
 from spinefit.spine.posterior.warps import FractureWarp
 from spinefit.spine.settings import Settings
@@ -79,7 +79,7 @@ def fractured_image(
 def plan_fractured_views(
     vertebra: Vertebra, mean: Floats, shapes: Floats, stage: Stage, seed: Keys, level: int, stage_number: int
 ) -> Plain:
-    planned = fractured_views.plan_fractured_views(
+    planned = warps.plan_fractured_views(
         (level, stage_number), stage, mean, shapes, np.arange(len(shapes)), vertebra, int(seed)
     )
     views = {"examples": planned.rows, "fractured": list(planned.warps)}

@@ -10,7 +10,7 @@ from spinefit.layout import Layout
 from spinefit.spine import coverage, presets
 from spinefit.spine.examples import Examples, facing_one_way, with_clicks
 from spinefit.spine.model import Place
-from spinefit.spine.paper import frame_widths, level_models, starting
+from spinefit.spine.paper import level_models, starting
 from spinefit.spine.posterior.shape_prior import build_shape_prior
 from spinefit.spine.settings import Settings
 
@@ -83,7 +83,7 @@ def build_level(
 @AREA.operation("Section 3", float32=SINGLE)
 def relative_height(layout: Layout, points: Floats, unfractured: Bools, level: int) -> Plain:
     return {
-        "ratio": frame_widths.relative_height(
+        "ratio": level_models.relative_height(
             Examples(unread(points), points, layout, unfractured=unfractured), level
         )
     }
