@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Body:
     level: str = ""
     is_polygon: bool = False
 
-    @property
+    @cached_property
     def centre(self) -> complex:
         known = self.points[np.isfinite(self.points)]
         if not len(known):

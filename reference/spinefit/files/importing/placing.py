@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from math import isnan
 
 import numpy as np
 
@@ -84,13 +85,13 @@ def _is_box(marking: Marking) -> bool:
 
 def _without_placeholders(marking: Marking) -> Marking:
     """NaN for what programs write for a missing point: 0, 0 or -1, -1 or 9999, 9999, or one NaN."""
-    x, y = marking.points.T
-    missing = ((x == y) & ((x <= 0) | (x == 9999) | (x == 99999) | (x == 999999))) | np.isnan(x + y)
-    return (
-        marking
-        if marking.shape is Shape.POLYGON
-        else marking._replace(points=np.where(missing[:, None], np.nan, marking.points))
-    )
+    missing = [
+        isnan(x + y) or (x == y and (x <= 0 or x in (9999, 99999, 999999)))
+        for x, y in marking.points.tolist()
+    ]
+    if marking.shape is Shape.POLYGON or not any(missing):
+        return marking
+    return marking._replace(points=np.where(np.c_[missing], np.nan, marking.points))
 
 
 def _place_markings(markings: Sequence[Marking], layout: Layout | None, facing: str | None) -> Placed:

@@ -1,6 +1,7 @@
 """From a file's own numbers to square pixels."""
 
 from dataclasses import replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -47,8 +48,8 @@ def in_pixels(
         points /= _pixel_mm(points, annotation, geometry)
     if annotation.y_up:
         points[:, 1] = geometry.height - points[:, 1]
-    parts = np.split(geometry.to_square(points - annotation.origin), np.cumsum(counts)[:-1])
-    return [marking._replace(points=own) for marking, own in zip(markings, parts, strict=False)]
+    points, ends = geometry.to_square(points - annotation.origin), pairwise(accumulate([0, *counts]))
+    return [marking._replace(points=points[slice(*own)]) for marking, own in zip(markings, ends, strict=True)]
 
 
 def _size_of(geometry: Geometry) -> Floats:
@@ -58,7 +59,8 @@ def _size_of(geometry: Geometry) -> Floats:
 
 
 def _fits(points: Floats, geometry: Geometry) -> bool:
-    return not (points > (geometry.width, geometry.height)).any()
+    """Whether they lie in the image, but for a stray few."""
+    return bool((points > (geometry.width, geometry.height)).any(axis=1).sum() <= len(points) / 10)
 
 
 def _pixel_mm(points: Floats, annotation: Annotation, geometry: Geometry) -> Pair:

@@ -16,11 +16,15 @@ from spinefit.files.landmarks.points import POINT_SUFFIXES
 from spinefit.files.limits import check_spacing
 from spinefit.files.tables.patient_ids import id_problems
 from spinefit.files.tables.rows import Row
-from spinefit.files.text import is_number, quoted
+from spinefit.files.text import quoted
 
 SPACING_COLUMNS = ("spacingmm", "spacingxmm", "spacingymm")
 OTHER_SPACING_COLUMNS = ("pixelspacing", "pixelspacingmm", "pixelsizemm", "mmperpixel")
-COARSEST_PIXEL_MM = 5
+# Usual titles, other ones, and what the cells under those must be. A spacing over 5 is not in mm.
+OTHER_TITLES = (
+    (("centres",), ("centre", "center", "clicks"), f".*({'|'.join(map(re.escape, POINT_SUFFIXES))})"),
+    (SPACING_COLUMNS, OTHER_SPACING_COLUMNS, r"([0-4]?([.,][0-9]+)?|5([.,]0+)?) ?(mm)?"),
+)
 KNOWN_COLUMNS = "|".join(("", "image", "points", "centres", "group", "visit", "status.+", *SPACING_COLUMNS))
 
 
@@ -54,35 +58,19 @@ def _manifest_table(path: Path, images_optional: bool) -> Table:
 
 def _with_usual_names(table: Table) -> Table:
     """Rename columns such as `centre`, which could also be a hospital, if their cells leave no doubt."""
-    for usual, others, fits in (
-        (("centres",), ("centre", "center", "clicks"), _names_points_file),
-        (SPACING_COLUMNS, OTHER_SPACING_COLUMNS, _is_spacing),
-    ):
+    renamed = {}
+    for usual, others, pattern in OTHER_TITLES:
         found = [column for column in others if column in table.titles]
-        if len(found) != 1 or not set(usual).isdisjoint(table.titles):
-            continue
-        cells = [record.cells.get(found[0], "") for record in table.records]
-        if all(fits(cell) for cell in cells if cell.casefold() not in MISSING):
-            table = _renamed(table, found[0], usual[0])
-    return table
+        if len(found) == 1 and table.titles.keys().isdisjoint(usual):
+            cells = (_given(record, found[0]) for record in table.records)
+            if all(re.fullmatch(pattern, cell.lower()) for cell in cells if cell):
+                renamed[found[0]] = usual[0]
 
-
-def _names_points_file(cell: str) -> bool:
-    return cell.lower().endswith(POINT_SUFFIXES)
-
-
-def _is_spacing(cell: str) -> bool:
-    """A length in mm, as DICOM's PixelSpacing is. A greater number is in some other unit."""
-    number = cell.removesuffix("mm").strip().replace(",", ".")
-    return is_number(number) and 0 <= float(number) <= COARSEST_PIXEL_MM
-
-
-def _renamed(table: Table, old: str, new: str) -> Table:
     def rename(cells: Mapping[str, str]) -> dict[str, str]:
-        return {new if column == old else column: cell for column, cell in cells.items()}
+        return {renamed.get(column, column): cell for column, cell in cells.items()}
 
-    records = tuple(replace(record, cells=rename(record.cells)) for record in table.records)
-    return replace(table, titles=rename(table.titles), records=records)
+    records = (replace(record, cells=rename(record.cells)) for record in table.records)
+    return replace(table, titles=rename(table.titles), records=tuple(records)) if renamed else table
 
 
 def _listed_row(folder: Path, table: Table, record: Record, images_optional: bool) -> Row:
