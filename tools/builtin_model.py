@@ -8,14 +8,18 @@ import spinefit
 from spinefit.files.models.builtin import BUILTIN_MODEL
 from spinefit.spine.simulated import simulate_examples
 
-SEED, N_IMAGES = 0, 160
+SEED, N_IMAGES, FRACTURE_RATE = 0, 200, 0.22
 MAX_BYTES = 15_000_000
 # The simulated fractures are truer than warps, so the forests learn from those alone.
-SETTINGS = {"fracture_prior": 0.35, "stage": {"fracture_rate": 0, "n_min": 8}}
+SETTINGS = {
+    "fracture_prior": 0.3,
+    "stage": {"fracture_rate": 0, "n_pool": 600, "cells": [1, 3, 8]},
+    "stages": [{"n_min": 5}, {"w_frame": 52, "n_samples": 24_000, "n_min": 6}],
+}
 
 
 def build():
-    examples = simulate_examples(N_IMAGES, SEED)
+    examples = simulate_examples(N_IMAGES, SEED, fracture_rate=FRACTURE_RATE)
     model = spinefit.train_model(examples, spinefit.choose_settings("fast", examples, SETTINGS), seed=SEED)
     return replace(model, held_back=None, simulated=True)
 

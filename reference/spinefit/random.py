@@ -91,8 +91,8 @@ class Draws:
 
     def uniform(self, low: ArrayLike, high: ArrayLike, *shape: int) -> Floats:
         shares = uniform(self.key(), np.arange(np.prod(shape, dtype=int))).reshape(shape)
-        return np.asarray(low + np.subtract(high, low) * shares)
+        return np.asarray(np.add(low, np.subtract(high, low) * shares))
 
     def normal(self, mean: ArrayLike, deviation: ArrayLike, *shape: int) -> Floats:
         scores = normal(self.key(), np.arange(np.prod(shape, dtype=int))).reshape(shape)
-        return np.asarray(mean + np.multiply(deviation, scores))
+        return np.asarray(np.add(mean, np.multiply(deviation, scores)))

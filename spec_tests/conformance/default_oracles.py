@@ -147,8 +147,8 @@ def estimate_shapes(points, voted, amounts, log_odds, **given):
     return {"fits": {v: as_pairs(fit.values()) for v, fit in fits.items()}, "points": fused}
 
 
-def fracture_hypotheses(fracture_prior, has_middle):
-    amounts, priors = zip(*posterior.hypotheses(fracture_prior, has_middle), strict=True)
+def fracture_hypotheses(fracture_prior, has_middle, severe_fractures=False):
+    amounts, priors = zip(*posterior.hypotheses(fracture_prior, has_middle, severe_fractures), strict=True)
     return {"amounts": amounts, "priors": priors}
 
 
@@ -159,12 +159,12 @@ def vote_likelihood(maps, places, stage):
     return {"peaks": peaks, "weight": weight, "logs": logs, "steps": as_pairs(steps)}
 
 
-def weigh_fractures(points, stages, amounts, fracture_prior, **given):
+def weigh_fractures(points, stages, amounts, fracture_prior, severe_fractures=False, **given):
     (layout, levels, clicks), stages = state(**given), [stage_and_votes(**voted) for voted in stages]
     covered = {k for level in posterior.fitted_levels(levels, clicks).values() for k in level.mean}
     fused = {k: z for k, z in known(points).items() if k in covered}
     found, odds, fused = posterior.weigh(
-        layout, levels, clicks, fused, stages, diagnosed(amounts), fracture_prior
+        layout, levels, clicks, fused, stages, diagnosed(amounts), fracture_prior, severe_fractures
     )
     return {
         "log_odds": [odds.get(v) for v in range(len(layout))],
@@ -230,7 +230,8 @@ def shrink_factor(header, arrays, size, clicks, spacing_mm):
 def fit_posterior(header, arrays, image, clicks, spacing_mm, factor=1):
     (layout, levels, voters), (image, pose) = read_model(header, arrays), posterior.shrunk(image, factor)
     clicks, prior = posterior.moved(inverse(pose), known(clicks)), header["settings"]["fracture_prior"]
-    found = posterior.search(layout, levels, voters, prior, image, clicks, spacing_mm and factor * spacing_mm)
+    spacing, severe = spacing_mm and factor * spacing_mm, header["settings"].get("severe_fractures", False)
+    found = posterior.search(layout, levels, voters, prior, image, clicks, spacing, severe)
     own = [k for v in posterior.fitted_levels(levels, clicks) for k in layout[v].outline]
     start, end = (posterior.moved(pose, {k: shape[k] for k in own}) for shape in found)
     (share,) = arrays.get("calibration/search_share", {"values": [1]})["values"]

@@ -25,6 +25,11 @@ KINDS = [
     ([0.9, 0.1, 0, 0, 0, 0, 0, 0], 0.05),
     ([0, 0, 0, 0, 0.9, 0.1, 0, 0], 0.05),
 ]
+SUNKEN = [
+    ([0.2, 0, 0.9, 0, 0, 0, 0, 0], 0.2),
+    ([0.5, 0.4, 0.35, 0.05, 0.05, 0.05, 0.6, 0.1], 0.3),
+    ([0, 0, 0.45, 0.25, 0.2, 0.2, 0, 0.4], 0.1),
+]
 
 
 def vector(z):
@@ -252,12 +257,14 @@ def estimate(layout, levels, clicks, fused, stage, votes, amounts, log_odds):
     return fits
 
 
-def hypotheses(fracture_prior, has_middle):
+def hypotheses(fracture_prior, has_middle, severe=False):
     """Pairs of amounts and a prior."""
     kinds = KINDS if has_middle else KINDS[:1] + KINDS[2:]
-    each = fracture_prior / (3 * sum(share for _, share in kinds))
+    kinds = kinds + SUNKEN if severe and has_middle else kinds
+    losses = [0.22, 0.33, 0.46, 0.65] if severe else [0.22, 0.33, 0.46]
+    each = fracture_prior / (len(losses) * sum(share for _, share in kinds))
     return [(WHOLE, 1 - fracture_prior)] + [
-        ([loss * a for a in amounts], each * share) for amounts, share in kinds for loss in (0.22, 0.33, 0.46)
+        ([loss * a for a in amounts], each * share) for amounts, share in kinds for loss in losses
     ]
 
 
@@ -326,7 +333,7 @@ def climber(layout, level, clicks, fused, stages, earlier):
     return climb
 
 
-def weigh(layout, levels, clicks, fused, stages, earlier, fracture_prior):
+def weigh(layout, levels, clicks, fused, stages, earlier, fracture_prior, severe=False):
     """The amounts, the log odds and the fused outlines. stages: pairs of settings and votes."""
     stages = [
         (stage, {v: (pose, [density_of(each, stage) for each in maps]) for v, (pose, maps) in votes.items()})
@@ -335,7 +342,7 @@ def weigh(layout, levels, clicks, fused, stages, earlier, fracture_prior):
     ]
     levels, amounts, bounds = fitted_levels(levels, clicks), {}, []
     climbers = {v: climber(layout, level, clicks, fused, stages, earlier) for v, level in levels.items()}
-    candidates = hypotheses(fracture_prior, any(len(vertebra.upper) == 3 for vertebra in layout))
+    candidates = hypotheses(fracture_prior, any(len(vertebra.upper) == 3 for vertebra in layout), severe)
     while True:
         odds, means, fits = {}, {}, []
         for v, climb in climbers.items():
@@ -358,7 +365,7 @@ def weigh(layout, levels, clicks, fused, stages, earlier, fracture_prior):
     return amounts, odds, fused if amounts.keys() == earlier.keys() else fuse(fits)
 
 
-def search(layout, levels, voters, fracture_prior, image, clicks, spacing):
+def search(layout, levels, voters, fracture_prior, image, clicks, spacing, severe=False):
     """The start and the result, for all covered vertebrae. voters: of each stage, as `vote` takes them."""
     first = fused = start(layout, levels, clicks, (len(image), len(image[0])), spacing)
     stages, amounts, odds = [], {}, {}
@@ -366,7 +373,9 @@ def search(layout, levels, voters, fracture_prior, image, clicks, spacing):
         stage, votes = next(iter(own.values())).stage, vote(layout, own, image, clicks, fused)
         stages.append((stage, votes))
         if stage.fracture_weight and fracture_prior and layout[0].upper:
-            amounts, odds, fused = weigh(layout, levels, clicks, fused, stages, amounts, fracture_prior)
+            amounts, odds, fused = weigh(
+                layout, levels, clicks, fused, stages, amounts, fracture_prior, severe
+            )
         fused = fuse(list(estimate(layout, levels, clicks, fused, stage, votes, amounts, odds).values()))
     return first, fused
 

@@ -26,6 +26,14 @@ def test_the_free_points_follow_a_pinned_one_and_nothing_else_moves(trained, pat
     assert mean_error(refitted[MIDDLE], truth[MIDDLE]) < 0.35 * mean_error(points[MIDDLE], truth[MIDDLE])
 
 
+def test_a_negative_image_is_refitted_as_the_positive_is():
+    image, points, pinned, _ = slipped(0)
+    as_given, negative = (
+        refit_vertebra(modest_model(), each, points, pinned) for each in (image, 255 - image)
+    )
+    assert_array_equal(negative, as_given)
+
+
 def test_a_following_neighbour_comes_along():
     image, points, pinned, truth = slipped(0)
     lowest = LAYOUT.vertebra_of_point == 2

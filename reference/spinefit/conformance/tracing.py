@@ -96,7 +96,8 @@ def _write_posterior(
         votes = {v: named(own, ("pose", "corners", "maps")) for v, own in cast.items()}
         if stage.fracture_weight and prior and model.layout.is_spine:
             weighed.append({"stage": named(stage, WEIGH_SETTINGS), "votes": votes})
-            before = {"points": state["points"], "amounts": state["amounts"]}
+            before: Plain = {"points": state["points"], "amounts": state["amounts"]}
+            before["severe_fractures"] = model.settings.severe_fractures
             state = write(
                 "weigh_fractures", f".stage{number}", stages=weighed, fracture_prior=prior, **before
             )

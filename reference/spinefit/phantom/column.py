@@ -126,8 +126,13 @@ def _wedge_angles(column: Column) -> Floats:
 
 def _fractured(column: Column, draws: Draws, rate: float) -> Column:
     n = len(NAMES)
-    broken = (draws.uniform(0, 1, n) < rate) & (np.arange(n) <= L5)
-    loss = broken * (LOSSES[0] + (LOSSES[1] - LOSSES[0]) * draws.uniform(0, 1, n) ** 1.5)
+    chance, severity = draws.uniform(0, 1, 2, n)
+    # Some others are slightly deformed, by less than counts as a fracture.
+    loss = np.select(
+        [chance < rate, chance > 0.88], [np.interp(severity**1.5, (0, 1), LOSSES), LOSSES[0] * severity]
+    )
+    loss[S1:] = 0
+    broken = loss > 0
     least, most = LOSS_SHARES[np.digitize(draws.uniform(0, 1, n), (0.5, 0.87))].transpose(1, 0, 2)
     front, middle, back = (1 - loss[:, None] * draws.uniform(least, most, n, 3)).T
     anterior, posterior = column.anterior * front, column.posterior * back

@@ -20,8 +20,8 @@ from spinefit.layout import Layout
 from spinefit.parallel import background_process
 from spinefit.reviewing import method
 from spinefit.reviewing.saving import SharedFolder
+from spinefit.spine.examples import MIN_IMAGES
 from spinefit.spine.model import SpineModel
-from spinefit.spine.training import MIN_IMAGES
 from spinefit.studies.owning import keep_model
 from spinefit.studies.settings import MODEL_NAME, read_settings, stage_settings, with_given
 from spinefit.studies.sources import as_listed

@@ -38,7 +38,7 @@ SAME_VERTEBRA = 0.5  # the pooled outline may lie this many radii from the one t
 # The cause for doubt when it lies further.
 MOVED_AWAY = "the fits of one frame and of all frames disagree"
 # A vertebra with one of these causes lies on a bone, so it bears out a count.
-ON_A_BONE = ("", Cause.LARGE_ERROR, Cause.MAYBE_FRACTURED, Cause.OTHER_LEVELS)
+ON_A_BONE = ("", Cause.LARGE_ERROR, Cause.MAYBE_FRACTURED, Cause.SUNKEN_ENDPLATE, Cause.OTHER_LEVELS)
 
 Fitter = Callable[..., SpineFit]  # `fit_image` for this model and clip: it takes an image, and any clicks
 

@@ -19,6 +19,8 @@ from spinefit.arrays import Bools, Floats, Image, Ints
 from spinefit.errors import InputError
 from spinefit.layout import Layout
 
+MIN_IMAGES = 3  # that must show a level for it to be learnt
+
 
 @dataclass(frozen=True)
 class Examples:

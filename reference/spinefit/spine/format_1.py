@@ -20,7 +20,7 @@ from spinefit.spine.settings import Settings
 
 Arrays = Mapping[str, NDArray[Any]]
 
-LATER_SETTINGS = ("fracture_prior", "level_finder")
+LATER_SETTINGS = ("fracture_prior", "level_finder", "severe_fractures")
 LATER_STAGE_SETTINGS = ("splitter", "n_sites", "fracture_rate", "fracture_weight", "detail_radius")
 CAREFUL_ODDS = 0.25  # format 1 multiplied the odds of failure by this when clicks agreed with the fit
 

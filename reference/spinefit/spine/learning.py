@@ -22,14 +22,13 @@ from spinefit.spine.detection.training import (
     train_centre_forest,
     train_level_forest,
 )
-from spinefit.spine.examples import Examples, with_clicks
+from spinefit.spine.examples import MIN_IMAGES, Examples, with_clicks
 from spinefit.spine.model import SpineModel
 from spinefit.spine.paper.level_models import build_level, frame_width, relative_height, upright_mean
 from spinefit.spine.posterior.shape_prior import build_shape_prior
 from spinefit.spine.posterior.warps import plan_fractured_views
 from spinefit.spine.settings import Settings
 
-MIN_IMAGES = 3  # that show a level
 STEP = 1.3  # from one vertebra to the next, in heights
 FINDER_TRAINERS = train_centre_forest, train_level_forest
 
@@ -97,7 +96,7 @@ def shape_examples(examples: Examples, level: int, settings: Settings) -> Exampl
             source, absent = layout.vertebrae[inner], ~layout.present(points)[:, outer]
             down = (points[:, source.lower] - points[:, source.upper]).mean(axis=1, keepdims=True)
             copies = points[:, source.outline] + STEP * (outer - inner) * down
-            points[np.ix_(absent, layout.vertebrae[outer].outline)] = copies[absent]
+            points[np.ix_(np.flatnonzero(absent), layout.indices([outer]))] = copies[absent]
     return with_clicks(replace(examples, points=points), 0, 0)
 
 

@@ -86,6 +86,8 @@ class SpineModel:
     calibration: Calibration | None = None
     held_back: HoldoutScore | None = None
     simulated: bool = False  # it has seen no real image, so the errors that it measured mean nothing
+    # For a layout of four corners, a model that sees the endplates' middles. `load_model` supplies it.
+    six_point: "SpineModel | None" = None
 
     @cached_property
     def derived(self) -> dict[str, Any]:

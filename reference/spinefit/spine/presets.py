@@ -172,6 +172,7 @@ def adaptive(summary: TrainingSummary, budget: PresetBudget) -> Settings:
         calibrate=True,
         fracture_prior=FRACTURE_PRIORS[many] * summary.is_spine,
         level_finder=level_finder,
+        severe_fractures=summary.is_spine and not many,
     )
 
 

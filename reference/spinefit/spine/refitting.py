@@ -9,11 +9,12 @@ from spinefit.arguments import checked_flags, checked_image, checked_points, che
 from spinefit.arrays import Bools, Floats, Image, to_complex
 from spinefit.errors import InputError
 from spinefit.geometry.similarity import fit_similarities
+from spinefit.spine.coverage import owner_of, voting_sites
 from spinefit.spine.examples import mirrored
 from spinefit.spine.model import SpineModel
 from spinefit.spine.posterior.batches import Poses, batch_levels
 from spinefit.spine.posterior.estimator import Measurement, Symmetric, instance, most_probable
-from spinefit.spine.posterior.fractures import Diagnosis
+from spinefit.spine.posterior.fractures import Diagnosis, scaled_maps
 from spinefit.spine.posterior.steps import (
     Estimate,
     SearchTask,
@@ -22,7 +23,9 @@ from spinefit.spine.posterior.steps import (
     prior_given,
     shape_given_votes,
     vote,
+    vote_round_sites,
 )
+from spinefit.spine.posterior.vote_density import as_density
 
 FREE_ERROR = 0.3  # how far a free point may lie from where it was, in radii, before votes are cast
 REFIT_STAGES = 2  # only the last of a model's stages run, since the outline is already near
@@ -70,8 +73,31 @@ def refit_vertebra(
     turned = model.facing is not None and layout.facing(points) not in (model.facing, None)
     seen = (image[:, ::-1], mirrored(points, image)) if turned else (image, points)
     free = np.isin(layout.vertebra_of_point, levels) & ~pinned
-    refitted = _search_with_pins(model, *seen, free, levels)
+    near = [level for level in range(levels[0] - 1, levels[-1] + 2) if level in model.level_models]
+    refitted = _search_with_pins(model, usual_polarity(model, *seen, near), seen[1], free, levels)
     return np.where(free[:, None], mirrored(refitted, image) if turned else refitted, points)
+
+
+def usual_polarity(model: SpineModel, image: Image, points: Floats, levels: Sequence[int]) -> Image:
+    """The image or its negative: the one whose votes gather more tightly round these levels' outlines."""
+    layout, last = model.layout, len(model.settings.stages) - 1
+    image = np.ascontiguousarray(image)
+    if not model.settings.share_forests:  # the paper's method takes an image as it is
+        return image
+    drawn = [level for level in levels if layout.present(points)[level]]
+
+    def sharpness(seen: Image) -> float:
+        votes = []
+        for level in drawn:
+            voters, outline = (
+                model.voters[owner_of(level, layout, model.settings), last],
+                layout.indices([level]),
+            )
+            sites = voting_sites(len(outline), voters.stage) @ to_complex(points[outline])
+            votes += vote_round_sites(voters, seen, sites[None])
+        return float(np.log(scaled_maps(as_density(votes), voters.stage).max(axis=(1, 2))).mean())
+
+    return max(image, -image if image.dtype.kind == "f" else ~image, key=sharpness)
 
 
 def _search_with_pins(
@@ -82,9 +108,7 @@ def _search_with_pins(
     given = np.append(to_complex(points), np.nan)
     visible = np.isin(np.arange(len(layout.vertebrae) + 1), levels)
     pins = np.where(np.append(free, True), np.nan, given)
-    task = SearchTask(
-        model, np.ascontiguousarray(image), batch, np.full(len(visible), np.nan, complex), 1.0, visible, pins
-    )
+    task = SearchTask(model, image, batch, np.full(len(visible), np.nan, complex), 1.0, visible, pins)
     # A reader often corrects a fracture that the search missed, so these vertebrae may take such shapes.
     diagnosis = replace(Diagnosis.whole(len(layout.vertebrae)), log_odds=np.where(visible, 0.0, np.nan))
 

@@ -40,6 +40,7 @@ class Settings:
     calibrate: bool = False  # hold patients back, to learn each fit's expected error
     fracture_prior: float = 0.0  # the probability of a fracture, when the search weighs it; 0 for never
     level_finder: Stage = LEVEL_FINDER  # tells the levels apart
+    severe_fractures: bool = False  # also weigh deeply sunken endplates and near-total collapse
 
 
 FINDERS = ("finder", "level_finder")

@@ -9,12 +9,14 @@ import numpy as np
 from spinefit.arrays import Complexes, Floats, to_complex, to_points
 from spinefit.layout import Layout
 from spinefit.parallel import Progress, no_progress, run_tasks
+from spinefit.phantom.column import NAMES
 from spinefit.phantom.radiograph import LEVELS, make_radiograph, radiograph_layout
 from spinefit.spine.examples import Examples
 from spinefit.spine.fitting import fit_image
 from spinefit.spine.model import SpineModel
 
 N_ADDED = 40  # simulated images
+FRACTURE_RATE = 0.25  # in those; they are there chiefly to show fractures
 FEW_IMAGES = 40  # a study with more gains nothing from them
 MOST_COMPARED = 10  # of a study's images, with the built-in model's fits
 LARGEST_MISS = 0.15  # in radii: if those fits usually miss by more, the images are of another kind
@@ -51,7 +53,7 @@ def simulate_like(
     """Simulated images with the examples' layout, facing, polarity and way of placing points.
 
     None if they would not help: with many examples, with outlines of more than six points, or with images
-    that the built-in model cannot outline.
+    on which the built-in model does badly, or no better than its start.
     """
     layout = examples.layout
     if len(examples) > FEW_IMAGES or not set(layout.names) & set(LEVELS):
@@ -69,13 +71,19 @@ def simulate_like(
         fit_image(builtin, examples.images[row], own, facing=layout.facing(examples.points[row]))
         for row, own in zip(rows.tolist(), clicks, strict=True)
     ]
-    fitted = _in_layout(np.array([fit.points for fit in fits]), layout)
-    misses = (to_complex(examples.points[rows]) - to_complex(fitted)) / _body_axes(fitted, layout)
-    if not np.nanmedian(np.abs(misses)) < LARGEST_MISS:
+    truth, fitted = (
+        to_complex(examples.points[rows]),
+        _in_layout(np.array([fit.points for fit in fits]), layout),
+    )
+    start, axes = _in_layout(np.array([fit.start for fit in fits]), layout), _body_axes(fitted, layout)
+    misses, start_misses = ((truth - to_complex(each)) / axes for each in (fitted, start))
+    if not np.nanmedian(np.abs(misses)) < min(LARGEST_MISS, np.nanmedian(np.abs(start_misses))):
         return None
 
     facing, negative = layout.facing(examples.points), 2 * sum(fit.negative for fit in fits) > len(fits)
-    made = simulate_examples(N_ADDED, seed, executor, progress, facing=facing, negative=negative)
+    field = NAMES[NAMES.index(LEVELS[min(theirs)]) - 2], NAMES[NAMES.index(LEVELS[max(theirs)]) + 3]
+    options = {"facing": facing, "negative": negative, "field": field, "fracture_rate": FRACTURE_RATE}
+    made = simulate_examples(N_ADDED, seed, executor, progress, **options)
     points = _in_layout(made.points, layout)
     agrees = np.array([fit.facing == facing for fit in fits])[:, None]
     habit = _usual_offsets(np.where(agrees, misses, misses.conj()), layout)

@@ -38,7 +38,7 @@ SMALLEST = 1e-24  # and no variance or scale smaller
 def to_arrays(model: SpineModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     """The header (MODEL-HEADER), and the arrays (MODEL-LEVEL, MODEL-VOTERS)."""
     plain = format_1_settings(model)
-    header = {
+    header: dict[str, Any] = {
         "layout": model.layout.to_plain(),
         "settings": plain or asdict(model.settings),
         "seed": str(model.seed),
@@ -51,7 +51,10 @@ def to_arrays(model: SpineModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]
     if model.simulated:
         header["simulated"] = True
     if not plain:
-        header["format_version"] = 2
+        header["format_version"] = 3
+        if not model.settings.severe_fractures:  # then a reader of format 2 can fit it
+            header["format_version"] = 2
+            del header["settings"]["severe_fractures"]
     arrays: dict[str, NDArray[Any]] = {"normal_ratios": model.normal_ratios}
     for level, own in model.level_models.items():
         parts = vars(own.shape) | {

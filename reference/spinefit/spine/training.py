@@ -14,6 +14,7 @@ from spinefit.scores.folds import assign_folds
 from spinefit.spine.confidence.holdout import run_holdout
 from spinefit.spine.coverage import covered_by
 from spinefit.spine.examples import (
+    MIN_IMAGES,
     Examples,
     faces_other_way,
     facing_one_way,
@@ -21,7 +22,7 @@ from spinefit.spine.examples import (
     with_clicks,
     with_simulated,
 )
-from spinefit.spine.learning import MIN_IMAGES, learning, shape_examples
+from spinefit.spine.learning import learning, shape_examples
 from spinefit.spine.model import SpineModel
 from spinefit.spine.presets import choose_settings
 from spinefit.spine.settings import Settings, checked_settings

@@ -138,8 +138,8 @@ def estimate_shapes(
 
 
 @AREA.operation("ours", float32=SINGLE)
-def fracture_hypotheses(fracture_prior: float, has_middle: bool) -> Plain:
-    amounts, log_priors = fractures.hypotheses(fracture_prior, has_middle)
+def fracture_hypotheses(fracture_prior: float, has_middle: bool, severe_fractures: bool = False) -> Plain:
+    amounts, log_priors = fractures.hypotheses(fracture_prior, has_middle, severe_fractures)
     return {"amounts": amounts, "priors": np.exp(log_priors)}
 
 
@@ -162,8 +162,10 @@ def weigh_fractures(
     stages: list[Voted],
     amounts: Floats,
     fracture_prior: float,
+    severe_fractures: bool = False,
 ) -> Plain:
-    task = _task(_model(layout, levels, [voted.stage for voted in stages], fracture_prior), clicks)
+    model = _model(layout, levels, [voted.stage for voted in stages], fracture_prior, severe_fractures)
+    task = _task(model, clicks)
     votes = [_stage_votes(task, number, voted) for number, voted in enumerate(stages)]
     after = steps.diagnose(task, votes, _estimate(task.batch, points, amounts, np.full(len(amounts), np.nan)))
     return {
@@ -203,11 +205,20 @@ def fit_posterior(
 
 
 def _model(
-    layout: Layout, levels: Levels, stages: Sequence[Stage] = (), fracture_prior: float = 0
+    layout: Layout,
+    levels: Levels,
+    stages: Sequence[Stage] = (),
+    fracture_prior: float = 0,
+    severe: bool = False,
 ) -> SpineModel:
     """A model with no forests."""
     settings = Settings(
-        tuple(stages), "posterior", "joint", share_forests=True, fracture_prior=fracture_prior
+        tuple(stages),
+        "posterior",
+        "joint",
+        share_forests=True,
+        fracture_prior=fracture_prior,
+        severe_fractures=severe,
     )
     by_position = {int(level): levels[level] for level in sorted(levels, key=int)}
     return SpineModel(layout, settings, 0, 0, by_position, {}, np.empty(0))

@@ -19,7 +19,7 @@ from spinefit.files.outputs.writing import atomic_file
 from spinefit.files.text import first_line, quoted, require_file
 
 FORMAT = "spinefit model"
-FORMAT_VERSIONS = (1, 2)  # a header that names none is written as the first
+FORMAT_VERSIONS = (1, 2, 3)  # a header that names none is written as the first
 HEADER = "header"
 CHECKSUM_DIGITS = 8  # the ZIP comment, which ends the file: the CRC-32 of all that comes before it
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from spinefit.arguments import checks_arguments
 from spinefit.errors import InputError
 from spinefit.files.landmarks.layouts import layout_from_plain
 from spinefit.files.models.archives import read_archive, write_archive
+from spinefit.files.models.builtin import BUILTIN_MODEL
 from spinefit.files.outputs.ledger import file_digest
 from spinefit.files.text import first_line
 from spinefit.spine.model import SpineModel
@@ -28,7 +30,9 @@ def load_model(path: Path | str) -> SpineModel:
     header, arrays = read_archive(path)
     with _refusing_altered(path):
         layout_from_plain(header["layout"])  # checks its types and size, which `from_arrays` takes on trust
-        return from_arrays(header, arrays, partial(_refusing_altered, path))
+        model = from_arrays(header, arrays, partial(_refusing_altered, path))
+    has_corners_only = any(len(vertebra.upper) == 2 for vertebra in model.layout.vertebrae)
+    return replace(model, six_point=load_model(BUILTIN_MODEL)) if has_corners_only else model
 
 
 def model_digest(path: Path) -> str:

@@ -16,6 +16,7 @@ class Cause(StrEnum):
     FACING = "the facing is doubtful"
     LARGE_ERROR = "a large error is likely"
     MAYBE_FRACTURED = "it may or may not be fractured"
+    SUNKEN_ENDPLATE = "an endplate may have sunk between its corners"
     OTHER_LEVELS = "most other levels are doubtful"
     # These come last, so that a vertebra with one of them has nothing in doubt but its name.
     COUNT = "the count of levels is doubtful"
@@ -67,6 +68,10 @@ ADVICE: dict[str, tuple[str, str]] = {
     Cause.MAYBE_FRACTURED: (
         "A whole vertebra and a fractured one both fit the image, so the grade may be wrong.",
         "Look at both endplates, and correct or accept the outline.",
+    ),
+    Cause.SUNKEN_ENDPLATE: (
+        "Four corners cannot show this kind of fracture, so the grade may be too low.",
+        "Look at the middle of both endplates, and give the grade yourself.",
     ),
     Cause.OTHER_LEVELS: ("Over half of this image's levels are flagged.", "Check the whole image."),
 }

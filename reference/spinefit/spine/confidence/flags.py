@@ -14,6 +14,7 @@ from spinefit.spine.confidence.retries import Attempt
 from spinefit.spine.coverage import own_points
 from spinefit.spine.detection.naming import naming_evidence
 from spinefit.spine.detection.sacrum import LUMBAR, SACRAL, judge_end
+from spinefit.spine.endplates import sunken_endplates
 from spinefit.spine.model import SpineModel
 from spinefit.spine.visibility import unseen_points
 
@@ -28,6 +29,7 @@ LEAST_FILL_MARGIN = 0.3  # the same, when clicks name the levels
 USUAL_NAMING = 0.35  # the `naming_evidence` of the image at which LEAST_MARGIN is the margin needed
 NAMING_WEIGHT = 2.0  # how much more margin is needed for each unit less of that evidence
 MISNAMED = (0.1, -0.35)  # clicks seem one level off if both numbers of `naming_evidence` are under these
+POSSIBLE_FRACTURES = (Cause.MAYBE_FRACTURED, Cause.SUNKEN_ENDPLATE)
 AMBIGUOUS = (-2.1, 0.7)  # between these log odds, it is unclear whether a vertebra is fractured
 
 
@@ -36,7 +38,7 @@ def causes(model: SpineModel, attempt: Attempt) -> dict[int, list[Cause]]:
     count, tests = len(model.layout.vertebrae), _plain_faults(model, attempt) | _learnt_doubts(model, attempt)
     applies = {cause: np.broadcast_to(tests.get(cause, False), count) for cause in Cause}
     # Possible fractures say nothing against the other levels, since osteoporosis often gives several.
-    failing = [applies[c] for c in Cause if c is not Cause.MAYBE_FRACTURED and not is_about_names(c)]
+    failing = [applies[c] for c in Cause if c not in POSSIBLE_FRACTURES and not is_about_names(c)]
     n_failing = np.any(failing, axis=0)[list(attempt.quality)].sum()
     applies[Cause.OTHER_LEVELS] = np.full(count, n_failing > max(len(attempt.quality) / 2, 2))
     return {level: [cause for cause in Cause if applies[cause][level]] for level in attempt.quality}
@@ -89,6 +91,10 @@ def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | b
         doubts[Cause.COUNT] = attempt.margins < max(needed, LEAST_MARGIN / 2)
     if (odds := attempt.search.fracture_log_odds) is not None:
         doubts[Cause.MAYBE_FRACTURED] = (odds > AMBIGUOUS[0]) & (odds < AMBIGUOUS[1])
+    if model.six_point:
+        doubts[Cause.SUNKEN_ENDPLATE] = sunken_endplates(
+            model.six_point, attempt.orientation.image, points, layout
+        )
     if calibration:
         unlike, risky = np.zeros((2, len(layout.vertebrae)), bool)
         for level, quality in attempt.quality.items():

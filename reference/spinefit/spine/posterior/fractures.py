@@ -19,12 +19,19 @@ from spinefit.spine.posterior.vote_density import VoteDensity
 
 SEVERITIES = (0.22, 0.33, 0.46)  # shares of height lost
 # Each kind's amounts of the fracture modes for a unit loss, and its share of all fractures.
-KINDS = {
+KINDS: dict[str, tuple[tuple[float, ...], float]] = {
     "wedge": ((0.5, 0.5, 0, 0, 0, 0, 1, 0), 0.5),
     "biconcave": ((0, 0, 0.6, 0.4, 0, 0, 0, 0), 0.2),
     "crush": ((0, 0, 0, 0, 0.5, 0.5, 0, 1), 0.2),
     "wedge under a wide disc": ((0.9, 0.1, 0, 0, 0, 0, 0, 0), 0.05),
     "crush under a wide disc": ((0, 0, 0, 0, 0.9, 0.1, 0, 0), 0.05),
+}
+# What the setting `severe_fractures` adds.
+NEAR_COLLAPSE = 0.65
+SUNKEN_KINDS = {
+    "sunken upper endplate": ((0.2, 0, 0.9, 0, 0, 0, 0, 0), 0.2),
+    "sunken wedge": ((0.5, 0.4, 0.35, 0.05, 0.05, 0.05, 0.6, 0.1), 0.3),
+    "sunken crush": ((0, 0, 0.45, 0.25, 0.2, 0.2, 0, 0.4), 0.1),
 }
 BLUR = 1.5  # of the votes, in cells
 FLOOR = 0.1  # added to the density of votes, which is 1 where they fall at random
@@ -92,11 +99,13 @@ class Diagnosis:
         return np.asarray(self.amounts.any(axis=1))
 
 
-def hypotheses(fracture_prior: float, has_middle: bool) -> tuple[Floats, Floats]:
+def hypotheses(fracture_prior: float, has_middle: bool, severe: bool) -> tuple[Floats, Floats]:
     """(k, N_FRACTURE_MODES) amounts and their log priors, from the whole vertebra (FRACTURE-HYPOTHESES)."""
     kinds = [kind for name, kind in KINDS.items() if has_middle or name != "biconcave"]
-    amounts = [np.multiply(modes, loss) for modes, _ in kinds for loss in SEVERITIES]
-    shares = np.repeat([share for _, share in kinds], len(SEVERITIES))
+    kinds += list(SUNKEN_KINDS.values()) if severe and has_middle else []
+    losses = (*SEVERITIES, NEAR_COLLAPSE) if severe else SEVERITIES
+    amounts = [np.multiply(modes, loss) for modes, _ in kinds for loss in losses]
+    shares = np.repeat([share for _, share in kinds], len(losses))
     priors = np.append(1 - fracture_prior, fracture_prior * shares / shares.sum())
     return np.array([np.zeros(N_FRACTURE_MODES), *amounts]), np.log(priors)
 

@@ -123,9 +123,8 @@ def diagnose(task: SearchTask, stages: Sequence[StageVotes], estimate: Estimate)
     layout, points = task.model.layout, _resumed(task, estimate)
     poses = fit_poses(task.batch, points)
     likelihoods = [_likelihood(votes, poses) for votes in stages if votes.stage.fracture_weight]
-    candidates = hypotheses(
-        task.model.settings.fracture_prior, any(len(v.upper) == 3 for v in layout.vertebrae)
-    )
+    settings, has_middle = task.model.settings, any(len(v.upper) == 3 for v in layout.vertebrae)
+    candidates = hypotheses(settings.fracture_prior, has_middle, settings.severe_fractures)
     diagnosis, moved = weigh_fractures(
         task.batch, likelihoods, _clicks(task, poses), poses.to_frame(points), estimate.diagnosis, candidates
     )

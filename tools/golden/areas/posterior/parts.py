@@ -97,6 +97,14 @@ def recipes() -> Iterator[Case]:
         "Hypotheses in the order of their losses.",
         {"fracture_prior": 0.12, "has_middle": True},
     )
+    for name, has_middle in (("six-points", True), ("four-corners", False)):
+        yield case(
+            f"fracture_hypotheses/severe-{name}",
+            "default",
+            "FRACTURE-HYPOTHESES",
+            "No fourth loss, or sunken kinds for an outline that has no middle points.",
+            {"fracture_prior": 0.25, "has_middle": has_middle, "severe_fractures": True},
+        )
 
     for name, layout, shapes in (
         ("three-vertebrae", spine_layout("L1", "L2", "L3"), spines(7, 6, 3, roughness=1.0)),
