@@ -84,6 +84,7 @@ def test_visits_come_in_their_order(column):
         "03/04/2024|04/03/2024",
         "11.2019|13.2019",
         "11.2019|2",
+        "03/04/2024|2",
         "V2|month 12",
         "25-Nov|5-Apr",
         "3 months before|6 months before",

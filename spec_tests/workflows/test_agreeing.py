@@ -146,3 +146,15 @@ def test_the_manuals_examples_run_and_it_names_every_column(monkeypatch):
     for name in ("results.csv", "patients.csv", "joints.csv"):
         assert set(rows_of(Path("by-model", name))[0]) <= set(re.findall(r"`(\w+)`", page))
     assert "statuses" not in [row["comparison"] for row in rows_of(Path("agreement/kappa.csv"))]
+
+
+@pytest.mark.parametrize("spellings", [("25-Nov-19", "4/5/2021 9:30"), ("25.11.2019", "20210405")])
+def test_rows_pair_by_their_visits_and_ids_in_any_spelling(spellings, capsys, no_figure):
+    def visits(folder, group, cells, order):
+        rows = [(outlines(HEIGHTS[n]), group, cells[n]) for n in order]
+        return write_study(folder, rows, "group,visit")
+
+    first = visits("a", "00417", ("2019-11-25", "2021-04-05", "11/25/2022"), (0, 1, 2))
+    assert run("agree", first, visits("b", "417", spellings, (1, 0)), "--out", "out", "--json") == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["images"], found["point_error"]["mean"]) == (2, 0)

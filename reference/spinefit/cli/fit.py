@@ -10,7 +10,7 @@ import typer
 from spinefit.cli.common import ALL_CORES, Jobs, OutFolder, SpacingMm, progress_bars
 from spinefit.cli.grading import By, Keep, NormalsFile, NormalsModel, RuleName, Spans, split_names
 from spinefit.cli.printing import MOST_LINES, counted, echo_some, exit_if_skipped
-from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
+from spinefit.cli.reading import DetectorSpacing, FromHeaders, LayoutFile, Pts
 from spinefit.cli.track import Facing
 from spinefit.errors import InputError
 from spinefit.files.options import PtsConvention, ReadingOptions
@@ -58,6 +58,7 @@ def fit(
     ] = None,
     spacing_mm: SpacingMm = None,
     detector_spacing: DetectorSpacing = False,
+    from_headers: FromHeaders = False,
     pts: Pts = PtsConvention.VXL,
     jobs: Jobs = ALL_CORES,
 ) -> None:
@@ -83,7 +84,7 @@ def fit(
             keep=split_names(keep),
             by=by,
             trace=trace,
-            options=ReadingOptions(pts, spacing_mm, detector_spacing),
+            options=ReadingOptions(pts, spacing_mm, detector_spacing, from_headers),
             jobs=jobs,
             progress=progress,
         )
@@ -115,6 +116,7 @@ def measure(
     pictures: Pictures = True,
     spacing_mm: SpacingMm = None,
     detector_spacing: DetectorSpacing = False,
+    from_headers: FromHeaders = False,
     pts: Pts = PtsConvention.VXL,
     jobs: Jobs = ALL_CORES,
 ) -> None:
@@ -126,7 +128,7 @@ def measure(
     from spinefit.workflows import measuring
 
     with progress_bars() as progress:
-        options = ReadingOptions(pts, spacing_mm, detector_spacing)
+        options = ReadingOptions(pts, spacing_mm, detector_spacing, from_headers)
         result = measuring.measure(
             data,
             out,

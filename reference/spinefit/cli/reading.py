@@ -19,6 +19,10 @@ DetectorSpacing = Annotated[
     bool,
     typer.Option("--detector-spacing", help="Use DICOM's spacing at the detector, which overstates anatomy."),
 ]
+FromHeaders = Annotated[
+    bool,
+    typer.Option("--from-headers", help="Take a folder's patients and visits from DICOM, under pseudonyms."),
+]
 LayoutFile = Annotated[
     Path | None,
     typer.Option(

@@ -8,7 +8,7 @@ import typer
 
 from spinefit.cli.common import ALL_CORES, OutFolder, SpacingMm, progress_bars
 from spinefit.cli.printing import exit_if_skipped
-from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
+from spinefit.cli.reading import DetectorSpacing, FromHeaders, LayoutFile, Pts
 from spinefit.cli.track import Stretch
 from spinefit.cli.train import Config
 from spinefit.files.options import PtsConvention, ReadingOptions
@@ -47,6 +47,7 @@ def review(
     config: Config = None,
     spacing_mm: SpacingMm = None,
     detector_spacing: DetectorSpacing = False,
+    from_headers: FromHeaders = False,
     pts: Pts = PtsConvention.VXL,
     jobs: Annotated[
         int,
@@ -80,7 +81,7 @@ def review(
             on_ready=announce,
             preset=preset,
             config=config,
-            options=ReadingOptions(pts, spacing_mm, detector_spacing),
+            options=ReadingOptions(pts, spacing_mm, detector_spacing, from_headers),
             jobs=jobs,
             progress=progress,
         )

@@ -48,11 +48,14 @@ class ReadingOptions:
     spacing_mm: the size of a pixel of every image, whatever the manifest or DICOM says. Pixels that are not
     square take a pair, (across, down); for a video, one number is the height of a pixel.
     detector_spacing: accept DICOM's spacing at the detector, which overstates anatomy.
+    from_headers: for `fit`, `measure` and `review`, take a folder's patients and visits from its DICOM
+    headers, under pseudonyms.
     """
 
     pts: PtsConvention = PtsConvention.VXL
     spacing_mm: float | tuple[float, float] | None = None
     detector_spacing: bool = False
+    from_headers: bool = False
 
     def __post_init__(self) -> None:
         if self.pts not in list(PtsConvention):

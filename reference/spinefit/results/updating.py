@@ -23,6 +23,7 @@ from spinefit.results.tables import StudyTables, study_tables
 from spinefit.results.writing import TABLES, write_report, write_tables
 from spinefit.studies.checks import repeated_pictures
 from spinefit.studies.notes import burned_in_notes, some_of
+from spinefit.studies.pseudonyms import is_from_headers
 from spinefit.studies.settings import settings_text
 from spinefit.studies.sources import stage_own_copy
 from spinefit.studies.study import OutlinedImage, Study
@@ -69,7 +70,10 @@ def stage_results(
         stage_own_copy(folder, study.rows, layout, settings)
     write_tables(folder, cases, tables)
     add_to_entry(folder.staging / RESULTS, made_from=_inputs_digest(study, cases, skipped, shown))
-    if pictures:
+    if pictures and any(map(is_from_headers, study.rows)):  # the paths in these lines may name patients
+        names = [f"{line.partition(': ')[0]}: see the command's messages" for line in skipped]
+        write_report(folder, cases, tables, names, notes[len(study.notes) :], shown)
+    elif pictures:
         write_report(folder, cases, tables, skipped, notes, shown)
     overlays = (path.stem for path in (folder.path / OVERLAYS).glob("*.jpg"))
     folder.remove([REPORT, *(overlay_name(stem) for stem in overlays if stem not in shown)])

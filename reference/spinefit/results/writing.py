@@ -29,6 +29,7 @@ from spinefit.report.findings import INCIDENT, PREVALENT, findings
 from spinefit.report.page import Card, write_page
 from spinefit.results.grades import MeasuredImage
 from spinefit.results.tables import StudyTables
+from spinefit.studies.pseudonyms import is_from_headers
 
 # The tables that only a spine has, with the columns that name a row.
 SPINE_TABLES = {
@@ -109,6 +110,8 @@ def _card(
     folder: OutputFolder, case: MeasuredImage, has_overlay: bool, changes: dict[str, ChangeRow]
 ) -> Card:
     points_file = relative_path(case.row.points or case.row.image, folder.path).as_posix()
+    if is_from_headers(case.row) and points_file.rpartition(".")[0] != case.row.stem:
+        points_file = "beside the image"
     overlay = overlay_name(case.row.stem)
     home = folder.staging if has_overlay and (folder.staging / overlay).exists() else folder.path
     return Card(case.row.name, points_file, home / overlay if has_overlay else None, case.results, changes)

@@ -18,6 +18,7 @@ from spinefit.files.outputs.ledger import HIDDEN, Ownership, digest_of, ownershi
 from spinefit.files.outputs.writing import image_stem, unique_stems, write_text
 from spinefit.files.tables.rows import Row, row_geometry, row_image
 from spinefit.files.text import folded
+from spinefit.studies.pseudonyms import is_from_headers
 from spinefit.studies.sources import Listing
 
 SUFFIXES = (".json", ".pts")  # of an image's points files. With both, fits.csv lists the one for labelme
@@ -129,7 +130,8 @@ def identify(
         or listing in stems
         or not (earlier.get(listing) in files or (row.source in moved and row.image.name in present))
     }
-    fresh = _new_stems({listing: row.image for listing, row in kept.items()}, stems, [*stems.values(), *free])
+    names = {listing: Path(row.name) if is_from_headers(row) else row.image for listing, row in kept.items()}
+    fresh = _new_stems(names, stems, [*stems.values(), *free])
     named = {
         listing: _with_files(row, stems[listing], files)
         if listing in stems

@@ -12,6 +12,7 @@ from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.ledger import Ownership, ownership
 from spinefit.files.outputs.writing import Folders, relative_path
 from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest, read_manifest
+from spinefit.files.tables.patient_ids import with_id_problems
 from spinefit.files.tables.results import FITS
 from spinefit.files.tables.rows import Row, row_geometry
 from spinefit.layout import Facing, Layout
@@ -19,6 +20,7 @@ from spinefit.studies.clicks import with_centres
 from spinefit.studies.identity import ImageIds, identify, is_worked_on
 from spinefit.studies.migration import is_older_study, read_older_study
 from spinefit.studies.notes import some_of
+from spinefit.studies.pseudonyms import Pseudonyms, is_from_headers
 from spinefit.studies.settings import (
     SETTINGS_NAME,
     ImageSource,
@@ -77,12 +79,18 @@ def open_study(
         data = folder / FITS
     else:
         manifest = read_manifest(data, images_optional)
+        _refuse_manifest(manifest.path, options)
         study = Study(manifest, None, inputs=tuple(manifest.inputs))
         study = with_rows(study, [replace(row, options=options) for row in manifest.rows])
     if isinstance(layout, Layout):
         return replace(study, named_layout=layout)
     inputs = (*study.inputs, *filter(None, [layout_path(data, layout)]))
     return replace(study, named_layout=find_layout(data, layout), inputs=inputs)
+
+
+def _refuse_manifest(path: Path, options: ReadingOptions) -> None:
+    if options.from_headers and path.suffix.lower() in TABLE_SUFFIXES:
+        raise InputError(f"{path}: a manifest names its own patients; --from-headers is for a folder")
 
 
 def with_rows(study: Study, rows: Sequence[Row]) -> Study:
@@ -125,6 +133,14 @@ def assemble(folder: Path, batch: Batch) -> Study:
         listing: replace(row, options=sources[row.source].options, has_image=os.path.exists(row.image))  # noqa: PTH110
         for listing, row in rows.items()
     }
+    rows = dict(zip(rows, with_id_problems(list(rows.values())), strict=True))  # over all the batches
+    private = [listing for listing, row in rows.items() if is_from_headers(row)]
+    was_plain = {source.path for source in settings.sources if not source.options.from_headers}
+    if any(own_copy[listing].source in was_plain for listing in private if listing in own_copy):
+        raise InputError(
+            f"{folder}: it has these images under their own names, so for --from-headers choose another --out"
+        )
+    rows.update(zip(private, Pseudonyms(folder).named([rows[listing] for listing in private]), strict=True))
     ids = ImageIds.read(folder)
     named, unlisted = identify(folder, rows, own_copy, ids)
     if not named:
@@ -203,6 +219,9 @@ def _joined(
             stored_settings(other).sources if (other := study_folder(given.path)) else list(sources.values())
         )
         source = ImageSource(path, like[-1].options if like else DEFAULT_READING)
+    if path.lower().endswith(TABLE_SUFFIXES):
+        _refuse_manifest(given.path, batch.options)
+        source = replace(source, options=replace(source.options, from_headers=False))
     if path not in sources and source.options.spacing_mm and batch.options.spacing_mm is None:
         source = _with_spacing_if_lacking(source, given, notes)
     kept = {name: each for name, each in sources.items() if name != path or not overlapping}

@@ -1,13 +1,18 @@
 """Which rows of two manifests show the same image."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
 
 from spinefit.errors import InputError
 from spinefit.files.outputs.writing import image_stem
 from spinefit.files.tables.manifests import Manifest
+from spinefit.files.tables.patient_ids import patient_key
 from spinefit.files.tables.rows import Row
+from spinefit.files.tables.visits import visit_times
 from spinefit.files.text import folded
+from spinefit.measures.patients import Time
 
 # The ways of naming an image, from the surest. A row without an image is named by its points file.
 KEYS: tuple[Callable[[Row], Hashable], ...] = (
@@ -21,11 +26,23 @@ KEYS: tuple[Callable[[Row], Hashable], ...] = (
 def pair_rows(first: Manifest, second: Manifest) -> list[tuple[Row, Row]]:
     """Pair the rows that have points, by the first of KEYS that pairs the most of them."""
     sides = [[row for row in manifest.rows if row.points or row.problem] for manifest in (first, second)]
+    # One side may show whether the other's days or months come first, unless their customs differ.
+    together = visit_times(row.visit for row in (*first.rows, *second.rows))
+    plain = [_plainly_spelt(rows, together) for rows in sides]
+    listed = {id(own): row for own, row in zip(chain(*plain), chain(*sides), strict=True)}
     pairs: list[tuple[Row, Row]] = []
     for key in KEYS:
         if len(pairs) < min(map(len, sides)):
-            pairs = max(pairs, _pairs_by(key, *sides), key=len)
-    return pairs
+            pairs = max(pairs, _pairs_by(key, *plain), key=len)
+    return [(listed[id(a)], listed[id(b)]) for a, b in pairs]
+
+
+def _plainly_spelt(rows: Sequence[Row], together: Mapping[str, Time]) -> list[Row]:
+    """The rows with one spelling for each patient and each visit."""
+    times = visit_times(row.visit for row in rows) | dict(together)
+    return [
+        replace(row, group=patient_key(row.group), visit=str(times.get(row.visit, row.visit))) for row in rows
+    ]
 
 
 def paired_readings(first: Manifest, second: Manifest) -> list[tuple[Row, Row]]:

@@ -1,6 +1,6 @@
 """study.toml: where a study's images come from, and every setting that its numbers depend on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -19,6 +19,7 @@ from spinefit.layout import Facing
 from spinefit.measures.morphometry import Rule
 from spinefit.measures.normals import NHANES, Normals, model_normals
 from spinefit.spine.model import SpineModel
+from spinefit.studies.pseudonyms import Pseudonyms
 
 Settings = TypeVar("Settings")
 
@@ -92,7 +93,7 @@ def read_settings(folder: Path) -> StudySettings:
         raise InputError(f"{path}: {cause}")
     with prefix_errors(path):
         try:
-            sources = tuple(map(_source_from, plain.pop("source", ())))
+            sources = _with_paths(map(_source_from, plain.pop("source", ())), Pseudonyms(folder).unmasked)
             source, values = plain.pop("normals", "NHANES"), plain.pop("normal_values", {})
             normals = NHANES if source == "NHANES" else _normals_from(values)
             grader = _built(Grader, normals=normals, source=source, rule=plain.pop("rule", "default"))
@@ -125,8 +126,19 @@ def stage_settings(folder: OutputFolder, settings: StudySettings) -> None:
     """Stage study.toml, unless it holds these settings. The user's comments then stay."""
     text, path = settings_text(settings), folder.path / SETTINGS_NAME
     if not path.exists() or settings_text(read_settings(folder.path)) != text:
-        write_text(folder.staging / SETTINGS_NAME, text)
+        sources = _with_paths(settings.sources, Pseudonyms(folder.path).masked)
+        write_text(folder.staging / SETTINGS_NAME, settings_text(replace(settings, sources=sources)))
         folder.amend(SETTINGS_NAME, file_digest(path))
+
+
+def _with_paths(sources: Iterable[ImageSource], convert: Callable[[str], str]) -> tuple[ImageSource, ...]:
+    """The sources, with the paths of those converted whose names may identify patients."""
+    return tuple(
+        replace(each, path=convert(each.path), centres=convert(each.centres))
+        if each.options.from_headers
+        else each
+        for each in sources
+    )
 
 
 def reading_from(plain: Mapping[str, Any]) -> ReadingOptions:

@@ -1,19 +1,20 @@
 """The images of a study: what its sources list now, and fits.csv, its own copy of that list."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from spinefit.files.delimited import column_key
 from spinefit.files.options import DEFAULT_READING, PtsConvention
 from spinefit.files.outputs.folders import OutputFolder
-from spinefit.files.outputs.writing import Folders
+from spinefit.files.outputs.writing import Folders, relative_path
 from spinefit.files.tables.found_rows import folder_rows
 from spinefit.files.tables.manifests import LISTED_AS, LISTED_IN, Manifest, read_manifest, write_manifest
 from spinefit.files.tables.results import FITS
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
+from spinefit.studies.pseudonyms import SHIFTED_DAY, Pseudonyms, is_from_headers
 from spinefit.studies.settings import StudySettings
 
 Listing = tuple[str, int]  # where an image lies, and how many rows of its source list it before this one
@@ -34,9 +35,11 @@ def read_own_copy(folder: Path, settings: StudySettings) -> list[Row]:
     """The rows of fits.csv. It is itself the source of those that name none."""
     if not (folder / FITS).is_file():
         return []
-    rows = []
+    rows, unmasked = [], Pseudonyms(folder).unmasked
     for row in read_manifest(folder / FITS).rows:
-        source = settings.source(path := row.cells.get(column_key(LISTED_IN)) or FITS)
+        source = settings.source(path := unmasked(row.cells.get(column_key(LISTED_IN)) or FITS))
+        if source and source.options.from_headers:
+            row = _with_paths(row, folder, unmasked)
         spacing_mm = None if source and source.options.spacing_mm else row.spacing_mm
         rows.append(replace(row, source=path, spacing_mm=spacing_mm))
     return rows
@@ -46,11 +49,26 @@ def stage_own_copy(
     folder: OutputFolder, rows: Sequence[Row], layout: Layout, settings: StudySettings
 ) -> None:
     """Only the columns in use are copied, since the others may name people."""
+    masked = Pseudonyms(folder.path).masked
+    rows = [
+        replace(_with_paths(row, folder.path, masked), source=masked(row.source))
+        if is_from_headers(row)
+        else row
+        for row in rows
+    ]
     more = {LISTED_AS: [row.name for row in rows], LISTED_IN: [row.source for row in rows]}
-    for title in filter(None, (*settings.keep, settings.by)):
+    for title in filter(None, (*settings.keep, settings.by, SHIFTED_DAY)):
         if column_key(title) not in ("image", "points", "centres", "group", "visit"):
             more[title] = [row.cells.get(column_key(title), "") for row in rows]
     write_manifest(folder.staging / FITS, map(as_listed, rows), layout.names, folder.path, more)
+
+
+def _with_paths(row: Row, folder: Path, convert: Callable[[str], str]) -> Row:
+    """The row with the paths of its image and its clicks converted."""
+    image, centres = (
+        path and folder / convert(relative_path(path, folder).as_posix()) for path in (row.image, row.centres)
+    )
+    return replace(row, image=image or row.image, centres=centres)
 
 
 def as_listed(row: Row) -> Row:

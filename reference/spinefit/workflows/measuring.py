@@ -24,6 +24,7 @@ from spinefit.results.writing import TABLES, reserve_summaries
 from spinefit.studies.notes import manifest_notes
 from spinefit.studies.opening import Batch, open_study, study_folder
 from spinefit.studies.owning import own_study, stage_study, with_layout
+from spinefit.studies.pseudonyms import Pseudonyms
 from spinefit.studies.settings import with_given
 
 
@@ -88,6 +89,9 @@ def measure(
             )
         else:
             study = open_study(data, named, options, images_optional=True)
+            if options.from_headers and not home:
+                named_rows = tuple(replace(row, stem=row.name) for row in Pseudonyms(out).named(study.rows))
+                study = replace(study, manifest=replace(study.manifest, path=out, rows=named_rows))
         study = with_grading(study, model, normals, rule, options)
         study = replace(study, settings=with_given(study.settings, spans=spans, keep=keep, by=by))
         if not (study.named_layout and study.layout.is_spine):

@@ -1,10 +1,11 @@
-"""DICOM, through pydicom. Only pixels, geometry and times leave this module, in results or in messages."""
+"""DICOM, through pydicom. No message quotes a header, and only `summary_of` gives out identifiers."""
 
 import io
 import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,12 +17,13 @@ from spinefit.files.images import dicom_attributes as attributes
 from spinefit.files.images import video
 from spinefit.files.images.grey_values import inverted, to_grey
 from spinefit.files.images.grids import Header
-from spinefit.files.limits import MAX_DEFLATED_BYTES, MAX_FRAMES, check_limit
+from spinefit.files.limits import MAX_DEFLATED_BYTES, MAX_FRAMES, MAX_ROWS, check_limit
 
 if TYPE_CHECKING:
     from pydicom import Dataset
 
 SUFFIXES = (".dcm", ".dicom", ".ima")
+PATIENT_GROUP = 0x10  # of tags, past which nothing tells what a file is or whose
 
 # The classes of angiography (XA) and fluoroscopy (XRF), plain, enhanced and biplane, start with this.
 XA_AND_XRF = "1.2.840.10008.5.1.4.1.1.12."
@@ -34,12 +36,21 @@ def is_dicom(path: Path) -> bool:
     return start[128:] == b"DICM" or (start[:2] in (b"\x02\0", b"\x08\0") and start[3:4] == b"\0")
 
 
-def content_of(path: Path) -> attributes.Content:
-    """What a file holds. One that cannot be read passes for a radiograph, whose reader then says why."""
+def summary_of(path: Path) -> attributes.Summary:
+    """A file that cannot be read passes for a radiograph, whose reader then says why."""
     with collect_errors([]), _refusing(path):
-        _check_inflated_size(path)
-        return attributes.content(_read(path, pixels=False))
-    return attributes.Content.RADIOGRAPH
+        status = path.stat()
+        return _summary(path.absolute(), status.st_size, status.st_mtime_ns)
+    return attributes.Summary()
+
+
+@lru_cache(maxsize=MAX_ROWS)  # a command lists its folder more than once
+def _summary(path: Path, *version: int) -> attributes.Summary:
+    from pydicom.filereader import read_partial
+
+    _check_inflated_size(path)
+    with path.open("rb") as file:
+        return attributes.summary(read_partial(file, lambda tag, *_: tag.group > PATIENT_GROUP, force=True))
 
 
 def read_header(path: Path) -> Header:

@@ -2,7 +2,8 @@
 
 import math
 import re
-from datetime import UTC, datetime
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
 from enum import Enum
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
@@ -23,8 +24,8 @@ FUNCTIONAL_GROUPS = (
     "FrameContentSequence",
     "XRayGeometrySequence",
 )
-NO_IMAGE_MODALITIES = ("PR", "SR", "KO", "DOC")
-OTHER_MODALITIES = ("CT", "MR", "US", "NM", "PT", "MG")
+NO_IMAGE_MODALITIES = ("PR", "SR", "KO")
+OTHER_MODALITIES = ("CT", "MR", "US", "NM", "PT", "MG", "DOC")
 DOSE_SCREEN = re.compile(
     r"^(radiation |patient )?dos(e|is)\b|dos(e|is).?(rep|inf|rec|sum|sheet|screen|ber)"
     r"|(exam|patient).?protocol"
@@ -49,13 +50,37 @@ class Content(Enum):
     DECORATION = "logos and previews"
 
 
-def content(dataset: "Dataset") -> Content:
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """What a file holds, whose it is and of which day. No output may show any but the first."""
+
+    content: Content = Content.RADIOGRAPH
+    patient_id: str = ""
+    patient_name: str = ""
+    birth_date: str = ""
+    instance: str = ""
+    day: date | None = None
+
+
+def summary(dataset: "Dataset") -> Summary:
+    names = ("PatientID", "PatientName", "PatientBirthDate", "SOPInstanceUID")
+    patient_id, name, birth_date, instance = (str(dataset.get(own) or "").strip() for own in names)
+    dates = (
+        re.sub(r"\D", "", str(dataset.get(f"{event}Date")))
+        for event in ("Study", "Series", "Acquisition", "Content")
+    )
+    seconds = next((own for text in dates if len(text) == 8 and math.isfinite(own := _seconds(text))), None)
+    day = None if seconds is None else date(1970, 1, 1) + timedelta(seconds=seconds)
+    return Summary(_content(dataset), patient_id, name, birth_date, instance, day)
+
+
+def _content(dataset: "Dataset") -> Content:
     """A file that does not say otherwise counts as a radiograph, so that a damaged one is reported."""
     kind = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
     modality, types = str(dataset.get("Modality")), str(dataset.get("ImageType"))
     words = f"{dataset.get('SeriesDescription')} {types}".lower()
     is_other_class = kind and "Storage" in kind.name and "Image Storage" not in kind.name
-    if is_other_class or (modality in NO_IMAGE_MODALITIES and "Rows" not in dataset):
+    if is_other_class or modality in NO_IMAGE_MODALITIES:
         return Content.NO_IMAGE
     if DOSE_SCREEN.search(words):
         return Content.DOSE_SCREEN
@@ -63,9 +88,7 @@ def content(dataset: "Dataset") -> Content:
         "SD",
         "SYN",
     )
-    is_other = modality in (*NO_IMAGE_MODALITIES, *OTHER_MODALITIES) and not (
-        modality == "CT" and "LOCALIZER" in types
-    )
+    is_other = modality in OTHER_MODALITIES and not (modality == "CT" and "LOCALIZER" in types)
     return Content.OTHER_IMAGE if is_capture or is_other else Content.RADIOGRAPH
 
 

@@ -35,7 +35,7 @@ def find_radiographs(folder: Path, files: Sequence[Path]) -> tuple[list[Path], l
     """The radiographs among a folder's files, in numeric order, and a note of the images that are none."""
     images = images_among(files)
     contents = {
-        path: dicom.content_of(path) for path in images if path.suffix.lower() not in rasters.SUFFIXES
+        path: dicom.summary_of(path).content for path in images if path.suffix.lower() not in rasters.SUFFIXES
     }
     # Pictures on a disc of DICOM files are its viewer's logos and previews, unless someone has marked them.
     discs = {path.parent for path in files if DISC_FILES.fullmatch(path.name)}

@@ -14,7 +14,7 @@ from spinefit.files.delimited import MISSING, Record, Table, column_key, read_ta
 from spinefit.files.images.grids import Pair
 from spinefit.files.landmarks.points import POINT_SUFFIXES
 from spinefit.files.limits import check_spacing
-from spinefit.files.tables.patient_ids import id_problems
+from spinefit.files.tables.patient_ids import with_id_problems
 from spinefit.files.tables.rows import Row
 from spinefit.files.text import quoted
 
@@ -32,10 +32,7 @@ def listed_rows(path: Path, images_optional: bool) -> tuple[list[Row], tuple[str
     """The rows, and the titles of the columns that are ignored."""
     table = _with_usual_names(_manifest_table(path, images_optional))
     rows = [_listed_row(path.parent, table, record, images_optional) for record in table.records]
-    problems = id_problems(row.cells.get("group", "") for row in rows)
-    for index, row in enumerate(rows):
-        if problem := problems.get(row.cells.get("group", "")):
-            rows[index] = replace(row, group="", problem=f"{row.where}: {problem}")
+    rows = with_id_problems(rows)
     if images_optional and not any(row.has_image and os.path.lexists(row.image) for row in rows):
         rows = [replace(row, has_image=False) for row in rows]
     return rows, tuple(title for key, title in table.titles.items() if not re.fullmatch(KNOWN_COLUMNS, key))

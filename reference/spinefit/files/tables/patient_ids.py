@@ -2,8 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 
+from spinefit.files.tables.rows import Row
 from spinefit.files.text import folded, quoted
 
 KEPT_DIGITS = 15  # of a number in a spreadsheet, which turns the rest to zeros
@@ -18,9 +20,9 @@ def patient_key(group: str) -> str:
     return re.sub(r"(?<![0-9.,])0+(?=[0-9])", "", re.sub(r"^([0-9]+)[.,]0$", r"\1", folded(group)))
 
 
-def id_problems(groups: Iterable[str]) -> dict[str, str]:
-    """Why each of a column's IDs that may merge two patients, or split one, cannot be trusted."""
-    texts = {group: folded(group) for group in groups}
+def with_id_problems(rows: Sequence[Row]) -> list[Row]:
+    """The rows, with a problem for each whose ID may merge two patients or split one."""
+    texts = {group: folded(group) for row in rows if (group := row.cells.get("group", ""))}
     long = [text for text in texts.values() if text.isdigit() and len(text) > KEPT_DIGITS]
     cut = set() if any(text[KEPT_DIGITS:].strip("0") for text in long) else set(long)
     spellings = defaultdict(set)
@@ -39,4 +41,8 @@ def id_problems(groups: Iterable[str]) -> dict[str, str]:
                 f"the groups {quoted(group)} and {quoted(min(others))} differ only in leading zeros "
                 "or a .0; spell one patient in one way, or tell two apart by a letter"
             )
-    return problems
+    found = (problems.get(row.cells.get("group", "")) for row in rows)
+    return [
+        replace(row, problem=f"{row.where}: {own}") if own else row
+        for row, own in zip(rows, found, strict=True)
+    ]

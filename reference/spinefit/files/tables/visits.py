@@ -56,8 +56,13 @@ def visit_times(cells: Iterable[str]) -> dict[str, Time]:
     # These are decimals as readily as dates: 11.19, and 2019.11.
     if dates and all(cell in numbers and (cell not in long or numbers[cell] // 1 in YEARS) for cell in dates):
         readings.insert(0, {cell: numbers[cell] for cell in dates})
-    labels = {cell: text for cell, text in texts.items() if cell not in dates}
-    return _label_times(labels) | _agreed(readings, dates)
+    labelled = _label_times({cell: text for cell, text in texts.items() if cell not in dates})
+    return labelled | {
+        cell: time
+        for cell, time in _agreed(readings, dates).items()
+        # A number that only orders dates among themselves must not meet other numbers.
+        if not labelled or isinstance(time, date) or time == numbers.get(cell)
+    }
 
 
 def _agreed(readings: list[dict[str, Time]], dates: Mapping[str, Mapping[str, date]]) -> dict[str, Time]:
