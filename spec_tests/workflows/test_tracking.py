@@ -15,7 +15,7 @@ from spec_tests.spine.sample_data import model as outlining_model
 from spec_tests.tracking.clips import clip, errors_mm, projected
 from spinefit.cli.main import app
 from spinefit.errors import InputError
-from spinefit.files.clips import frame_cache as spool
+from spinefit.files.clips import frames as spool
 from spinefit.files.clips.frames import open_frames
 from spinefit.files.landmarks.layouts import read_layout, write_layout
 from spinefit.files.landmarks.points import read_points

@@ -1,4 +1,4 @@
-"""`spinefit import`."""
+"""`spinefit import` and `check`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -67,4 +67,37 @@ def import_annotations(
         f"Imported {counted(imported.n_images, 'image')} into {imported.manifest}. "
         f"Errors: {len(imported.errors)}. Doubts: {len(imported.doubts)}. Look at the drawings in {out}."
     )
+    raise typer.Exit(status)
+
+
+@app.command()
+def check(
+    data: Annotated[
+        Path, typer.Argument(help="A manifest, a folder of images and point files, or an image.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the drawings.")] = Path(
+        "spinefit-check"
+    ),
+    layout: LayoutFile = None,
+    pts: Pts = PtsConvention.VXL,
+    spacing_mm: SpacingMm = None,
+    detector_spacing: DetectorSpacing = False,
+    jobs: Jobs = ALL_CORES,
+) -> None:
+    """List every problem of a data set, and draw its annotations.
+
+    The exit status is 2 for errors, 1 for doubts alone, and otherwise 0.
+    """
+    from spinefit.workflows import checking
+
+    with progress_bars() as progress:
+        options = ReadingOptions(pts, spacing_mm, detector_spacing)
+        checked = checking.check(data, out, layout=layout, options=options, jobs=jobs, progress=progress)
+    status = echo_findings(checked.errors, checked.doubts, checked.notes)
+    typer.echo(
+        f"Images: {checked.n_images}, with points: {checked.n_annotated}. "
+        f"Errors: {len(checked.errors)}. Doubts: {len(checked.doubts)}."
+    )
+    if checked.pictures:
+        typer.echo(f"Drawings: {out}")
     raise typer.Exit(status)

@@ -15,7 +15,6 @@ from spinefit.cli import (
     accept,
     agree,
     challenge,
-    checking,
     demo,
     evaluate,
     fit,
@@ -43,7 +42,6 @@ app = typer.Typer(
 app.add_typer(demo.app)
 app.add_typer(review.app)
 app.add_typer(importing.app)
-app.add_typer(checking.app)
 app.add_typer(train.app)
 app.add_typer(fit.app)
 app.add_typer(accept.app)

@@ -1,11 +1,16 @@
-"""Bytes to text, and the names and numbers in it."""
+"""Bytes to text, the names and numbers in it, and parsing a file that many rows need only once."""
 
+import json
 import os
 import re
 import tomllib
 import unicodedata
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from spinefit.errors import InputError
 from spinefit.files.limits import MAX_TEXT_BYTES, check_limit
@@ -13,6 +18,10 @@ from spinefit.files.limits import MAX_TEXT_BYTES, check_limit
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet runs a cell that starts so
 
 _NUMBER = re.compile(r"[+-]?(\d++(\.\d*)?|\.\d+)(e[+-]?\d+)?|[+-]?nan", re.IGNORECASE | re.ASCII)
+
+Content = TypeVar("Content")
+
+LEAST_CACHED_BYTES = 20_000  # a smaller file serves one image, and would only crowd the cache
 
 
 def require_file(path: Path) -> None:
@@ -37,10 +46,8 @@ def read_text(path: Path) -> str:
 
 def read_toml(path: Path) -> dict[str, Any]:
     text = read_text(path)
-    try:
+    with refusing(f"{path}: not valid TOML"):
         return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid TOML ({error})") from None
 
 
 def is_number(text: str) -> bool:
@@ -68,3 +75,46 @@ def quoted(text: object) -> str:
 def first_line(error: Exception) -> str:
     """A library's complaint for a one-line message."""
     return str(error).strip().partition("\n")[0][:200] or type(error).__name__
+
+
+@contextmanager
+def refusing(cause: str) -> Iterator[None]:
+    """Turn whatever a library raises for a bad file into an input error, and silence its warnings."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except InputError:
+        raise
+    except Exception as error:
+        detail = f"it lacks {first_line(error)}" if isinstance(error, KeyError) else first_line(error)
+        raise InputError(f"{cause} ({detail})") from error
+
+
+def read_cached(path: Path, read: Callable[[Path], Content]) -> Content:
+    """What `read(path)` gave, until the file changes. Callers share the result, so they must not alter it."""
+    status = path.stat()
+    content: Content = _read_version(
+        read, path, path.absolute(), status.st_ino, status.st_mtime_ns, status.st_size
+    )
+    return content
+
+
+@lru_cache(maxsize=16)
+def _read_version(read: Callable[[Path], Any], path: Path, *version: object) -> Any:
+    return read(path)
+
+
+def read_once(path: Path, read: Callable[[Path], Content]) -> Content:
+    """As `read_cached`, for a file that is large enough to serve many rows of a manifest."""
+    require_file(path)
+    return read(path) if path.stat().st_size < LEAST_CACHED_BYTES else read_cached(path, read)
+
+
+def read_json(path: Path) -> Any:
+    return read_once(path, _parse_json)
+
+
+def _parse_json(path: Path) -> Any:
+    text = read_text(path)
+    with refusing(f"{path}: not valid JSON"):
+        return json.loads(text)

@@ -1,7 +1,6 @@
 """The cells of an Excel workbook as text, through openpyxl."""
 
 import re
-import warnings
 from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from zipfile import ZipFile
 
 from spinefit.errors import InputError
 from spinefit.files.limits import MAX_ROWS, MAX_TEXT_BYTES, MAX_WORKBOOK_CELLS, check_limit
-from spinefit.files.text import first_line, require_file
+from spinefit.files.text import refusing, require_file
 
 SUFFIXES = (".xlsx", ".xlsm")
 
@@ -19,18 +18,10 @@ def read_sheets(path: Path) -> dict[str, list[list[str]]]:
     from openpyxl import load_workbook
 
     require_file(path)
-    try:
-        with ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
+    with refusing(f"{path}: cut off, locked by a password, or not a workbook"), ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
         check_limit(path, unpacked, MAX_TEXT_BYTES, "bytes once unpacked")
-        with warnings.catch_warnings(action="ignore"):  # openpyxl warns of styles that it does not keep
-            values, formulas = (load_workbook(path, data_only=saved) for saved in (True, False))
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl raises whatever its parser runs into
-        raise InputError(
-            f"{path}: cut off, locked by a password, or not a workbook ({first_line(error)})"
-        ) from None
+        values, formulas = (load_workbook(path, data_only=saved) for saved in (True, False))
     visible = (sheet for sheet in values.worksheets if sheet.sheet_state == "visible")
     return {sheet.title: _rows(path, sheet, formulas[sheet.title]) for sheet in visible}
 

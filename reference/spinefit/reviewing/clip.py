@@ -10,8 +10,7 @@ import numpy as np
 
 from spinefit.arrays import Floats, Image
 from spinefit.errors import InputError
-from spinefit.files.clips.frame_cache import cached_frames
-from spinefit.files.clips.frames import Frames
+from spinefit.files.clips.frames import Frames, cached_frames
 from spinefit.files.delimited import column_key, read_table
 from spinefit.files.images.fingerprints import Fingerprint, frame_fingerprint
 from spinefit.files.landmarks.layouts import LAYOUT_NAME

@@ -11,8 +11,8 @@ from spinefit.files.landmarks.layouts import LAYOUT_NAME, find_layout, layout_pa
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.ledger import Ownership, ownership
 from spinefit.files.outputs.writing import Folders, relative_path
+from spinefit.files.tables.listed_rows import with_id_problems
 from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest, read_manifest
-from spinefit.files.tables.patient_ids import with_id_problems
 from spinefit.files.tables.results import FITS
 from spinefit.files.tables.rows import Row, row_geometry
 from spinefit.layout import Facing, Layout

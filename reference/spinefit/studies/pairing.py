@@ -7,8 +7,8 @@ from itertools import chain
 
 from spinefit.errors import InputError
 from spinefit.files.outputs.writing import image_stem
+from spinefit.files.tables.listed_rows import patient_key
 from spinefit.files.tables.manifests import Manifest
-from spinefit.files.tables.patient_ids import patient_key
 from spinefit.files.tables.rows import Row
 from spinefit.files.tables.visits import visit_times
 from spinefit.files.text import folded

@@ -17,7 +17,7 @@ from pathlib import Path
 from spinefit.files.delimited import column_key
 from spinefit.files.images.dicom import summary_of
 from spinefit.files.outputs.writing import write_text
-from spinefit.files.tables.patient_ids import patient_key
+from spinefit.files.tables.listed_rows import patient_key
 from spinefit.files.tables.rows import Row
 from spinefit.files.text import read_text
 
@@ -72,7 +72,7 @@ class Pseudonyms:
         A row whose image is not at hand keeps what fits.csv says of it, and counts towards that first visit.
         """
         rows, day_key = list(map(self._from_header, rows)), column_key(SHIFTED_DAY)
-        days, births = defaultdict(list), defaultdict(set)
+        days, births = defaultdict[str, list[int]](list), defaultdict[str, set[str]](set)
         for row in rows:
             days[row.group] += [int(day)] if (day := row.cells.get(day_key, "")).isdigit() else []
             births[row.group] |= {row.cells.get("born", "")} - {""}

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +13,18 @@ from PIL import ImageDraw
 
 from spinefit.arguments import checks_arguments
 from spinefit.arrays import Floats, Image
+from spinefit.batches import Skipped, attempt_each
 from spinefit.errors import collect_errors, prefix_errors
+from spinefit.files.images.fingerprints import fingerprint
 from spinefit.files.images.grids import Geometry, magnification_note
 from spinefit.files.images.reading import read_geometry
 from spinefit.files.images.repeats import find_repeats, picture_signature
 from spinefit.files.landmarks.layouts import find_layout
-from spinefit.files.landmarks.outlines import Outlines
+from spinefit.files.landmarks.outlines import Outlines, write_outlines
 from spinefit.files.landmarks.records import State
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
-from spinefit.files.outputs.folders import open_folder
+from spinefit.files.outputs.folders import OutputFolder, open_folder
+from spinefit.files.outputs.ledger import Ownership, ownership
 from spinefit.files.outputs.writing import write_bytes
 from spinefit.files.tables.manifests import Manifest
 from spinefit.files.tables.rows import Row, row_centres, row_image, row_outlines, row_statuses
@@ -29,7 +33,7 @@ from spinefit.measures.annotation_checks import (
     AnnotationWarning,
     warnings_for_centres,
 )
-from spinefit.parallel import Progress, no_progress, run_tasks, workers
+from spinefit.parallel import Progress, no_progress
 from spinefit.report.overlay import FLAGGED, draw_overlay, encode_jpeg, viewport_around
 from spinefit.studies.checks import causes_by_level, describe_warning, repeated_pictures, screen, unfit_image
 from spinefit.studies.notes import burned_in_notes, manifest_notes, some_of
@@ -56,14 +60,15 @@ class Checked:
 
 
 @dataclass
-class _Opened:
-    """As much of a row as could be read."""
+class OpenedRow:
+    """As much of a row as could be read. is_imported: its points are yet to be written."""
 
     row: Row
-    errors: list[str]
-    doubts: list[AnnotationWarning]
     geometry: Geometry | None = None
     outlines: Outlines | None = None
+    is_imported: bool = False
+    errors: list[str] = field(default_factory=list)
+    doubts: list[AnnotationWarning] = field(default_factory=list)
     centres: Floats | None = None
 
     @property
@@ -83,51 +88,62 @@ def check(
     progress: Progress = no_progress,
 ) -> Checked:
     """Check a manifest, folder or image, decoding every picture. With `out`, draw the annotations there."""
-    manifest = open_study(
-        Path(data), Layout.single_object(1), options
-    ).manifest  # a bad layout is reported below
-    errors: list[str] = []
+    manifest = open_study(Path(data), Layout.single_object(1), options).manifest
     known = None
-    with collect_errors(errors):
+    with collect_errors(errors := list[str]()):
         known = find_layout(manifest.path, Path(layout) if layout else None)
-    rows = [_open(row, known, options) for row in manifest.rows]
-    counts = Counter(len(opened.points) for opened in rows if opened.points is not None)
-    known = known or Layout.single_object(max(counts, key=counts.__getitem__, default=1))
-    _compare(rows, known, options)
-
-    readable = [opened for opened in rows if opened.geometry]
+    rows = [open_row(row, known, options) for row in manifest.rows]
     with open_folder(Path(out), manifest.inputs) if out else nullcontext() as folder:
-        names = [f"{o.row.stem}.jpg" if folder and (o.row.points or o.row.centres) else "" for o in readable]
-        if folder:
-            folder.reserve(filter(None, names), keep_edited=True)
-        signatures, written = [], []
-        with workers(jobs if len(readable) > 8 else min(jobs, 1), executor) as pool:
-            tasks = ((opened, known, bool(name)) for opened, name in zip(readable, names, strict=True))
-            for opened, name, (error, signature, drawing) in zip(
-                readable, names, run_tasks(_look, tasks, pool), strict=True
-            ):
-                opened.errors += error
-                signatures.append(signature)
-                if folder and drawing:
-                    write_bytes(folder.staging / name, drawing)
-                    written.append(folder.path / name)
-                progress("Checking images", len(signatures), len(readable))
-    _find_repeats(readable, signatures)
+        checked = check_rows(manifest, rows, known, options, folder, jobs, executor, progress)
+    return replace(checked, errors=(*errors, *checked.errors))
+
+
+def check_rows(
+    manifest: Manifest,
+    rows: Sequence[OpenedRow],
+    layout: Layout | None,
+    options: ReadingOptions,
+    folder: OutputFolder | None,
+    jobs: int,
+    executor: Executor | None,
+    progress: Progress,
+) -> Checked:
+    """Add each row's errors and doubts to it, and stage the drawings in `folder`, if there is one."""
+    counts = Counter(len(opened.points) for opened in rows if opened.points is not None)
+    layout = layout or Layout.single_object(max(counts, key=counts.__getitem__, default=1))
+    _compare(rows, layout, options)
+    if folder:
+        folder.reserve((f"{o.row.stem}.jpg" for o in rows if o.row.points or o.row.centres), keep_edited=True)
+    readable = [opened for opened in rows if opened.geometry]
+    look = partial(_look, layout, folder.staging if folder else None)
+    outcomes = attempt_each(
+        look, [(opened,) for opened in readable], "Checking images", jobs, executor, progress
+    )
+    signatures, pictures = [], []
+    for opened, outcome in zip(readable, outcomes, strict=True):
+        if isinstance(outcome, Skipped):
+            opened.errors.append(outcome.problem)
+            continue
+        signatures += [(opened, outcome)] if opened.row.points else []
+        if folder and (opened.row.points or opened.row.centres):
+            pictures.append(folder.path / f"{opened.row.stem}.jpg")
+    listed = [opened.row for opened, _ in signatures]
+    for later, first in repeated_pictures(listed, find_repeats([signature for _, signature in signatures])):
+        cause = f"the same picture as {listed[first].name}; drop one, or give both one group"
+        signatures[later][0].doubts.append(AnnotationWarning(cause))
     return Checked(
         n_images=len(rows),
         n_annotated=sum(bool(row.points) for row in manifest.rows),
-        errors=(*errors, *dict.fromkeys(error for opened in rows for error in opened.errors)),
-        doubts=tuple(
-            describe_warning(opened.row.where, doubt, known) for opened in rows for doubt in opened.doubts
-        ),
-        notes=tuple(_notes(manifest, rows, known, bool(written))),
-        pictures=tuple(path for path in written if folder and path not in folder.kept),
+        errors=tuple(dict.fromkeys(error for opened in rows for error in opened.errors)),
+        doubts=tuple(describe_warning(o.row.where, doubt, layout) for o in rows for doubt in o.doubts),
+        notes=tuple(_notes(manifest, rows, layout, bool(pictures))),
+        pictures=tuple(path for path in pictures if ownership(path) in (Ownership.ABSENT, Ownership.OURS)),
     )
 
 
-def _open(row: Row, layout: Layout | None, options: ReadingOptions) -> _Opened:
+def open_row(row: Row, layout: Layout | None, options: ReadingOptions) -> OpenedRow:
     """Goes on after each error, so that one does not hide the next."""
-    opened = _Opened(row, [row.problem] if row.problem else [], [])
+    opened = OpenedRow(row, errors=[row.problem] if row.problem else [])
     with collect_errors(opened.errors), prefix_errors(row.where):
         opened.geometry = read_geometry(row.image, options, row.spacing_mm) if row.name else None
     if row.points:
@@ -136,7 +152,7 @@ def _open(row: Row, layout: Layout | None, options: ReadingOptions) -> _Opened:
     return opened
 
 
-def _compare(rows: Sequence[_Opened], layout: Layout, options: ReadingOptions) -> None:
+def _compare(rows: Sequence[OpenedRow], layout: Layout, options: ReadingOptions) -> None:
     """Add the errors and doubts that need the layout, or the other rows."""
     for opened in rows:
         row, geometry = opened.row, opened.geometry
@@ -160,17 +176,20 @@ def _compare(rows: Sequence[_Opened], layout: Layout, options: ReadingOptions) -
         opened.doubts[:0] = found
 
 
-def _look(opened: _Opened, layout: Layout, draw: bool) -> tuple[list[str], Floats | None, bytes]:
-    """Decode an image. Returns any error, its signature, and its drawing."""
-    errors: list[str] = []
-    with collect_errors(errors):
-        assert opened.geometry
-        image = row_image(opened.row, opened.geometry)
-        return errors, picture_signature(image), _drawing(image, opened, layout) if draw else b""
-    return errors, None, b""
+def _look(layout: Layout, staging: Path | None, opened: OpenedRow) -> Floats:
+    """Decode an image, stage all that needs its pixels, and return its signature."""
+    row, geometry = opened.row, opened.geometry
+    assert geometry
+    image = row_image(row, geometry)
+    if staging and opened.is_imported and opened.outlines:
+        outlines = replace(opened.outlines, image=fingerprint(row.image, image))
+        write_outlines(staging / f"{row.stem}.pts", outlines, layout, geometry)
+    if staging and (row.points or row.centres):
+        write_bytes(staging / f"{row.stem}.jpg", _drawing(image, opened, layout))
+    return picture_signature(image)
 
 
-def _drawing(image: Image, opened: _Opened, layout: Layout) -> bytes:
+def _drawing(image: Image, opened: OpenedRow, layout: Layout) -> bytes:
     """Numbered points, with doubted vertebrae in orange and a ring round each of a few doubted points."""
     points = np.full((layout.n_points, 2), np.nan) if opened.points is None else opened.points
     doubted = causes_by_level(opened.doubts)
@@ -191,15 +210,7 @@ def _drawing(image: Image, opened: _Opened, layout: Layout) -> bytes:
     return encode_jpeg(picture)
 
 
-def _find_repeats(rows: Sequence[_Opened], signatures: Sequence[Floats | None]) -> None:
-    pairs = [(o, s) for o, s in zip(rows, signatures, strict=True) if o.row.points and s is not None]
-    listed = [opened.row for opened, _ in pairs]
-    for later, first in repeated_pictures(listed, find_repeats([signature for _, signature in pairs])):
-        cause = f"the same picture as {listed[first].name}; drop one, or give both one group"
-        pairs[later][0].doubts.append(AnnotationWarning(cause))
-
-
-def _notes(manifest: Manifest, rows: Sequence[_Opened], layout: Layout, drawn: bool) -> Iterator[str]:
+def _notes(manifest: Manifest, rows: Sequence[OpenedRow], layout: Layout, drawn: bool) -> Iterator[str]:
     yield from manifest_notes(manifest, layout)
     yield from burned_in_notes(o.row.name for o in rows if drawn and o.geometry and o.geometry.burned_in_text)
     states = Counter(record.state for o in rows if o.outlines for record in o.outlines.records.values())

@@ -7,27 +7,28 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spinefit.arguments import checks_arguments
-from spinefit.batches import run_batch
+from spinefit.batches import none_usable, run_batch
 from spinefit.errors import InputError, prefix_errors
-from spinefit.files.images.fingerprints import Fingerprint, fingerprint
 from spinefit.files.images.grids import Geometry
 from spinefit.files.importing.pairing import WHAT_WE_IMPORT, Pairing, pair_annotations
 from spinefit.files.importing.placing import Placed, place_annotation, same_points
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, SPINE, find_layout, layout_path, write_layout
 from spinefit.files.landmarks.marks import Annotation, Marking
-from spinefit.files.landmarks.outlines import Outlines, write_outlines
+from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.pts import to_pixels
 from spinefit.files.landmarks.records import VertebraRecord, outlines_by_level
 from spinefit.files.options import DEFAULT_READING, AnnotationFormat, CoordinateUnit, ReadingOptions
 from spinefit.files.outputs.folders import OutputFolder, open_folder
-from spinefit.files.outputs.writing import unique_stems
-from spinefit.files.tables.manifests import IMPORTED, write_manifest
-from spinefit.files.tables.rows import Row, row_geometry, row_image
+from spinefit.files.outputs.ledger import Ownership, ownership
+from spinefit.files.tables.manifests import IMPORTED, Manifest, with_stems, write_manifest
+from spinefit.files.tables.rows import Row, row_geometry
 from spinefit.files.text import natural_order, quoted
 from spinefit.layout import Facing, Layout
 from spinefit.parallel import Progress, no_progress
 from spinefit.studies.notes import some_of
-from spinefit.workflows.checking import check
+from spinefit.workflows.checking import OpenedRow, check_rows, open_row
+
+_Converted = Sequence[tuple[OpenedRow, Placed]]
 
 
 @dataclass(frozen=True)
@@ -52,14 +53,6 @@ class _Settings:
     facing: Facing | None
     unit: CoordinateUnit | None
     options: ReadingOptions
-
-
-@dataclass(frozen=True)
-class _Converted:
-    row: Row
-    placed: Placed
-    geometry: Geometry
-    fingerprint: Fingerprint
 
 
 @checks_arguments
@@ -95,51 +88,67 @@ def import_annotations(
         find_layout(data, named_layout), facing, CoordinateUnit(unit) if unit else None, options
     )
     pairing = pair_annotations(data, AnnotationFormat(format) if format else None, out)
-    annotated = [row for row in pairing.rows if row.image in pairing.annotations]
-    stems = unique_stems([row.image for row in annotated])
-    rows = [replace(row, stem=stem) for row, stem in zip(annotated, stems, strict=True)]
+    rows = with_stems([row for row in pairing.rows if row.image in pairing.annotations])
     if not rows:
-        raise InputError(_refusal(data, pairing.errors))
+        raise (
+            none_usable(pairing.errors)
+            if pairing.errors
+            else InputError(
+                f"{data}: found no annotations of its images in a format that we import: {WHAT_WE_IMPORT}"
+                + (f"; passed over: {some_of(pairing.passed_over)}" if pairing.passed_over else "")
+            )
+        )
     with open_folder(out, [*pairing.inputs, layout_path(data, named_layout)]) as folder:
-        folder.reserve(
-            [f"{row.stem}{suffix}" for row in rows for suffix in (".pts", ".jpg")], keep_edited=True
-        )
+        folder.reserve([f"{row.stem}.pts" for row in rows], keep_edited=True)
         folder.reserve_table(IMPORTED, ["image"])
-        tasks = [(row, pairing.annotations[row.image], settings) for row in rows]
+        _stage_layout(folder, settings.layout)
+        tasks = [
+            (replace(row, points=out / f"{row.stem}.pts"), pairing.annotations[row.image], settings)
+            for row in rows
+        ]
         converted, errors = run_batch(_convert, tasks, "Importing", jobs, executor, progress)
-        _write(folder, converted, settings)
-    checked = check(out / IMPORTED, out, options=options, jobs=jobs, executor=executor, progress=progress)
-    doubts = [f"{each.row.where}: left out {cause}" for each in converted for cause in each.placed.left_out]
-    unscaled = [
-        each.row.name
-        for each in converted
-        if pairing.annotations[each.row.image][0].patient_axes
-        and not (unit or each.geometry.header_mm or each.geometry.spacing_mm)
-    ]
-    if unscaled:
-        doubts.append(
-            f"{some_of(unscaled)}: Slicer's points are in mm, but the image has no spacing, so "
-            "Slicer's default was taken; if you set one in Slicer, give it as --spacing-mm"
+        opened = [own for own, _ in converted]
+        listed = Manifest(out / IMPORTED, tuple(own.row for own in opened))
+        checked = check_rows(listed, opened, settings.layout, options, folder, jobs, executor, progress)
+        if not (
+            written := [
+                own.row
+                for own in opened
+                if not own.is_imported or (folder.staging / f"{own.row.stem}.pts").exists()
+            ]
+        ):
+            raise none_usable(checked.errors)
+        write_manifest(
+            folder.staging / IMPORTED, written, settings.layout.names if settings.layout else (), out
         )
-    kept = [f"{path} was edited, so it is kept as it is" for path in folder.kept]
+    kept = [
+        f"{path} was edited, so it is kept as it is"
+        for path in (*(own.row.points for own in opened if not own.is_imported), *folder.kept)
+    ]
     return Imported(
         out / IMPORTED,
-        len(converted),
+        len(written),
         errors=(*pairing.errors, *errors, *checked.errors),
-        doubts=(*doubts, *checked.doubts),
+        doubts=(*_doubts(pairing, converted, settings), *checked.doubts),
         notes=(*_notes(pairing, converted, settings.layout), *kept, *folder.notes, *checked.notes),
         pictures=checked.pictures,
     )
 
 
-def _convert(row: Row, annotations: Sequence[Annotation], settings: _Settings) -> _Converted:
+def _convert(row: Row, annotations: Sequence[Annotation], settings: _Settings) -> tuple[OpenedRow, Placed]:
+    """The row with its imported points or, if someone has corrected an earlier import's, with those."""
     geometry = row_geometry(row, settings.options)
     first, *others = (_place(annotation, row, geometry, settings) for annotation in annotations)
     for annotation, other in zip(annotations[1:], others, strict=True):
         if not same_points(first, other):
             files = " and ".join(dict.fromkeys(str(each.path) for each in (annotations[0], annotation)))
             raise InputError(f"{files}: two different annotations of {row.name}; keep one, or give --format")
-    return _Converted(row, first, geometry, fingerprint(row.image, row_image(row, geometry)))
+    row = replace(row, spacing_mm=settings.options.sides_mm or row.spacing_mm)
+    if row.points and ownership(row.points) in (Ownership.EDITED, Ownership.FOREIGN):
+        return open_row(row, settings.layout, settings.options), first
+    levels = outlines_by_level(first.points, settings.layout or Layout.single_object(len(first.points)))
+    outlines = Outlines(first.points, dict.fromkeys(levels, VertebraRecord()))
+    return OpenedRow(row, geometry, outlines, is_imported=True), first
 
 
 def _place(annotation: Annotation, row: Row, geometry: Geometry, settings: _Settings) -> Placed:
@@ -150,42 +159,39 @@ def _place(annotation: Annotation, row: Row, geometry: Geometry, settings: _Sett
         return place_annotation(annotation, geometry, settings.layout, settings.facing, settings.unit)
 
 
-def _refusal(data: Path, errors: Sequence[str]) -> str:
-    if not errors:
-        return f"{data}: found no annotations of its images in a format that we import: {WHAT_WE_IMPORT}"
-    return errors[0] + (f" (and {len(errors) - 1} more errors; nothing was imported)" if errors[1:] else "")
-
-
-def _write(folder: OutputFolder, converted: Sequence[_Converted], settings: _Settings) -> None:
-    rows, layout, layout_file = [], settings.layout, folder.path / LAYOUT_NAME
-    if layout and not (layout_file.exists() and find_layout(layout_file) == layout):
+def _stage_layout(folder: OutputFolder, layout: Layout | None) -> None:
+    if layout and not ((path := folder.path / LAYOUT_NAME).exists() and find_layout(path) == layout):
         folder.reserve([LAYOUT_NAME])
         write_layout(folder.staging / LAYOUT_NAME, layout)
-    for each in converted:
-        name, points = f"{each.row.stem}.pts", each.placed.points
-        own_layout = layout or Layout.single_object(len(points))
-        drawn = dict.fromkeys(outlines_by_level(points, own_layout), VertebraRecord())
-        write_outlines(
-            folder.staging / name, Outlines(points, drawn, each.fingerprint), own_layout, each.geometry
+
+
+def _doubts(pairing: Pairing, converted: _Converted, settings: _Settings) -> Iterator[str]:
+    unscaled = []
+    for opened, placed in converted:
+        yield from (f"{opened.row.where}: left out {cause}" for cause in placed.left_out)
+        has_spacing = opened.geometry and (opened.geometry.header_mm or opened.geometry.spacing_mm)
+        if pairing.annotations[opened.row.image][0].patient_axes and not (settings.unit or has_spacing):
+            unscaled.append(opened.row.name)
+    if unscaled:
+        yield (
+            f"{some_of(unscaled)}: Slicer's points are in mm, but the image has no spacing, so "
+            "Slicer's default was taken; if you set one in Slicer, give it as --spacing-mm"
         )
-        spacing_mm = settings.options.sides_mm or each.row.spacing_mm
-        rows.append(replace(each.row, points=folder.path / name, spacing_mm=spacing_mm))
-    write_manifest(folder.staging / IMPORTED, rows, layout.names if layout else (), folder.path)
 
 
-def _notes(pairing: Pairing, converted: Sequence[_Converted], layout: Layout | None) -> Iterator[str]:
-    formats = Counter(pairing.annotations[each.row.image][0].format for each in converted)
+def _notes(pairing: Pairing, converted: _Converted, layout: Layout | None) -> Iterator[str]:
+    formats = Counter(pairing.annotations[each.row.image][0].format for each, _ in converted)
     yield "read as " + ", ".join(f"{format} ({count})" for format, count in formats.items())
     yield from pairing.notes
     unused = sorted(
-        {name or "unlabelled shapes" for each in converted for name in each.placed.unused}, key=natural_order
+        {name or "unlabelled shapes" for _, placed in converted for name in placed.unused}, key=natural_order
     )
     other_levels = set(SPINE).difference(layout.names if layout else ())
     lists = {
         "images with no annotation": [
             row.name for row in pairing.rows if row.image not in pairing.annotations
         ],
-        "files that were passed over": [path.name for path in pairing.passed_over],
+        "files that were passed over": pairing.passed_over,
         "columns that are not carried over": pairing.ignored_columns,
         "marked, but not in the layout": [name for name in unused if name in other_levels],
         "marked, but not used": [name for name in unused if name not in other_levels],
@@ -194,7 +200,7 @@ def _notes(pairing: Pairing, converted: Sequence[_Converted], layout: Layout | N
         if names:
             yield f"{what}: {some_of([' '.join(name.split()) for name in names])}"
     files_with: dict[str, set[str]] = {}
-    for annotation in (own for each in converted for own in pairing.annotations[each.row.image]):
+    for annotation in (own for each, _ in converted for own in pairing.annotations[each.row.image]):
         for phrase in annotation.ignored:
             files_with.setdefault(phrase, set()).add(annotation.path.name)
     for phrase, files in files_with.items():

@@ -10,8 +10,7 @@ import numpy as np
 from spinefit.arguments import checks_arguments
 from spinefit.errors import InputError
 from spinefit.files.clip_annotations import ClipAnnotations, read_clip_annotations
-from spinefit.files.clips.frame_cache import cached_frames
-from spinefit.files.clips.frames import Frames, open_frames
+from spinefit.files.clips.frames import Frames, cached_frames, open_frames
 from spinefit.files.images.fingerprints import frame_fingerprint
 from spinefit.files.landmarks.layouts import find_layout
 from spinefit.files.limits import MAX_TRACKED_OUTLINES, MAX_TRACKED_POINTS, MAX_TRACKED_VERTEBRAE, check_limit

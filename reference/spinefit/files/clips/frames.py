@@ -1,12 +1,14 @@
 """The frames of a clip: a folder of images, a multi-page TIFF, a multi-frame DICOM or a video."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import overload
+from tempfile import TemporaryFile
+from typing import IO, Any, overload
 
 import numpy as np
 
@@ -21,9 +23,14 @@ from spinefit.files.limits import MAX_FRAMES, check_limit
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.writing import unique_stems
 from spinefit.files.text import quoted
+from spinefit.parallel import Progress, run_tasks, workers
 
 MOST_OF_MIXED_SIZES = 3  # flexion, neutral and extension are separate radiographs, each cropped its own way
 SAME_SPACING_WITHIN = 0.005
+
+IN_MEMORY_PIXELS = 64_000_000  # beyond this, the frames go to a temporary file that has no name
+SHARED_PIXELS = 200_000_000  # fewer are decoded here, sooner than workers could start
+FRAMES_A_TASK = 8
 
 
 @dataclass(frozen=True)
@@ -170,3 +177,52 @@ def _chosen(source: Path, stretch: str | None, count: int) -> range:
             f"{source}: --frames {stretch or ':'} picks none of its {count} frames, counted from 0"
         )
     return numbers
+
+
+@dataclass(frozen=True)
+class FrameCache(Sequence[Image]):
+    """Decoded frames, one after another in a file. entries: each one's offset, shape and type."""
+
+    file: IO[bytes]
+    entries: Sequence[tuple[int, tuple[int, ...], np.dtype[Any]]]
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return FrameCache(self.file, self.entries[index])
+        offset, (rows, columns), dtype = self.entries[index]
+        self.file.seek(offset)
+        return np.frombuffer(self.file.read(rows * columns * dtype.itemsize), dtype).reshape(rows, columns)
+
+
+@contextmanager
+def cached_frames(
+    clip: Frames, progress: Progress, jobs: int = 1, executor: Executor | None = None
+) -> Iterator[Sequence[Image]]:
+    """Decode every frame once, for use until the context ends. Workers share a large folder of pictures."""
+    pixels = len(clip) * clip.geometry.width * clip.geometry.height
+    with ExitStack() as stack:
+        with workers(jobs, executor) if len(clip.files) > 1 and pixels > SHARED_PIXELS else workers() as pool:
+            frames = _decoded(clip, progress, pool)
+            if pixels <= IN_MEMORY_PIXELS:
+                cache: Sequence[Image] = list(frames)
+            else:
+                cache = _written(frames, stack.enter_context(TemporaryFile()))
+        yield cache
+
+
+def _decoded(clip: Frames, progress: Progress, pool: Executor | None) -> Iterator[Image]:
+    tasks = ((clip[first : first + FRAMES_A_TASK],) for first in range(0, len(clip), FRAMES_A_TASK))
+    for done, frame in enumerate(chain.from_iterable(run_tasks(list, tasks, pool)) if pool else clip, 1):
+        yield np.ascontiguousarray(frame)
+        progress("Reading", done, len(clip))
+
+
+def _written(frames: Iterable[Image], file: IO[bytes]) -> FrameCache:
+    entries = []
+    for frame in frames:
+        entries.append((file.tell(), frame.shape, frame.dtype))
+        file.write(frame.data)
+    return FrameCache(file, entries)

@@ -1,9 +1,9 @@
 """PNG, JPEG, TIFF and their like, through Pillow."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from spinefit.errors import InputError, MissingExtraError
 from spinefit.files.images.grey_values import inverted, to_grey
 from spinefit.files.images.grids import Header, PixelSize, reoriented
 from spinefit.files.limits import MAX_PIXELS, MAX_TIFF_PAGES, check_limit
-from spinefit.files.text import first_line
+from spinefit.files.text import refusing
 
 FORMATS = ("PNG", "JPEG", "BMP", "PPM", "TIFF")  # Pillow loads all its plugins to try the last
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm")
@@ -30,21 +30,32 @@ SIDEWAYS, MIRRORED, UPSIDE_DOWN = (5, 6, 7, 8), (2, 3, 6, 7), (3, 4, 7, 8)
 
 def read_header(path: Path) -> Header:
     with _opened(path) as picture, _refusing(path):
-        width, height = picture.size
-        check_limit(path, width * height, MAX_PIXELS, "pixels")
-        if picture.format == "TIFF":
-            # Pillow gives a TIFF's size after rotation.
-            pages = [
-                (picture.size, _pixel_size(picture, _is_sideways(path, picture)))
-                for _ in _pages(path, picture)
-            ]
-            if len(sizes := dict.fromkeys(size for size, _ in pages)) > 1:
-                first, second, *_ = (f"{width} x {height}" for width, height in sizes)
-                raise InputError(f"{path}: frames of mixed sizes: {first} and {second}")
-            return Header(*pages[0][0], len(pages), (pages[0][1],), **_tool_scales(picture))
-        sideways = _is_sideways(path, picture)
-        size = (height, width) if sideways else (width, height)
-        return Header(*size, 1, (_pixel_size(picture, sideways),), **_tool_scales(picture))
+        check_limit(path, picture.width * picture.height, MAX_PIXELS, "pixels")
+        first, *others = (_page_header(path, picture) for _ in _pages(path, picture))
+    for other in others:
+        if (other.width, other.height) != (first.width, first.height):
+            sizes = " and ".join(f"{page.width} x {page.height}" for page in (first, other))
+            raise InputError(f"{path}: frames of mixed sizes: {sizes}")
+    return replace(first, n_frames=1 + len(others))
+
+
+def _page_header(path: Path, picture: ImageFile) -> Header:
+    """A page's resolutions give the shape of a pixel. Their size is only for printers and other tools."""
+    tags, info, sideways = _tiff_tags(picture), picture.info, _is_sideways(path, picture)
+    size = picture.size[::-1] if sideways and not tags else picture.size  # Pillow turns only a TIFF's
+    stated = info.get("jfif_density") or info.get("dpi") or info.get("aspect") or (0, 0)
+    across, down = map(
+        float, (tags.get(Tag.XResolution, 0), tags.get(Tag.YResolution, 0)) if tags else stated
+    )
+    if not (across > 0 and down > 0):
+        return Header(*size)
+    unit_mm = {1: 25.4, 2: 10}.get(tags.get(Tag.ResolutionUnit, 2) - 1 if tags else info.get("jfif_unit", 0))
+    return Header(
+        *size,
+        pixel_sizes=(PixelSize((1, down / across) if sideways else (down / across, 1)),),
+        printed_mm=(unit_mm / across, unit_mm / down) if unit_mm else None,
+        imagej_scale=(1 / across, 1 / down) if tags and across != 72 else None,  # which it takes for none
+    )
 
 
 def _is_sideways(path: Path, picture: ImageFile) -> bool:
@@ -53,35 +64,6 @@ def _is_sideways(path: Path, picture: ImageFile) -> bool:
         picture.verify()
         return False
     return (_tiff_tags(picture) or picture.getexif()).get(Tag.Orientation) in SIDEWAYS
-
-
-def _pixel_size(picture: ImageFile, sideways: bool) -> PixelSize:
-    """The shape of a pixel, from the resolutions across and down. Their size is only for printers."""
-    tags, info = _tiff_tags(picture), picture.info
-    stated = info.get("jfif_density") or info.get("dpi") or info.get("aspect") or (0, 0)
-    across, down = map(
-        float, (tags.get(Tag.XResolution, 0), tags.get(Tag.YResolution, 0)) if tags else stated
-    )
-    if not (across > 0 and down > 0):
-        return PixelSize()
-    return PixelSize((1, down / across) if sideways else (down / across, 1))
-
-
-def _tool_scales(picture: ImageFile) -> dict[str, Any]:
-    """A `Header`'s printed_mm and imagej_scale. ImageJ reads only a TIFF's resolution, and ignores 72."""
-    tags, info = _tiff_tags(picture), picture.info
-    across, down = (
-        float(own)
-        for own in info.get("jfif_density")
-        or (tags.get(tag, 0) for tag in (Tag.XResolution, Tag.YResolution))
-    )
-    if not (across > 0 and down > 0):
-        return {}
-    unit_mm = {1: 25.4, 2: 10}.get(tags.get(Tag.ResolutionUnit, 2) - 1 if tags else info.get("jfif_unit", 0))
-    return {
-        "printed_mm": (unit_mm / across, unit_mm / down) if unit_mm else None,
-        "imagej_scale": (1 / across, 1 / down) if tags and across != 72 else None,
-    }
 
 
 def read_frames(path: Path, start: int) -> Iterator[Image]:
@@ -171,16 +153,11 @@ def _opened(path: Path) -> Iterator[ImageFile]:
 
 @contextmanager
 def _refusing(path: Path) -> Iterator[None]:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Pillow warns of odd metadata and large sizes
+    with refusing(f"{path}: the image is damaged or cut off"):
+        try:
             yield
-    except PIL.UnidentifiedImageError:
-        raise InputError(
-            f"{path}: damaged, or not an image that we read: PNG, JPEG, TIFF to 32 bits, BMP, PGM or DICOM"
-        ) from None
-    except PIL.Image.DecompressionBombError:
-        raise InputError(f"{path}: too many pixels; the limit is {MAX_PIXELS:,}") from None
-    except InputError:
-        raise
-    except Exception as error:  # Pillow raises many types of exception for a damaged file
-        raise InputError(f"{path}: the image is damaged or cut off ({first_line(error)})") from error
+        except PIL.UnidentifiedImageError:
+            formats = "PNG, JPEG, TIFF to 32 bits, BMP, PGM or DICOM"
+            raise InputError(f"{path}: damaged, or not an image that we read: {formats}") from None
+        except PIL.Image.DecompressionBombError:
+            raise InputError(f"{path}: too many pixels; the limit is {MAX_PIXELS:,}") from None

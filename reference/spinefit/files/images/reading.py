@@ -1,7 +1,7 @@
 """Single images as grey arrays with square pixels, whatever their format."""
 
 import io
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,12 +13,10 @@ import PIL.Image
 from spinefit.arrays import Image
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.images import dicom, rasters, video
+from spinefit.files.images.finding import with_distortions
 from spinefit.files.images.grids import Geometry, Header, Pair, choose_geometry, to_square_pixels
-from spinefit.files.images.roboflow import with_distortions
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
-from spinefit.files.outputs.ledger import is_illustration
-from spinefit.files.outputs.writing import image_stem
-from spinefit.files.text import natural_order, require_file
+from spinefit.files.text import require_file
 
 
 def read_image(path: Path, geometry: Geometry | None = None) -> Image:
@@ -94,15 +92,6 @@ def decode(path: Path, geometry: Geometry, start: int = 0) -> Generator[Image, N
         yield frame.astype(frame.dtype.newbyteorder("="), copy=False)
         start += 1
     raise InputError(f"{path}: the file is cut off at frame {start}")
-
-
-def images_among(paths: Iterable[Path]) -> list[Path]:
-    """The files that are images, by extension or as DICOM, in numeric order. Hidden ones are left out."""
-    visible = (path for path in paths if not path.name.startswith(".") and path.name.upper() != "DICOMDIR")
-    suffixes = rasters.SUFFIXES + dicom.SUFFIXES
-    found = [p for p in visible if p.is_file() and (p.suffix.lower() in suffixes or dicom.is_dicom(p))]
-    found = [path for path in found if not is_illustration(path)]
-    return sorted(found, key=lambda path: (natural_order(str(path.with_name(image_stem(path)))), path.name))
 
 
 def encode_png(image: Image | PIL.Image.Image) -> bytes:

@@ -5,12 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path, PurePath, PureWindowsPath
 from urllib.parse import unquote
 
 from spinefit.errors import InputError, collect_errors, prefix_errors
-from spinefit.files.images.finding import files_below, find_radiographs
-from spinefit.files.images.roboflow import source_name
+from spinefit.files.images.finding import files_below, find_radiographs, source_name
 from spinefit.files.landmarks.formats import SUFFIXES, read_annotations
 from spinefit.files.landmarks.marks import Annotation
 from spinefit.files.landmarks.outlines import read_record
@@ -28,14 +28,15 @@ WHAT_WE_IMPORT = ", ".join(AnnotationFormat)
 class Pairing:
     """rows: the images. annotations: those of each. inputs: every file that was read or is listed.
 
-    errors: of files that cannot be read, and of images that are not found. passed_over: other files.
+    errors: of files that cannot be read, and of images that are not found. passed_over: other files,
+    each by its name or by why it cannot be read.
     """
 
     rows: Sequence[Row]
     annotations: dict[Path, list[Annotation]] = field(default_factory=dict)
     inputs: list[Path] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
-    passed_over: list[Path] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)
     ignored_columns: Sequence[str] = ()
     notes: Sequence[str] = ()
 
@@ -80,7 +81,12 @@ class ImageIndex:
 
 
 def _folders_of(path: Path) -> tuple[str, ...]:
-    return tuple(_parts(os.path.normpath(path.absolute().parent)))
+    return _folder_names(path.absolute().parent)
+
+
+@lru_cache(maxsize=256)
+def _folder_names(folder: Path) -> tuple[str, ...]:
+    return tuple(_parts(os.path.normpath(folder)))
 
 
 def _parts(name: str) -> list[str]:
@@ -143,7 +149,7 @@ def _pair_found(
     elif errors and is_expected:
         pairing.errors += errors
     elif not matches:
-        pairing.passed_over.append(path)
+        pairing.passed_over.append(errors[0] if errors else path.name)
     for annotation, images in matches:
         if not any(annotation.readings):  # the tool lists the image, but no one has marked it
             continue

@@ -11,9 +11,8 @@ from spinefit.arrays import Complexes, Floats, to_complex, to_points
 from spinefit.editing.resampling import corner_positions
 from spinefit.errors import InputError, collect_errors
 from spinefit.files.images.grids import Geometry
-from spinefit.files.importing.bodies import Body, find_bodies
+from spinefit.files.importing.bodies import NO_COLUMN, SIZES, Body, column_height, find_bodies
 from spinefit.files.importing.corners import find_endplates
-from spinefit.files.importing.grouping import NO_COLUMN, SIZES, column_height
 from spinefit.files.landmarks.coordinates import in_pixels
 from spinefit.files.landmarks.freehand import LEAST_UPRIGHT, fit_polygon, upward_directions
 from spinefit.files.landmarks.marks import Annotation, Marking, Shape

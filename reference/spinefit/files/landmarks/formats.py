@@ -2,45 +2,36 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from spinefit.errors import InputError
-from spinefit.files.caching import read_json
 from spinefit.files.delimited import TITLE_LINES, is_numeric, read_sheets
-from spinefit.files.landmarks import (
-    coco,
-    label_studio,
-    labelme,
-    matlab,
-    slicer,
-    tables,
-    text_formats,
-    xml_formats,
-)
+from spinefit.files.landmarks import coco, label_studio, labelme, matlab, slicer, tables, text_formats
 from spinefit.files.landmarks.marks import Annotation, Marking
 from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.limits import MAX_TEXT_BYTES, check_limit
 from spinefit.files.options import AnnotationFormat as Format
-from spinefit.files.text import first_line, read_text, require_file
+from spinefit.files.text import read_json, read_text, refusing, require_file
 
-SUFFIXES = {
-    Format.LABELME: (".json",),
-    Format.COCO: (".json",),
-    Format.KEYPOINT_RCNN: (".json",),
-    Format.DLIB: (".xml",),
-    Format.CVAT: (".xml",),
-    Format.YOLO: (".txt",),
-    Format.TPS: (".tps",),
-    Format.PTS: (".pts", ".txt"),
-    Format.MAT: (".mat",),
-    Format.TABLE: (".csv", ".tsv", ".txt", ".xlsx"),
-    Format.SLICER: (".json", ".fcsv", ".csv", ".tsv", ".txt", ".xlsx"),
-    Format.LABEL_STUDIO: (".json", ".csv", ".tsv"),
-    Format.DEEPLABCUT: (".csv", ".xlsx"),
+TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
+# Each format's reader, which takes the path and what `_parse` gives, and its extensions.
+FORMATS: dict[Format, tuple[Callable[..., list[Annotation]], tuple[str, ...]]] = {
+    Format.LABELME: (labelme.read_labelme, (".json",)),
+    Format.COCO: (coco.read_coco, (".json",)),
+    Format.KEYPOINT_RCNN: (coco.read_keypoint_rcnn, (".json",)),
+    Format.DLIB: (text_formats.read_dlib, (".xml",)),
+    Format.CVAT: (text_formats.read_cvat, (".xml",)),
+    Format.YOLO: (text_formats.read_yolo, (".txt",)),
+    Format.TPS: (text_formats.read_tps, (".tps",)),
+    Format.PTS: (lambda path, _: [Annotation(([Marking(read_pts(path))],))], (".pts", ".txt")),
+    Format.MAT: (matlab.read_mat, (".mat",)),
+    Format.TABLE: (tables.read_coordinates, TABLES),
+    Format.SLICER: (slicer.read_slicer, (".json", ".fcsv", *TABLES)),
+    Format.LABEL_STUDIO: (label_studio.read_label_studio, (".json", *TABLES)),
+    Format.DEEPLABCUT: (tables.read_deeplabcut, TABLES),
 }
+SUFFIXES = {format: suffixes for format, (_, suffixes) in FORMATS.items()}
 JSON_KEYS = {
     "shapes": Format.LABELME,
     "annotations": Format.COCO,
@@ -48,20 +39,6 @@ JSON_KEYS = {
     "markups": Format.SLICER,
 }
 XML_ROOTS = {"dataset": Format.DLIB, "annotations": Format.CVAT}
-READERS: dict[Format, Callable[[Path, Any], list[Annotation]]] = {
-    Format.LABELME: labelme.read_labelme,
-    Format.COCO: coco.read_coco,
-    Format.KEYPOINT_RCNN: coco.read_keypoint_rcnn,
-    Format.DLIB: xml_formats.read_dlib,
-    Format.CVAT: xml_formats.read_cvat,
-    Format.YOLO: text_formats.read_yolo,
-    Format.TPS: text_formats.read_tps,
-    Format.PTS: lambda path, _: [Annotation(([Marking(read_pts(path))],))],
-    Format.MAT: lambda path, _: matlab.read_mat(path),
-    Format.SLICER: slicer.read_slicer,
-    Format.LABEL_STUDIO: label_studio.read_label_studio,
-    Format.DEEPLABCUT: tables.read_deeplabcut,
-}
 
 
 def read_annotations(path: Path, named: Format | None = None, of_one_image: bool = True) -> list[Annotation]:
@@ -74,15 +51,9 @@ def read_annotations(path: Path, named: Format | None = None, of_one_image: bool
     found, content = _parse(path, named)
     if found is None or named not in (None, found):
         return []
-    try:
-        read = READERS.get(found) or partial(tables.read_coordinates, of_one_image=of_one_image)
-        annotations = read(path, content)
-        return [replace(annotation, path=path, format=found) for annotation in annotations]
-    except InputError:
-        raise
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        cause = f"it lacks {first_line(error)}" if isinstance(error, KeyError) else first_line(error)
-        raise InputError(f"{path}: not laid out as a {found} file should be ({cause})") from None
+    with refusing(f"{path}: not laid out as a {found} file should be"):
+        annotations = FORMATS[found][0](path, content, *[of_one_image] * (found is Format.TABLE))
+    return [replace(annotation, path=path, format=found) for annotation in annotations]
 
 
 def _parse(path: Path, named: Format | None) -> tuple[Format | None, Any]:
@@ -97,10 +68,8 @@ def _parse(path: Path, named: Format | None) -> tuple[Format | None, Any]:
         keys = [key for key in JSON_KEYS if isinstance(document, dict) and key in document]
         return JSON_KEYS[max(keys, key=lambda key: bool(document[key]))] if keys else None, document
     if suffix == ".xml":
-        try:
+        with refusing(f"{path}: not valid XML"):
             root = ElementTree.parse(path).getroot()
-        except (ElementTree.ParseError, ValueError, LookupError) as error:
-            raise InputError(f"{path}: not valid XML ({first_line(error)})") from None
         return XML_ROOTS.get(root.tag), root
     text = read_text(path) if suffix in (".txt", ".tps", ".csv", ".tsv") else ""
     if suffix == ".txt" and named in (Format.PTS, Format.YOLO):
@@ -109,7 +78,7 @@ def _parse(path: Path, named: Format | None) -> tuple[Format | None, Any]:
         return Format.PTS if "n_points" in text else Format.YOLO, text
     if label_studio.IN_CSV.search(text):
         return Format.LABEL_STUDIO, None
-    if suffix not in (*SUFFIXES[Format.TABLE], ".fcsv", ".xlsm"):
+    if suffix not in (*TABLES, ".fcsv"):
         return next((format for format, own in SUFFIXES.items() if suffix in own), None), text
     sheets = read_sheets(path)
     for sheet in sheets.values():

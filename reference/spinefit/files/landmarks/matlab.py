@@ -1,7 +1,6 @@
 """MATLAB's files, through scipy."""
 
 import struct
-import warnings
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from spinefit.errors import InputError, MissingExtraError
 from spinefit.files.landmarks.marks import Annotation, Marking
 from spinefit.files.limits import MAX_TEXT_BYTES
-from spinefit.files.text import first_line
+from spinefit.files.text import refusing
 
 HEADER_BYTES = 128
 COMPRESSED = 15  # a type of element
@@ -18,25 +17,20 @@ NUMBER_CLASSES = range(6, 16)  # the classes of variable that do
 IS_COMPLEX = 0x800
 
 
-def read_mat(path: Path) -> list[Annotation]:
+def read_mat(path: Path, _: object) -> list[Annotation]:
     """The file's one array of points: n x 2, 2 x n, or vertebrae x points x 2. MATLAB counts from 1."""
     try:
         from scipy.io import loadmat
     except ImportError:
         raise MissingExtraError(f"{path}: reading MATLAB files", "import") from None
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            names = list(_real_arrays(path.read_bytes()))
-            variables = loadmat(path, variable_names=names)
+    with refusing(f"{path}: cut off, damaged, or not a MATLAB file of version 5 to 7"):
+        names = list(_real_arrays(path.read_bytes()))
+        variables = loadmat(path, variable_names=names)
         arrays = {
             name: (value if value.shape[-1] == 2 else value.T).reshape(-1, 2).astype(float)
             for name in names
             if (value := variables[name]).size >= 8 and 2 in (value.shape[0], value.shape[-1])
         }
-    except Exception as error:  # scipy raises whatever its parser runs into
-        raise InputError(
-            f"{path}: cut off, damaged, or not a MATLAB file of version 5 to 7 ({first_line(error)})"
-        ) from None
     if len(arrays) > 1:
         raise InputError(f"{path}: {' and '.join(map(ascii, arrays))} may each be the points; keep one")
     return [Annotation(([Marking(points)],), unit=None, origin=1) for points in arrays.values()]

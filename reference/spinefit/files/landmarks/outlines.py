@@ -12,7 +12,6 @@ import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError, prefix_errors
-from spinefit.files.caching import read_json
 from spinefit.files.images.fingerprints import Fingerprint
 from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.labelme import RECORD_KEY, ticked_as_accepted, with_record, write_labelme
@@ -33,7 +32,7 @@ from spinefit.files.options import DEFAULT_READING, PtsConvention, ReadingOption
 from spinefit.files.outputs import first_release
 from spinefit.files.outputs.ledger import add_to_entry, digest_of, read_entry
 from spinefit.files.outputs.writing import write_text
-from spinefit.files.text import folded, read_text
+from spinefit.files.text import folded, read_json, read_text
 from spinefit.layout import Layout
 
 _IMAGE_LINES = re.compile(rb"// image_file: (\w+)\r?\n(?:// image_pixels: (\w+)\r?\n)?")

@@ -9,7 +9,6 @@ import numpy as np
 from spinefit.arrays import Floats
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files import workbooks
-from spinefit.files.caching import read_json, read_once
 from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.arranging import arrange
 from spinefit.files.landmarks.coordinates import in_pixels
@@ -17,7 +16,7 @@ from spinefit.files.landmarks.formats import read_annotations
 from spinefit.files.landmarks.marks import Annotation, ImageNames, Marking, Shape
 from spinefit.files.landmarks.pts import read_pts, to_pixels
 from spinefit.files.options import DEFAULT_READING, AnnotationFormat, ReadingOptions
-from spinefit.files.text import folded, quoted, read_text
+from spinefit.files.text import folded, quoted, read_json, read_once, read_text
 from spinefit.layout import Layout
 
 POINT_SUFFIXES = (".pts", ".json", ".csv", ".tsv", ".txt")

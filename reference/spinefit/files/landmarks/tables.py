@@ -201,21 +201,27 @@ def read_deeplabcut(path: Path, sheet: Sheet) -> list[Annotation]:
     header = {cells[0]: cells for _, cells in sheet.rows[: start + 1] if cells}
     if "likelihood" in header["coords"]:
         raise InputError(f"{path}: these are DeepLabCut's predictions, not labels that a person has placed")
+    first, individuals = (
+        header["coords"].index("x"),
+        header.get("individuals") or [""] * len(header["coords"]),
+    )
+    if set(header["coords"][first::2]) != {"x"} or set(header["coords"][first + 1 :: 2]) != {"y"}:
+        raise InputError(f"{path}: DeepLabCut's columns must run x, y, x, y")
     titles = [f"column {number + 1}" for number in range(len(header["coords"]))]
-    keys, xs = list(map(column_key, titles)), [n for n, axis in enumerate(header["coords"]) if axis == "x"]
-    table = make_table(path, titles, sheet.rows[start + 1 :], sheet.delimiter, keys, keys[xs[0] :])
-    individuals = header.get("individuals") or [""] * len(keys)
-    annotations = []
-    for record in table.records:
-        if record.problem:
-            raise InputError(record.problem)
-        points = {n: np.array([[table.number(record, key) for key in keys[n : n + 2]]]) for n in xs}
-        markings = [Marking(points[n], individuals[n], (header["bodyparts"][n],), individuals[n]) for n in xs]
-        is_labelled = not np.isnan(list(points.values())).all()
-        annotations.append(
-            Annotation((markings * is_labelled,), "/".join(record.cells[key] for key in keys[: xs[0]]))
-        )
-    return annotations
+    pairs = {
+        f"{individuals[n]} {header['bodyparts'][n]}": (titles[n], titles[n + 1])
+        for n in range(first, len(titles), 2)
+    }
+    # The first cells are the parts of the image's path. A row with no others is of an unlabelled image.
+    rows = [
+        (line, ["/".join(own[:first]), *own[first:]])
+        for line, own in sheet.rows[start + 1 :]
+        if any(own[first:])
+    ]
+    table = make_table(
+        path, ["image", *titles[first:]], rows, sheet.delimiter, (), list(map(column_key, titles[first:]))
+    )
+    return _with_header(path, table, _Columns(pairs, "px"), of_one_image=False)
 
 
 def _level_column(path: Path, table: Table) -> str | None:

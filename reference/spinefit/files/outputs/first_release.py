@@ -13,7 +13,6 @@ import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
-from spinefit.files.caching import read_cached
 from spinefit.files.delimited import read_table
 from spinefit.files.images.fingerprints import DIGITS, Fingerprint
 from spinefit.files.images.grids import Geometry
@@ -22,7 +21,7 @@ from spinefit.files.outputs.ledger import HIDDEN, Ownership, first_release_diges
 from spinefit.files.outputs.tracks import TRACK_FILE, read_track, tracked_records
 from spinefit.files.outputs.writing import image_stem
 from spinefit.files.tables.results import RESULTS, outline_ids
-from spinefit.files.text import folded
+from spinefit.files.text import folded, read_cached
 from spinefit.layout import Layout
 from spinefit.measures.heights import vertebra_heights
 

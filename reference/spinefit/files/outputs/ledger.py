@@ -9,7 +9,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
-from spinefit.files.caching import read_cached
+from spinefit.files.text import read_cached
 
 HIDDEN = ".spinefit"
 TEXT_SUFFIXES = (".pts", ".json", ".csv", ".toml", ".html")

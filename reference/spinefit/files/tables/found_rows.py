@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from spinefit.files.images import rasters
-from spinefit.files.images.finding import files_below, find_radiographs
-from spinefit.files.images.roboflow import source_name
+from spinefit.files.images.finding import files_below, find_radiographs, source_name
 from spinefit.files.landmarks.points import POINT_SUFFIXES
 from spinefit.files.limits import MAX_ROWS, check_limit
 from spinefit.files.outputs.ledger import Ownership, ownership

@@ -4,7 +4,8 @@ import math
 import os
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,9 +15,8 @@ from spinefit.files.delimited import MISSING, Record, Table, column_key, read_ta
 from spinefit.files.images.grids import Pair
 from spinefit.files.landmarks.points import POINT_SUFFIXES
 from spinefit.files.limits import check_spacing
-from spinefit.files.tables.patient_ids import with_id_problems
 from spinefit.files.tables.rows import Row
-from spinefit.files.text import quoted
+from spinefit.files.text import folded, quoted
 
 SPACING_COLUMNS = ("spacingmm", "spacingxmm", "spacingymm")
 OTHER_SPACING_COLUMNS = ("pixelspacing", "pixelspacingmm", "pixelsizemm", "mmperpixel")
@@ -26,6 +26,12 @@ OTHER_TITLES = (
     (SPACING_COLUMNS, OTHER_SPACING_COLUMNS, r"([0-4]?([.,][0-9]+)?|5([.,]0+)?) ?(mm)?"),
 )
 KNOWN_COLUMNS = "|".join(("", "image", "points", "centres", "group", "visit", "status.+", *SPACING_COLUMNS))
+
+KEPT_DIGITS = 15  # of a number in a spreadsheet, which turns the rest to zeros
+AS_TEXT = "enter the IDs again, in a column that is formatted as text"
+
+_ERROR_VALUE = re.compile(r"#+|#\D\S*[!?]|#n/?[a-z]|err:\d+")  # #REF! and #N/A, in any language
+_EXPONENT = re.compile(r"\d([.,]\d+)?e\+\d+")
 
 
 def listed_rows(path: Path, images_optional: bool) -> tuple[list[Row], tuple[str, ...]]:
@@ -129,3 +135,36 @@ def _statuses(record: Record) -> dict[str, str]:
         if (level := re.fullmatch("status(.+)", column)) and cell.casefold() not in MISSING:
             statuses[level[1]] = column_key(cell)
     return statuses
+
+
+def patient_key(group: str) -> str:
+    """An ID without what a spreadsheet may change: letter case, leading zeros and a trailing `.0`."""
+    return re.sub(r"(?<![0-9.,])0+(?=[0-9])", "", re.sub(r"^([0-9]+)[.,]0$", r"\1", folded(group)))
+
+
+def with_id_problems(rows: Sequence[Row]) -> list[Row]:
+    """The rows, with a problem for each whose ID may merge two patients or split one."""
+    texts = {group: folded(group) for row in rows if (group := row.cells.get("group", ""))}
+    long = [text for text in texts.values() if text.isdigit() and len(text) > KEPT_DIGITS]
+    cut = set() if any(text[KEPT_DIGITS:].strip("0") for text in long) else set(long)
+    spellings = defaultdict(set)
+    for text in texts.values():
+        spellings[patient_key(text)].add(text)
+    problems = {}
+    for group, text in texts.items():
+        if _ERROR_VALUE.fullmatch(text):
+            problems[group] = f"the group {quoted(group)} is a spreadsheet's error value, not a patient's ID"
+        elif text in cut or _EXPONENT.fullmatch(text):
+            problems[group] = (
+                f"a spreadsheet has rounded the group {quoted(group)}, which merges patients; {AS_TEXT}"
+            )
+        elif others := spellings[patient_key(text)] - {text}:
+            problems[group] = (
+                f"the groups {quoted(group)} and {quoted(min(others))} differ only in leading zeros "
+                "or a .0; spell one patient in one way, or tell two apart by a letter"
+            )
+    found = (problems.get(row.cells.get("group", "")) for row in rows)
+    return [
+        replace(row, problem=f"{row.where}: {own}") if own else row
+        for row, own in zip(rows, found, strict=True)
+    ]
