@@ -237,7 +237,7 @@ def test_a_correction_follows_its_image_and_never_passes_to_another():
 def test_an_edited_list_of_fits_is_set_aside_where_a_manifest_decides():
     fit("model.npz", "data/test.csv", "out", pictures=False)
     edit("out/fits.csv", "normal", "deformed")
-    assert "test.csv decides for the rows" in " ".join(fit("model.npz", "data/test.csv", "out").notes)
+    assert "test.csv decides for its rows" in " ".join(fit("model.npz", "data/test.csv", "out").notes)
     assert "deformed" in Path("out/fits.earlier-1.csv").read_text()
     assert "deformed" not in Path("out/fits.csv").read_text()
 

@@ -205,7 +205,10 @@ def _with_listed_points(study: Study, folder: OutputFolder, progress: Progress) 
         if row.points and (is_worked_on(row.points) or not _is_outdated(row.points, digest(listed.points))):
             continue
         # A file beside an image may hold clicks rather than outlines, as for `fit`.
-        if listed.cells or with_clicks_beside([listed], study)[0][0].centres != listed.points:
+        if (
+            listed.cells
+            or with_clicks_beside([listed], study.layout, study.source_paths)[0][0].centres != listed.points
+        ):
             tasks.append((replace(row, points=listed.points, rival_points=listed.rival_points),))
 
     def copy(row: Row) -> None:

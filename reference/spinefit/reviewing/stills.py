@@ -255,7 +255,7 @@ class Stills:
             self._note(index, status)
 
     def _clicked(self, index: int) -> Row:
-        return with_clicks_beside([self.rows[index]], self.study)[0][0]
+        return with_clicks_beside([self.rows[index]], self.study.layout, self.study.source_paths)[0][0]
 
     def _note(self, index: int, status: ImageStatus) -> None:
         self.statuses[index] = status

@@ -12,7 +12,7 @@ from spinefit.files.outputs.writing import image_stem
 from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest
 from spinefit.files.tables.rows import Row
 from spinefit.files.text import quoted
-from spinefit.studies.study import Study
+from spinefit.layout import Layout
 
 SUFFIXES = (".json", ".pts", ".csv")
 
@@ -43,14 +43,15 @@ def with_centres(manifest: Manifest, path: Path, is_new: bool = True) -> Manifes
     return replace(manifest, rows=tuple(rows))
 
 
-def with_clicks_beside(rows: Sequence[Row], study: Study) -> tuple[list[Row], list[str]]:
+def with_clicks_beside(
+    rows: Sequence[Row], layout: Layout, manifests: Sequence[Path]
+) -> tuple[list[Row], list[str]]:
     """Give a row without centres the file of its image's name, if that has a point a vertebra.
 
+    manifests: the study's, one of which may have an image's name too.
     Also returns a line for each other such file, which says why it is not used.
     """
-    completed, unused, layout = [], list[str](), study.layout
-    # A manifest may have an image's name too.
-    manifests = [study.manifest.path.parent / source.path for source in study.settings.sources]
+    completed, unused = [], list[str]()
     for row in rows:
         clicks = []
         for path in [] if row.centres or row.problem else _files_beside(row.image, manifests):

@@ -75,77 +75,78 @@ def points_files(folder: Path) -> dict[str, list[Path]]:
 def identify(
     folder: Path, rows: Mapping[Listing, Row], own_copy: Mapping[Listing, Row], ids: ImageIds
 ) -> tuple[dict[Listing, Row], list[Path]]:
-    """The rows with their stems and points files, and the points files of images that no row lists.
-
-    A row whose image has gone is dropped if that has turned up in another source.
-    """
-    files, earlier = points_files(folder), _earlier_stems(folder, own_copy)
-    free = {stem: image_of(paths[-1]) for stem, paths in files.items()}
-    listed = set(earlier.values())
-    free = {stem: image for stem, image in free.items() if image.file or stem in listed}
+    """The rows with their stems and points files, and the points files of images that no row lists."""
+    files = points_files(folder)
+    was = {row.points.stem: row for row in own_copy.values() if row.points and row.points.parent == folder}
+    earlier = {key: row.points.stem for key, row in own_copy.items() if row.points and row.points.stem in was}
+    free = {
+        stem: image for stem, paths in files.items() if (image := image_of(paths[-1])).file or stem in was
+    }
     stems: dict[Listing, str] = {}
-
-    def claim(listing: Listing, stem: str) -> None:
-        stems[listing] = stem
-        del free[stem]
-
-    for listing, row in rows.items():  # in its place, and unchanged
-        if (
-            row.has_image
-            and (stem := earlier.get(listing, "")) in free
-            and free[stem].file in ("", ids.of(row.image))
-        ):
-            claim(listing, stem)
     # A source that still lists a missing image has not moved it, so its like there is another image.
-    listed_in = {earlier.get(listing): row.source for listing, row in rows.items() if not row.has_image}
-    was = {stem: own_copy[listing] for listing, stem in earlier.items()}
+    missing_from = {earlier.get(key): row.source for key, row in rows.items() if not row.has_image}
+
+    def unclaimed(has_image: bool = True) -> list[tuple[Listing, Row]]:
+        return [
+            (key, row)
+            for key, row in rows.items()
+            if free and key not in stems and row.has_image == has_image
+        ]
+
+    def claim(key: Listing, stem: str | None) -> bool:
+        is_like_missing = rows[key].has_image and missing_from.get(stem) == rows[key].source
+        if stem in free and not is_like_missing:
+            stems[key] = stem
+            del free[stem]
+        return key in stems
+
+    for key, row in unclaimed():  # in its place, and unchanged
+        if (image := free.get(earlier.get(key, ""))) and image.file in ("", ids.of(row.image)):
+            claim(key, earlier[key])
     for likeness in LIKENESSES:  # moved or renamed
         waiting: dict[Hashable, deque[str]] = defaultdict(deque)
         for stem, image in free.items():
             waiting[image.file, likeness(was.get(stem) or Row("", "", Path(f"{stem}.pts")))].append(stem)
-        for listing, row in rows.items() if free else ():
-            if listing not in stems and row.has_image and likeness(row):
-                same = waiting[ids.of(row.image), likeness(row)]
-                if same and listed_in.get(same[0]) != row.source:
-                    claim(listing, same.popleft())
-    for listing, row in rows.items():  # changed in its place, which reading its points will show
-        if listing not in stems and row.has_image and earlier.get(listing) in free:
-            claim(listing, earlier[listing])
+        for key, row in unclaimed():
+            if likeness(row) and (same := waiting[ids.of(row.image), likeness(row)]) and claim(key, same[0]):
+                same.popleft()
+    for key, _ in unclaimed():  # changed in its place, which reading its points will show
+        claim(key, earlier.get(key))
     by_pixels = {image.pixels: stem for stem, image in free.items() if image.pixels}
-    for listing, row in rows.items():  # moved, and also anonymised or converted
-        if by_pixels and row.has_image and listing not in stems and listing not in own_copy:
-            with suppress(InputError, KeyError):
-                stem = by_pixels.pop(pixel_fingerprint(row_image(row, row_geometry(row))))
-                if listed_in.get(stem) != row.source:
-                    claim(listing, stem)
-    moved = {source for stem, source in listed_in.items() if stem in files and stem not in free}
-    for listing in rows:  # not at hand
-        if listing not in stems and earlier.get(listing) in free:
-            claim(listing, earlier[listing])
-    present = {row.image.name for row in rows.values() if row.has_image}
-    kept = {
-        listing: row
-        for listing, row in rows.items()
-        if row.has_image
-        or listing in stems
-        or not (earlier.get(listing) in files or (row.source in moved and row.image.name in present))
+    for key, row in unclaimed():  # moved, and also anonymised or converted
+        with suppress(InputError):
+            if by_pixels and key not in own_copy:
+                claim(key, by_pixels.get(pixel_fingerprint(row_image(row, row_geometry(row)))))
+    for key, _ in unclaimed(has_image=False):  # not at hand
+        claim(key, earlier.get(key))
+    moved = {
+        key
+        for key, row in rows.items()
+        if not row.has_image and key not in stems and earlier.get(key) in files
     }
-    names = {listing: Path(row.name) if is_from_headers(row) else row.image for listing, row in kept.items()}
+    rows = _without_moved(rows, moved, stems)
+    names = {key: Path(row.name) if is_from_headers(row) else row.image for key, row in rows.items()}
     fresh = _new_stems(names, stems, [*stems.values(), *free])
     named = {
-        listing: _with_files(row, stems[listing], files)
-        if listing in stems
-        else replace(row, stem=fresh[listing], points=None, rival_points=None)
-        for listing, row in kept.items()
+        key: _with_files(row, stems.get(key) or fresh[key], files if key in stems else {})
+        for key, row in rows.items()
     }
     return named, [files[stem][-1] for stem in free]
 
 
-def _earlier_stems(folder: Path, own_copy: Mapping[Listing, Row]) -> dict[Listing, str]:
+def _without_moved(
+    rows: Mapping[Listing, Row], moved: set[Listing], stems: Mapping[Listing, str]
+) -> dict[Listing, Row]:
+    """Drop the rows whose images have turned up in another source. One with no outlines goes by name."""
+    sources, names = (
+        {rows[key].source for key in moved},
+        {row.image.name for row in rows.values() if row.has_image},
+    )
     return {
-        listing: row.points.stem
-        for listing, row in own_copy.items()
-        if row.points and row.points.parent == folder
+        key: row
+        for key, row in rows.items()
+        if key not in moved
+        and (row.has_image or key in stems or not (row.source in sources and row.image.name in names))
     }
 
 
@@ -166,11 +167,12 @@ def _new_stems(
 
 def _with_files(row: Row, stem: str, files: Mapping[str, list[Path]]) -> Row:
     """`fit --labelme` writes each outline twice. Work counts in either file, but not in both."""
-    paths = files[stem]
+    paths = files.get(stem, [])
     if len(paths) > 1:
         paths = [path for path in paths if image_of(path).file] or paths[-1:]
         paths = [path for path in paths if is_worked_on(path)] or paths[:1]
-    return replace(row, stem=stem, points=paths[0], rival_points=paths[1] if len(paths) > 1 else None)
+    points, rival, *_ = *paths, None, None
+    return replace(row, stem=stem, points=points, rival_points=rival)
 
 
 def is_worked_on(path: Path) -> bool:

@@ -1,7 +1,6 @@
 """Opening a study: its settings and sources are read, and each image is given its own points file."""
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -29,7 +28,16 @@ from spinefit.studies.settings import (
     read_settings,
     with_given,
 )
-from spinefit.studies.sources import by_listing, list_source, merge_sources, read_own_copy
+from spinefit.studies.sources import (
+    ListedSource,
+    Listing,
+    by_listing,
+    list_folder,
+    list_source,
+    merge_sources,
+    read_own_copy,
+    with_own_cells,
+)
 from spinefit.studies.study import Study
 
 
@@ -100,72 +108,50 @@ def with_rows(study: Study, rows: Sequence[Row]) -> Study:
 def assemble(folder: Path, batch: Batch) -> Study:
     """The study in this folder, which may be new, once the batch has joined it."""
     settings, copied, notes = _stored(folder)
-    own_copy = by_listing(copied)
-    given = _read_batch(batch.data, folder) if batch.data else None
-    path = relative_path(given.path, folder).as_posix() if given else ""
-    listed: dict[str, Manifest] = {}
-    for source in settings.sources:
-        where = relative_path(folder / source.path, Path())
-        found = given if source.path == path else None if source.path == FITS else list_source(where, folder)
-        own = tuple(replace(row, points=None) for row in copied if not found and row.source == source.path)
-        listed[source.path] = found or Manifest(where, own)
-    sources = {source.path: source for source in settings.sources}
-    if given:
-        sources = _joined(
-            sources, listed, replace(given, rows=_of_source(given.rows, path)), batch, folder, notes
-        )
-        listed[path] = given
+    if batch.data:
+        listed, given = _join(folder, settings.sources, copied, batch, _read_batch(batch.data, folder), notes)
     else:
-        sources = {name: batch.applied_to(source, folder) for name, source in sources.items()}
-    if batch.centres and not given:  # only to check it
-        with_centres(Manifest(folder, tuple(copied)), batch.centres)
-    rows_of = {
-        name: _of_source(
-            _clicked(listed[name], source, folder, bool(batch.centres) and name == path).rows, name
-        )
-        for name, source in sources.items()
-    }
-    tables = [name for name in sources if name.lower().endswith(TABLE_SUFFIXES)]
-    rows, in_use = merge_sources(rows_of, tables, own_copy)
-    if in_use != sources.keys():  # a source that has no part left must not decide the order
-        rows, _ = merge_sources({name: rows_of[name] for name in sources if name in in_use}, tables, own_copy)
-    rows = {
-        listing: replace(row, options=sources[row.source].options, has_image=os.path.exists(row.image))  # noqa: PTH110
-        for listing, row in rows.items()
-    }
-    rows = dict(zip(rows, with_id_problems(list(rows.values())), strict=True))  # over all the batches
+        if batch.centres:
+            with_centres(Manifest(folder, tuple(copied)), batch.centres)  # which checks it
+        listed = [list_source(batch.applied_to(each, folder), folder, copied) for each in settings.sources]
+    listed, rows = merge_sources(listed)
+    own_copy, ids = by_listing(copied), ImageIds.read(folder)
+    rows = _with_patients(folder, rows, own_copy, settings)
+    named, unlisted = identify(folder, rows, own_copy, ids)
+    if not named:
+        raise InputError(f"{folder}: none of the sources in its {SETTINGS_NAME} is at hand, nor is {FITS}")
+    listed = [each for each in listed if not named.keys().isdisjoint(each.rows)]  # the others' have all moved
+    manifests = [each.manifest for each in listed]
+    manifest = Manifest(
+        folder / FITS,
+        tuple(with_own_cells(named, own_copy)),
+        tuple(dict.fromkeys(title for each in manifests for title in each.ignored_columns)),
+        tuple(note for each in manifests for note in each.notes),
+    )
+    return Study(
+        manifest,
+        read_layout(folder / LAYOUT_NAME) if (folder / LAYOUT_NAME).exists() else None,
+        replace(settings, sources=tuple(each.source for each in listed)),
+        folder,
+        _inputs(folder, manifests, manifest.rows),
+        (*notes, *_notes(folder, listed, unlisted)),
+        {named[key].stem: row for key, row in (given if batch.data else rows).items() if key in named},
+        ids,
+    )
+
+
+def _with_patients(
+    folder: Path, rows: Mapping[Listing, Row], own_copy: Mapping[Listing, Row], settings: StudySettings
+) -> dict[Listing, Row]:
+    """Check the patients' IDs over all the batches, and take those from headers that are to be."""
+    rows = dict(zip(rows, with_id_problems(list(rows.values())), strict=True))
     private = [listing for listing, row in rows.items() if is_from_headers(row)]
     was_plain = {source.path for source in settings.sources if not source.options.from_headers}
     if any(own_copy[listing].source in was_plain for listing in private if listing in own_copy):
         raise InputError(
             f"{folder}: it has these images under their own names, so for --from-headers choose another --out"
         )
-    rows.update(zip(private, Pseudonyms(folder).named([rows[listing] for listing in private]), strict=True))
-    ids = ImageIds.read(folder)
-    named, unlisted = identify(folder, rows, own_copy, ids)
-    if not named:
-        raise InputError(f"{folder}: none of the sources in its {SETTINGS_NAME} is at hand, nor is {FITS}")
-    in_use &= {row.source for row in named.values()} | {name for name in tables if listed[name].path.exists()}
-    settings = replace(settings, sources=tuple(source for name, source in sources.items() if name in in_use))
-    notes += _notes(folder, [listed[name] for name in sources if name in in_use and name != FITS], unlisted)
-    given_rows = by_listing(rows_of.get(path) or _of_source(given.rows, path)) if given else rows
-    own_files = {row.points.name for row in named.values() if row.points}
-    ignored = (title for name in sources if name in in_use for title in listed[name].ignored_columns)
-    return Study(
-        Manifest(
-            folder / FITS,
-            tuple(named.values()),
-            tuple(dict.fromkeys(ignored)),
-            tuple(note for each in listed.values() for note in each.notes),
-        ),
-        read_layout(folder / LAYOUT_NAME) if (folder / LAYOUT_NAME).exists() else None,
-        settings,
-        folder,
-        tuple(_inputs(folder, [*listed.values(), Manifest(folder, tuple(rows.values()))], own_files)),
-        tuple(notes),
-        {named[listing].stem: row for listing, row in given_rows.items() if listing in named},
-        ids,
-    )
+    return rows | dict(zip(private, Pseudonyms(folder).named([rows[listing] for listing in private]), strict=True))
 
 
 def stored_settings(folder: Path) -> StudySettings:
@@ -189,97 +175,77 @@ def _read_batch(data: Path, folder: Path) -> Manifest:
     if other := study_folder(data):
         return read_manifest(other / FITS)
     manifest = read_manifest(data)
-    return (list_source(data, folder) or manifest) if manifest.path.is_dir() else manifest
+    holds_study = manifest.path.is_dir() and folder.resolve().is_relative_to(data.resolve())
+    return list_folder(data, folder) if holds_study else manifest
 
 
-def _of_source(rows: Sequence[Row], path: str) -> tuple[Row, ...]:
-    return tuple(replace(row, source=path) for row in rows)
-
-
-def _joined(
-    sources: Mapping[str, ImageSource],
-    listed: Mapping[str, Manifest],
-    given: Manifest,
-    batch: Batch,
+def _join(
     folder: Path,
+    sources: Sequence[ImageSource],
+    copied: Sequence[Row],
+    batch: Batch,
+    manifest: Manifest,
     notes: list[str],
-) -> dict[str, ImageSource]:
-    """The sources with the given one, which comes last if others list its images too."""
-    path, own = given.rows[0].source, by_listing(given.rows).keys()
-    others = {name: by_listing(listed[name].rows).keys() for name in sources if name != path}
-    overlapping = [name for name, theirs in others.items() if not own.isdisjoint(theirs)]
-    adds_nothing = batch == Batch(batch.data) and not path.lower().endswith(TABLE_SUFFIXES)
-    if path not in sources and adds_nothing and own <= set().union(*others.values()):
-        return dict(sources)
-    source = sources.get(path)
-    if not source and overlapping:
-        source = replace(sources[overlapping[-1]], path=path)
-    if not source:  # a new batch is read like the study that it comes from, or else like the last batch
-        like = (
-            stored_settings(other).sources if (other := study_folder(given.path)) else list(sources.values())
+) -> tuple[list[ListedSource], Mapping[Listing, Row]]:
+    """The sources with the batch's, which comes last if others list its images too; and the batch's rows."""
+    path, own = relative_path(manifest.path, folder).as_posix(), by_listing(manifest.rows)
+    others = [list_source(each, folder, copied) for each in sources if each.path != path]
+    overlapping = [each for each in others if not own.keys().isdisjoint(each.rows)]
+    place = next((index for index, each in enumerate(sources) if each.path == path), None)
+    if place is not None:
+        source = sources[place]
+    elif overlapping:
+        is_bare = batch == Batch(batch.data) and not path.lower().endswith(TABLE_SUFFIXES)
+        if is_bare and own.keys() <= {listing for each in overlapping for listing in each.rows}:
+            return others, own  # it would only keep images in the study that a manifest drops
+        source = _inheriting(replace(overlapping[-1].source, path=path), manifest, batch, notes)
+    else:  # a new batch is read like the study that it comes from, or else like the last batch
+        like = stored_settings(other).sources if (other := study_folder(manifest.path)) else sources
+        source = _inheriting(
+            ImageSource(path, like[-1].options if like else DEFAULT_READING), manifest, batch, notes
         )
-        source = ImageSource(path, like[-1].options if like else DEFAULT_READING)
     if path.lower().endswith(TABLE_SUFFIXES):
-        _refuse_manifest(given.path, batch.options)
+        _refuse_manifest(manifest.path, batch.options)
         source = replace(source, options=replace(source.options, from_headers=False))
-    if path not in sources and source.options.spacing_mm and batch.options.spacing_mm is None:
-        source = _with_spacing_if_lacking(source, given, notes)
-    kept = {name: each for name, each in sources.items() if name != path or not overlapping}
-    return kept | {path: batch.applied_to(source, folder)}
+    if batch.centres:
+        with_centres(manifest, batch.centres)  # which checks it
+    given = list_source(batch.applied_to(source, folder), folder, copied, manifest)
+    others.insert(len(others) if overlapping or place is None else place, given)
+    return others, given.rows
 
 
-def _with_spacing_if_lacking(source: ImageSource, given: Manifest, notes: list[str]) -> ImageSource:
+def _inheriting(source: ImageSource, manifest: Manifest, batch: Batch, notes: list[str]) -> ImageSource:
     """A spacing that was given for other images must not overrule what these say of themselves."""
+    if not source.options.spacing_mm or batch.options.spacing_mm is not None:
+        return source
     plain = replace(source.options, spacing_mm=None)
-    for row in given.rows:
+    for row in manifest.rows:
         with suppress(InputError):
             if row.spacing_mm or row_geometry(row, plain).spacing_mm:
                 return replace(source, options=plain)
     notes.append(
-        f"{given.path} gives no spacing, so it takes the study's --spacing-mm {source.options.spacing_mm}."
+        f"{manifest.path} gives no spacing, so it takes the study's --spacing-mm {source.options.spacing_mm}."
     )
     return source
 
 
-def _clicked(manifest: Manifest, source: ImageSource, folder: Path, is_new: bool) -> Manifest:
-    if not source.centres or not manifest.rows:
-        return manifest
-    path = relative_path(folder / source.centres, Path())
-    try:
-        return with_centres(manifest, path, is_new)
-    except InputError:
-        if is_new:
-            raise
-    # Only a fit needs the clicks. It then names the cause, rather than fit without them.
-    return replace(manifest, rows=tuple(replace(row, centres=path) for row in manifest.rows))
-
-
-def _notes(folder: Path, listed: Sequence[Manifest], unlisted: Sequence[Path]) -> list[str]:
-    copied = [each for each in listed if not each.path.exists() or (each.rows and each.rows[0].source)]
-    notes = [f"{each.path} is out of reach, so its rows are as {folder / FITS} has them." for each in copied]
-    manifests = [
-        str(each.path) for each in listed if each.path.suffix.lower() in TABLE_SUFFIXES and each not in copied
-    ]
-    if manifests and ownership(folder / FITS) is Ownership.EDITED:
-        notes.append(
-            f"{folder / FITS} has been edited, but {some_of(manifests)} decides for the rows that it lists."
-        )
+def _notes(folder: Path, listed: Sequence[ListedSource], unlisted: Sequence[Path]) -> Iterator[str]:
+    for each in listed:
+        if not each.is_at_hand:
+            yield f"{each.manifest.path} is out of reach, so its rows are as {folder / FITS} has them."
+        elif each.is_table and each.source.path != FITS and ownership(folder / FITS) is Ownership.EDITED:
+            yield f"{folder / FITS} has been edited, but {each.manifest.path} decides for its rows."
     for kind, is_work in (("someone's work", True), ("only predictions", False)):
         if names := [path.name for path in unlisted if is_worked_on(path) == is_work]:
             named = ", ".join(names) if is_work else some_of(names)
-            notes.append(
+            yield (
                 f"Left out, since their images are no longer listed: {named}. "
                 f"They hold {kind}, and come back when their images do."
             )
-    return notes
 
 
-def _inputs(folder: Path, listed: Sequence[Manifest], own_files: set[str]) -> list[Path]:
-    """All that the sources name, but for the study's own points files, which they may list too."""
-    named = dict.fromkeys(path for manifest in listed for path in manifest.inputs)
-    own, folders = {*own_files, FITS}, Folders()
-    return [
-        path
-        for path in named
-        if not (path.name in own and folders.place(path) == folders.place(folder / path.name))
-    ]
+def _inputs(folder: Path, manifests: Sequence[Manifest], rows: Sequence[Row]) -> tuple[Path, ...]:
+    """All that the sources name, but for the study's own files, which they may list too."""
+    place = Folders().place
+    own = {place(folder / FITS), *(place(row.points) for row in rows if row.points)}
+    return tuple(path for manifest in manifests for path in manifest.inputs if place(path) not in own)

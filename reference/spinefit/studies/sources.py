@@ -1,23 +1,46 @@
 """The images of a study: what its sources list now, and fits.csv, its own copy of that list."""
 
+import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from spinefit.errors import InputError
 from spinefit.files.delimited import column_key
 from spinefit.files.options import DEFAULT_READING, PtsConvention
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.writing import Folders, relative_path
 from spinefit.files.tables.found_rows import folder_rows
-from spinefit.files.tables.manifests import LISTED_AS, LISTED_IN, Manifest, read_manifest, write_manifest
+from spinefit.files.tables.manifests import (
+    LISTED_AS,
+    LISTED_IN,
+    TABLE_SUFFIXES,
+    Manifest,
+    read_manifest,
+    write_manifest,
+)
 from spinefit.files.tables.results import FITS
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
-from spinefit.studies.pseudonyms import SHIFTED_DAY, Pseudonyms, is_from_headers
-from spinefit.studies.settings import StudySettings
+from spinefit.studies.clicks import with_centres
+from spinefit.studies.settings import ImageSource, StudySettings
 
 Listing = tuple[str, int]  # where an image lies, and how many rows of its source list it before this one
+
+
+@dataclass(frozen=True)
+class ListedSource:
+    """A source with its rows. is_at_hand: if not, those are from the study's own copy."""
+
+    source: ImageSource
+    manifest: Manifest
+    rows: Mapping[Listing, Row]
+    is_at_hand: bool
+
+    @property
+    def is_table(self) -> bool:
+        return self.source.path.lower().endswith(TABLE_SUFFIXES)
 
 
 def by_listing(rows: Iterable[Row]) -> dict[Listing, Row]:
@@ -81,44 +104,77 @@ def as_listed(row: Row) -> Row:
     )
 
 
-def list_source(path: Path, study: Path) -> Manifest | None:
-    """What a manifest, folder or image lists now, or None if it is out of reach."""
-    if not path.is_dir():
-        return read_manifest(path) if path.exists() else None
-    rows, notes = folder_rows(path)
-    if not path.samefile(study):  # a study may lie among its images
-        folders = Folders()
+def list_folder(path: Path, study: Path) -> Manifest:
+    """A folder's images, but for any in a study that lies among them."""
+    (rows, notes), folders = folder_rows(path), Folders()
+    if study.exists() and not path.samefile(study):
         inside = folders.place(study / "_").removesuffix("_")
         rows = [row for row in rows if not folders.place(row.image).startswith(inside)]
+    return Manifest(path, tuple(rows), notes=tuple(notes))
+
+
+def list_source(
+    source: ImageSource, folder: Path, own_copy: Iterable[Row], manifest: Manifest | None = None
+) -> ListedSource:
+    """What a source lists now or, if it is out of reach, what it listed. manifest: if it has been read."""
+    path = _from_study(folder, source.path)
+    if not manifest and source.path != FITS and path.exists():
+        manifest = list_folder(path, folder) if path.is_dir() else read_manifest(path)
     # A drive that is offline leaves an empty folder where it was mounted.
-    return Manifest(path, tuple(rows), notes=tuple(notes)) if rows else None
+    if not (manifest and (is_at_hand := bool(manifest.rows))):
+        rows = tuple(replace(row, points=None) for row in own_copy if row.source == source.path)
+        manifest, is_at_hand = Manifest(path, rows), source.path == FITS
+    if source.centres and manifest.rows:
+        centres = _from_study(folder, source.centres)
+        try:
+            manifest = with_centres(manifest, centres, is_new=False)
+        except InputError:  # only a fit needs the clicks, which then names the cause
+            manifest = replace(manifest, rows=tuple(replace(row, centres=centres) for row in manifest.rows))
+    own = (
+        replace(row, source=source.path, options=source.options, has_image=os.path.exists(row.image))  # noqa: PTH110
+        for row in manifest.rows
+    )
+    return ListedSource(source, manifest, by_listing(own), is_at_hand)
 
 
-def merge_sources(
-    listed: Mapping[str, Sequence[Row]], tables: Iterable[str], own_copy: Mapping[Listing, Row]
-) -> tuple[dict[Listing, Row], set[str]]:
-    """The study's rows, and the sources that have a part in them. listed: each source's rows, in order.
+def merge_sources(listed: Sequence[ListedSource]) -> tuple[list[ListedSource], dict[Listing, Row]]:
+    """The sources that have a part in the study, and its rows.
 
     Of the sources that list an image, the last says how to read it. A folder has no columns, so its
-    images take their names, patients and visits from a manifest that lists them, or else from fits.csv.
+    images take their names, patients and visits from the last manifest that lists them.
     """
-    rows: dict[Listing, Row] = {}
-    described: dict[Listing, Row] = {}
-    tables = set(tables)
-    for path, own in listed.items():
-        rows |= (found := by_listing(own))
-        described |= found if path in tables else {}
-    names = {row.name for row in described.values()}
+    reads = {listing: each for each in listed for listing in each.rows}
+    describes = {listing: each for each in listed if each.is_table for listing in each.rows}
+    in_use = {each.source.path for each in (*reads.values(), *describes.values())}
+    listed = [each for each in listed if each.source.path in in_use]
+    rows = {listing: row for each in listed for listing, row in each.rows.items()}
+    for listing, table in describes.items():
+        if (row := rows[listing]) is not (cells := table.rows[listing]):
+            centres = row.centres or cells.centres
+            rows[listing] = replace(cells, centres=centres, source=row.source, options=row.options)
+    return listed, rows
+
+
+def with_own_cells(rows: Mapping[Listing, Row], own_copy: Mapping[Listing, Row]) -> list[Row]:
+    """A folder's images keep the names that they were given, and what someone has typed into fits.csv."""
+    by_stem = {row.points.stem: row for row in own_copy.values() if row.points}
+    names = {row.name for listing, row in rows.items() if row.cells or listing in own_copy}
+    completed = []
     for listing, row in rows.items():
-        if row.source in tables:
-            continue
-        if cells := described.get(listing) or own_copy.get(listing):
-            centres = row.centres or (described.get(listing) or row).centres
-            row = replace(
-                cells, centres=centres, where=row.where, image=row.image, points=row.points, source=row.source
-            )
-        elif row.name in names:  # as P01.png may be in two folders
-            row = replace(row, name=f"{row.image.absolute().parent.name}/{row.image.name}")
-        rows[listing] = row
-        names.add(row.name)
-    return rows, {row.source for row in (*rows.values(), *described.values())}
+        if not row.cells:
+            if listing in own_copy:
+                row = replace(row, name=own_copy[listing].name)
+            elif row.name in names:  # as P01.png may be in two folders
+                row = replace(row, name=f"{row.image.absolute().parent.name}/{row.image.name}")
+            if old := (row.points and by_stem.get(row.stem)) or own_copy.get(listing):
+                typed = ("group", "visit", "spacing_mm", "statuses", "cells")
+                row = replace(row, **{field: getattr(row, field) or getattr(old, field) for field in typed})
+            names.add(row.name)
+        completed.append(row)
+    return completed
+
+
+def _from_study(folder: Path, path: str) -> Path:
+    """A path of study.toml, without the detour through the study's folder."""
+    target = folder / path
+    return Path(Folders().place(target)) if folder.is_absolute() else relative_path(target, Path())

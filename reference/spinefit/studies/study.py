@@ -66,6 +66,10 @@ class Study:
         """Those that have points, and the bad ones, which must be named."""
         return [row for row in self.rows if row.points or row.problem]
 
+    @property
+    def source_paths(self) -> list[Path]:
+        return [self.manifest.path.parent / source.path for source in self.settings.sources]
+
     @cached_property
     def layout(self) -> Layout:
         """Points that have no layout are one object."""

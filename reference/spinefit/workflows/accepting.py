@@ -210,8 +210,14 @@ def _decide(
             )
         elif present[name] and name not in impossible and (ruling.flagged or not cause):
             # What is unusual among the other images does not show in a file that is named alone.
-            is_named = ruling.flagged and ruling.by_name and record.state in (State.DRAWN, State.UNREADABLE)
-            if record.state is State.PREDICTED or cause or is_named:
+            is_forced = ruling.flagged and ruling.by_name and ruling.grade is None
+            is_overruled = record.state is State.UNREADABLE and ruling.flagged and ruling.by_name
+            if (
+                record.state is State.PREDICTED
+                or cause
+                or is_overruled
+                or (is_forced and record.state is State.DRAWN)
+            ):
                 record = record.decided(State.ACCEPTED, ruling.reader)
             if ruling.grade is not None:
                 record = record.decided(ruling.grade, ruling.reader)

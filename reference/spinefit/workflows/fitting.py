@@ -176,7 +176,7 @@ def _choose_model(
 
 def _with_clicks(rows: Sequence[Row], study: Study) -> tuple[list[Row], list[str]]:
     """Add the clicks that lie beside the images. Also returns notes on the input."""
-    clicked, unused = with_clicks_beside(rows, study)
+    clicked, unused = with_clicks_beside(rows, study.layout, study.source_paths)
     notes = []
     if found := sum(new.centres != old.centres for new, old in zip(clicked, rows, strict=True)):
         notes.append(f"Images whose clicks come from the file beside them: {found}.")

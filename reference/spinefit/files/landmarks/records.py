@@ -216,8 +216,9 @@ def current_records(stored: FileRecord, points: Floats, layout: Layout) -> dict[
 def _unmoved(before: Floats | None, now: Floats) -> bool:
     if before is None or before.shape != now.shape:
         return False
-    cut_to_whole_numbers = not (2 * now % 1).any()  # or to halves, which is the same in labelme
-    return bool(np.abs(now - before).max() < (0.99999 if cut_to_whole_numbers else LEAST_MOVE))
+    move = np.abs(now - before).max()
+    # A program may have cut the points to whole numbers, or to halves, which is the same in labelme.
+    return bool(move < LEAST_MOVE or (move < 0.99999 and not (2 * now % 1).any()))
 
 
 def to_plain(stored: FileRecord) -> dict[str, Any]:

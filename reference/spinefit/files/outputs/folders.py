@@ -57,7 +57,7 @@ class OutputFolder:
     _removed: set[str] = field(default_factory=set)
     _stage: str = STAGING
 
-    @property
+    @cached_property
     def staging(self) -> Path:
         """Write each file here under its final name, with any writer, from any process."""
         return self.path / HIDDEN / self._stage

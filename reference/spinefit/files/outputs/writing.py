@@ -52,10 +52,9 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object
     Text that a spreadsheet would run as a formula is led by `'`. A `Path` is led by `./` instead.
     escaped: how many cells at the start of each row are to be written as they are.
     """
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [*row[:escaped], *map(_cell, row[escaped:])] for row in map(list, (columns, *rows))
-    )
+    text, by_column = io.StringIO(), zip(columns, *rows, strict=True)
+    cells = (own if place < escaped else _cells(own) for place, own in enumerate(by_column))
+    csv.writer(text, lineterminator="\n").writerows(zip(*cells, strict=True))
     write_text(path, text.getvalue())
 
 
@@ -63,6 +62,11 @@ def write_rows(path: Path, kind: type[Any], rows: Iterable[object]) -> None:
     """As `write_csv`, with a column for each field of the dataclass `kind`."""
     columns = [field.name for field in fields(kind)]
     write_csv(path, columns, map(attrgetter(*columns), rows))
+
+
+def _cells(values: Sequence[object]) -> Iterable[str]:
+    """Most columns repeat a few values, so each is formatted once."""
+    return map({value: _cell(value) for value in set(values)}.__getitem__, values)
 
 
 def _cell(value: object) -> str:

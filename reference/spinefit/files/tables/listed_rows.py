@@ -111,6 +111,8 @@ def _file(folder: Path, record: Record, column: str) -> Path | None:
         return None
     if re.search(r"[\0-\x1f]", cell) or any(len(part) > 255 for part in cell.split("/")):
         raise InputError(f"{record.where}: {quoted(cell)} cannot be the name of a file")
+    if cell.isascii():
+        return folder / cell
     # An accent is one character or two, and a copy from a Mac can change which.
     spellings = [
         folder / text for text in (cell, *(unicodedata.normalize(form, cell) for form in ("NFC", "NFD")))
