@@ -80,11 +80,17 @@ def findings_of(
 
 
 def patient_rows(
-    found: Findings, visits: Visits, changes: Changes, kept: Sequence[dict[str, str]]
+    found: Findings, visits: Visits, changes: Changes, rows: Sequence[Row], kept: Sequence[dict[str, str]]
 ) -> Iterator[PatientRow]:
-    """kept: the manifest's cells for each visit."""
+    """rows: of `found.images`. kept: the manifest's cells for each visit."""
     kinds, grades, notes = changes.kinds, visits.grades, defaultdict(list)
+    rows_of = defaultdict(list)
+    for row in sorted(rows, key=lambda row: -len(row.where)):  # row 20 before row 2
+        rows_of[patient_of(row)].append(row)
     for visit, line in dict.fromkeys((*visits.problems, *changes.problems)):
+        # A cell names images, since a manifest's path differs from command to command.
+        for row in rows_of[patient_of(rows[visits.images[visit][0]])]:
+            line = line.replace(row.where, row.name)
         notes[visit].append(line)
     masks = (
         grades >= 0,

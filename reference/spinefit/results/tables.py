@@ -82,7 +82,7 @@ def study_tables(
     incidence = incident_fractures(found, visits, changes)
     return StudyTables(
         results,
-        tuple(patient_rows(found, visits, changes, kept)),
+        tuple(patient_rows(found, visits, changes, rows, kept)),
         tuple(_joint_rows(images, layout, joints_and_spans(layout, spans))),
         tuple(_shares(prevalent_fractures(visits), layout, strata)),
         conflicts=tuple(line for line, has_visits in problems.items() if has_visits),

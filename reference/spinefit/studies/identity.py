@@ -101,7 +101,7 @@ def identify(
         return key in stems
 
     for key, row in unclaimed():  # in its place, and unchanged
-        if (image := free.get(earlier.get(key, ""))) and image.file in ("", ids.of(row.image)):
+        if (own := free.get(earlier.get(key, ""))) and own.file in ("", ids.of(row.image)):
             claim(key, earlier[key])
     for likeness in LIKENESSES:  # moved or renamed
         waiting: dict[Hashable, deque[str]] = defaultdict(deque)

@@ -151,7 +151,9 @@ def _with_patients(
         raise InputError(
             f"{folder}: it has these images under their own names, so for --from-headers choose another --out"
         )
-    return rows | dict(zip(private, Pseudonyms(folder).named([rows[listing] for listing in private]), strict=True))
+    return rows | dict(
+        zip(private, Pseudonyms(folder).named([rows[listing] for listing in private]), strict=True)
+    )
 
 
 def stored_settings(folder: Path) -> StudySettings:

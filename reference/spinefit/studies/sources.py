@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from spinefit.files.tables.results import FITS
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.studies.clicks import with_centres
+from spinefit.studies.pseudonyms import SHIFTED_DAY, Pseudonyms, is_from_headers
 from spinefit.studies.settings import ImageSource, StudySettings
 
 Listing = tuple[str, int]  # where an image lies, and how many rows of its source list it before this one
