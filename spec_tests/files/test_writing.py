@@ -42,10 +42,10 @@ def test_names_stay_text_and_numbers_stay_numbers(tmp_path):
         np.nan,
         None,
     ]
-    write_csv(tmp_path / "a.csv", ["image"], [row])
+    write_csv(tmp_path / "a.csv", ["image"] * len(row), [row])
     with (tmp_path / "a.csv").open(newline="") as file:
         assert list(csv.reader(file)) == [
-            ["image"],
+            ["image"] * len(row),
             ["'=1+1", "' @x", "'-a", "./+a.png", "-1.5", "-1.5", "0.25", "3", "1", "1", "", ""],
         ]
 

@@ -232,7 +232,7 @@ def test_a_study_survives_any_sequence(tiny_study, tmp_path):
     run_state_machine_as_test(
         lambda: StudyLife(tiny_study, tmp_path),
         settings=settings(
-            max_examples=int(__import__("os").environ.get("NEX", 12)),
+            max_examples=15,
             stateful_step_count=25,
             derandomize=True,
             deadline=None,

@@ -1,5 +1,6 @@
 """One image's outlines with their record: the reader and the writer that every command uses."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -56,7 +57,8 @@ class Outlines:
     def version(self) -> str:
         """Equal for equal outlines and records, whichever file holds them."""
         points = np.nan_to_num(self.points.round(4).round(2) + 0.0, nan=np.inf)
-        return digest_of(points.tobytes(), sorted(self.records.items()))
+        records = json.dumps({name: vars(record) for name, record in self.records.items()}, sort_keys=True)
+        return digest_of(points.tobytes(), records)
 
     def worked_on(self, **changes: Any) -> "Outlines":
         """These outlines as someone's work, which no fit replaces."""
