@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from spinefit.arrays import to_complex
 from spinefit.errors import InputError
-from spinefit.files.landmarks.freehand import fit_polygon
+from spinefit.files.importing.corners import fit_polygon
 from spinefit.files.landmarks.layouts import scheme_layout
 from spinefit.phantom.body import body_layout, body_outline
 

@@ -28,6 +28,8 @@ from spinefit.files.tables.visits import visit_times
         "2024:03:09 14:30:00",
         "2024年3月9日",
         "45360",
+        "Sat Mar  9 14:30:00 CET 2024",
+        "20240309.143000",
     ],
 )
 def test_a_date_as_it_is_written(cell):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
+import pydicom
 import pytest
 
 from spec_tests.files.samples import SECRET, save_dicom
@@ -96,3 +97,15 @@ def test_the_option_is_refused_where_it_cannot_hide_the_names(capsys):
     assert (fit("a"), fit("a", "--from-headers")) == (0, 2)
     assert "under their own names" in capsys.readouterr().err
     assert run("fit", "model.npz", "data/test.csv", "--from-headers", "--out", "other") == 2
+
+
+def test_a_frontal_view_is_flagged_as_such_even_once_it_is_away():
+    path = export("a", 0, "X90417", "20191125")
+    made = pydicom.dcmread(path)
+    made.ViewPosition = "AP"
+    made.save_as(path)
+    assert fit("a") == 0
+    for _ in ("at hand", "away"):
+        assert ["frontal" in row["flag_cause"] for row in rows_of(Path("out/results.csv"))] == [True, True]
+        shutil.rmtree(f"{SECRET}_a", ignore_errors=True)
+        assert run("measure", "out") == 0

@@ -10,7 +10,7 @@ from spinefit.arrays import Floats, to_complex, to_points
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.clips.frames import Frames, frame_stem
 from spinefit.files.images.dicom import is_dicom
-from spinefit.files.landmarks.freehand import fit_polygon, upward_directions
+from spinefit.files.importing.corners import fit_polygon, upward_directions
 from spinefit.files.landmarks.layouts import SPINE
 from spinefit.files.landmarks.outlines import read_outlines, read_record
 from spinefit.files.landmarks.points import POINT_SUFFIXES, read_centres, read_polygons

@@ -15,6 +15,7 @@ from spinefit.files.tables.manifests import Manifest
 from spinefit.files.tables.rows import Row, row_geometry, row_outlines
 from spinefit.layout import Layout
 from spinefit.parallel import Progress, no_progress
+from spinefit.studies.checks import unfit_image
 from spinefit.studies.identity import ImageIds
 from spinefit.studies.settings import StudySettings
 
@@ -35,7 +36,9 @@ class OutlinedImage:
 
     def flag_cause(self, level: str) -> str:
         record = self.outlines.records.get(level)
-        return record.open_flag or self.doubts.get(level, "") if record else ""
+        doubt = self.doubts.get(level, "")
+        # What is wrong with the whole image comes first, since it explains the fit's own flags.
+        return (unfit_image(self.geometry) and doubt) or record.open_flag or doubt if record else ""
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ import numpy as np
 
 from spinefit.arrays import Complexes, Floats, Ints, to_complex
 from spinefit.errors import InputError
-from spinefit.files.importing.corners import find_endplates
-from spinefit.files.landmarks.freehand import upward_directions
+from spinefit.files.importing.corners import find_endplates, upward_directions
 from spinefit.files.landmarks.labels import Meaning, is_disc, meaning_of
 from spinefit.files.landmarks.marks import Marking, Shape
 from spinefit.geometry.polygons import cross

@@ -1,4 +1,4 @@
-"""Which of a vertebra's points is which, from their places, the patient's facing and any names."""
+"""Which of a vertebra's points or vertices are its corners, by their places, the facing and any names."""
 
 from cmath import phase
 from collections.abc import Sequence
@@ -8,13 +8,19 @@ from math import degrees, inf
 import numpy as np
 
 from spinefit.arrays import Complexes, Ints
+from spinefit.editing.resampling import resample_outline
 from spinefit.errors import InputError
 from spinefit.files.landmarks.labels import Meaning
+from spinefit.geometry.polygons import cross, crosses_itself, find_corners
+from spinefit.layout import Vertebra
 
 CLEAR_BY_DEG = 15  # how much nearer to the spine's direction one reading must be than the next
 MOST_TILT_DEG = 70  # between a body's own upward direction and the spine's, even where names agree
 # Once round a body, as `Vertebra.corners` has them.
 CORNERS = (("upper", "front"), ("upper", "back"), ("lower", "back"), ("lower", "front"))
+
+MOST_VERTICES = 256  # a polygon with more is thinned
+LEAST_UPRIGHT = 0.25  # the cosine of the lean past which left and right tell nothing
 
 
 def find_endplates(points: Complexes, up: complex, facing: str, meanings: Sequence[Meaning] = ()) -> Ints:
@@ -85,3 +91,35 @@ def _middles(places: list[complex], corners: list[int], meanings: Sequence[Meani
     if meanings[top].endplate == "lower" or meanings[bottom].endplate == "upper":
         raise InputError("the names of its middle points do not fit their places")
     return top, bottom
+
+
+def upward_directions(centres: Complexes) -> Complexes:
+    """The unit vector towards the head at each vertebra, listed from the top. One alone is upright."""
+    if len(centres) == 1:
+        return np.array([-1j])
+    return np.asarray(np.exp(1j * np.angle(-np.gradient(centres))))
+
+
+def fit_polygon(polygon: Complexes, up: complex, facing: str, vertebra: Vertebra) -> Complexes:
+    """A vertebra's points from a polygon that may start anywhere and run either way."""
+    polygon = polygon[:: -(-len(polygon) // MOST_VERTICES)]
+    if crosses_itself(polygon):
+        raise InputError("it crosses itself")
+    if abs(up.imag) < LEAST_UPRIGHT:
+        raise InputError(
+            "the spine lies across the image, so it faces neither left nor right; turn the frames"
+        )
+    ring = find_corners(polygon)
+    sides = np.roll(polygon[ring], -1) - polygon[ring]
+    turns = np.abs(cross(sides, np.roll(sides, 1)))
+    if turns.min() <= 0.05 * turns.max():
+        raise InputError("it needs four corners")
+    return resample_outline(polygon, _name_corners(polygon, ring, up, facing).tolist(), vertebra)
+
+
+def _name_corners(polygon: Complexes, ring: Ints, up: complex, facing: str) -> Ints:
+    """Four corners in a ring, as upper front, upper back, lower back and lower front."""
+    middles = polygon[ring] + np.roll(polygon[ring], -1)
+    ring = np.roll(ring, -np.argmax(np.cos(np.angle((middles - np.roll(middles, 2)) / up))))
+    starts_right = polygon[ring[[0, 3]]].real.sum() > polygon[ring[[1, 2]]].real.sum()
+    return ring if starts_right == (facing == "right") else ring[[1, 0, 3, 2]]

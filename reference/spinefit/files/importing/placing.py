@@ -12,9 +12,8 @@ from spinefit.editing.resampling import corner_positions
 from spinefit.errors import InputError, collect_errors
 from spinefit.files.images.grids import Geometry
 from spinefit.files.importing.bodies import NO_COLUMN, SIZES, Body, column_height, find_bodies
-from spinefit.files.importing.corners import find_endplates
+from spinefit.files.importing.corners import LEAST_UPRIGHT, find_endplates, fit_polygon, upward_directions
 from spinefit.files.landmarks.coordinates import in_pixels
-from spinefit.files.landmarks.freehand import LEAST_UPRIGHT, fit_polygon, upward_directions
 from spinefit.files.landmarks.marks import Annotation, Marking, Shape
 from spinefit.files.options import CoordinateUnit
 from spinefit.files.text import natural_order

@@ -1,6 +1,7 @@
 """Tables of coordinates, with a row a point, an endplate, a vertebra or an image."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, dropwhile, takewhile, zip_longest
@@ -44,7 +45,7 @@ UNITS = {
     "norm|normali[sz]ed|frac|fraction": (CoordinateUnit.FRACTIONS, 1),
 }
 VAGUE_UNITS = ("world", "scaled", "calibrated", "physical", "resized", "rel", "relative")
-FROM_ONE = re.compile(r"\b(1|one).?(based|indexed)|from.?1\b")
+FROM_ONE = re.compile(r"(?<![a-z0-9])(1|one).?(based|indexed)|from.?1\b", re.IGNORECASE)
 BOX_COLUMNS = {"xmin", "xtl", "bboxx", "bbox"}
 SIZE_COLUMNS = ("originalwidth", "originalheight")
 LARGEST_PERCENTAGE = 105
@@ -92,32 +93,24 @@ def _header(sheet: Sheet) -> tuple[int, _Columns] | None:
 
 def _coordinate_columns(titles: Sequence[str]) -> _Columns:
     """`L1_top_x` and `L1_top_y` are the point `l1 top`. Of several units, pixels are taken."""
-    found: dict[str, dict[str, dict[str, str]]] = {}
+    found: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
     for title in titles:
         text = FROM_ONE.sub("", title.replace("%", " percent"))
-        words = re.sub(
-            r"\b(x|y|col|row)(?=[0-9])", r"\1 ", " ".join(words_of(text, keep_digits=True))
-        ).split()
+        words = words_of(re.sub(r"(?i)(?<![a-z])(x|y|col|row)(?=[0-9])", r"\1 ", text), keep_digits=True)
         axes = [word for word in words if word in AXES]
-        if len(axes) == 1 and not {"spacing", "scale", "bbox", "box", "min", "max"}.intersection(words):
-            units = [word for word in words if word in VAGUE_UNITS or _unit_named(word)]
-            name = " ".join(word for word in words if word not in (*axes, *units))
-            if not units and (bracket := re.fullmatch(r"\s*[xy]\s*[(\[]([^\d]+)[)\]]\s*", text.lower())):
-                units, name = [bracket[1]], ""
-            found.setdefault(units[-1] if units else "", {}).setdefault(name, {}).setdefault(
-                AXES[axes[0]], title
-            )
-    by_unit = [
-        _Columns({name: (own["x"], own["y"]) for name, own in points.items() if len(own) == 2}, unit)
-        for unit, points in sorted(
-            found.items(), key=lambda item: (item[0][:2] not in ("", "px", "pi"), item[0])
-        )
-    ]
-    pairs, unit = next((own for own in by_unit if own.pairs), _Columns({}))
-    # Beside a bare x and y, such as x_sd or ImageJ's FeretX are no further points.
-    return _Columns(
-        {name: own for name, own in pairs.items() if "" not in pairs or name.isdigit() or not name}, unit
-    )
+        if len(axes) != 1 or {"spacing", "scale", "bbox", "box", "min", "max"}.intersection(words):
+            continue
+        units = [word for word in words if word in VAGUE_UNITS or _unit_named(word)]
+        name = " ".join(word for word in words if word not in (*axes, *units))
+        if not units and (bracket := re.fullmatch(r"\s*[xy]\s*[(\[]([^\d]+)[)\]]\s*", text.lower())):
+            units, name = [bracket[1]], ""
+        found[units[-1] if units else ""][name].setdefault(AXES[axes[0]], title)
+    for unit in sorted(found, key=lambda unit: (bool(unit) and _unit_named(unit) != _unit_named("px"), unit)):
+        if pairs := {name: (own["x"], own["y"]) for name, own in found[unit].items() if len(own) == 2}:
+            # Beside a bare x and y, such as x_sd or ImageJ's FeretX are no further points.
+            names = [name for name in pairs if "" not in pairs or name.isdigit() or not name]
+            return _Columns({name: pairs[name] for name in names}, unit)
+    return _Columns({})
 
 
 def _unit_named(word: str) -> tuple[CoordinateUnit, float] | None:
@@ -127,7 +120,7 @@ def _unit_named(word: str) -> tuple[CoordinateUnit, float] | None:
 def _with_header(path: Path, table: Table, columns: _Columns, of_one_image: bool) -> list[Annotation]:
     if problem := next((record.problem for record in table.records if record.problem), ""):
         raise InputError(problem)
-    image_columns = [key for key in table.titles if _holds_image_names(table, key)]
+    image_columns = [key for key in ("image", *table.titles) if _holds_image_names(table, key)]
     image_column = next(iter(image_columns or filter(IMAGE_COLUMNS.fullmatch, table.titles)), None)
     keys = [[column_key(title) for title in pair] for pair in columns.pairs.values()]
     by_image = _rows_by_image(path, table, image_column, not of_one_image and len(keys) >= 4)
@@ -201,13 +194,11 @@ def read_deeplabcut(path: Path, sheet: Sheet) -> list[Annotation]:
     header = {cells[0]: cells for _, cells in sheet.rows[: start + 1] if cells}
     if "likelihood" in header["coords"]:
         raise InputError(f"{path}: these are DeepLabCut's predictions, not labels that a person has placed")
-    first, individuals = (
-        header["coords"].index("x"),
-        header.get("individuals") or [""] * len(header["coords"]),
-    )
+    first = header["coords"].index("x")
     if set(header["coords"][first::2]) != {"x"} or set(header["coords"][first + 1 :: 2]) != {"y"}:
         raise InputError(f"{path}: DeepLabCut's columns must run x, y, x, y")
     titles = [f"column {number + 1}" for number in range(len(header["coords"]))]
+    individuals = header.get("individuals") or [""] * len(titles)
     pairs = {
         f"{individuals[n]} {header['bodyparts'][n]}": (titles[n], titles[n + 1])
         for n in range(first, len(titles), 2)

@@ -83,9 +83,11 @@ def _agreed(readings: list[dict[str, Time]], dates: Mapping[str, Mapping[str, da
 
 def _dates(text: str) -> dict[str, date]:
     """The day that a cell names, by each order of a date's parts in which it names one."""
-    text = re.sub(r"^(\d{8})\d{4,6}$", r"\1", _TIME_OF_DAY.sub("", text)).removesuffix(".0")
-    if re.search("[a-z]", text):
-        return dict.fromkeys(ORDERS, day) if (day := _worded_date(text)) else {}
+    whole, text = text, re.sub(r"^(\d{8})\.?\d{4,6}$", r"\1", _TIME_OF_DAY.sub("", text)).removesuffix(".0")
+    if re.search("[a-z]", text):  # the year may follow the time
+        return (
+            dict.fromkeys(ORDERS, day) if (day := _worded_date(text) or _worded_date(whole.upper())) else {}
+        )
     # A spreadsheet drops the zero from the end of 10.2020 and from the start of 05042021.
     text = re.sub(r"^(\d\d?[.,](?:19|20)\d)$", r"\g<1>0", re.sub(r"^(\d{5}|\d{7})$", r"0\1", text))
     digits = "-".join(re.findall("[0-9]+", text))
