@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 OFFLINE = ("--disable-background-networking", "--disable-component-update", "--disable-quic")
 LAPTOP = {"width": 1366, "height": 768}
 
@@ -96,6 +97,15 @@ def chromium() -> Iterator:
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+
+
+@contextmanager
+def firefox() -> Iterator:
+    """The system's Firefox, by WebDriver BiDi. Playwright 1.60 can drive ESR 153, but 1.66 cannot."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.firefox.launch(channel="moz-firefox", executable_path=FIREFOX)
 
 
 def on_screen(page, place) -> list[float]:

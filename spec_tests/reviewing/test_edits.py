@@ -19,6 +19,7 @@ from spinefit.reviewing.drawings import ROUGH, drawing_of, no_outlines
 from spinefit.reviewing.edits import Tools, read_edit
 from spinefit.reviewing.pictures import Picture, to_16_bits
 from spinefit.reviewing.session import ACTIONS
+from spinefit.spine.confidence.causes import Cause
 
 FIVE = scheme_layout("four-corner:L1-L5")
 BLANK = Tools(Picture(np.zeros((400, 300)), Geometry(300, 400), Fingerprint()), None)
@@ -115,6 +116,42 @@ def test_flipping_and_shifting_check_nothing_and_carry_decisions_along(predicted
 def test_a_shift_never_drops_a_readers_outline(predicted):
     with pytest.raises(InputError, match="L1 would have no level"):
         edited(edited(predicted, "accept", level=0), "shift", amount=-1)
+
+
+@pytest.mark.parametrize("step", [-1, 1])
+def test_renaming_back_restores_what_was_pushed_off_the_end(fitted, tools, predicted, step):
+    for start, steps, own in ((predicted, [step, step, -step, -step], BLANK), (fitted, [step, -step], tools)):
+        drawing = start
+        for amount in steps:
+            drawing = edited(drawing, "shift", own, amount=amount)
+        assert drawing.version == start.version
+
+
+def test_a_click_neither_replaces_work_nor_turns_the_spine_over(rough):
+    lone = edited(opened(no_outlines(FIVE), FIVE), "place", level=0, at=[150, 300])
+    lone = edited(lone, "drag", point=0, at=[130, 290])
+    with pytest.raises(InputError, match="L5 would lie above L1"):
+        edited(lone, "place", level=4, at=[150, 100])
+    with pytest.raises(InputError, match="worked on L1"):
+        edited(lone, "place", at=[150, 300])
+    assert edited(lone, "place", level=4, at=[20, 280]).present.all()  # a patient who lies down
+
+
+def test_a_refit_keeps_the_grade_and_the_checked_state(fitted, tools):
+    after = edited(
+        edited(fitted, "grade", level=0, amount=2, reader="A"), "refit", tools, level=0, reader="B"
+    )
+    assert (states(after)[0], after.record(0).reader_grade, after.record(0).reader) == ("corrected", 2, "A")
+    assert not after.pinned.any()
+
+
+def test_no_fit_settles_the_names_or_doubts_them_once_they_are_confirmed(fitted, tools):
+    doubted = fitted.with_record(0, VertebraRecord(State.PREDICTED, Cause.COUNT))
+    at = LAYOUT.centres(fitted.points)[0].tolist()
+    for action in ("fit", "refit", "place", "flip", "move"):
+        after = edited(doubted, action, tools, level=0, at=[1, 0] if action == "move" else at)
+        assert after.record(0).open_name_flag == Cause.COUNT
+        assert not edited(edited(after, "confirm_names"), "fit", tools).record(0).open_name_flag
 
 
 def test_a_grade_needs_a_name_and_keeps_it(predicted):

@@ -1,8 +1,11 @@
-"""The page in a real browser. It needs the `browser` extra and Chromium."""
+"""The page in a real browser. It needs the `browser` extra, and Chromium or, with TEST_FIREFOX=1, Firefox."""
 
 import errno
+import os
 import shutil
 import socket
+from dataclasses import replace
+from io import BytesIO
 
 import numpy as np
 import PIL.Image
@@ -17,8 +20,13 @@ from spec_tests.reviewing.sessions import (
     true_points,
 )
 from spec_tests.workflows.outlining import rows_of
+from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks import pts
+from spinefit.files.landmarks.layouts import scheme_layout
+from spinefit.files.landmarks.outlines import Outlines, read_outlines, write_outlines
+from spinefit.files.landmarks.records import State, VertebraRecord
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
+from spinefit.spine.confidence.causes import Cause
 from spinefit.workflows.tracking_demo import write_phantom_clip
 from tools.review_driver import (
     CHROMIUM,
@@ -26,6 +34,7 @@ from tools.review_driver import (
     chromium,
     click,
     drag,
+    firefox,
     on_screen,
     press,
     review_command,
@@ -33,13 +42,14 @@ from tools.review_driver import (
 )
 
 expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=8_000)
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no Chromium")
+FIVE, TOP, LOWEST = scheme_layout("four-corner:L1-L5"), (150, 100), (150, 300)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    with chromium() as browser:
+    with (firefox if os.environ.get("TEST_FIREFOX") else chromium)() as browser:
         yield browser
 
 
@@ -61,6 +71,255 @@ def open_tab(browser):
     yield opened
     context.close()
     assert not faults
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    """One review with no model, of a bright film and the same patient's earlier one."""
+    folder = tmp_path_factory.mktemp("shared")
+    for name, shade in (("now", 250), ("then", 100)):
+        pixels = np.full((400, 300), shade, np.uint8)
+        pixels[:, :20] = 0
+        PIL.Image.fromarray(pixels).save(folder / f"{name}.png")
+    (folder / "data.csv").write_text("image,group,visit\nnow.png,P1,2021-05-01\nthen.png,P1,2019-05-01\n")
+    with reviewing(folder / "data.csv", folder / "out", layout="four-corner:L1-L5") as client:
+        client.out = folder / "out"
+        yield client
+
+
+@pytest.fixture
+def client(shared):
+    for index in (0, 1):
+        shared.edit(index, "remove")
+    return shared
+
+
+@pytest.fixture
+def tab(client, open_tab):
+    """Opens the shared review on an image, as a reader of this name."""
+
+    def opened(reader="A", index=1):
+        page = open_tab(client)
+        settle(page)
+        page.evaluate(
+            """async ([reader, index]) => {
+                (await import("./page/state.js")).update({ reader });
+                await (await import("./page/navigation.js")).show(index);
+            }""",
+            [reader, index],
+        )
+        settle(page)
+        return page
+
+    return opened
+
+
+def mean_shapes(client, index=1):
+    client.edit(index, "place", level=0, at=TOP)
+    return points_of(client.edit(index, "place", level=4, at=LOWEST))
+
+
+def fitted(client, index=1, **flags):
+    """Save outlines as `fit` would have."""
+    outlines = Outlines(
+        mean_shapes(client, index), dict.fromkeys(FIVE.names, VertebraRecord(State.PREDICTED, **flags))
+    )
+    path = client.out / f"{client.ask('study')['stems'][index]}.pts"
+    outlines = replace(outlines, image=read_outlines(path, layout=FIVE).image)
+    staged = client.out.parent / "staged" / path.name
+    write_outlines(staged, outlines, FIVE, Geometry(300, 400))
+    staged.replace(path)
+    return points_of(client.view(index))
+
+
+def drag_corners(page, client, count):
+    for point in range(count):
+        corner = points_of(client.view(1))[point]
+        drag(page, corner, corner + np.array([2.5 * (-1) ** point, 0]))
+
+
+def shows(page, part, words):
+    expect(page.locator("dialog[open]" if part == "dialog" else f"#{part}")).to_contain_text(words)
+
+
+def standing(client, index=1):
+    return client.ask("overview")["lines"][index][0]
+
+
+def test_an_image_that_lacks_levels_is_checked_only_once_the_reader_is_asked(client, tab):
+    page = tab()
+    click(page, TOP)
+    drag_corners(page, client, 4)
+    assert (states_of(client.view(1))[0], standing(client)) == ("drawn", "begun")
+    shows(page, "hint", "Now click the centre of L5")
+    press(page, "Enter")
+    shows(page, "dialog", "Accept without L2 to L5?")
+    press(page, "Escape")
+    click(page, LOWEST)
+    assert all(vertebra["present"] for vertebra in client.view(1)["vertebrae"])
+    press(page, "Control+z", "Enter", "Enter")
+    assert standing(client) == "checked"
+    shows(page, "heading", "now.png")
+    press(page, "Control+z")
+    shows(page, "heading", "then.png")
+    assert standing(client) == "begun"
+
+
+def test_a_mean_shape_gives_no_grade_and_is_asked_about_until_every_point_is_dragged(client, tab):
+    start, page = mean_shapes(client), tab()
+    drag_corners(page, client, 3)
+    shows(page, "hint", "L1 onto the bone: 1 to go")
+    assert "grade" not in client.view(1)["vertebrae"][0]
+    np.testing.assert_allclose(points_of(client.view(1))[4:], start[4:], atol=8)
+    press(page, "a")
+    shows(page, "dialog", "Accept mean shapes?")
+    press(page, "Enter")
+    assert states_of(client.view(1))[0] == "predicted"
+
+
+def test_clicking_the_lowest_vertebra_first_gives_an_upright_spine(client, tab):
+    page = tab()
+    for centre in (LOWEST, TOP):
+        x, y = on_screen(page, centre)
+        page.mouse.move(x, y)
+        page.mouse.down()
+        page.mouse.move(x, y + 5)  # a slip
+        page.mouse.up()
+        settle(page)
+    shows(page, "toast", "changed places")
+    np.testing.assert_allclose(FIVE.centres(points_of(client.view(1)))[[0, 4]], [TOP, LOWEST], atol=4)
+
+
+def test_what_does_nothing_says_why(client, tab):
+    page = tab()
+    for key, why in [
+        ("f", "no model yet"),
+        ("z", "no outline"),
+        ("[", "no outline"),
+        ("Delete", "no outline"),
+        ("2", "Select an outlined"),
+        ("y", "not in doubt"),
+        ("k", "does nothing here"),
+        ("v", "no earlier one"),
+        ("ArrowUp", "top level"),
+    ]:
+        page.evaluate("document.getElementById('toast').replaceChildren()")
+        page.keyboard.press(key)
+        shows(page, "toast", why)
+    fitted(client)
+    shows(page, "hint", "drag any point")
+    click(page, (260, 200))
+    shows(page, "toast", "double-click")
+    press(page, "ArrowDown")
+    shows(page, "detail", "no pixel size")
+
+
+def test_reversible_edits_reverse(client, tab):
+    fitted(client)
+    client.edit(1, "grade", level=1, amount=2, reader="B")
+    before, page = client.edit(1, "unreadable", level=2, reader="B"), tab()
+    press(page, "ArrowDown", "ArrowDown")
+    for keys in (["u", "u"], ["Shift+U"] * 2, ["[", "m", "]", "m"], ["]", "["], ["3", "3"]):
+        page.keyboard.press(keys[0])
+        settle(page)
+        assert client.view(1)["version"] != before["version"]
+        press(page, *keys[1:])
+        assert client.view(1)["version"] == before["version"], keys
+
+
+def test_a_second_reader_gives_a_name_and_leaves_the_first_ones_grade(client, tab):
+    fitted(client)
+    client.edit(1, "grade", level=0, amount=2, reader="A")
+    page = tab(reader="")
+    press(page, "ArrowDown")
+    shows(page, "detail", "Grade 2 by A")
+    expect(page.locator(".grades [aria-pressed=true]")).to_have_count(0)
+    press(page, "u")
+    shows(page, "dialog", "Who is reading?")
+    press(page, "Escape", "2")
+    page.keyboard.type("B\n")
+    expect(page.locator(".grades [aria-pressed=true]")).to_have_text("2")
+    assert client.view(1)["vertebrae"][0]["grades"] == [["A", 2], ["B", 2]]
+    press(page, "Control+z", "Control+z")
+    shows(page, "toast", "made by A")
+    press(page, "Delete")
+    shows(page, "dialog", "Remove a grade?")
+
+
+def test_only_confirming_the_names_settles_them(client, tab):
+    start, page = fitted(client, flag=Cause.COUNT), tab()
+    drag(page, start[0], start[0] + 3)
+    press(page, "Enter")
+    shows(page, "dialog", "The names of L1 to L5 are in doubt")
+    press(page, "Enter")
+    assert {vertebra["flag"] for vertebra in client.view(1)["vertebrae"]} == {Cause.COUNT}
+    press(page, "y")
+    assert {vertebra["flag"] for vertebra in client.view(1)["vertebrae"]} == {""}
+    assert states_of(client.view(1)) == ["corrected"] + ["predicted"] * 4
+
+
+def test_the_earlier_film_is_shown_at_the_same_place(client, tab):
+    fitted(client, 0)
+    client.edit(1, "place", level=0, at=(100, 50))
+    client.edit(1, "place", level=4, at=(100, 150))
+    page = tab(index=0)
+    shows(page, "earlier", "2019-05-01")
+    expect(page.locator("#earlier .line")).to_have_count(5)
+    then, now = (page.locator(f"#{part} .line").last.bounding_box() for part in ("earlier", "outlines"))
+    assert (then["y"], then["width"]) == pytest.approx((now["y"], now["width"]), abs=4)
+    press(page, "v")
+    expect(page.locator("#earlier")).to_be_hidden()
+
+
+def test_a_conflict_shows_both_versions_and_the_edit_stays_with_its_bone(client, tab):
+    start, page = fitted(client), tab()
+    page.mouse.move(*on_screen(page, start[4]))
+    page.mouse.down()
+    page.mouse.move(*on_screen(page, start[4] + 6), steps=2)
+    theirs = points_of(client.edit(1, "shift", amount=1))
+    page.mouse.up()
+    shows(page, "banner", "Not saved: dragging a point of L2 in then.png")
+    expect(page.locator("#mine")).to_have_text("L3")
+    handle = page.locator("#outlines [data-point='8']").bounding_box()
+    assert handle["x"] + handle["width"] / 2 == pytest.approx(on_screen(page, start[4])[0], abs=2)
+    page.get_by_role("button", name="Apply mine").click()
+    expect(page.locator("#saving")).to_have_text("Saved")
+    theirs[8] += 6
+    np.testing.assert_allclose(points_of(client.view(1)), theirs, atol=0.5)
+
+
+def test_after_delete_a_click_on_another_vertebra_selects_it(client, tab):
+    centres, page = FIVE.centres(fitted(client)), tab()
+    press(page, "ArrowDown", "Delete")
+    click(page, centres[2] + (15, 0))
+    shows(page, "detail", "L3")
+    assert states_of(client.view(1))[0] == "absent"
+
+
+def test_the_page_reopens_where_the_reader_was_and_marks_it_as_begun(client, tab):
+    fitted(client, 0, flag=Cause.LARGE_ERROR)
+    fitted(client)
+    page = tab()
+    press(page, "ArrowDown", "a", "l")
+    page.reload()
+    shows(page, "heading", "then.png")
+    shows(page, "list-rows", "then.pngbegun")
+
+
+def test_mean_shapes_show_on_bright_bone_and_a_small_window_hides_nothing(client, tab):
+    start, page = mean_shapes(client), tab()
+    page.set_viewport_size({"width": 1093, "height": 520})
+    press(page, "ArrowDown", "z")
+    x, y = on_screen(page, start[:2].mean(axis=0))
+    edge = page.screenshot(clip={"x": x - 1, "y": y - 5, "width": 2, "height": 10})
+    assert np.ptp(np.asarray(PIL.Image.open(BytesIO(edge)).convert("L"))) > 150
+    hint, *others = (
+        each.bounding_box()
+        for each in [page.locator("#hint"), *page.locator("#tools button, #saving, #primary").all()]
+    )
+    for box in others:
+        assert box["y"] + box["height"] <= 520
+        assert box["x"] + box["width"] <= hint["x"] or box["x"] >= hint["x"] + hint["width"]
 
 
 def test_a_newcomer_outlines_grades_and_finishes(study, tmp_path, open_tab):

@@ -1,7 +1,10 @@
 """The guards, against a server that this test starts on 127.0.0.1."""
 
+import os
 import socket
+from pathlib import Path
 from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import psutil
 import pytest
@@ -69,6 +72,22 @@ def test_a_senseless_edit_is_refused(client, body):
     versioned = body | {"version": before["version"]} if isinstance(body, dict) else body
     assert status_of(client, "images/1/edit", versioned) in (400, 413, 422)
     assert client.view(1) == before
+
+
+def test_the_browsers_command_line_has_no_token(study, tmp_path, monkeypatch):
+    addresses = []
+
+    def open_browser(argument):
+        link, token = Path(url2pathname(urlsplit(argument).path)), urlsplit(addresses[0]).path
+        assert token not in argument
+        assert addresses[0] in link.read_text()
+        assert os.name == "nt" or not link.parent.stat().st_mode & 0o077
+        addresses.append(argument)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(running.webbrowser, "open", open_browser)
+    spinefit.review(study / "bare/patient000.png", tmp_path, port=0, on_ready=addresses.append)
+    assert addresses[1].startswith("file:")
 
 
 def test_a_port_in_use_is_named(study, tmp_path):
