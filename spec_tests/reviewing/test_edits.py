@@ -15,9 +15,9 @@ from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import State, VertebraRecord
 from spinefit.files.tables.manifests import read_manifest
 from spinefit.files.tables.rows import row_geometry, row_image
-from spinefit.reviewing.drawings import ROUGH, drawing_of, no_outlines
+from spinefit.reviewing.drawings import ROUGH, Picture, drawing_of, no_outlines
 from spinefit.reviewing.edits import Tools, read_edit
-from spinefit.reviewing.pictures import Picture, to_16_bits
+from spinefit.reviewing.server import to_16_bits
 from spinefit.reviewing.session import ACTIONS
 from spinefit.spine.confidence.causes import Cause
 

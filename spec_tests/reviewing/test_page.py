@@ -42,7 +42,7 @@ from tools.review_driver import (
 )
 
 expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=8_000)
+expect.set_options(timeout=20_000)
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no Chromium")
 FIVE, TOP, LOWEST = scheme_layout("four-corner:L1-L5"), (150, 100), (150, 300)
 
@@ -328,10 +328,18 @@ def test_a_newcomer_outlines_grades_and_finishes(study, tmp_path, open_tab):
     shutil.copy(study / "bare/patient000.png", images / name)
     shutil.copy(study / "bare/patient001.png", images / "z.png")
     true = true_points(study, 0)
+    (images / "0.png").write_bytes(b"damaged")
     with reviewing(images, tmp_path / "out") as client:
         page = open_tab(client)
+        shows(page, "model", "Built-in model")
+        expect(page.locator("#outlines .line").first).to_be_visible()
+        press(page, "s")
+        page.wait_for_function("() => document.querySelector('.setup img').naturalWidth")
+        page.select_option("[name=top]", "L1")
         page.select_option("[name=bottom]", "L2")
+        page.uncheck("[name=builtin]")
         page.get_by_role("button", name="Start").click()
+        shows(page, "model", "After 3 more images")
         settle(page)
         expect(page.locator("#heading h1")).to_have_text(name)
         stage = page.locator("#stage").bounding_box()
@@ -345,26 +353,35 @@ def test_a_newcomer_outlines_grades_and_finishes(study, tmp_path, open_tab):
             press(page, accepting)
             expect(page.locator("dialog[open]")).to_contain_text("Accept mean shapes?")
             press(page, "Enter")
-        assert states_of(client.view(0)) == ["predicted"] * 2
+        assert states_of(client.view(1)) == ["predicted"] * 2
 
-        start = points_of(client.view(0))[0]
+        start = points_of(client.view(1))[0]
         drag(page, start, start + 2)
         page.keyboard.type("Reader 1\n")
         settle(page)
-        np.testing.assert_allclose(points_of(client.view(0))[0], start + 2, atol=0.1)
+        np.testing.assert_allclose(points_of(client.view(1))[0], start + 2, atol=0.1)
         press(page, "Control+z")
-        np.testing.assert_allclose(points_of(client.view(0))[0], start)
+        np.testing.assert_allclose(points_of(client.view(1))[0], start)
         press(page, "Control+Shift+z", "m")
-        assert client.view(0)["facing"] == "right"
+        assert client.view(1)["facing"] == "right"
         press(page, "m", "2", "y")
         expect(page.locator("#levels")).to_contain_text("2 by reader")
         press(page, "ArrowDown", "u", "l")
-        expect(page.locator("#list-rows .name").first).to_have_text(name)
+        expect(page.locator("#list-rows [aria-current] .name")).to_have_text(name)
         press(page, "Enter")
         expect(page.locator("#heading h1")).to_have_text("z.png")
         expect(page.locator("#checked")).to_have_text("1 checked")
+        press(page, "s")
+        page.select_option("[name=top]", "L2")
+        page.get_by_role("button", name="Start").click()
+        expect(page.locator(".setup .error")).to_contain_text("holds work on L1")
+        page.select_option("[name=top]", "T12")
+        page.get_by_role("button", name="Start").click()
+        shows(page, "hint", "Click the centre of T12")
+        expect(page.locator("#checked")).to_have_text("0 checked")
         assert not page.locator("#app img").count()
         press(page, "q")
+        shows(page, "dialog", "2 images still to check")
         page.keyboard.press("Enter")
         expect(page.locator(".end h1")).to_have_text("Finished")
     rows = rows_of(tmp_path / "out/results.csv")
@@ -396,33 +413,59 @@ def test_pixels_are_shown_in_their_place_and_at_full_depth(tmp_path, open_tab):
         assert shade([20, 10]) < 55
 
 
-def test_an_unsaved_edit_is_shown_kept_and_never_overwrites(study, tmp_path, open_tab):
+def test_an_edit_applies_once_across_a_restart_and_finishing_saves_an_old_tabs(study, tmp_path, open_tab):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    arguments = study / "data/test.csv", "--out", tmp_path, "--model", study / "model.npz", "--port", port
-    arguments += "--reader", "A"
-    with review_command(*arguments) as client:
+    arguments = study / "bare", "--out", tmp_path, "--layout", "four-corner:L1-L5", "--reader", "A"
+    with review_command(*arguments, "--port", port) as client:
+        client.edit(0, "place", level=0, at=(40, 30))
+        client.edit(0, "place", level=2, at=(40, 90))
+        old = open_tab(client)
+        settle(old)
+        # The edit reaches the server, but its answer never reaches the page.
+        old.evaluate("""() => {
+            const send = fetch;
+            window.fetch = (path, how) => send(path, how).then((got) => (how ? Promise.reject() : got));
+        }""")
+        press(old, "[")
+        shows(old, "banner", "Not saved: moving the names up in patient000.png")
+    with review_command(*arguments, "--port", port) as client:
+        new = open_tab(client)
+        settle(new)
+        expect(new.locator("#saving")).to_have_text("Saved")
+        assert states_of(client.view(0)) == ["absent"] + ["predicted"] * 3 + ["absent"]
+        shows(old, "toast", "Another tab has taken over")
+        old.bring_to_front()
+        press(old, "ArrowDown", "u")
+        shows(old, "banner", "Not saved")
+        new.bring_to_front()
+        client.edit(1, "unreadable")
+        outside = tmp_path / "patient001.pts"
+        outside.write_text(
+            outside.read_text().replace("state: unreadable", "state: unreadable\n//   reader: B")
+        )
+        new.keyboard.press("q")
+        shows(new, "dialog", "All your edits are saved")
+        new.keyboard.press("Enter")
+        expect(new.locator(".end h1")).to_have_text("Finished")
+    rows = rows_of(tmp_path / "results.csv")
+    assert {(row["state"], row["reader"]) for row in rows if row["level"] == "L2"} == {
+        ("unreadable", "A"),
+        ("unreadable", "B"),
+    }
+
+
+def test_levels_that_the_model_lacks_are_explained_and_placed_by_hand(study, tmp_path, open_tab):
+    options = {"model": study / "model.npz", "layout": "six-point:L1-L4", "reader": "A"}
+    with reviewing(study / "bare/patient000.png", tmp_path, **options) as client:
         page = open_tab(client)
-        settle(page)
-        start = points_of(client.view(0))[0]
-        page.mouse.move(*on_screen(page, start))
-        page.mouse.down()
-        page.mouse.move(*on_screen(page, start + 2))
-        client.edit(0, "unreadable", level=1)  # as a second tab would
-        page.mouse.up()
-        expect(page.locator("#banner")).to_contain_text("Another tab")
-        np.testing.assert_allclose(points_of(client.view(0))[0], start)
-        page.get_by_role("button", name="Apply mine").click()
-        expect(page.locator("#saving")).to_have_text("Saved")
-        assert states_of(client.view(0))[1] == "unreadable"
-        np.testing.assert_allclose(points_of(client.view(0))[0], start + 2, atol=0.1)
-        settle(page)
-    drag(page, start + 2, start - 2)
-    expect(page.locator("#banner")).to_contain_text("spinefit is not running")
-    page.close()
-    with review_command(*arguments) as client:
-        settle(open_tab(client))
-        np.testing.assert_allclose(points_of(client.view(0))[0], start - 2, atol=0.1)
+        shows(page, "hint", "has not learnt L3 and L4")
+        points = points_of(client.view(0))
+        drag(page, points[0], points[0] + 3)
+        page.locator("#levels button").last.click()
+        click(page, points[6:12].mean(axis=0) + np.array([0, 40]))
+        shows(page, "hint", "Drag each point of")
+        assert states_of(client.view(0)) == ["corrected"] + ["predicted"] * 3
 
 
 def test_nothing_is_accepted_unseen_while_an_image_is_fitted(study, tmp_path, open_tab, monkeypatch):

@@ -40,7 +40,6 @@ def without_names(path):
 def test_from_nothing_to_a_model_and_the_tables_of_measure(study, tmp_path):
     out, options = tmp_path / "out", {"preset": "fast", "config": study / "tiny.toml"}
     with reviewing(study / "bare", out, **options) as client:
-        assert "L5" in client.ask("study")["choices"]["levels"]
         client.ask("start", {"layout": "six-point:L1-L2"})
         for index in range(3):
             assert states_of(draw(client, index, true_points(study, index), reader="A")) == ["drawn"] * 2
@@ -142,7 +141,7 @@ def test_a_killed_server_keeps_its_edits_and_pins(study, tmp_path):
         assert client.view(0) == before | {"canUndo": False}
         client.process.terminate()
         assert client.process.wait() == 0
-        assert "0 of 5.\nThe others are only predicted" in client.process.stdout.read()
+        assert "0 of 5.\nThe others are still to be checked" in client.process.stdout.read()
     assert [row["flagged"] for row in rows_of(tmp_path / "results.csv")] == ["1"]
 
 
@@ -228,7 +227,11 @@ def test_what_would_go_wrong_is_refused_at_the_start(study, tmp_path):
     for out, options, cause in [
         (images, {"layout": "six-point:L1-L2"}, "would overwrite an input"),
         (tmp_path, {"layout": "six-point:L1-L2"}, "not written by spinefit"),
-        (tmp_path / "new", {"layout": "six-point:L1-L3", "model": study / "model.npz"}, "different layouts"),
+        (
+            tmp_path / "new",
+            {"layout": "four-corner:L1-L2", "model": study / "model.npz"},
+            "different layouts",
+        ),
         (tmp_path / "new", {"preset": "best"}, "no preset"),
     ]:
         with pytest.raises(InputError, match=cause), reviewing(images, out, **options):

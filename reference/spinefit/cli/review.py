@@ -23,7 +23,10 @@ def review(
     model: Annotated[
         Path | None,
         typer.Option(
-            "--model", metavar="MODEL", help="The model to fit with.", show_default="train one as you go"
+            "--model",
+            metavar="MODEL",
+            help="The model to fit with.",
+            show_default="the built-in one, and then one trained as you go",
         ),
     ] = None,
     layout: LayoutFile = None,
@@ -88,7 +91,7 @@ def review(
     if result.n_checked is not None:
         typer.echo(f"Images checked: {result.n_checked} of {result.n_images}.")
         if result.n_checked + len(result.skipped) < result.n_images:
-            typer.echo("The others are only predicted, or have no outlines. Run the same command to go on.")
+            typer.echo("The others are still to be checked. Run the same command to go on.")
     if result.n_images:
         typer.echo(f"Your work is in {result.folder}.")
     if result.problem:

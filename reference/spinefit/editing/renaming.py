@@ -1,4 +1,4 @@
-"""Giving outlines other names while they stay where they are: front for back, or the next level's."""
+"""Giving outlines other names in place: front for back, or another level's or layout's."""
 
 import numpy as np
 
@@ -31,6 +31,32 @@ def shift_levels(points: Floats, layout: Layout, step: int) -> Floats:
             target = layout.vertebrae[level + step]
             shifted[list(target.outline)] = _renumbered(points, layout.vertebrae[level], target)
     return shifted
+
+
+def shared_levels(source: Layout, target: Layout) -> tuple[list[int], list[int]]:
+    """The vertebrae that two layouts name and outline alike: their positions in the one, and in the other."""
+    kinds = [
+        [(v.name, len(v.outline), *map(v.outline.index, v.upper + v.lower)) for v in layout.vertebrae]
+        for layout in (source, target)
+    ]
+    shared = [kind for kind in kinds[0] if kind in kinds[1]]
+    return list(map(kinds[0].index, shared)), list(map(kinds[1].index, shared))
+
+
+def points_in(target: Layout, points: Floats, source: Layout) -> Floats:
+    """A value for each of the source's points as one for each of the target's, or NaN where there is none."""
+    theirs, ours = shared_levels(source, target)
+    moved = np.full((target.n_points, *points.shape[1:]), np.nan)
+    moved[target.indices(ours)] = points[source.indices(theirs)]
+    return moved
+
+
+def levels_in(target: Layout, values: Floats, source: Layout) -> Floats:
+    """As `points_in`, for a value a vertebra, such as its centre."""
+    theirs, ours = shared_levels(source, target)
+    moved = np.full((len(target.vertebrae), *values.shape[1:]), np.nan)
+    moved[ours] = values[theirs]
+    return moved
 
 
 def _renumbered(points: Floats, source: Vertebra, target: Vertebra) -> Floats:

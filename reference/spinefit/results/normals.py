@@ -75,7 +75,7 @@ def grading_notes(images: Sequence[MeasuredImage], layout: Layout, grader: Grade
     if grader.rule == "genant":
         return ["Grades follow the genant rule, which needs no normals."]
     notes = [f"Grades follow the {grader.rule} rule, against {NORMALS[grader.source]}."]
-    remedy = "Give --normals with outlines that are drawn like yours, or the --model that fitted them."
+    remedy = "Run `measure` with --normals and outlines drawn like yours, or the --model that fitted them."
     outlined = {result.level for image in images for result in image.results}
     if lacking := [name for name in grader.normals.at(layout.names).lacking if name in outlined]:
         notes.append(f"Warning: there are no normals for {', '.join(lacking)}, and so no grades. {remedy}")
@@ -89,6 +89,6 @@ def grading_notes(images: Sequence[MeasuredImage], layout: Layout, grader: Grade
     if grader.rule != "default" and grader.source == "model":
         notes.append(
             "A model stores no standard deviations of ratios, so they were estimated. "
-            "Give --normals with its training manifest for the exact ones."
+            "Run `measure` with --normals and its training manifest for the exact ones."
         )
     return notes

@@ -21,8 +21,7 @@ from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.parallel import background_process
 from spinefit.results.grades import MeasuredImage
-from spinefit.reviewing.drawings import Drawing, drawing_of, no_outlines
-from spinefit.reviewing.pictures import Picture
+from spinefit.reviewing.drawings import Drawing, Picture, drawing_of, no_outlines
 from spinefit.reviewing.saving import SharedFolder, points_file
 from spinefit.reviewing.views import Plain
 from spinefit.workflows.track_outputs import MOTION_FILE

@@ -8,13 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spinefit.arrays import Bools, Floats, Ints
+from spinefit.arrays import Bools, Floats, Image, Ints
+from spinefit.editing.renaming import levels_in, points_in
+from spinefit.files.images.fingerprints import Fingerprint
+from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.outlines import Outlines, write_outlines
 from spinefit.files.landmarks.records import Origin, State, VertebraRecord
 from spinefit.layout import Facing, Layout
-from spinefit.reviewing.pictures import Picture
 
 ROUGH = "it is still a mean shape"  # the flag of such an outline until it is drawn
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image that is open for review."""
+
+    pixels: Image
+    geometry: Geometry
+    fingerprint: Fingerprint
 
 
 class Spare(NamedTuple):
@@ -94,6 +105,30 @@ class Drawing:
         free = [np.sum(~self.pinned[list(each.upper + each.lower)]) for each in self.layout.vertebrae]
         return np.asarray(self.rough * free)
 
+    @property
+    def editing(self) -> dict[str, object]:
+        """What a points file keeps beside the outlines, and `drawing_of` reads."""
+        plain = ("facing", "n_drags", "not_shown", "is_named", "spares", "edit_ids")
+        arrays = {"pinned": np.flatnonzero(self.pinned).tolist(), "clicks": self.clicks.tolist()}
+        return arrays | {name: getattr(self, name) for name in plain}
+
+    def in_layout(self, layout: Layout) -> "Drawing":
+        """The drawing for a study whose levels have changed."""
+        outlines, clicks = (
+            self.outlines.in_layout(layout, self.layout),
+            levels_in(layout, self.clicks, self.layout),
+        )
+        pinned = points_in(layout, self.pinned * 1.0, self.layout) == 1
+        return replace(
+            self,
+            layout=layout,
+            points=outlines.points,
+            records=outlines.records,
+            pinned=pinned,
+            clicks=clicks,
+            spares=(),
+        )
+
     def record(self, level: int) -> VertebraRecord:
         """A level that has none counts as predicted, since no one has checked it."""
         return self.records.get(self.layout.names[level], VertebraRecord(State.PREDICTED))
@@ -152,15 +187,5 @@ def drawing_of(outlines: Outlines, layout: Layout) -> Drawing:
 
 
 def stage_drawing(staged: Path, drawing: Drawing, picture: Picture, origin: Origin) -> None:
-    editing = {
-        "pinned": np.flatnonzero(drawing.pinned).tolist(),
-        "clicks": drawing.clicks.tolist(),
-        "facing": drawing.facing,
-        "n_drags": drawing.n_drags,
-        "not_shown": drawing.not_shown,
-        "is_named": drawing.is_named,
-        "spares": drawing.spares,
-        "edit_ids": drawing.edit_ids,
-    }
-    outlines = Outlines(drawing.points, drawing.records, picture.fingerprint, origin, editing)
+    outlines = Outlines(drawing.points, drawing.records, picture.fingerprint, origin, drawing.editing)
     write_outlines(staged, outlines, drawing.layout, picture.geometry)

@@ -10,7 +10,7 @@ from spinefit.arrays import Floats
 from spinefit.errors import InputError
 from spinefit.files.text import quoted
 from spinefit.layout import Facing, Layout
-from spinefit.reviewing.pictures import Picture
+from spinefit.reviewing.drawings import Picture
 from spinefit.spine.model import SpineModel
 
 LONGEST_NAME = 100

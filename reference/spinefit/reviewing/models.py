@@ -18,7 +18,6 @@ from spinefit.files.tables.manifests import write_manifest
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.parallel import background_process
-from spinefit.reviewing import method
 from spinefit.reviewing.saving import SharedFolder
 from spinefit.spine.examples import MIN_IMAGES
 from spinefit.spine.model import SpineModel
@@ -32,7 +31,10 @@ GROWTH = 1.25  # of the number of checked images, from one training to the next
 
 @dataclass(frozen=True)
 class LoadedModel:
-    """path: a copy that nothing replaces. n_checked: the images behind it, or None if the user gave it."""
+    """path: a copy that nothing replaces. n_checked: the images behind it, or None if the user gave it.
+
+    The built-in model has 0, so that the review goes on to train one.
+    """
 
     model: SpineModel
     path: Path
@@ -66,6 +68,12 @@ def open_model(path: Path, scratch: Path, n_checked: int | None = None) -> Loade
     return LoadedModel(load_model(copy), copy, digest, n_checked)
 
 
+def unpack(model: SpineModel) -> None:
+    """Read the trees now, or else the first drag would wait for them."""
+    for voters in model.voters.values():
+        voters.groups  # noqa: B018
+
+
 class Models:
     """current: what edits and predictions use. n_training: the images being learnt from, or 0."""
 
@@ -80,7 +88,7 @@ class Models:
         if not self.current:
             return MIN_IMAGES
         last = self.current.n_checked
-        return None if last is None else max(last + 1, int(GROWTH * last))
+        return None if last is None else max(MIN_IMAGES, last + 1, int(GROWTH * last))
 
     @property
     def digest(self) -> str:
@@ -133,7 +141,7 @@ class Models:
                     return
             training.result()
         loaded, earlier = open_model(trained, scratch, len(images)), self.current
-        method.unpack(loaded.model)
+        unpack(loaded.model)
         self._store(loaded)
         self.current = loaded
         with suppress(OSError):  # Windows keeps a file that is open

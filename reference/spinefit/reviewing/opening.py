@@ -8,6 +8,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 
 from spinefit.batches import Skipped, attempt_each
+from spinefit.editing.renaming import shared_levels
 from spinefit.errors import InputError
 from spinefit.files.clips.frames import open_frames
 from spinefit.files.images.fingerprints import Fingerprint
@@ -15,6 +16,8 @@ from spinefit.files.images.reading import read_header
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, find_layout, read_layout, write_layout
 from spinefit.files.landmarks.outlines import read_record, write_outlines
 from spinefit.files.landmarks.records import Maker, Origin
+from spinefit.files.models.builtin import BUILTIN_MODEL
+from spinefit.files.models.saving import load_model
 from spinefit.files.outputs.folders import OutputFolder, open_folder
 from spinefit.files.outputs.ledger import Ownership, file_digest, ownership
 from spinefit.files.outputs.tracks import TRACK_FILE
@@ -23,9 +26,9 @@ from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.parallel import Progress
 from spinefit.results.writing import TABLES, reserve_summaries
-from spinefit.reviewing import method
 from spinefit.reviewing.clip import ANNOTATIONS, Clip, ClipContext
-from spinefit.reviewing.models import LoadedModel, Models, TrainingOptions, open_model
+from spinefit.reviewing.levels import change_layout, converted_files
+from spinefit.reviewing.models import LoadedModel, Models, TrainingOptions, open_model, unpack
 from spinefit.reviewing.resuming import keep_options, with_earlier_options
 from spinefit.reviewing.saving import SharedFolder, points_file
 from spinefit.reviewing.session import Session
@@ -44,6 +47,8 @@ class ReviewPlan:
     """What is to be reviewed. layout: None until the reader has chosen one on the page.
 
     model_file: the one that the user gave, or else the folder's own. scratch: a temporary folder.
+    listed_layout: that of the points which the data lists, if it is known.
+    builtin: the built-in model outlines the images while there is no other.
     """
 
     data: Path
@@ -56,6 +61,8 @@ class ReviewPlan:
     training: TrainingOptions
     scratch: Path
     progress: Progress
+    listed_layout: Layout | None
+    builtin: bool
 
     @cached_property
     def manifest(self) -> Manifest:
@@ -95,22 +102,44 @@ def make_plan(
     loaded = open_model(model, scratch) if model else None
     if loaded and loaded.digest == settings.model_digest and settings.learnt_from:
         loaded = replace(loaded, n_checked=settings.learnt_from)  # it goes on learning in its own folder
-    candidates = {
-        "--layout" if layout else str(data): find_layout(data, layout),
-        str(model): loaded and loaded.model.layout,
-        **{str(path): read_layout(path) for path in {out / LAYOUT_NAME, home / LAYOUT_NAME} if path.exists()},
-    }
-    known = {where: each for where, each in candidates.items() if each}
-    if len(set(known.values())) > 1:
-        raise InputError(f"these have different layouts, but must have the same: {', '.join(known)}")
-    chosen = next(iter(known.values()), None)
+    named = find_layout(data, layout)
+    own = next((read_layout(path) for path in (home / LAYOUT_NAME, out / LAYOUT_NAME) if path.exists()), None)
+    chosen, builtin = own or named or (loaded.model.layout if loaded else None), settings.builtin_model
+    if not own and (source := study_folder(data)):
+        builtin = stored_settings(source).builtin_model
+    if own and named and not _has_all(own, named):
+        if clip or not _has_all(named, own):
+            raise InputError(
+                f"{layout or data} and {out} have different layouts, and neither adds to the other"
+            )
+        chosen = named
     if not chosen:
         listed = open_study(data, options=training.options)
         _refuse_if_offline(listed)
-        # Points that are listed with no layout are one object, as for every command.
-        if not clip and not listed.manifest.path.is_dir() and any(row.points for row in listed.rows):
-            chosen = listed.layout
-    return ReviewPlan(data, out, chosen, model, loaded, clip, frames, training, scratch, progress)
+        if not clip and not any(row.points or row.centres for row in listed.rows):
+            chosen, builtin = load_model(BUILTIN_MODEL).layout, True
+        elif not clip and not listed.manifest.path.is_dir() and any(row.points for row in listed.rows):
+            chosen = (
+                listed.layout
+            )  # points that are listed with no layout are one object, as for every command
+    plan = ReviewPlan(
+        data, out, chosen, model, loaded, clip, frames, training, scratch, progress, named, builtin
+    )
+    if chosen:
+        check_layout(plan, chosen)
+    return plan
+
+
+def check_layout(plan: ReviewPlan, layout: Layout) -> None:
+    """Raise unless the model and all the work in the study can be kept with this layout."""
+    if plan.model and not shared_levels(plan.model.model.layout, layout)[0]:
+        raise InputError(f"{plan.model_file} and the study have different layouts")
+    if not plan.is_clip and find_layout(plan.out) != layout:
+        list(converted_files(plan.out, layout))
+
+
+def _has_all(layout: Layout, part: Layout) -> bool:
+    return len(shared_levels(layout, part)[0]) == len(part.vertebrae)
 
 
 def _refuse_if_offline(study: Study) -> None:
@@ -129,6 +158,9 @@ def open_session(plan: ReviewPlan, layout: Layout) -> AbstractContextManager[Ses
 @contextmanager
 def _study_session(plan: ReviewPlan, layout: Layout) -> Iterator[Session]:
     batch = Batch(plan.data, plan.training.options)
+    drops_builtin = study_folder(plan.out) and stored_settings(plan.out).builtin_model and not plan.builtin
+    if drops_builtin or (study_folder(plan.out) and find_layout(plan.out) not in (None, layout)):
+        change_layout(plan.out, layout)
     with (
         own_study(plan.out, batch, TABLES, _refuse_if_offline) as (study, folder),
         closing(SharedFolder(folder)) as shared,
@@ -142,8 +174,9 @@ def _study_session(plan: ReviewPlan, layout: Layout) -> Iterator[Session]:
         reserve_summaries(folder, study.rows, layout, pictures=True)
         if plan.model and plan.model_file:
             study = with_model(study, folder, plan.model_file, plan.model.model)
+        study = replace(study, settings=replace(study.settings, builtin_model=plan.builtin))
         stage_study(folder, study)
-        study = _with_listed_points(study, folder, plan.progress)
+        study = _with_listed_points(study, folder, plan.listed_layout or layout, plan.progress)
         folder.commit()
         models = _start(shared, plan)
         notes = list(manifest_notes(study.manifest, layout, reads_points=False))
@@ -190,15 +223,16 @@ def _clip_session(plan: ReviewPlan, layout: Layout) -> Iterator[Session]:
 
 
 def _start(shared: SharedFolder, plan: ReviewPlan) -> Models:
-    if plan.model:
-        _in_background(partial(method.unpack, plan.model.model))
-    return Models(plan.model, shared)
+    model = plan.model or (open_model(BUILTIN_MODEL, plan.scratch, 0) if plan.builtin else None)
+    if model:
+        _in_background(partial(unpack, model.model))
+    return Models(model, shared)
 
 
-def _with_listed_points(study: Study, folder: OutputFolder, progress: Progress) -> Study:
+def _with_listed_points(study: Study, folder: OutputFolder, layout: Layout, progress: Progress) -> Study:
     """Stage a copy of the points that the data lists, unless the study has better. A bad one is a bad row."""
     digest = cache(lambda path: file_digest(path)[:16])  # one file may hold the points of all
-    tasks = []
+    tasks, as_listed = [], replace(study, named_layout=layout)
     for row in study.rows:
         if not (listed := study.batch.get(row.stem)) or not listed.points or row.problem:
             continue
@@ -207,15 +241,17 @@ def _with_listed_points(study: Study, folder: OutputFolder, progress: Progress) 
         # A file beside an image may hold clicks rather than outlines, as for `fit`.
         if (
             listed.cells
-            or with_clicks_beside([listed], study.layout, study.source_paths)[0][0].centres != listed.points
+            or with_clicks_beside([listed], layout, study.source_paths)[0][0].centres != listed.points
         ):
             tasks.append((replace(row, points=listed.points, rival_points=listed.rival_points),))
 
     def copy(row: Row) -> None:
-        image = study.read(replace(row, has_image=True))
+        image = as_listed.read(replace(row, has_image=True))
         made_on = image.outlines.image if image.outlines.image.file else Fingerprint(image.image_id)
         origin = Origin(image.outlines.origin.model, Maker.COPY, digest(row.points))
         outlines = replace(image.outlines, image=made_on, origin=origin)
+        if layout != study.layout:
+            outlines = replace(outlines.in_layout(study.layout, layout), editing={})
         write_outlines(points_file(folder.staging, row), outlines, study.layout, image.geometry)
 
     outcomes = zip(tasks, attempt_each(copy, tasks, "Copying points", progress=progress), strict=True)

@@ -7,15 +7,17 @@ import numpy as np
 from spinefit.arrays import Bools, Floats, known, to_complex
 from spinefit.editing.dragging import drag_centre, drag_point
 from spinefit.editing.placing import is_upside_down, nearest_level, place_mean_shapes
-from spinefit.editing.renaming import flip_facing, shift_levels
+from spinefit.editing.renaming import flip_facing, levels_in, points_in, shared_levels, shift_levels
 from spinefit.errors import InputError
 from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import State, VertebraRecord, outlines_by_level
 from spinefit.layout import Facing, Layout
-from spinefit.reviewing import method
-from spinefit.reviewing.drawings import ROUGH, Drawing, Spare, blank_drawing, no_outlines
+from spinefit.reviewing.drawings import ROUGH, Drawing, Picture, Spare, blank_drawing, no_outlines
 from spinefit.reviewing.edits import Edit, Tools
+from spinefit.spine.fitting import fit_image
 from spinefit.spine.model import SpineModel
+from spinefit.spine.refitting import refit_vertebra
+from spinefit.workflows.predicting import as_saved, clicks_for
 
 USUAL_FIELD_MM = 500  # the height of an image with no spacing, which sizes a lone mean shape
 FOLLOWERS = 2  # the levels below a dragged one that may be refitted with it; each makes a drag slower
@@ -92,7 +94,7 @@ def drag(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
         if tools.model and fittable(layout, tools.model)[level] and not (is_rough or tools.rigid):
             own_pins = pinned & np.isin(np.arange(len(pinned)), own)
             followers = _followers(drawing, level) & (not edit.is_preview)
-            points = method.refit(tools.model, tools.picture, points, own_pins, followers)
+            points = _refitted(tools.model, tools.picture, layout, points, own_pins, followers)
         else:
             whole = is_rough or tools.rigid
             points[own] = drag_point(
@@ -171,7 +173,8 @@ def shift(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
 
 def fittable(layout: Layout, model: SpineModel | None) -> Bools:
     """The levels that the model has learnt."""
-    return np.isin(layout.names, model.levels if model else ())
+    shared = shared_levels(layout, model.layout)[0] if model else []
+    return np.isin(range(len(layout.names)), shared) & np.isin(layout.names, model.levels if model else ())
 
 
 def _spare(drawing: Drawing, level: int) -> Spare:
@@ -215,13 +218,41 @@ def _fitted(drawing: Drawing, levels: Bools, centres: Floats | None, tools: Tool
         raise InputError("The model has not learnt that level yet. Drag its points instead.")
     facing = layout.facing(drawing.points_of(drawing.touched)) or drawing.facing
     facing = facing or layout.facing(drawing.points_of(~levels))  # the vertebrae that stay as they are
-    fitted = method.fit_outlines(tools.model, tools.picture, centres, fill, facing)
+    fitted = _search(tools.model, tools.picture, layout, centres, fill, facing)
     doubt = max((record.open_name_flag for record in drawing.records.values()), default="")
     records = {
         name: record.named() if drawing.is_named else replace(record, name_flag=doubt or record.name_flag)
         for name, record in fitted.records.items()
     }
     return drawing.with_levels(np.flatnonzero(levels), replace(fitted, records=records))
+
+
+def _search(
+    model: SpineModel,
+    picture: Picture,
+    layout: Layout,
+    centres: Floats | None,
+    fill: bool,
+    facing: Facing | None,
+) -> Outlines:
+    """Fit the model. centres: None to look for the spine. fill: every level in view, not only the clicked."""
+    if fill and not model.chain and centres is not None and known(centres).sum() > 1:
+        # The model has no finder, so the levels between the clicks are interpolated.
+        centres = layout.centres(place_mean_shapes(layout, centres, "left", 1))
+    fill, clicks = fill and bool(model.chain) and centres is not None, clicks_for(model, centres, layout)
+    fitted = fit_image(model, picture.pixels, clicks, picture.geometry.spacing_mm, fill=fill, facing=facing)
+    return as_saved(fitted, picture.geometry, picture.fingerprint).in_layout(layout, model.layout)
+
+
+def _refitted(
+    model: SpineModel, picture: Picture, layout: Layout, points: Floats, pinned: Bools, following: Bools
+) -> Floats:
+    """`refit_vertebra` for a study whose levels may not be the model's."""
+    own = model.layout
+    pins, followers = points_in(own, pinned * 1.0, layout) == 1, levels_in(own, following * 1.0, layout) == 1
+    moved = refit_vertebra(model, picture.pixels, points_in(own, points, layout), pins, followers)
+    moved = points_in(layout, moved, own)
+    return np.where(np.isnan(moved), points, moved)
 
 
 def _with_mean_shapes(drawing: Drawing, added: Bools, edit: Edit, tools: Tools) -> Drawing:

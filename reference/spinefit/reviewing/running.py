@@ -29,7 +29,7 @@ USUAL_PORTS = range(20_000, 30_000)
 
 @dataclass(frozen=True)
 class Review:
-    """n_images: or frames. n_checked: the still images in which nothing is only predicted.
+    """n_images: or frames. n_checked: the still images of which every level is checked.
 
     model: the one in the folder, if any. skipped: a line for each image that could not be opened.
     problem: why the tables are not up to date, or empty.
@@ -67,7 +67,8 @@ def review(
     data: a manifest, a folder of images, the folder of `fit`, or a clip. clip: a folder holds frames.
     frames: a stretch of the clip, "A:B".
     out: gets each edit at once, and the files of `fit` or, for a clip, of `track`.
-    model: fits the images. Without one, a model is trained with `preset`, `config` and `jobs`.
+    model: fits the images. By default the built-in one does, until one is trained with
+        `preset`, `config` and `jobs`.
     port: 0 takes a free one. By default a study has its own, if that is free.
     on_ready: is called with the page's address, which holds the token.
 
@@ -95,7 +96,7 @@ def review(
             try:
                 with lifecycle.stack, suppress(KeyboardInterrupt):
                     if plan.layout:
-                        lifecycle.start(plan.layout)
+                        lifecycle.start(plan, plan.layout)
                     if on_ready:
                         on_ready(address)
                     if browser:
@@ -131,7 +132,8 @@ def _outcome(lifecycle: Lifecycle) -> Review:
     out, session = lifecycle.plan.out, lifecycle.session
     if not session:
         return Review(out)
-    source, model = session.source, session.folder.path / MODEL_NAME if session.models.current else None
+    source, has_own = session.source, session.models.current and session.models.current.n_checked != 0
+    model = session.folder.path / MODEL_NAME if has_own else None
     if not isinstance(source, Stills):
         return Review(out, len(source.rows), model=model, problem=source.problem)
     n_checked = sum(each.state is ImageState.CHECKED for each in source.statuses)

@@ -8,15 +8,16 @@ from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any
 
+import numpy as np
 from flask import Blueprint, Flask, Response, abort, jsonify, request
 from werkzeug.serving import WSGIRequestHandler, make_server
 
+from spinefit.arrays import Image
 from spinefit.errors import InputError
 from spinefit.files.landmarks.layouts import scheme_layout
 from spinefit.reviewing.clip import Clip
 from spinefit.reviewing.edits import read_edit
 from spinefit.reviewing.lifecycle import Lifecycle
-from spinefit.reviewing.pictures import to_16_bits
 from spinefit.reviewing.session import ChangedError, Session
 from spinefit.reviewing.views import Plain
 
@@ -31,6 +32,7 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+WHITE = 2**16 - 1
 LARGEST_REQUEST = 2**14  # bytes
 # The system's own table may be wrong, and a browser refuses a module of the wrong type.
 MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
@@ -82,6 +84,16 @@ class _QuietHandler(WSGIRequestHandler):
         """Log nothing, since each line would hold the token."""
 
 
+def to_16_bits(pixels: Image) -> bytes:
+    """The pixels as little-endian rows. Whole numbers that fit are kept, so a clip's frames share a scale."""
+    if pixels.dtype.kind == "i" and pixels.itemsize <= 2:
+        pixels = pixels.astype(np.int32) - np.iinfo(pixels.dtype).min
+    elif pixels.dtype.kind == "f" or pixels.itemsize > 2:
+        low, high = float(pixels.min()), float(pixels.max())
+        pixels = ((pixels - low) * (WHITE / (high - low or 1))).round()
+    return pixels.astype("<u2", copy=False).tobytes()
+
+
 def _routes(lifecycle: Lifecycle) -> Blueprint:
     routes = Blueprint("review", __name__)
     page = {file.name: file.read_bytes() for file in files("spinefit.reviewing").joinpath("page").iterdir()}
@@ -112,13 +124,19 @@ def _routes(lifecycle: Lifecycle) -> Blueprint:
 
     @routes.post("/start")
     def start() -> Plain:
-        lifecycle.start(scheme_layout(str(body().get("layout"))), bool(body().get("clip")))
+        asked = body()
+        lifecycle.choose(
+            scheme_layout(str(asked.get("layout"))), bool(asked.get("clip")), bool(asked.get("builtin"))
+        )
         return lifecycle.describe()
 
     @routes.get("/status/<int:index>")
     def status(index: int) -> Plain:
         session = session_for(index, *(upcoming := request.args.getlist("next", int)))
-        return session.source.status(index, upcoming) | {"model": lifecycle.model_status(session)}
+        return session.source.status(index, upcoming) | {
+            "model": lifecycle.model_status(session),
+            "run": lifecycle.run,
+        }
 
     @routes.get("/overview")
     def overview() -> Plain:

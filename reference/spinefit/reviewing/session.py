@@ -18,10 +18,9 @@ from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.results.grades import MeasuredImage, measure_images, with_doubts
 from spinefit.reviewing import deciding, outlining
-from spinefit.reviewing.drawings import Drawing, drawing_of, stage_drawing
+from spinefit.reviewing.drawings import Drawing, Picture, drawing_of, stage_drawing
 from spinefit.reviewing.edits import Edit, Tools
 from spinefit.reviewing.models import Models
-from spinefit.reviewing.pictures import Picture
 from spinefit.reviewing.saving import SharedFolder
 from spinefit.reviewing.views import Plain, image_view
 from spinefit.studies.settings import Grader

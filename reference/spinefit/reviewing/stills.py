@@ -18,9 +18,8 @@ from spinefit.files.tables.rows import Row, row_centres, row_geometry, row_image
 from spinefit.parallel import background_process
 from spinefit.results.grades import MeasuredImage
 from spinefit.reviewing import tasks
-from spinefit.reviewing.drawings import Drawing, no_outlines
+from spinefit.reviewing.drawings import Drawing, Picture, no_outlines
 from spinefit.reviewing.models import CheckedImage, Models
-from spinefit.reviewing.pictures import Picture
 from spinefit.reviewing.saving import SharedFolder
 from spinefit.reviewing.tasks import ImageState, ImageStatus
 from spinefit.reviewing.views import Plain
@@ -63,9 +62,7 @@ class Stills:
             pixels = row_image(row, geometry := row_geometry(row))
         except InputError as error:
             with self._folder.lock:
-                if (
-                    self.statuses[index].state is ImageState.EMPTY
-                ):  # its header was sound, but its pixels are not
+                if self.statuses[index].state is ImageState.EMPTY:  # only its header had been read
                     self._note(index, ImageStatus(ImageState.PROBLEM, problem=str(error)))
             raise
         return Picture(pixels, geometry, Fingerprint(self.study.ids.of(row.image), pixel_fingerprint(pixels)))
@@ -96,7 +93,11 @@ class Stills:
         self._watched[index] = time.monotonic()
         if self._folder.points_file(self.rows[index]).exists():
             status, known = tasks.status_of(outlines, case, self.study.layout), self.statuses[index]
-            if (status.version, status.draft_by) != (known.version, known.draft_by):
+            if (status.version, status.state, status.draft_by) != (
+                known.version,
+                known.state,
+                known.draft_by,
+            ):
                 self._note(index, status)
 
     def status(self, index: int, upcoming: Sequence[int]) -> Plain:
@@ -119,8 +120,8 @@ class Stills:
 
     def overview(self) -> Plain:
         statuses, ranks = list(self.statuses), {state: rank for rank, state in enumerate(ImageState)}
-        order = sorted(range(len(statuses)), key=lambda index: statuses[index].uncertainty, reverse=True)
-        order.sort(key=lambda index: (rank := ranks[statuses[index].state], index if rank else 0))
+        order = sorted(range(len(statuses)), key=lambda index: _urgency(statuses[index]), reverse=True)
+        order.sort(key=lambda index: ranks[statuses[index].state])
         lines = [(each.state, each.n_flagged, each.worst_grade) for each in statuses]
         return {"order": order, "lines": lines}
 
@@ -132,7 +133,7 @@ class Stills:
         return [
             CheckedImage(replace(row, points=self._folder.points_file(row)), each.levels, each.version)
             for row, each in zip(self.rows, statuses, strict=True)
-            if each.state is ImageState.CHECKED and any(each.levels)
+            if sum(each.levels) > (each.state is not ImageState.CHECKED)  # a lone outline is only a beginning
         ]
 
     def wake(self) -> None:
@@ -262,3 +263,10 @@ class Stills:
         self._revision += 1
         self._wake.set()
         self._models.wake()
+
+
+def _urgency(status: ImageStatus) -> tuple[float, ...]:
+    """Orders the images of one state: the begun ones from the last edited, the unchecked by their doubts."""
+    if status.state is ImageState.BEGUN:
+        return status.effort or ()
+    return status.uncertainty if status.state is ImageState.UNCHECKED else ()

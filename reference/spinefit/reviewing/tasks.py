@@ -30,6 +30,7 @@ DRAWN_AT_ONCE = 16  # a save waits while their files are committed
 class ImageState(StrEnum):
     """In the order in which the page lists images."""
 
+    BEGUN = "begun"
     UNCHECKED = "unchecked"
     EMPTY = "empty"
     UNREAD = "unread"
@@ -41,7 +42,7 @@ class ImageState(StrEnum):
 class ImageStatus:
     """Where one image stands. version: of its outlines. doubts: by level, those that its rows show.
 
-    uncertainty: orders the unchecked images. levels: those that have a readable outline.
+    uncertainty: orders the unchecked images. levels: those to learn from, if none is only predicted.
     draft_by: None if no prediction may replace its outlines, and else the digest of their model, if any.
     effort: when a reader last saved it, and after how many drags.
     """
@@ -59,19 +60,15 @@ class ImageStatus:
 
 
 def status_of(outlines: Outlines, case: MeasuredImage, layout: Layout) -> ImageStatus:
-    states, path = {record.state for record in outlines.records.values()}, case.row.points or case.row.image
-    n_drags = outlines.editing.get("n_drags")
+    path, n_drags = case.row.points or case.row.image, outlines.editing.get("n_drags")
+    state, has_predictions = _state_of(outlines, layout), bool(outlines.levels_in(State.PREDICTED))
     return ImageStatus(
-        ImageState.UNCHECKED
-        if State.PREDICTED in states
-        else ImageState.CHECKED
-        if states
-        else ImageState.EMPTY,
+        state,
         outlines.version,
         sum(result.flagged for result in case.results),
         max((result.final_grade or 0 for result in case.results), default=0),
         uncertainty(Card("", "", None, case.results)),
-        tuple(layout.present(case.points).tolist()),
+        () if has_predictions else tuple(layout.present(case.points).tolist()),
         outlines.origin.model if outlines.origin.maker is Maker.DRAFT and not is_worked_on(path) else None,
         (path.stat().st_mtime, n_drags) if isinstance(n_drags, int) else None,
         doubts={
@@ -80,6 +77,18 @@ def status_of(outlines: Outlines, case: MeasuredImage, layout: Layout) -> ImageS
             if r.flagged and not outlines.records[r.level].open_flag
         },
     )
+
+
+def _state_of(outlines: Outlines, layout: Layout) -> ImageState:
+    """An image is checked once a reader has settled each of its levels, even those that it does not show."""
+    records = outlines.records
+    decided = records.keys() - outlines.levels_in(State.PREDICTED)
+    settled = {name for name in decided if not records[name].open_flag}
+    if not records:
+        return ImageState.EMPTY
+    if settled.union(set(outlines.editing.get("not_shown", ())) - records.keys()).issuperset(layout.names):
+        return ImageState.CHECKED
+    return ImageState.BEGUN if decided or outlines.editing.get("pinned") else ImageState.UNCHECKED
 
 
 class Survey:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from spinefit.editing.renaming import shared_levels
 from spinefit.errors import InputError
 from spinefit.files.landmarks.labelme import picture_name
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, write_layout
@@ -60,9 +61,10 @@ def stage_study(folder: OutputFolder, study: Study) -> None:
 
 
 def with_layout(study: Study, layout: Layout, source: object) -> Study:
-    if study.named_layout not in (None, layout):
+    """The study with a layout, if it has none. Its own may have other levels, but must share some."""
+    if study.named_layout and not shared_levels(layout, study.named_layout)[0]:
         raise InputError(f"{study.folder} and {source} have different layouts; choose another --out")
-    return replace(study, named_layout=layout)
+    return replace(study, named_layout=study.named_layout or layout)
 
 
 def with_model(study: Study, folder: OutputFolder, path: Path, model: SpineModel) -> Study:

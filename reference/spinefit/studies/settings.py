@@ -60,6 +60,7 @@ class StudySettings:
     """model: the path of the study's own, if it has one. model_digest: shows when that file is replaced.
 
     learnt_from: the number of images behind it, if `review` trained it.
+    builtin_model: `review` outlines with that one while the study has none of its own.
     spans: for joints.csv. keep, by: columns of the manifests, to carry into patients.csv and to split by.
     """
 
@@ -71,6 +72,7 @@ class StudySettings:
     spans: Sequence[str] = ()
     keep: Sequence[str] = ()
     by: str = ""
+    builtin_model: bool = False
 
     def source(self, path: str) -> ImageSource | None:
         return next((each for each in self.sources if each.path == path), None)

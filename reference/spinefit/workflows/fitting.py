@@ -170,8 +170,9 @@ def _choose_model(
         if given or own
         else with_layout(study, model.layout, "the built-in model")
     )
+    study = replace(study, settings=replace(study.settings, builtin_model=not (given or own)))
     maker = Maker.FIT if (given or own) and not study.settings.learnt_from else Maker.DRAFT
-    return study, Predictor(path.absolute(), digest, maker, model.layout, study.settings)
+    return study, Predictor(path.absolute(), digest, maker, study.layout, study.settings)
 
 
 def _with_clicks(rows: Sequence[Row], study: Study) -> tuple[list[Row], list[str]]:

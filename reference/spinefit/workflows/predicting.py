@@ -8,6 +8,7 @@ from pathlib import Path
 
 from spinefit import __version__
 from spinefit.arrays import Floats
+from spinefit.editing.renaming import levels_in
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.images.fingerprints import Fingerprint, file_fingerprint, pixel_fingerprint
 from spinefit.files.images.grids import Geometry
@@ -69,14 +70,14 @@ class Predictor:
         image, source = row_image(row, geometry), self._source(row)
         with prefix_errors(row.where):
             model = cached_model(self.model, self.digest)
-            tracer = self._tracer(row, model)
+            tracer, clicks = self._tracer(row, model), clicks_for(model, centres, self.layout)
             fitted = fit_image(
-                model, image, centres, geometry.spacing_mm, tracer, fill=source.fill, facing=source.facing
+                model, image, clicks, geometry.spacing_mm, tracer, fill=source.fill, facing=source.facing
             )
         origin = Origin(self.digest, self.maker, self.inputs(row, image_id, geometry, centres))
         outlines = replace(
             as_saved(fitted, geometry, Fingerprint(image_id, pixel_fingerprint(image))), origin=origin
-        )
+        ).in_layout(self.layout, model.layout)
         search_ms = {level.name: level.search_ms for level in fitted.levels}
         outlined = OutlinedImage(row, geometry, outlines, image_id, search_ms=search_ms)
         if self.pictures:  # now, while the pixels are at hand
@@ -95,6 +96,11 @@ class Predictor:
         from spinefit.conformance.tracing import write_search  # loads every operation, so only on demand
 
         return partial(write_search, self.trace, row.stem, model)
+
+
+def clicks_for(model: SpineModel, centres: Floats | None, layout: Layout) -> Floats | None:
+    """A study's clicks for the levels of the model, which may have more or fewer."""
+    return None if centres is None else levels_in(model.layout, centres, layout)
 
 
 def as_saved(fitted: SpineFit, geometry: Geometry, image: Fingerprint) -> Outlines:

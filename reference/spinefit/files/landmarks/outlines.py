@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from spinefit.arrays import Floats
+from spinefit.editing.renaming import points_in, shared_levels
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.images.fingerprints import Fingerprint
 from spinefit.files.images.grids import Geometry
@@ -73,6 +74,12 @@ class Outlines:
         if hidden := self.levels_in(State.UNREADABLE).union(without):
             points[layout.indices(map(layout.names.index, hidden))] = np.nan
         return points
+
+    def in_layout(self, target: Layout, source: Layout) -> "Outlines":
+        """The outlines, which have the source's numbering, of those levels that the target has too."""
+        names = {source.names[level] for level in shared_levels(source, target)[0]}
+        records = {name: record for name, record in self.records.items() if name in names}
+        return replace(self, points=points_in(target, self.points, source), records=records)
 
 
 def read_outlines(

@@ -9,6 +9,7 @@ import { icon } from "./icons.js";
 import { stepImage } from "./navigation.js";
 import { send } from "./outbox.js";
 import { cancelGesture, isPressed } from "./pointer.js";
+import { setUp } from "./setup.js";
 import { placingLevel, state, update } from "./state.js";
 
 /** @import { Icon } from "./icons.js" */
@@ -61,6 +62,7 @@ const COMMANDS = Object.fromEntries([
     grade: ["0 1 2 3", "Overrule the grade, or withdraw that", actions.overrule, study],
     track: ["T", "Track the clip", actions.track, clip],
     reader: ["E", "Enter the reader's name", askReader],
+    setUp: ["S", "Choose other levels or points", setUp, study],
     finish: ["Q", "Finish", actions.finish],
   }),
   ...inGroup("Correct", {

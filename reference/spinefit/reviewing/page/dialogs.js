@@ -74,7 +74,11 @@ export function showNotes() {
   const notes = [state.view?.spacingNote, ...(state.status?.notes ?? [])].filter(Boolean);
   const limit = "For research, not diagnosis. Grades come from heights alone.";
   inform("Notes on the results", [
-    html("ul", { class: "notes" }, ...[...notes, limit].map((note) => html("li", {}, note))),
+    html(
+      "ul",
+      { class: "notes" },
+      ...[...notes, limit].map((note) => html("li", {}, ...withKeys(note ?? ""))),
+    ),
   ]);
 }
 
@@ -90,7 +94,9 @@ export function showEnd(outcome) {
         ["results.csv", "Heights and grades, a row a vertebra"],
         ["patients.csv, joints.csv", "Fractures by patient, and angles between vertebrae"],
         ["fits.csv", "The list of outlines, for other commands"],
-        ...(state.status?.model.images ? [["model.npz", "The model, for spinefit fit"]] : []),
+        ...(state.status?.model.images && !state.status.model.isBuiltin
+          ? [["model.npz", "The model, for spinefit fit"]]
+          : []),
       ];
   const content = outcome
     ? [

@@ -56,9 +56,16 @@ function checkingHint() {
   const flagged = levelsWhere((each) => each.present && each.flag);
   const missing = levelsWhere((each) => each.missing);
   const unlearnt = state.status?.model.images ? levelsWhere((each) => each.missing && !each.fittable) : [];
-  if (unlearnt.length)
-    return `The model has not learnt ${namesOf(unlearnt)} yet: a level takes three images with it and its neighbours. If you see one, select it and click its centre. Then \`Enter\` accepts the image.`;
-  if (unchecked.length > 2 && unchecked.every((level) => flagged.includes(level)))
+  if (unlearnt.length) {
+    const why = state.status?.model.nextAt
+      ? " yet, which takes three checked images with them and their neighbours"
+      : "";
+    return `The model has not learnt ${namesOf(unlearnt)}${why}. Select any that you see, and click its centre. Then \`Enter\` accepts the image.`;
+  }
+  const isLost = unchecked.length > 2 && unchecked.every((level) => flagged.includes(level));
+  if (isLost && state.status?.model.isBuiltin && !state.status.counts?.checked)
+    return "If the spine is misplaced, select a level that you are sure of, press `C` and click its bone. If these are not lateral X-rays, press `S`. Otherwise drag any point that is off, and press `Enter`.";
+  if (isLost)
     return "If the spine is misplaced, select a level that you are sure of, press `C` and click its bone. Otherwise drag any point that is off, and press `Enter`.";
   if (flagged.length)
     return `Look closely at ${namesOf(flagged)}, and drag any point that is off. \`Enter\` accepts the image.`;

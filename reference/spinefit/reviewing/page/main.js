@@ -25,7 +25,7 @@ const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, mil
 
 async function start() {
   state.study = await get("study");
-  if (state.study.choices) state.study = await setUp(state.study.choices);
+  if (state.study.choices) return setUp();
   state.reader = rememberedReader();
   state.order = state.study.names.map((_, index) => index);
   part("app").hidden = false;

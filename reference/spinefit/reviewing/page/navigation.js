@@ -137,6 +137,7 @@ export async function refresh(isBusy = () => false) {
   try {
     /** @type {Status} */
     const status = await get(`status/${index}?${upcoming.map((each) => `next=${each}`).join("&")}`);
+    if (status.run !== state.study.run) return location.reload(); // another tab has changed the levels
     if (status.revision !== before?.revision) takeOverview(await get("overview"));
     update({ status, outage: "" });
     if (state.blocked?.conflict) return await showConflict();

@@ -56,6 +56,7 @@ export const state = {
   blocked: /** @type {{what: string, reason: string, conflict: boolean} | null} */ (null),
   /** Why the page cannot keep up with the server. */
   outage: "",
+  /** The review has ended, or the form for the levels has taken its place. */
   finished: false,
 
   playing: false,

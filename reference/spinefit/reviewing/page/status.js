@@ -149,6 +149,8 @@ function modelWords() {
   const more = Math.max((model.nextAt ?? 0) - (counts?.checked ?? 0), 1);
   if (!model.images) return `After ${counted(more, "more image")}, a model is trained to outline the rest.`;
   const fitting = toPredict ? `Fitting ${toPredict.toLocaleString("en")} more.` : "";
+  if (model.isBuiltin)
+    return `Built-in model. ${fitting} One of your own is trained after ${counted(more, "more image")}.`;
   const whose = model.nextAt === null ? "Your model of" : "Model of";
   return `${whose} ${counted(model.images, "image")}. ${fitting || (model.nextAt === null ? "" : `It learns after ${more} more.`)}`;
 }
@@ -165,6 +167,7 @@ function paintFooter() {
       saving,
     ),
     button("reader", { class: "link reader" }, reader || "Your name"),
+    !state.study.isClip && button("setUp", { class: "link" }, "Levels"),
     button("notes", { class: "link" }, warnings ? `Notes (${warnings})` : "Notes"),
     button("finish", { class: "link" }, "Finish"),
   ]);

@@ -7,17 +7,20 @@
 /**
  * @typedef {object} Study
  * @property {string} id
- * @property {string} run differs each time that the command is run
+ * @property {string} run changes each time that the command is run, and with the levels
  * @property {string} title
  * @property {string} out
  * @property {string} reader
  * @property {boolean} isClip
+ * @property {string[]} spine the levels to choose from
+ * @property {boolean} builtin the built-in model outlines the images while there is no other
+ * @property {boolean} hasModel the user gave one, or the study had its own
  * @property {string[]} names
  * @property {string[]} stems which stay with the images, whatever is added or renamed
  * @property {string[]} visits
  * @property {number[][]} earlier for each image, those of earlier visits, the latest first
  * @property {Level[]} levels
- * @property {{levels: string[], count: number, mayBeClip: boolean}} [choices] until there is a layout
+ * @property {{count: number, mayBeClip: boolean}} [choices] until there is a layout
  */
 
 /**
@@ -77,10 +80,11 @@
 
 /**
  * @typedef {object} Status
+ * @property {string} run
  * @property {number} revision rises whenever the overview changes
  * @property {string} problem
  * @property {string[]} notes
- * @property {{images: number | null, training: number, nextAt: number | null, problem: string}} model
+ * @property {{images: number | null, isBuiltin: boolean, training: number, nextAt: number | null, problem: string}} model
  * @property {Partial<Record<Standing, number>>} [counts]
  * @property {number[]} [efforts] the drags that each of the last images took
  * @property {number} [toPredict]
