@@ -337,6 +337,7 @@ def test_a_newcomer_outlines_grades_and_finishes(study, tmp_path, open_tab):
         page.wait_for_function("() => document.querySelector('.setup img').naturalWidth")
         page.select_option("[name=top]", "L1")
         page.select_option("[name=bottom]", "L2")
+        page.check("[name=facing][value=left]")
         page.uncheck("[name=builtin]")
         page.get_by_role("button", name="Start").click()
         shows(page, "model", "After 3 more images")
@@ -445,6 +446,10 @@ def test_an_edit_applies_once_across_a_restart_and_finishing_saves_an_old_tabs(s
             outside.read_text().replace("state: unreadable", "state: unreadable\n//   reader: B")
         )
         new.keyboard.press("q")
+        shows(new, "banner", "Not saved: changing whether L1 can be read")
+        new.get_by_role("button", name="Apply mine").click()
+        settle(new)
+        new.keyboard.press("q")
         shows(new, "dialog", "All your edits are saved")
         new.keyboard.press("Enter")
         expect(new.locator(".end h1")).to_have_text("Finished")
@@ -459,6 +464,9 @@ def test_levels_that_the_model_lacks_are_explained_and_placed_by_hand(study, tmp
     options = {"model": study / "model.npz", "layout": "six-point:L1-L4", "reader": "A"}
     with reviewing(study / "bare/patient000.png", tmp_path, **options) as client:
         page = open_tab(client)
+        shows(page, "model", "has not learnt L3 and L4")
+        settle(page)
+        press(page, "y")
         shows(page, "hint", "has not learnt L3 and L4")
         points = points_of(client.view(0))
         drag(page, points[0], points[0] + 3)

@@ -7,7 +7,7 @@ import { hint } from "./hints.js";
 import { icon } from "./icons.js";
 import { toCheck } from "./navigation.js";
 import { applyAnyway, discard } from "./outbox.js";
-import { isSpine, state } from "./state.js";
+import { isSpine, levelsWhere, namesOf, state } from "./state.js";
 
 /** @import { Child } from "./dom.js" */
 
@@ -124,7 +124,7 @@ function paintLearning() {
   const drawn = `${counted(overview.drawn?.length ?? 0, "frame")} to track from.`;
   const words = study.isClip
     ? `${drawn}${overview.outdated && overview.joints ? " Graph out of date." : ""}`
-    : modelWords();
+    : modelWords() + unlearntWords();
   refill("learning", [words, efforts], () => {
     const bars = efforts.map((count) => {
       const bar = html("span", {}, html("i"), String(count));
@@ -153,6 +153,11 @@ function modelWords() {
     return `Built-in model. ${fitting} One of your own is trained after ${counted(more, "more image")}.`;
   const whose = model.nextAt === null ? "Your model of" : "Model of";
   return `${whose} ${counted(model.images, "image")}. ${fitting || (model.nextAt === null ? "" : `It learns after ${more} more.`)}`;
+}
+
+function unlearntWords() {
+  const levels = state.status?.model.images ? levelsWhere((each) => !each.fittable) : [];
+  return levels.length ? ` It has not learnt ${namesOf(levels)}.` : "";
 }
 
 function paintFooter() {
