@@ -471,7 +471,8 @@ def test_levels_that_the_model_lacks_are_explained_and_placed_by_hand(study, tmp
         points = points_of(client.view(0))
         drag(page, points[0], points[0] + 3)
         page.locator("#levels button").last.click()
-        click(page, points[6:12].mean(axis=0) + np.array([0, 40]))
+        settle(page)
+        click(page, points[6:12].mean(axis=0) + np.array([0, 25]))
         shows(page, "hint", "Drag each point of")
         assert states_of(client.view(0)) == ["corrected"] + ["predicted"] * 3
 

@@ -70,7 +70,7 @@ export async function place(level, at) {
   update({ armed: false });
   const view = await send({ action: "place", level, at });
   if (view?.index !== state.index || before > 1) return;
-  if (levelsWhere((each) => each.present).length === 1) return select(placingLevel());
+  if (levelsWhere((each) => each.present).length === 1) return update({ level: placingLevel(), point: null });
   const { top, bottom } = boxAround(level === null ? [] : outlineOf(level));
   if (level !== null && view.vertebrae[level].rough && (at[1] < top || at[1] > bottom))
     toast("You clicked the lowest vertebra first, so the two clicks have changed places.");

@@ -109,8 +109,11 @@ export function pan(across, down) {
 
 /** Keep the selected vertebra in view. */
 export function followSelection() {
-  const outline = state.level === null ? [] : outlineOf(state.level);
-  if (!outline.length) return;
+  if (state.level === null) return;
+  const outline = outlineOf(state.level);
+  // The bone of an absent level, which is now to be clicked, may lie beyond the others.
+  if (!outline.length)
+    return state.framing === "outlines" && shownPoints().some(Boolean) ? frame("image") : undefined;
   if (state.framing === "vertebra") return frame();
   const [[width, height], seen, box] = [
     stageSize(),
