@@ -16,6 +16,7 @@ from spec_tests.workflows.outlining import TINY, tiny_settings, write_six_point_
 from spinefit.cli.main import app
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
 from spinefit.workflows import comparing, training
+from spinefit.workflows.phantom_sets import write_radiographs
 from spinefit.workflows.tracking_demo import write_phantom_clip
 
 ROOT = Path(__file__).parents[1]
@@ -41,6 +42,7 @@ def small_demo(tmp_path_factory):
     """What `demo` leaves for the examples, but far smaller."""
     folder = tmp_path_factory.mktemp("demo")
     write_six_point_set(folder / "data")
+    write_radiographs(folder / "xrays", [0])
     write_phantom_clip(folder / "clip", short_clip())
     (folder / "small.toml").write_text(tomli_w.dumps({"find_spine": False, "stages": [TINY]}))
     return folder

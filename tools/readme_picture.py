@@ -1,49 +1,38 @@
 """Draw the README's picture from real runs on the phantoms: python -m tools.readme_picture"""
 
+from itertools import count, islice
 from pathlib import Path
 
-import numpy as np
 from PIL import Image, ImageDraw
 
+from spinefit.files.models.builtin import BUILTIN_MODEL
+from spinefit.files.models.saving import load_model
 from spinefit.measures.morphometry import measure_vertebrae
-from spinefit.phantom.dxa import dxa_layout, make_dxa
+from spinefit.measures.normals import NHANES
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
+from spinefit.phantom.radiograph import LEVELS, make_radiograph
 from spinefit.report.overlay import draw_overlay
-from spinefit.spine.examples import Examples
 from spinefit.spine.fitting import fit_image
-from spinefit.spine.presets import choose_settings
-from spinefit.spine.training import train_model
 from spinefit.tracking.clip import track_clip
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs/phantom.jpg"
-LEVELS = ("T12", "L1", "L2", "L3", "L4")
-N_TRAINING, N_SHOWN, FRACTURE_RATE = 40, 2, 0.25
-HEIGHT, CAPTION, GAP = 400, 28, 12
+N_SHOWN = 3
+HEIGHT, CAPTION, GAP = 480, 28, 12
 
 
 def outlined() -> list[Image.Image]:
-    """The first unseen patients who have a fracture."""
-    layout = dxa_layout(LEVELS)
-    seen = [make_dxa(0, index, LEVELS, fracture_rate=FRACTURE_RATE) for index in range(N_TRAINING)]
-    unfractured = np.array([each.status for each in seen]) == "normal"
-    examples = Examples(
-        [each.image for each in seen],
-        np.array([each.points for each in seen]),
-        layout,
-        unfractured=unfractured,
-    )
-    model = train_model(
-        examples, choose_settings("fast", examples, {"find_spine": False, "calibrate": False})
-    )
-    unseen = [make_dxa(1, index, LEVELS, fracture_rate=FRACTURE_RATE) for index in range(10)]
-    panels = []
-    for patient in [each for each in unseen if each.fractures][:N_SHOWN]:
-        points = fit_image(model, patient.image, patient.centres).points
-        grades = [vertebra.grade for vertebra in measure_vertebrae(points, layout, model.normal_ratios)]
-        labels = [f"grade {grade}" if grade else name for name, grade in zip(LEVELS, grades, strict=True)]
-        panels.append(
-            draw_overlay(patient.image, points, layout, labels=labels, centres=patient.centres, size=HEIGHT)
-        )
+    """The first unseen patients who have a fracture in view, with no clicks."""
+    model, panels = load_model(BUILTIN_MODEL), []
+    films = (make_radiograph(1, index, field=("T9", "S3")) for index in count())
+    for film in islice((each for each in films if "grade3" in each.status[-8:-1]), N_SHOWN):
+        fit, layout = fit_image(model, film.image), model.layout
+        grades = [vertebra.grade for vertebra in measure_vertebrae(fit.points, layout, NHANES)]
+        labels = [
+            f"{name}, grade {grade}" if grade else name for name, grade in zip(LEVELS, grades, strict=True)
+        ]
+        flagged = [name in {level.name for level in fit.levels if level.flagged} for name in LEVELS]
+        marks = {"labels": labels, "flagged": flagged, "fractured": list(map(bool, grades))}
+        panels.append(draw_overlay(film.image, fit.points, layout, size=HEIGHT, **marks))
     return panels
 
 
@@ -57,7 +46,10 @@ def tracked() -> list[Image.Image]:
 
 
 def main() -> None:
-    groups = {"Outlined from a click a vertebra": outlined(), "Tracked from one outlined frame": tracked()}
+    groups = {
+        "Simulated films, outlined with no clicks": outlined(),
+        "Tracked from one outlined frame": tracked(),
+    }
     width = sum(panel.width + GAP for panels in groups.values() for panel in panels) - GAP
     sheet, left = Image.new("RGB", (width, HEIGHT + CAPTION), "white"), 0
     for caption, panels in groups.items():

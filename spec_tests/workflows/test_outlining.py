@@ -24,6 +24,7 @@ from spinefit.workflows import demonstrating, predicting, training
 from spinefit.workflows.evaluating import evaluate
 from spinefit.workflows.fitting import fit
 from spinefit.workflows.measuring import measure
+from spinefit.workflows.phantom_sets import write_radiographs
 
 MEASUREMENTS = (
     "level",
@@ -340,6 +341,7 @@ def manual_page(name):
 
 
 def test_the_manuals_examples_of_outlining_run():
+    write_radiographs(Path("xrays"), [0])
     manual_page("outlining.md")
     assert Path("second.npz").exists()
 

@@ -13,7 +13,7 @@ from spinefit.files.outputs.writing import write_text
 from spinefit.parallel import Progress, no_progress, workers
 from spinefit.workflows.evaluating import Evaluation, evaluate
 from spinefit.workflows.fitting import Fitting, fit
-from spinefit.workflows.phantom_sets import write_phantom_set, write_unannotated
+from spinefit.workflows.phantom_sets import write_phantom_set, write_radiographs, write_unannotated
 from spinefit.workflows.reconstructing import Reconstruction, reconstruct
 from spinefit.workflows.track_outputs import Tracking
 from spinefit.workflows.tracking_demo import tracking_demo
@@ -49,6 +49,7 @@ def demo(
     """out/data is a template for a user's own data: manifests, a layout, images, points and clicks.
 
     out/images.csv lists the same images with no annotations, to practise `review` on.
+    out/xrays has simulated radiographs, for the built-in model.
     """
     out = Path(out)
     model, train_csv, test_csv = out / "model.npz", out / "data" / "train.csv", out / "data" / "test.csv"
@@ -61,6 +62,7 @@ def demo(
         folder.commit()
         write_phantom_set(train_csv, TRAINING_PATIENTS, LEVELS, fracture_rate=FRACTURE_RATE)
         write_phantom_set(test_csv, TEST_PATIENTS, LEVELS, fracture_rate=FRACTURE_RATE)
+        write_radiographs(out / "xrays", range(4))
         write_unannotated(folder.staging / unannotated.name, [train_csv, test_csv], out)
         staged = folder.staging / model.name
         training = train(train_csv, staged, preset="fast", config=config, executor=pool, progress=progress)

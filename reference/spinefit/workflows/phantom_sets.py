@@ -1,4 +1,4 @@
-"""DXA phantoms on disk, laid out as a user's own data would be."""
+"""Phantoms on disk, laid out as a user's own data would be."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -14,6 +14,7 @@ from spinefit.files.tables.manifests import read_manifest, write_manifest
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.phantom.dxa import LEVELS, DxaPhantom, dxa_layout, make_dxa
+from spinefit.phantom.radiograph import make_radiograph
 
 
 def write_phantom_set(
@@ -35,6 +36,14 @@ def write_unannotated(path: Path, manifests: Iterable[Path], folder: Path) -> No
     """List these manifests' images without their points or clicks. folder: where the file will lie."""
     rows = (row for manifest in manifests for row in read_manifest(manifest).rows)
     write_manifest(path, (replace(row, points=None, centres=None) for row in rows), folder=folder)
+
+
+def write_radiographs(out: Path, patients: Iterable[int], seed: int = 1) -> None:
+    """A folder of simulated films and nothing else. The built-in model learnt from the seed 0."""
+    with open_folder(out) as folder:
+        for number in patients:
+            folder.reserve([name := f"{patient_name(number)}.png"])
+            write_bytes(folder.staging / name, encode_png(make_radiograph(seed, number).image))
 
 
 def patient_name(number: int) -> str:
