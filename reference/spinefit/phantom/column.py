@@ -104,7 +104,7 @@ def random_column(draws: Draws, fracture_rate: float) -> Column:
         * draws.uniform(1.05, 1.25, n)
         * np.interp(range(n), (T12 - 3, S1, n), (1, 1.3, 3)),
         hollows=height[:, None]
-        * draws.number(0.02, 0.06 + 0.05 * frailty)
+        * draws.number(0.012, 0.04 + 0.04 * frailty)
         * draws.uniform(0.4, (1.1, 1.7), n, 2),
         deepest=draws.normal(-0.1, 0.15, n, 2),
         waists=draws.uniform((0.02, 0.05), (0.09, 0.18), n, 2),
