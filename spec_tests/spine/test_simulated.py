@@ -66,18 +66,14 @@ def test_a_model_of_four_corners_flags_a_sunken_endplate(tmp_path):
         assert sunken_endplates(builtin(), image, corners, CORNERS).tolist()[2:] == [True, False, False]
 
 
-def test_simulated_images_take_on_the_readers_layout_facing_polarity_and_habits(monkeypatch):
+def test_simulated_images_take_on_the_readers_layout_facing_and_polarity(monkeypatch):
     monkeypatch.setattr(simulated, "N_ADDED", 1)
     study = four_corner_study()
-    middles = np.repeat(CORNERS.centres(study.points), 4, axis=1)
-    inside = middles + 0.92 * (study.points - middles)
-    other = Examples(
-        [255 - image[:, ::-1] for image in study.images], list(map(mirrored, inside, study.images)), CORNERS
-    )
+    points = list(map(mirrored, study.points, study.images))
+    other = Examples([255 - image[:, ::-1] for image in study.images], points, CORNERS)
     plain, made = (simulated.simulate_like(each, builtin()) for each in (study, other))
     assert made.layout == CORNERS and CORNERS.facing(made.points) == "right"
     assert np.array_equal(255 - made.images[0][:, ::-1], plain.images[0])
-    assert 0.9 < np.mean(CORNERS.radii(made.points) / CORNERS.radii(plain.points)) < 0.97
 
     model = train(study, "fast", TINY | {"find_spine": False}, simulated=plain)
     assert (model.n_images, model.held_back.n_images) == (3, 1)

@@ -6,11 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from spinefit.arrays import Complexes, Floats, to_complex, to_points
+from spinefit.arrays import Floats
 from spinefit.layout import Layout
 from spinefit.parallel import Progress, no_progress, run_tasks
 from spinefit.phantom.column import NAMES
 from spinefit.phantom.radiograph import LEVELS, make_radiograph, radiograph_layout
+from spinefit.spine.confidence.causes import Cause
 from spinefit.spine.examples import Examples
 from spinefit.spine.fitting import fit_image
 from spinefit.spine.model import SpineModel
@@ -50,10 +51,10 @@ def simulate_like(
     executor: Executor | None = None,
     progress: Progress = no_progress,
 ) -> Examples | None:
-    """Simulated images with the examples' layout, facing, polarity and way of placing points.
+    """Simulated images with the examples' layout, facing and polarity.
 
     None if they would not help: with many examples, with outlines of more than six points, or with images
-    on which the built-in model does badly, or no better than its start.
+    that the built-in model does not recognise, or outlines badly.
     """
     layout = examples.layout
     if len(examples) > FEW_IMAGES or not set(layout.names) & set(LEVELS):
@@ -71,26 +72,19 @@ def simulate_like(
         fit_image(builtin, examples.images[row], own, facing=layout.facing(examples.points[row]))
         for row, own in zip(rows.tolist(), clicks, strict=True)
     ]
-    truth, fitted = (
-        to_complex(examples.points[rows]),
-        _in_layout(np.array([fit.points for fit in fits]), layout),
-    )
-    start, axes = _in_layout(np.array([fit.start for fit in fits]), layout), _body_axes(fitted, layout)
-    misses, start_misses = ((truth - to_complex(each)) / axes for each in (fitted, start))
-    if not np.nanmedian(np.abs(misses)) < min(LARGEST_MISS, np.nanmedian(np.abs(start_misses))):
+    truth, fitted = examples.points[rows], _in_layout(np.array([fit.points for fit in fits]), layout)
+    misses = np.linalg.norm(fitted - truth, axis=-1) / layout.radii(truth)[:, layout.vertebra_of_point]
+    unlike = [level.cause == Cause.UNLIKE_TRAINING for fit in fits for level in fit.levels]
+    if np.nanmedian(misses) > LARGEST_MISS or np.mean(unlike) > 0.5:
         return None
 
     facing, negative = layout.facing(examples.points), 2 * sum(fit.negative for fit in fits) > len(fits)
     field = NAMES[NAMES.index(LEVELS[min(theirs)]) - 2], NAMES[NAMES.index(LEVELS[max(theirs)]) + 3]
     options = {"facing": facing, "negative": negative, "field": field, "fracture_rate": FRACTURE_RATE}
     made = simulate_examples(N_ADDED, seed, executor, progress, **options)
-    points = _in_layout(made.points, layout)
-    agrees = np.array([fit.facing == facing for fit in fits])[:, None]
-    habit = _usual_offsets(np.where(agrees, misses, misses.conj()), layout)
     unfractured = np.ones((len(made), len(layout.vertebrae)), bool)
     unfractured[:, shared] = np.asarray(made.unfractured)[:, theirs]
-    points += to_points(habit * _body_axes(points, layout))
-    return replace(made, points=points, layout=layout, unfractured=unfractured)
+    return replace(made, points=_in_layout(made.points, layout), layout=layout, unfractured=unfractured)
 
 
 def _in_layout(points: Floats, layout: Layout) -> Floats:
@@ -104,23 +98,3 @@ def _in_layout(points: Floats, layout: Layout) -> Floats:
                 :, source.upper[::step] + source.lower[::step]
             ]
     return placed
-
-
-def _body_axes(points: Floats, layout: Layout) -> Complexes:
-    """(N, n): for each point, a vector that points to its vertebra's back and is one radius long."""
-    corners = to_complex(points)[:, [v.corners for v in layout.vertebrae]]
-    backwards = np.exp(1j * np.angle(corners @ np.array([-1, 1, 1, -1])))
-    return np.asarray((backwards * layout.radii(points))[:, layout.vertebra_of_point])
-
-
-def _usual_offsets(misses: Complexes, layout: Layout) -> Complexes:
-    """(n,) how far a reader puts each landmark from the simulator's place: the median of all levels."""
-    landmarks: dict[tuple[int, int], list[int]] = {}
-    for vertebra in layout.vertebrae:
-        for place, point in enumerate(vertebra.upper + vertebra.lower):
-            landmarks.setdefault((len(vertebra.upper), place), []).append(point)
-    offsets = np.zeros(layout.n_points, complex)
-    for points in landmarks.values():
-        if len(seen := misses[:, points][~np.isnan(misses[:, points])]):
-            offsets[points] = complex(np.median(seen.real), np.median(seen.imag))
-    return offsets
