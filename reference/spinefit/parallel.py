@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -150,15 +150,9 @@ def background_process() -> Iterator[Executor]:
 @contextmanager
 def interrupts_deferred() -> Iterator[None]:
     """Hold a Ctrl-C back until the block ends, since Python can lose one that comes amid an import."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
     held: list[int] = []
-    handler = signal.signal(signal.SIGINT, lambda number, _: held.append(number))
-    try:
+    with _handling_interrupts(lambda number, _: held.append(number)):
         yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
     if held:
         signal.raise_signal(signal.SIGINT)
 
@@ -172,13 +166,18 @@ def _give_way() -> int:
 
 def _start_ignoring_interrupts(pool: Executor, jobs: int) -> None:
     """Start the workers with Ctrl-C ignored, which they inherit, so that it cannot break their imports."""
-    if threading.current_thread() is threading.main_thread():
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
-            for _ in range(jobs):
-                pool.submit(int)
-        finally:
-            signal.signal(signal.SIGINT, handler)
+    with _handling_interrupts(signal.SIG_IGN):
+        for _ in range(jobs):
+            pool.submit(int)
+
+
+@contextmanager
+def _handling_interrupts(handler: Callable[[int, Any], object] | int) -> Iterator[None]:
+    """Give Ctrl-C another handler for a block. Only the main thread can, and only it receives one."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, handler))
+        yield
 
 
 def _start_worker(preload: str = __name__) -> None:

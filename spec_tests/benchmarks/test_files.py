@@ -7,7 +7,7 @@ from spinefit.files.images.reading import read_image
 from spinefit.files.models.archives import read_archive, write_archive
 from spinefit.files.tables.manifests import read_manifest
 from spinefit.studies.annotated import load_annotated
-from spinefit.studies.clicks import with_centres
+from spinefit.studies.sources import with_centres
 
 pytestmark = pytest.mark.benchmark(group="files")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from spinefit.files.outputs.tracks import StoredTrack, write_track
+from spinefit.files.landmarks.tracks import StoredTrack, write_track
 from spinefit.surface.template import prepare_template
 from spinefit.workflows.reconstructing import reconstruct
 from tools.golden.sample_surfaces import bending_track, whole_vertebra

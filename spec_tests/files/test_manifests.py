@@ -14,7 +14,7 @@ from spinefit.files.outputs.folders import open_folder
 from spinefit.files.tables.manifests import read_manifest, write_manifest
 from spinefit.files.tables.rows import row_centres, row_geometry
 from spinefit.studies.annotated import load_annotated
-from spinefit.studies.clicks import with_centres
+from spinefit.studies.sources import with_centres
 
 CLEAN = """image,points,spacing_mm,group,status_L2
 scans/é.png,scans/é.pts,0.25,Zoë,grade2

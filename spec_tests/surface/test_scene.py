@@ -5,7 +5,7 @@ import pytest
 
 from spinefit.arrays import to_points
 from spinefit.errors import InputError
-from spinefit.files.outputs.tracks import StoredTrack
+from spinefit.files.landmarks.tracks import StoredTrack
 from spinefit.layout import Layout
 from spinefit.surface.deformation import align, deform
 from spinefit.surface.generic import generic_body

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from spec_tests.workflows.outlining import rows_of, run
@@ -22,9 +23,9 @@ def tiny_study(tiny_study, tmp_path_factory):
     return folder
 
 
-def test_the_list_of_commands_cuts_no_summary_short():
-    commands = CliRunner().invoke(app, ["--help"], terminal_width=78).output.partition("Commands:")[2]
-    assert "review" in commands
+def test_the_list_of_commands_is_whole_and_cuts_no_summary_short():
+    commands = CliRunner().invoke(app, ["--help"], terminal_width=78).output.partition("Running a study:")[2]
+    assert all(f"\n  {name} " in commands for name in get_command(app).commands)
     assert "..." not in commands
 
 

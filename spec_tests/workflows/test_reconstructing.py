@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from spec_tests.oracles import surface as oracle
 from spinefit.cli.main import app
 from spinefit.errors import InputError
-from spinefit.files.outputs.tracks import StoredTrack, write_track
+from spinefit.files.landmarks.tracks import StoredTrack, write_track
 from spinefit.workflows import reconstructing
 from spinefit.workflows.reconstructing import reconstruct
 from tools.golden.sample_surfaces import bending_track, whole_vertebra

@@ -20,8 +20,8 @@ from spinefit.files.clips.frames import open_frames
 from spinefit.files.landmarks.layouts import read_layout, write_layout
 from spinefit.files.landmarks.points import read_points
 from spinefit.files.landmarks.pts import write_pts
+from spinefit.files.landmarks.tracks import read_track
 from spinefit.files.models.saving import save_model
-from spinefit.files.outputs.tracks import read_track
 from spinefit.layout import Layout
 from spinefit.measures.kinematics import measure_motion
 from spinefit.parallel import no_progress

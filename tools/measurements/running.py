@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from spinefit.files.outputs.runs import digest_files
+from spinefit.workflows.experiment_outputs import digest_files
 
 Tables = dict[str, dict[str, dict]]  # by title, row and column
 

@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 
 from spinefit.arrays import to_complex, to_points
 from spinefit.files.landmarks.pts import read_pts
+from spinefit.files.landmarks.tracks import read_track
 from spinefit.files.meshes import find_meshes, read_template, to_patient_axes
-from spinefit.files.outputs.tracks import read_track
 from spinefit.geometry.polygons import cross
 from spinefit.geometry.splines import distance_to_polyline, sample_spline
 from spinefit.layout import Vertebra

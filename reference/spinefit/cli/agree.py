@@ -8,10 +8,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from spinefit.cli.common import OutFolder, SpacingMm, progress_bars
-from spinefit.cli.grading import NormalsFile, NormalsModel, RuleName, Spans, Unchecked, split_names
+from spinefit.cli.common import (
+    DetectorSpacing,
+    LayoutFile,
+    NormalsFile,
+    NormalsModel,
+    OutFolder,
+    Pts,
+    RuleName,
+    SpacingMm,
+    Spans,
+    Unchecked,
+    progress_bars,
+    split_names,
+)
 from spinefit.cli.printing import echo_summaries, echo_table, exit_if_skipped
-from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
 from spinefit.files.options import PtsConvention, ReadingOptions
 
 if TYPE_CHECKING:

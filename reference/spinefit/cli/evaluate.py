@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from spinefit.cli.common import SpacingMm
-from spinefit.cli.grading import Unchecked
+from spinefit.cli.common import DetectorSpacing, LayoutFile, Pts, SpacingMm, Unchecked
 from spinefit.cli.printing import echo_summaries, echo_table, exit_if_skipped
-from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
 from spinefit.files.options import PtsConvention, ReadingOptions
 
 if TYPE_CHECKING:

@@ -5,9 +5,17 @@ from typing import Annotated
 
 import typer
 
-from spinefit.cli.common import ALL_CORES, Jobs, OutFolder, SpacingMm, progress_bars
+from spinefit.cli.common import (
+    ALL_CORES,
+    DetectorSpacing,
+    Jobs,
+    LayoutFile,
+    OutFolder,
+    Pts,
+    SpacingMm,
+    progress_bars,
+)
 from spinefit.cli.printing import counted, echo_findings
-from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
 from spinefit.cli.track import Facing
 from spinefit.files.options import AnnotationFormat, CoordinateUnit, PtsConvention, ReadingOptions
 

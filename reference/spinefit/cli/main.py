@@ -6,13 +6,13 @@ import io
 import os
 import sys
 from concurrent.futures import BrokenExecutor
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from spinefit import __version__
 from spinefit.cli import (
-    accept,
     agree,
     challenge,
     demo,
@@ -30,27 +30,37 @@ from spinefit.conformance import SUITE_VERSION
 from spinefit.errors import InputError
 from spinefit.parallel import BLAS_THREAD_VARIABLES, keep_freed_memory
 
+COMMANDS = {
+    "Running a study": "demo fit review accept measure agree",
+    "Annotations and models": "import check train info evaluate",
+    "Motion": "track reconstruct export",
+    "Verifying a port, and the papers' experiments": "verify adapter challenge study compare",
+}
+
+
+class GroupedCommands(TyperGroup):
+    """Lists the commands by who needs them."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name, self.commands[name].get_short_help_str(60)) for name in names.split()]
+                )
+
+
 # Plain help, because rich takes longer to import than everything else together.
 app = typer.Typer(
+    cls=GroupedCommands,
     help="Outline vertebrae on X-rays, and track them through fluoroscopy. For research, not diagnosis.",
-    epilog="Try `spinefit demo` first. For your own images, run `spinefit review FOLDER --out study`.",
+    epilog="Try `spinefit demo` first. For your own images, run `spinefit fit FOLDER --out study`.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.add_typer(demo.app)
-app.add_typer(review.app)
-app.add_typer(importing.app)
-app.add_typer(train.app)
-app.add_typer(fit.app)
-app.add_typer(accept.app)
-app.add_typer(evaluate.app)
-app.add_typer(agree.app)
-app.add_typer(study.app)
-app.add_typer(track.app)
-app.add_typer(reconstruct.app)
-app.add_typer(verify.app)
+for module in (demo, review, importing, train, fit, evaluate, agree, study, track, reconstruct, verify):
+    app.add_typer(module.app)
 app.add_typer(challenge.app, name="challenge")
 
 

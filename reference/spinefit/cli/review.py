@@ -6,9 +6,17 @@ from typing import Annotated
 
 import typer
 
-from spinefit.cli.common import ALL_CORES, OutFolder, SpacingMm, progress_bars
+from spinefit.cli.common import (
+    ALL_CORES,
+    DetectorSpacing,
+    FromHeaders,
+    LayoutFile,
+    OutFolder,
+    Pts,
+    SpacingMm,
+    progress_bars,
+)
 from spinefit.cli.printing import exit_if_skipped
-from spinefit.cli.reading import DetectorSpacing, FromHeaders, LayoutFile, Pts
 from spinefit.cli.track import Stretch
 from spinefit.cli.train import Config
 from spinefit.files.options import PtsConvention, ReadingOptions

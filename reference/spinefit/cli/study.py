@@ -6,10 +6,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from spinefit.cli.common import ALL_CORES, Jobs, OutFolder, Seed, SpacingMm, progress_bars
+from spinefit.cli.common import (
+    ALL_CORES,
+    DetectorSpacing,
+    Jobs,
+    LayoutFile,
+    OutFolder,
+    Pts,
+    Seed,
+    SpacingMm,
+    progress_bars,
+)
 from spinefit.cli.evaluate import echo_grades
 from spinefit.cli.printing import SUMMARY_FORMATS, echo_table, summary_header
-from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
 from spinefit.cli.train import AnnotatedData, Config, Levels, Unchecked, split_levels
 from spinefit.errors import InputError, MissingExtraError
 from spinefit.files.options import PtsConvention, ReadingOptions
@@ -73,7 +82,7 @@ def study(
     crossval: errors by level and status (Table 1, Fig. 5). sweep: settings (Fig. 2). constraint: the last
     stage's shape constraint on and off (Fig. 3). votes: voting styles (Fig. 4). Run it again to resume.
     """
-    from spinefit.workflows import study_outputs, studying
+    from spinefit.workflows import experiment_outputs, studying
 
     with progress_bars() as progress:
         result = studying.study(
@@ -99,7 +108,7 @@ def study(
         typer.echo(note)
     first = next(iter(result.evaluations.values()))
     if experiment == Experiment.CROSSVAL:
-        rows = {name: summaries for (_, name), summaries in study_outputs.subsets(first).items()}
+        rows = {name: summaries for (_, name), summaries in experiment_outputs.subsets(first).items()}
     else:
         rows = {name: [scored.overall for scored in own] for name, own in result.evaluations.items()}
     echo_table([summary_header("", first[0].unit), *([name, *_cells(own)] for name, own in rows.items())])
@@ -130,7 +139,7 @@ def _value(word: str) -> Any:
 
 
 def _cells(summaries: list["Summary"]) -> list[str]:
-    from spinefit.workflows.study_outputs import over_repeats
+    from spinefit.workflows.experiment_outputs import over_repeats
 
     return [
         format(mean, form) + (f" ± {deviation:{form}}" if deviation > 0 else "")

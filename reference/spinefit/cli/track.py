@@ -8,8 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spinefit.cli.common import ALL_CORES, Jobs, OutFolder, Seed, SpacingMm, progress_bars
-from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
+from spinefit.cli.common import (
+    ALL_CORES,
+    DetectorSpacing,
+    Jobs,
+    LayoutFile,
+    OutFolder,
+    Pts,
+    Seed,
+    SpacingMm,
+    progress_bars,
+)
 from spinefit.files.options import PtsConvention, ReadingOptions
 
 if TYPE_CHECKING:

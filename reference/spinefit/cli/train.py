@@ -6,9 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spinefit.cli.common import ALL_CORES, Jobs, Seed, SpacingMm, progress_bars
+from spinefit.cli.common import (
+    ALL_CORES,
+    DetectorSpacing,
+    Jobs,
+    LayoutFile,
+    Pts,
+    Seed,
+    SpacingMm,
+    progress_bars,
+)
 from spinefit.cli.printing import counted
-from spinefit.cli.reading import DetectorSpacing, LayoutFile, Pts
 from spinefit.files.options import PtsConvention, ReadingOptions
 from spinefit.parallel import interrupts_deferred, workers
 

@@ -15,8 +15,8 @@ from spinefit.files.landmarks.layouts import SPINE
 from spinefit.files.landmarks.outlines import read_outlines, read_record
 from spinefit.files.landmarks.points import POINT_SUFFIXES, read_centres, read_polygons
 from spinefit.files.landmarks.records import VertebraRecord, outlines_by_level
+from spinefit.files.landmarks.tracks import TRACK_FILE
 from spinefit.files.options import ReadingOptions
-from spinefit.files.outputs.tracks import TRACK_FILE
 from spinefit.files.text import folded
 from spinefit.layout import Layout
 from spinefit.phantom.body import body_layout

@@ -9,10 +9,10 @@ import numpy as np
 
 from spinefit.arrays import Floats, Image
 from spinefit.files.images.grids import Geometry
-from spinefit.files.landmarks.records import State
+from spinefit.files.landmarks.records import State, outline_ids
 from spinefit.files.outputs.ledger import add_to_entry, digest_of
 from spinefit.files.outputs.writing import write_bytes
-from spinefit.files.tables.results import Result, outline_ids, overlay_name
+from spinefit.files.tables.results import Result, overlay_name
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.measures.morphometry import Morphometry, measure_spines

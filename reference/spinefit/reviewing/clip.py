@@ -15,8 +15,8 @@ from spinefit.files.delimited import column_key, read_table
 from spinefit.files.images.fingerprints import Fingerprint, frame_fingerprint
 from spinefit.files.landmarks.layouts import LAYOUT_NAME
 from spinefit.files.landmarks.outlines import Outlines, read_outlines
+from spinefit.files.landmarks.tracks import TRACK_FILE
 from spinefit.files.options import ReadingOptions
-from spinefit.files.outputs.tracks import TRACK_FILE
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.parallel import background_process

@@ -16,11 +16,11 @@ from spinefit.files.images.reading import read_header
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, find_layout, read_layout, write_layout
 from spinefit.files.landmarks.outlines import read_record, write_outlines
 from spinefit.files.landmarks.records import Maker, Origin
+from spinefit.files.landmarks.tracks import TRACK_FILE
 from spinefit.files.models.builtin import BUILTIN_MODEL
 from spinefit.files.models.saving import load_model
 from spinefit.files.outputs.folders import OutputFolder, open_folder
 from spinefit.files.outputs.ledger import Ownership, file_digest, ownership
-from spinefit.files.outputs.tracks import TRACK_FILE
 from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
@@ -33,12 +33,12 @@ from spinefit.reviewing.resuming import keep_options, with_earlier_options
 from spinefit.reviewing.saving import SharedFolder, points_file
 from spinefit.reviewing.session import Session
 from spinefit.reviewing.stills import Stills
-from spinefit.studies.clicks import with_clicks_beside
 from spinefit.studies.identity import is_worked_on
 from spinefit.studies.notes import manifest_notes
 from spinefit.studies.opening import Batch, open_study, stored_settings, study_folder, with_rows
 from spinefit.studies.owning import keep_model, own_study, stage_study, with_layout, with_model
 from spinefit.studies.settings import MODEL_NAME, Grader
+from spinefit.studies.sources import with_clicks_beside
 from spinefit.studies.study import Study
 
 

@@ -23,8 +23,8 @@ from spinefit.reviewing.models import CheckedImage, Models
 from spinefit.reviewing.saving import SharedFolder
 from spinefit.reviewing.tasks import ImageState, ImageStatus
 from spinefit.reviewing.views import Plain
-from spinefit.studies.clicks import with_clicks_beside
 from spinefit.studies.identity import is_worked_on
+from spinefit.studies.sources import with_clicks_beside
 from spinefit.studies.study import Study
 from spinefit.workflows.predicting import Predictor
 

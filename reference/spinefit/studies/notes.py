@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from spinefit.files.delimited import column_key
+from spinefit.files.landmarks import first_release
 from spinefit.files.landmarks.points import unused_parts
-from spinefit.files.outputs import first_release
 from spinefit.files.tables.manifests import Manifest
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout

@@ -15,7 +15,6 @@ from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest, read_manif
 from spinefit.files.tables.results import FITS
 from spinefit.files.tables.rows import Row, row_geometry
 from spinefit.layout import Facing, Layout
-from spinefit.studies.clicks import with_centres
 from spinefit.studies.identity import ImageIds, identify, is_worked_on
 from spinefit.studies.migration import is_older_study, read_older_study
 from spinefit.studies.notes import some_of
@@ -36,6 +35,7 @@ from spinefit.studies.sources import (
     list_source,
     merge_sources,
     read_own_copy,
+    with_centres,
     with_own_cells,
 )
 from spinefit.studies.study import Study

@@ -12,10 +12,10 @@ from spinefit.errors import InputError, collect_errors
 from spinefit.files.landmarks.layouts import layout_path
 from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.points import POINT_SUFFIXES
-from spinefit.files.landmarks.records import State
+from spinefit.files.landmarks.records import State, outline_ids
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.tables.manifests import Manifest
-from spinefit.files.tables.results import FITS, FitAssessment, outline_ids, read_grades
+from spinefit.files.tables.results import FITS, FitAssessment, read_grades
 from spinefit.files.tables.rows import STATUSES, Row, row_outlines
 from spinefit.layout import Layout
 from spinefit.scores.outlines import Unit, case_errors

@@ -30,12 +30,12 @@ from spinefit.results.updating import update_results
 from spinefit.results.writing import TABLES, reserve_summaries
 from spinefit.spine.fitting import check_can_fill
 from spinefit.spine.model import SpineModel
-from spinefit.studies.clicks import with_clicks_beside
 from spinefit.studies.identity import is_worked_on
 from spinefit.studies.notes import burned_in_notes, manifest_notes, some_of
 from spinefit.studies.opening import Batch, with_rows
 from spinefit.studies.owning import own_study, stage_study, with_layout, with_model
 from spinefit.studies.settings import MODEL_NAME, with_given
+from spinefit.studies.sources import with_clicks_beside
 from spinefit.studies.study import OutlinedImage, Study
 from spinefit.workflows.predicting import Predictor, cached_model
 from spinefit.workflows.traces import staged_trace

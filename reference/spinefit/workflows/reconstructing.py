@@ -11,11 +11,11 @@ import numpy as np
 from spinefit.arguments import checked_type, checks_arguments
 from spinefit.arrays import Bools
 from spinefit.errors import InputError, prefix_errors
+from spinefit.files.landmarks.tracks import TRACK_FILE, StoredTrack, read_track
 from spinefit.files.limits import MAX_ANIMATED_VERTICES, check_limit
 from spinefit.files.meshes import find_meshes, read_template, to_patient_axes
 from spinefit.files.outputs.folders import reserve_file
 from spinefit.files.outputs.ledger import starts_with_mark
-from spinefit.files.outputs.tracks import TRACK_FILE, StoredTrack, read_track
 from spinefit.files.outputs.writing import write_bytes
 from spinefit.parallel import Progress, no_progress
 from spinefit.surface.generic import generic_body

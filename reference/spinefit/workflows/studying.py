@@ -3,18 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from hashlib import sha256
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from spinefit import __version__
 from spinefit.arguments import checks_arguments
 from spinefit.arrays import Ints
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import open_folder
-from spinefit.files.outputs.runs import Run, digest_files, read_run, run_path, write_run
+from spinefit.files.outputs.ledger import digest_of, file_digest
 from spinefit.files.tables.results import FitAssessment
 from spinefit.measures.morphometry import measure_vertebrae
 from spinefit.parallel import Progress, no_progress, workers
@@ -27,19 +26,22 @@ from spinefit.spine.settings import Settings
 from spinefit.spine.training import train_model
 from spinefit.studies.annotated import Annotated, load_annotated
 from spinefit.workflows.evaluating import Evaluation, score_fits
-from spinefit.workflows.experiments import Variant, for_training, searching_with, variants_of
-from spinefit.workflows.screening import select_for_training
-from spinefit.workflows.study_outputs import (
+from spinefit.workflows.experiment_outputs import (
+    Run,
+    read_run,
     reserve_outputs,
     write_errors,
     write_figure,
+    write_run,
     write_summary,
 )
+from spinefit.workflows.experiments import Variant, for_training, searching_with, variants_of
+from spinefit.workflows.screening import select_for_training
 from spinefit.workflows.training import configured, to_examples
 
 
 @dataclass(frozen=True)
-class Study:
+class CrossValidation:
     """evaluations: for each variant's name, one a repeat, over all folds. figure: None without `plot`.
 
     notes: what was left out or kept, a sentence each.
@@ -54,7 +56,7 @@ class Study:
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _PlannedRun:
     """A run: one variant on one fold of one repeat. Runs with equal `training` share a model."""
 
     variant: Variant
@@ -86,7 +88,7 @@ def study(
     jobs: int = 1,
     executor: Executor | None = None,
     progress: Progress = no_progress,
-) -> Study:
+) -> CrossValidation:
     """Write summary.csv, errors.csv and <experiment>.png to `out`.
 
     experiment: crossval, sweep, votes or constraint. preset: by default, `paper` for all but crossval.
@@ -110,7 +112,7 @@ def study(
 
     bases = [base_settings(fold) for fold in range(1 if first_fold_only else folds)]
     variants = variants_of(experiment, bases[0], vary, stage)
-    causes = (version("spinefit"), _digest(annotated), fold_of.tolist(), sorted(levels or ()), seed)
+    causes = (__version__, _digest(annotated), fold_of.tolist(), sorted(levels or ()), seed)
     plans = list(_plans(variants, bases, repeats, out, causes))
     with open_folder(out, [*annotated.inputs, config_file]) as folder:
         reserve_outputs(folder, experiment)
@@ -132,34 +134,33 @@ def study(
         drawn = write_figure(folder.staging, experiment, annotated, variants, scored)
     notes = (*selection.omissions, *selection.notes, *folder.notes)
     figure = drawn and out / drawn.name
-    return Study(out, scored, len(plans), len(plans) - len(pending), figure, notes)
+    return CrossValidation(out, scored, len(plans), len(plans) - len(pending), figure, notes)
 
 
-def _digest(annotated: Annotated) -> tuple[object, ...]:
+def _digest(annotated: Annotated) -> str:
     arrays = annotated.points, annotated.centres, annotated.unfractured
-    return (
-        digest_files(annotated.images.paths),
-        sha256(b"".join(array.tobytes() for array in arrays if array is not None)).hexdigest(),
-        sha256(repr((annotated.images.geometries, annotated.groups, annotated.layout)).encode()).hexdigest(),
+    images = [*map(file_digest, annotated.images.paths)], annotated.images.geometries
+    return digest_of(
+        images, [array.tobytes() for array in arrays if array is not None], annotated.groups, annotated.layout
     )
 
 
 def _plans(
     variants: Sequence[Variant], bases: Sequence[Settings], repeats: int, out: Path, causes: object
-) -> Iterator[_Plan]:
+) -> Iterator[_PlannedRun]:
     for repeat in range(repeats):
         for fold, base in enumerate(bases):
             varied = [variant.apply(base) for variant in variants]
             covariances = any(stage.voting != "unit" for settings in varied for stage in settings.stages)
             for variant, settings in zip(variants, varied, strict=True):
                 training = for_training(settings, covariances) if len(variants) > 1 else settings
-                yield _Plan(
-                    variant, repeat, fold, settings, training, run_path(out, causes, repeat, fold, settings)
-                )
+                # Named by all that decides its content, so that other data or settings never resume from it.
+                path = out / "runs" / f"{digest_of(causes, repeat, fold, settings)}.json"
+                yield _PlannedRun(variant, repeat, fold, settings, training, path)
 
 
 def _run(
-    plans: Sequence[_Plan],
+    plans: Sequence[_PlannedRun],
     examples: Examples,
     fold_of: Ints,
     levels: Sequence[str] | None,
@@ -168,7 +169,7 @@ def _run(
     progress: Progress,
 ) -> Iterator[None]:
     """Train each model once, and store its runs. Yields after each."""
-    by_model: dict[tuple[int, int, Settings], list[_Plan]] = {}
+    by_model: dict[tuple[int, int, Settings], list[_PlannedRun]] = {}
     for plan in plans:
         by_model.setdefault((plan.repeat, plan.fold, plan.training), []).append(plan)
     for (repeat, fold, training), sharing in by_model.items():
@@ -201,7 +202,7 @@ def _fit_all(model: SpineModel, examples: Examples) -> Run:
 
 
 def _gather(
-    plans: Sequence[_Plan], variant: Variant, repeat: int, annotated: Annotated, fold_of: Ints
+    plans: Sequence[_PlannedRun], variant: Variant, repeat: int, annotated: Annotated, fold_of: Ints
 ) -> Run:
     """The fits of all folds, in the manifest's order."""
     points = np.full_like(annotated.points, np.nan)

@@ -14,9 +14,9 @@ from spinefit.files.images.fingerprints import Fingerprint, file_fingerprint
 from spinefit.files.images.reading import encode_png
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, write_layout
 from spinefit.files.landmarks.outlines import Outlines, read_record, write_outlines
+from spinefit.files.landmarks.tracks import TRACK_FILE, StoredTrack, read_track, tracked_records, write_track
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import Ownership, add_to_entry, ownership
-from spinefit.files.outputs.tracks import TRACK_FILE, StoredTrack, read_track, tracked_records, write_track
 from spinefit.files.outputs.writing import write_bytes
 from spinefit.files.tables.motion import write_motion, write_ranges, write_segment
 from spinefit.files.tables.results import FITS

@@ -13,10 +13,10 @@ from spinefit.files.clip_annotations import ClipAnnotations, read_clip_annotatio
 from spinefit.files.clips.frames import Frames, cached_frames, open_frames
 from spinefit.files.images.fingerprints import frame_fingerprint
 from spinefit.files.landmarks.layouts import find_layout
+from spinefit.files.landmarks.tracks import StoredTrack
 from spinefit.files.limits import MAX_TRACKED_OUTLINES, MAX_TRACKED_POINTS, MAX_TRACKED_VERTEBRAE, check_limit
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import open_folder
-from spinefit.files.outputs.tracks import StoredTrack
 from spinefit.layout import Layout
 from spinefit.measures.kinematics import measure_motion
 from spinefit.measures.motion_ranges import range_of_motion, segment_range

@@ -11,11 +11,11 @@ from urllib.parse import unquote
 
 from spinefit.errors import InputError, collect_errors, prefix_errors
 from spinefit.files.images.finding import files_below, find_radiographs, source_name
+from spinefit.files.landmarks import first_release
 from spinefit.files.landmarks.formats import SUFFIXES, read_annotations
 from spinefit.files.landmarks.marks import Annotation
 from spinefit.files.landmarks.outlines import read_record
 from spinefit.files.options import AnnotationFormat
-from spinefit.files.outputs import first_release
 from spinefit.files.outputs.writing import image_stem
 from spinefit.files.tables.manifests import IMPORTED, read_manifest
 from spinefit.files.tables.rows import Row

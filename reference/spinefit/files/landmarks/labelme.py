@@ -12,10 +12,10 @@ from spinefit.errors import InputError
 from spinefit.files.images.grey_values import to_screen
 from spinefit.files.images.grids import Geometry
 from spinefit.files.images.reading import decode
+from spinefit.files.landmarks import first_release
 from spinefit.files.landmarks.marks import CORNER_TO_CENTRE, Annotation, Marking, Shape, as_numbers
 from spinefit.files.landmarks.records import State
 from spinefit.files.options import PtsConvention
-from spinefit.files.outputs import first_release
 from spinefit.files.outputs.ledger import add_to_entry
 from spinefit.files.outputs.writing import atomic_file, write_text
 from spinefit.files.text import folded, quoted

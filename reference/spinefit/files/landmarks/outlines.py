@@ -16,6 +16,7 @@ from spinefit.editing.renaming import points_in, shared_levels
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.images.fingerprints import Fingerprint
 from spinefit.files.images.grids import Geometry
+from spinefit.files.landmarks import first_release
 from spinefit.files.landmarks.labelme import RECORD_KEY, ticked_as_accepted, with_record, write_labelme
 from spinefit.files.landmarks.points import NO_GEOMETRY, read_points
 from spinefit.files.landmarks.pts import record_in_pts, with_record_lines, write_pts
@@ -31,7 +32,6 @@ from spinefit.files.landmarks.records import (
     to_plain,
 )
 from spinefit.files.options import DEFAULT_READING, PtsConvention, ReadingOptions
-from spinefit.files.outputs import first_release
 from spinefit.files.outputs.ledger import add_to_entry, digest_of, read_entry
 from spinefit.files.outputs.writing import write_text
 from spinefit.files.text import folded, read_json, read_text

@@ -1,12 +1,14 @@
 """The record that travels inside a points file: who made each outline, and whether anyone has checked it."""
 
 import base64
+import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from enum import StrEnum
 from functools import lru_cache
 from math import isnan, nan
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -173,6 +175,19 @@ def outlines_by_level(points: Floats, layout: Layout) -> dict[str, Floats]:
         vertebra.name: points[sorted(vertebra.outline if whole else vertebra.corners[:2])]
         for vertebra, whole, endplate in levels
         if whole or endplate
+    }
+
+
+def outline_ids(points_file: Path, points: Floats, layout: Layout) -> dict[str, str]:
+    """A fingerprint of each vertebra that is there, by name, which ties a row of results to its outline.
+
+    It starts with a letter, so that a spreadsheet never takes it for a number.
+    """
+    stem, rounded = points_file.stem.encode(errors="replace"), (points.round(2) + 0.0).astype("<f8")
+    return {
+        v.name: f"o{hashlib.sha256(stem + rounded.take(v.outline, 0).tobytes()).hexdigest()[:15]}"
+        for v, there in zip(layout.vertebrae, layout.marked(points), strict=True)
+        if there
     }
 
 

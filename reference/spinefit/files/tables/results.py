@@ -1,16 +1,13 @@
 """What `fit` and `measure` leave in their folder, and results.csv: a row an image and vertebra."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import nan
 from pathlib import Path
 
-from spinefit.arrays import Floats
 from spinefit.errors import InputError
 from spinefit.files.delimited import read_table
 from spinefit.files.landmarks.records import State
-from spinefit.layout import Layout
 
 RESULTS, FITS, REPORT, OVERLAYS = "results.csv", "fits.csv", "report.html", "overlays"
 
@@ -81,19 +78,6 @@ class FitAssessment:
     expected_error: float = nan
     search_ms: float = nan
     grade: int | None = None
-
-
-def outline_ids(points_file: Path, points: Floats, layout: Layout) -> dict[str, str]:
-    """A fingerprint of each vertebra that is there, by name, which ties a row of results to its outline.
-
-    It starts with a letter, so that a spreadsheet never takes it for a number.
-    """
-    stem, rounded = points_file.stem.encode(errors="replace"), (points.round(2) + 0.0).astype("<f8")
-    return {
-        v.name: f"o{hashlib.sha256(stem + rounded.take(v.outline, 0).tobytes()).hexdigest()[:15]}"
-        for v, there in zip(layout.vertebrae, layout.marked(points), strict=True)
-        if there
-    }
 
 
 def overlay_name(stem: str) -> str:

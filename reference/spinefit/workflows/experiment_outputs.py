@@ -1,19 +1,21 @@
-"""A study's tables and its figure."""
+"""The files of a cross-validation: its finished runs, which let it resume, its tables and its figure."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, fields
+from dataclasses import asdict, astuple, dataclass, fields
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
 from spinefit.arrays import Bools, Floats, Ints
+from spinefit.errors import InputError
 from spinefit.files.images.fingerprints import file_fingerprint
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import add_to_entry
-from spinefit.files.outputs.runs import Run
-from spinefit.files.outputs.writing import write_bytes, write_csv
+from spinefit.files.outputs.writing import write_bytes, write_csv, write_text
 from spinefit.files.tables.results import FitAssessment
+from spinefit.files.text import first_line, read_text
 from spinefit.scores.summary import Summary, mean_and_deviation
 from spinefit.studies.annotated import Annotated
 from spinefit.workflows.evaluating import Evaluation, case_names
@@ -22,6 +24,30 @@ from spinefit.workflows.experiments import Variant, describe_changes
 SUMMARY, ERRORS = "summary.csv", "errors.csv"
 
 Scored = Mapping[str, Sequence[Evaluation]]  # by variant, one a repeat
+
+
+@dataclass(frozen=True)
+class Run:
+    """One fold's fits. points: (images, n, 2). assessments: (images, vertebrae); None if not fitted."""
+
+    points: Floats
+    assessments: Sequence[Sequence[FitAssessment | None]]
+
+
+def write_run(path: Path, run: Run) -> None:
+    assessments = [[assessment and asdict(assessment) for assessment in row] for row in run.assessments]
+    write_text(path, json.dumps({"points": run.points.tolist(), "verdicts": assessments}))
+
+
+def read_run(path: Path) -> Run:
+    try:
+        stored = json.loads(read_text(path))
+        assessments = [
+            [assessment and FitAssessment(**assessment) for assessment in row] for row in stored["verdicts"]
+        ]
+        return Run(np.array(stored["points"], float), assessments)
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path}: a damaged run; delete it to run it again ({first_line(error)})") from None
 
 
 def figure_path(out: Path, experiment: str) -> Path:

@@ -4,29 +4,27 @@ import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from math import isnan
 from pathlib import Path, PurePosixPath
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from spinefit.arrays import Floats
-from spinefit.errors import InputError
 from spinefit.files.delimited import read_table
 from spinefit.files.images.fingerprints import DIGITS, Fingerprint
 from spinefit.files.images.grids import Geometry
-from spinefit.files.landmarks.records import FileRecord, State, VertebraRecord, outlines_by_level
+from spinefit.files.landmarks.records import FileRecord, State, VertebraRecord, outline_ids, outlines_by_level
+from spinefit.files.landmarks.tracks import TRACK_FILE, read_track, tracked_records
 from spinefit.files.outputs.ledger import HIDDEN, Ownership, first_release_digests, ownership, read_entry
-from spinefit.files.outputs.tracks import TRACK_FILE, read_track, tracked_records
 from spinefit.files.outputs.writing import image_stem
-from spinefit.files.tables.results import RESULTS, outline_ids
 from spinefit.files.text import folded, read_cached
 from spinefit.layout import Layout
 from spinefit.measures.heights import vertebra_heights
 
 Content = TypeVar("Content")
 
+RESULTS = "results.csv"
 IMAGES = ".spinefit.images"  # each stem's image: its path and its digest
 DEMO_FOLDERS = ("points", "centres", "annotations", "truth")  # the only folders of unpredicted outlines
 FLAG_LOST = VertebraRecord(
@@ -151,14 +149,6 @@ def _source(folder: Path, name: str) -> Path:
 
 def _read_if_sound(path: Path, read: Callable[[Path], Content]) -> Content | None:
     """None if the file is missing or damaged. Every points file of a folder asks for the same few."""
-    return read_cached(path, _forgiving(read)) if path.is_file() else None
-
-
-@cache  # `read_cached` knows a reader by its identity
-def _forgiving(read: Callable[[Path], Any]) -> Callable[[Path], Any]:
-    def read_or_none(path: Path) -> Any:
-        with suppress(InputError, ValueError, LookupError, TypeError, AttributeError):
-            return read(path)
-        return None
-
-    return read_or_none
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        return read_cached(path, read)
+    return None

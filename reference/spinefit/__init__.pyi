@@ -1,0 +1,36 @@
+from .conformance.selection import Selection as Selection
+from .errors import InputError as InputError
+from .errors import MissingExtraError as MissingExtraError
+from .files.models.saving import load_model as load_model
+from .files.models.saving import save_model as save_model
+from .files.options import PtsConvention as PtsConvention
+from .files.options import ReadingOptions as ReadingOptions
+from .layout import Layout as Layout
+from .layout import Vertebra as Vertebra
+from .reviewing.running import review as review
+from .spine.examples import Examples as Examples
+from .spine.fitting import fit_image as fit_image
+from .spine.presets import choose_settings as choose_settings
+from .spine.refitting import refit_vertebra as refit_vertebra
+from .spine.training import train_model as train_model
+from .tracking.clip import track_clip as track_clip
+from .workflows.accepting import accept as accept
+from .workflows.agreeing import agree as agree
+from .workflows.challenging import make_challenge as make_challenge
+from .workflows.challenging import score_challenge as score_challenge
+from .workflows.checking import check as check
+from .workflows.comparing import compare as compare
+from .workflows.demonstrating import demo as demo
+from .workflows.evaluating import evaluate as evaluate
+from .workflows.exporting import export as export
+from .workflows.fitting import fit as fit
+from .workflows.importing import import_annotations as import_annotations
+from .workflows.measuring import measure as measure
+from .workflows.reconstructing import reconstruct as reconstruct
+from .workflows.studying import study as study
+from .workflows.tracking import track as track
+from .workflows.training import info as info
+from .workflows.training import train as train
+from .workflows.verifying import verify as verify
+
+__version__: str
