@@ -315,3 +315,10 @@ def test_other_outlines_never_replace_a_studys_tables():
     fit("model.npz", "data/test.csv", "study", pictures=False)
     with pytest.raises(InputError, match="choose another --out"):
         measure("data/test.csv", "study")
+
+
+def test_the_manuals_example_runs():
+    page = (Path(__file__).parents[2] / "docs/studies.md").read_text(encoding="utf-8")
+    for line in page.partition("```sh\n")[2].partition("```")[0].splitlines():
+        assert run(*line.split()[1:]) == 0, line
+    assert (len(column("level")), column("reader_grade")[0], column("rule")[-1]) == (24, "2", "genant")
