@@ -1,8 +1,8 @@
 import ast
 import doctest
-import inspect
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import typer
@@ -15,7 +15,7 @@ def test_every_command_is_a_function():
     commands = set(typer.main.get_command(app).commands) - {"adapter", "import", "challenge"}
     commands |= {"import_annotations", "make_challenge", "score_challenge"}
     assert {getattr(spinefit, name).__name__ for name in commands} == commands <= set(dir(spinefit))
-    with pytest.raises(AttributeError, match="no attribute 'trian'"):
+    with pytest.raises(AttributeError, match="attribute trian"):
         spinefit.trian  # noqa: B018
 
 
@@ -29,8 +29,9 @@ def test_the_array_apis_docstrings_have_examples_that_run(name):
 
 
 def test_type_checkers_see_the_names_that_programs_get():
-    typed = next(node for node in ast.parse(inspect.getsource(spinefit)).body if isinstance(node, ast.If))
-    assert {line.names[0].asname: line.module for line in typed.body} == {
+    stub = ast.parse(Path(spinefit.__file__).with_suffix(".pyi").read_text())
+    imports = [line for line in stub.body if isinstance(line, ast.ImportFrom)]
+    assert {line.names[0].asname: f"spinefit.{line.module}" for line in imports} == {
         name: getattr(spinefit, name).__module__ for name in spinefit.__all__
     }
 

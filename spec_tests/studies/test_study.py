@@ -176,6 +176,16 @@ def test_work_follows_images_that_swap_names_move_or_are_saved_again():
     assert "scans" not in Path("study/study.toml").read_text()
 
 
+def test_a_source_is_remembered_while_neither_it_nor_the_copy_is_at_hand():
+    for data in ("data/test.csv", "data/train.csv"):
+        fit("model.npz", data, "study", pictures=False)
+    expected = tables_of("study")
+    Path("study/fits.csv").unlink()
+    with out_of_reach("data/test.csv"):
+        assert "no longer listed: patient024.pts" in " ".join(measure("study", pictures=False).notes)
+    assert tables_of(measure("study", pictures=False).folder) == expected
+
+
 def test_the_whole_project_may_move():
     Path("project").mkdir()
     fit("model.npz", folder_of("project/scans", 24), "project/study")

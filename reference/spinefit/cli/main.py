@@ -45,7 +45,7 @@ class GroupedCommands(TyperGroup):
         for title, names in COMMANDS.items():
             with formatter.section(title):
                 formatter.write_dl(
-                    [(name, self.commands[name].get_short_help_str(60)) for name in names.split()]
+                    [(name, self.commands[name].get_short_help_str(66)) for name in names.split()]
                 )
 
 

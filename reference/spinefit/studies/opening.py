@@ -120,7 +120,8 @@ def assemble(folder: Path, batch: Batch) -> Study:
     named, unlisted = identify(folder, rows, own_copy, ids)
     if not named:
         raise InputError(f"{folder}: none of the sources in its {SETTINGS_NAME} is at hand, nor is {FITS}")
-    listed = [each for each in listed if not named.keys().isdisjoint(each.rows)]  # the others' have all moved
+    # A source whose images have all moved is forgotten, but not one of which nothing is known.
+    listed = [each for each in listed if not (each.rows and named.keys().isdisjoint(each.rows))]
     manifests = [each.manifest for each in listed]
     manifest = Manifest(
         folder / FITS,

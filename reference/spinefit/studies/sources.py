@@ -210,7 +210,7 @@ def merge_sources(listed: Sequence[ListedSource]) -> tuple[list[ListedSource], d
     reads = {listing: each for each in listed for listing in each.rows}
     describes = {listing: each for each in listed if each.is_table for listing in each.rows}
     in_use = {each.source.path for each in (*reads.values(), *describes.values())}
-    listed = [each for each in listed if each.source.path in in_use]
+    listed = [each for each in listed if each.source.path in in_use or not each.rows]
     rows = {listing: row for each in listed for listing, row in each.rows.items()}
     for listing, table in describes.items():
         if (row := rows[listing]) is not (cells := table.rows[listing]):
