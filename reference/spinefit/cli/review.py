@@ -96,6 +96,8 @@ def review(
             jobs=jobs,
             progress=progress,
         )
+    for note in result.notes:
+        typer.echo(note)
     if result.n_checked is not None:
         typer.echo(f"Images checked: {result.n_checked} of {result.n_images}.")
         if result.n_checked + len(result.skipped) < result.n_images:

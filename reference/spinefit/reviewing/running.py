@@ -32,7 +32,7 @@ class Review:
     """n_images: or frames. n_checked: the still images of which every level is checked.
 
     model: the one in the folder, if any. skipped: a line for each image that could not be opened.
-    problem: why the tables are not up to date, or empty.
+    problem: why the tables are not up to date, or empty. notes: on rows that are left out or behind.
     """
 
     folder: Path
@@ -41,6 +41,7 @@ class Review:
     model: Path | None = None
     skipped: tuple[str, ...] = ()
     problem: str = ""
+    notes: tuple[str, ...] = ()
 
 
 @checks_arguments
@@ -138,4 +139,4 @@ def _outcome(lifecycle: Lifecycle) -> Review:
         return Review(out, len(source.rows), model=model, problem=source.problem)
     n_checked = sum(each.state is ImageState.CHECKED for each in source.statuses)
     skipped = tuple(each.problem for each in source.statuses if each.problem)
-    return Review(out, len(source.rows), n_checked, model, skipped, source.problem)
+    return Review(out, len(source.rows), n_checked, model, skipped, source.problem, source.study.notes)
