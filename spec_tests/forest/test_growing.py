@@ -10,8 +10,7 @@ from spec_tests.strategies import generators, keys
 from spinefit import random
 from spinefit.forest.cost import group_cost, moments_of
 from spinefit.forest.growing import bootstrap, grow_forest
-from spinefit.forest.settings import MAX_DEPTH, MAX_FEATURE, TreeSettings
-from spinefit.forest.trees import Forests, find_leaves
+from spinefit.forest.trees import MAX_DEPTH, MAX_FEATURE, Forests, TreeSettings, find_leaves
 
 tree_settings = st.builds(
     TreeSettings,

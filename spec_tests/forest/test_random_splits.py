@@ -6,9 +6,8 @@ from spec_tests.strategies import generators
 from spinefit import random
 from spinefit.forest.cost import moments_of
 from spinefit.forest.growing import bootstrap, grow_forest
-from spinefit.forest.settings import TreeSettings
 from spinefit.forest.splitting import random_splits
-from spinefit.forest.trees import find_leaves
+from spinefit.forest.trees import TreeSettings, find_leaves
 
 
 def cost(targets):

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from spec_tests.strategies import generators
 from spinefit.forest.cost import moments_of
-from spinefit.forest.settings import MAX_FEATURE, MAX_TREE_SAMPLES, TreeSettings
 from spinefit.forest.shortlist import shortlist
 from spinefit.forest.splitting import best_splits
+from spinefit.forest.trees import MAX_FEATURE, MAX_TREE_SAMPLES, TreeSettings
 
 PADDING = MAX_FEATURE + 1
 

@@ -4,8 +4,7 @@ from skimage.measure import points_in_poly
 
 from spinefit.errors import InputError
 from spinefit.geometry.splines import distance_to_polyline
-from spinefit.phantom.dxa import dxa_layout, make_dxa
-from spinefit.phantom.dxa_anatomy import Fracture
+from spinefit.phantom.dxa import Fracture, dxa_layout, make_dxa
 from spinefit.phantom.painting import depth_inside, paint_bone, smooth_noise
 
 

@@ -3,8 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from spec_tests.spine.sample_data import LAYOUT, model
-from spinefit.spine.posterior.batches import batch_levels
-from spinefit.spine.posterior.fusion import central, fuse, goodness_of_fit
+from spinefit.spine.posterior.batches import batch_levels, central, fuse, goodness_of_fit
 
 
 def batch():

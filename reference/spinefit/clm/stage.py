@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from spinefit.forest.settings import Splitter, TreeSettings
+from spinefit.forest.trees import Splitter, TreeSettings
 
 STEPS_PER_PIXEL = 4  # displacements are whole quarters of a pixel, so that their sums are exact
 

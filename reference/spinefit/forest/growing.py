@@ -9,9 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from spinefit import random
 from spinefit.arrays import Bools, Floats, Ints
 from spinefit.forest.cost import covariance, moments_of
-from spinefit.forest.settings import MAX_FEATURE, MAX_TREE_SAMPLES, TreeSettings
 from spinefit.forest.splitting import best_splits, random_splits
-from spinefit.forest.trees import Forest
+from spinefit.forest.trees import MAX_FEATURE, MAX_TREE_SAMPLES, Forest, TreeSettings
 
 _VALUES_PER_BATCH = 150_000  # enough to hide numpy's call overhead, and few enough to stay in cache
 

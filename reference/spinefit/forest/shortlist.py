@@ -6,7 +6,7 @@ import numpy as np
 
 from spinefit.arrays import Bools, Floats, Ints
 from spinefit.forest.cost import TIE, group_cost, log_determinant
-from spinefit.forest.settings import TreeSettings
+from spinefit.forest.trees import TreeSettings
 
 SMALL_NODE = 12  # the most samples for which every subset may be costed
 FINENESS = (3, 12)  # of each round of bounds: finer blocks cost more and rule out more

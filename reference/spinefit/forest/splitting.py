@@ -4,8 +4,8 @@ import numpy as np
 
 from spinefit.arrays import Bools, Floats, Ints
 from spinefit.forest.cost import TIE, split_cost
-from spinefit.forest.settings import TreeSettings
 from spinefit.forest.shortlist import shortlist
+from spinefit.forest.trees import TreeSettings
 
 
 def best_splits(values: Ints, moments: Floats, settings: TreeSettings) -> tuple[Bools, Ints, Ints]:

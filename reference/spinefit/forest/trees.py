@@ -1,17 +1,33 @@
-"""A forest as flat arrays, and the walk from its roots to its leaves."""
+"""How trees grow, a forest as flat arrays, and the walk from its roots to its leaves."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Literal
 
 import numpy as np
 
 from spinefit.arrays import Bools, Floats, Ints
+
+Splitter = Literal["best", "random"]  # every threshold of a feature, as in the paper, or one
+
+MAX_DEPTH = 62  # a node's path must fit 64 bits
+MAX_TREE_SAMPLES = 60_000  # a sample's row must fit the 16 spare bits of a sort key
+MAX_FEATURE = 16_383  # features are whole numbers within ± this, so that differences fit 16 bits
 
 MAX_PACKED_NODES = 2**21 - 1
 MAX_OFFSET = 2**26  # the largest feature offset that fits a 64-bit word beside that many nodes
 _VALUE_BITS = 16  # of a feature's value
 _STEPS_BETWEEN_SWEEPS = 3  # a sweep drops the walkers that have reached a leaf
 _WORTH_SWEEPING = 0.65  # finished walkers are dropped once fewer than this share move
+
+
+@dataclass(frozen=True)
+class TreeSettings:
+    n_feat: int  # features tried at a node
+    n_min: int = 1  # N_min: the fewest samples in a leaf, repeats included
+    max_depth: int = 30  # D_max; the root has depth 0
+    epsilon: float = 1.0  # added to both variances, in the targets' units squared
+    splitter: Splitter = "best"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from spinefit.geometry.similarity import Similarity
 from spinefit.layout import Layout
 from spinefit.phantom.beam import PARALLEL, Beam, detected_light, paint_obstacles, projection
 from spinefit.phantom.body import body_layout, body_outline
-from spinefit.phantom.dxa_anatomy import COLUMN, VertebralBody, build_column
+from spinefit.phantom.dxa import COLUMN, VertebralBody, build_column
 from spinefit.phantom.painting import (
     paint_bone,
     paint_rod,

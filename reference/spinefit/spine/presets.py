@@ -9,7 +9,7 @@ import numpy as np
 from spinefit.arguments import checked_type
 from spinefit.clm.stage import Stage
 from spinefit.errors import InputError
-from spinefit.forest.settings import MAX_TREE_SAMPLES
+from spinefit.forest.trees import MAX_TREE_SAMPLES
 from spinefit.spine.examples import Examples
 from spinefit.spine.paper.level_models import frame_width
 from spinefit.spine.settings import LEVEL_FINDER, MAX_STAGES, Settings, with_overrides

@@ -44,16 +44,12 @@ def refit_vertebra(
 
     >>> import numpy as np
     >>> import spinefit
-    >>> from spinefit.phantom.dxa import dxa_layout, make_dxa
-    >>> *seen, unseen = (make_dxa(seed=0, index=index, levels=("L1", "L2")) for index in range(5))
-    >>> layout = dxa_layout(("L1", "L2"))
-    >>> examples = spinefit.Examples([scan.image for scan in seen], [scan.points for scan in seen], layout)
-    >>> small = {"find_spine": False, "calibrate": False, "stage": {"n_trees": 1, "n_samples": 100}}
-    >>> model = spinefit.train_model(examples, spinefit.choose_settings("fast", examples, small))
-    >>> points = spinefit.fit_image(model, unseen.image, unseen.centres).points
-    >>> points[0] = unseen.points[0]
-    >>> refitted = spinefit.refit_vertebra(model, unseen.image, points, np.arange(len(points)) == 0)
-    >>> np.array_equal(refitted[0], unseen.points[0])
+    >>> from spinefit.files.models.builtin import BUILTIN_MODEL
+    >>> from spinefit.phantom.radiograph import make_radiograph
+    >>> model, film = spinefit.load_model(BUILTIN_MODEL), make_radiograph(seed=1, field=("T12", "S2"))
+    >>> pinned = np.arange(len(film.points)) == len(film.points) - 1
+    >>> refitted = spinefit.refit_vertebra(model, film.image, film.points, pinned)
+    >>> np.array_equal(refitted[-1], film.points[-1])
     True
     """
     layout, image = checked_type(model, SpineModel, "model").layout, checked_image(image, "image")

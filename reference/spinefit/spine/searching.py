@@ -7,8 +7,7 @@ from spinefit.clm.fitting import fit_stage
 from spinefit.spine.model import SpineModel
 from spinefit.spine.paper.search import search_levels
 from spinefit.spine.paper.starting import start_points
-from spinefit.spine.posterior.batches import batch_levels
-from spinefit.spine.posterior.fusion import fuse, goodness_of_fit
+from spinefit.spine.posterior.batches import batch_levels, fuse, goodness_of_fit
 from spinefit.spine.posterior.search import search_together
 from spinefit.spine.posterior.vote_density import as_density, support
 from spinefit.spine.search import LevelStage, Search, levels_to_fit

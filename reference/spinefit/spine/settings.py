@@ -10,7 +10,7 @@ from spinefit.arguments import checked_type
 from spinefit.clm.haar import haar_kinds
 from spinefit.clm.stage import Stage
 from spinefit.errors import InputError
-from spinefit.forest.settings import MAX_DEPTH, MAX_TREE_SAMPLES
+from spinefit.forest.trees import MAX_DEPTH, MAX_TREE_SAMPLES
 
 FINDER = Stage(
     w_frame=9.0, w_patch=24, d_max=16, step=2, n_trees=8, n_feat=40, n_min=5, n_samples=6000, n_pool=1000,

@@ -13,8 +13,7 @@ from spinefit.clm.haar import haar_kinds, kind_extents
 from spinefit.clm.stage import Stage
 from spinefit.clm.voters import Voters, can_search
 from spinefit.errors import InputError
-from spinefit.forest.settings import MAX_FEATURE
-from spinefit.forest.trees import Forest, Forests
+from spinefit.forest.trees import MAX_FEATURE, Forest, Forests
 from spinefit.layout import Layout
 from spinefit.shape.model import ShapeModel
 from spinefit.spine.confidence.quality import N_QUALITY_FEATURES

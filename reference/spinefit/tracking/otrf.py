@@ -7,8 +7,7 @@ import numpy as np
 from spinefit import random
 from spinefit.arrays import Complexes, Floats, Ints
 from spinefit.forest.growing import grow_forest
-from spinefit.forest.settings import TreeSettings
-from spinefit.forest.trees import find_leaves
+from spinefit.forest.trees import TreeSettings, find_leaves
 from spinefit.tracking.contours import outward_normals, radius_of
 from spinefit.tracking.models import OutlinedWindow, build_vertebra_model, example_derivatives, limit_outlines
 from spinefit.tracking.poses import place

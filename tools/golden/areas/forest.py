@@ -8,7 +8,7 @@ import numpy as np
 
 from spinefit.arrays import Ints
 from spinefit.conformance.cases import Case
-from spinefit.forest.settings import TreeSettings
+from spinefit.forest.trees import TreeSettings
 from tools.golden.mutant import mutant, result_of, run
 from tools.golden.recipe import answered, case, many_wholes, real_size, wholes
 from tools.golden.sample_data import random_tree

@@ -9,9 +9,8 @@ from spinefit.conformance.operation import EXACT, SINGLE, Area
 from spinefit.conformance.trees import Tree, nodes_in_order, to_forest, to_trees
 from spinefit.conformance.wire import Plain
 from spinefit.forest import cost, growing
-from spinefit.forest.settings import TreeSettings
 from spinefit.forest.splitting import best_splits
-from spinefit.forest.trees import find_leaves
+from spinefit.forest.trees import TreeSettings, find_leaves
 from spinefit.random import Keys
 
 AREA = Area("forest", "rfrv-clm")

@@ -13,8 +13,8 @@ from spinefit.conformance.areas.spine import unread
 from spinefit.conformance.operation import EXACT, SINGLE, Area
 from spinefit.conformance.wire import Plain
 from spinefit.forest.cost import moments_of
-from spinefit.forest.settings import TreeSettings
 from spinefit.forest.splitting import random_splits
+from spinefit.forest.trees import TreeSettings
 from spinefit.geometry.similarity import Similarity
 from spinefit.layout import Layout, Vertebra
 from spinefit.random import Keys

@@ -20,8 +20,7 @@ from spinefit.shape.model import ShapeModel
 from spinefit.spine import coverage, fitting
 from spinefit.spine.model import LevelModel, Place, SpineModel
 from spinefit.spine.posterior import estimator, fractures, steps
-from spinefit.spine.posterior.batches import LevelBatch, Prior, batch_levels
-from spinefit.spine.posterior.fusion import fuse
+from spinefit.spine.posterior.batches import LevelBatch, Prior, batch_levels, fuse
 from spinefit.spine.posterior.search import start_poses
 from spinefit.spine.posterior.shape_prior import N_FRACTURE_MODES
 from spinefit.spine.posterior.vote_density import Moments, VoteDensity, as_density, local_moments

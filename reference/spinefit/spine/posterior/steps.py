@@ -12,7 +12,17 @@ from spinefit.clm.voting import Votes, cast_votes_together
 from spinefit.geometry.similarity import Similarity, fit_similarities
 from spinefit.spine.coverage import owner_of, voting_sites
 from spinefit.spine.model import SpineModel
-from spinefit.spine.posterior.batches import LevelBatch, Poses, Prior, Sites, blend, fit_poses
+from spinefit.spine.posterior.batches import (
+    LevelBatch,
+    Poses,
+    Prior,
+    Sites,
+    blend,
+    central,
+    fit_poses,
+    fuse,
+    goodness_of_fit,
+)
 from spinefit.spine.posterior.estimator import (
     Clicks,
     Measurement,
@@ -30,7 +40,6 @@ from spinefit.spine.posterior.fractures import (
     site_weights,
     weigh_fractures,
 )
-from spinefit.spine.posterior.fusion import central, fuse, goodness_of_fit
 from spinefit.spine.posterior.shape_prior import N_FRACTURE_MODES
 from spinefit.spine.posterior.vote_density import (
     SUPPORT_WIDTH,
