@@ -219,6 +219,14 @@ def test_neighbours_wait_until_the_point_is_let_go(study, tools):
     np.testing.assert_array_equal(ACTIONS["drag"](slipped, drag, tools).points[6:], slipped.points[6:])
 
 
+def test_a_click_far_from_its_outline_searches_afresh(study, fitted, tools):
+    lost = opened(replace(fitted.outlines, points=fitted.points + np.array([60, 0])), LAYOUT)
+    centres = LAYOUT.centres(true_points(study, 24))
+    lost = replace(lost, clicks=np.where([[False], [True]], centres, np.nan))
+    at_once = edited(replace(lost, clicks=centres), "fit", tools)
+    assert edited(lost, "place", tools, level=0, at=centres[0].tolist()).version == at_once.version
+
+
 def test_a_flip_holds_for_later_fits(fitted, tools):
     flipped = edited(fitted, "flip", tools)
     for drawing in (flipped, edited(flipped, "fit", tools)):

@@ -1,12 +1,16 @@
 """Giving outlines other names in place: front for back, or another level's or layout's."""
 
+from typing import TypeVar
+
 import numpy as np
 
-from spinefit.arrays import Floats, to_complex, to_points
+from spinefit.arrays import Bools, Floats, Ints, to_complex, to_points
 from spinefit.editing.resampling import corner_positions, resample_outline
 from spinefit.errors import InputError
 from spinefit.geometry.polygons import split_sides
 from spinefit.layout import Layout, Vertebra
+
+Values = TypeVar("Values", Floats, Bools)
 
 
 def flip_facing(points: Floats, layout: Layout) -> Floats:
@@ -43,20 +47,22 @@ def shared_levels(source: Layout, target: Layout) -> tuple[list[int], list[int]]
     return list(map(kinds[0].index, shared)), list(map(kinds[1].index, shared))
 
 
-def points_in(target: Layout, points: Floats, source: Layout) -> Floats:
-    """A value for each of the source's points as one for each of the target's, or NaN where there is none."""
+def points_in(target: Layout, values: Values, source: Layout) -> Values:
+    """A value for each of the source's points as one for each of the target's, or else NaN or False."""
     theirs, ours = shared_levels(source, target)
-    moved = np.full((target.n_points, *points.shape[1:]), np.nan)
-    moved[target.indices(ours)] = points[source.indices(theirs)]
-    return moved
+    return _spread(values[source.indices(theirs)], target.indices(ours), target.n_points)
 
 
-def levels_in(target: Layout, values: Floats, source: Layout) -> Floats:
+def levels_in(target: Layout, values: Values, source: Layout) -> Values:
     """As `points_in`, for a value a vertebra, such as its centre."""
     theirs, ours = shared_levels(source, target)
-    moved = np.full((len(target.vertebrae), *values.shape[1:]), np.nan)
-    moved[ours] = values[theirs]
-    return moved
+    return _spread(values[theirs], ours, len(target.vertebrae))
+
+
+def _spread(values: Values, places: Ints | list[int], count: int) -> Values:
+    spread = np.full((count, *values.shape[1:]), False if values.dtype == bool else np.nan)
+    spread[places] = values
+    return spread
 
 
 def _renumbered(points: Floats, source: Vertebra, target: Vertebra) -> Floats:

@@ -37,7 +37,7 @@ def accept(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
         absent = np.flatnonzero(chosen & ~marked)
         drawing = drawing.with_levels(absent, no_outlines(layout))
         drawing = replace(drawing, not_shown=[layout.names[level] for level in absent])
-    return replace(drawing, pinned=drawing.pinned | drawing.on_points(chosen & drawing.present))
+    return replace(drawing, pinned=drawing.pinned | (chosen & drawing.present)[layout.vertebra_of_point])
 
 
 def confirm_names(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:

@@ -81,12 +81,8 @@ class Drawing:
     @property
     def touched(self) -> Bools:
         """The vertebrae that hold a reader's work or decision, which no fit may replace."""
-        return np.array(
-            [
-                self.record(level).state is not State.PREDICTED or self.pinned[list(vertebra.outline)].any()
-                for level, vertebra in enumerate(self.layout.vertebrae)
-            ]
-        )
+        decided = [self.record(level).state is not State.PREDICTED for level in range(len(self.clicks))]
+        return np.asarray(decided | (np.bincount(self.layout.vertebra_of_point, self.pinned) > 0))
 
     @property
     def unreadable(self) -> Bools:
@@ -95,9 +91,8 @@ class Drawing:
     @property
     def missing(self) -> Bools:
         """The levels that have no outline, and that no reader has accounted for."""
-        return ~(
-            self.layout.marked(self.points) | self.unreadable | np.isin(self.layout.names, self.not_shown)
-        )
+        not_shown = np.isin(self.layout.names, self.not_shown)
+        return ~(self.layout.marked(self.points) | self.unreadable | not_shown)
 
     @property
     def n_undragged(self) -> Ints:
@@ -112,34 +107,19 @@ class Drawing:
         arrays = {"pinned": np.flatnonzero(self.pinned).tolist(), "clicks": self.clicks.tolist()}
         return arrays | {name: getattr(self, name) for name in plain}
 
-    def in_layout(self, layout: Layout) -> "Drawing":
-        """The drawing for a study whose levels have changed."""
-        outlines, clicks = (
-            self.outlines.in_layout(layout, self.layout),
-            levels_in(layout, self.clicks, self.layout),
-        )
-        pinned = points_in(layout, self.pinned * 1.0, self.layout) == 1
-        return replace(
-            self,
-            layout=layout,
-            points=outlines.points,
-            records=outlines.records,
-            pinned=pinned,
-            clicks=clicks,
-            spares=(),
-        )
+    def editing_in(self, layout: Layout) -> dict[str, object]:
+        """`editing` for a study whose levels have changed."""
+        pinned = points_in(layout, self.pinned, self.layout)
+        clicks = levels_in(layout, self.clicks, self.layout)
+        return replace(self, pinned=pinned, clicks=clicks, spares=()).editing
 
     def record(self, level: int) -> VertebraRecord:
         """A level that has none counts as predicted, since no one has checked it."""
         return self.records.get(self.layout.names[level], VertebraRecord(State.PREDICTED))
 
-    def on_points(self, levels: Bools) -> Bools:
-        """From a flag a vertebra to a flag a point."""
-        return np.isin(np.arange(self.layout.n_points), self.layout.indices(np.flatnonzero(levels)))
-
     def points_of(self, levels: Bools) -> Floats:
         """The points, with NaN for those of the other vertebrae."""
-        return np.where(self.on_points(levels)[:, None], self.points, np.nan)
+        return np.where(levels[self.layout.vertebra_of_point, None], self.points, np.nan)
 
     def with_record(self, level: int, record: VertebraRecord) -> "Drawing":
         return replace(self, records={**self.records, self.layout.names[level]: record})
@@ -183,7 +163,7 @@ def drawing_of(outlines: Outlines, layout: Layout) -> Drawing:
             spares=[Spare(*each) for each in saved.get("spares", ())],
             edit_ids=saved.get("edit_ids", ()),
         )
-    return replace(drawing, pinned=drawing.on_points(drawing.touched))
+    return replace(drawing, pinned=drawing.touched[layout.vertebra_of_point])
 
 
 def stage_drawing(staged: Path, drawing: Drawing, picture: Picture, origin: Origin) -> None:

@@ -40,7 +40,7 @@ def converted_files(out: Path, layout: Layout) -> Iterator[tuple[Path, Outlines 
             drawing = drawing_of(outlines, old)
             if lost := set(np.flatnonzero(drawing.touched).tolist()) - set(shared_levels(old, layout)[0]):
                 raise InputError(f"{path.name} holds work on {old.names[min(lost)]}, which would be lost.")
-            editing = drawing.in_layout(layout).editing if outlines.editing else {}
+            editing = drawing.editing_in(layout) if outlines.editing else {}
             yield path, replace(outlines.in_layout(layout, old), editing=editing), geometry
 
 

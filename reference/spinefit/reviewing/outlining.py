@@ -20,12 +20,13 @@ from spinefit.spine.refitting import refit_vertebra
 from spinefit.workflows.predicting import as_saved, clicks_for
 
 USUAL_FIELD_MM = 500  # the height of an image with no spacing, which sizes a lone mean shape
+NEAR = 2  # in radii: a click that is further from its outline shows that the spine was not found
 FOLLOWERS = 2  # the levels below a dragged one that may be refitted with it; each makes a drag slower
 
 
 def place(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
     """Take a click as a vertebra's centre. It adds an absent level, or else fits the unchecked ones again."""
-    layout, present = drawing.layout, drawing.present
+    layout, present, before = drawing.layout, drawing.present, drawing.layout.centres(drawing.points)
     nearest = nearest_level(layout, drawing.points, edit.at) if present.any() else 0
     level = nearest if edit.level is None else edit.level
     _require_readable(drawing, level)
@@ -40,9 +41,10 @@ def place(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
         return _with_mean_shapes(clicked.with_levels([level], no_outlines(layout)), chosen, edit, tools)
     if present.sum() > 1 and not present[level]:
         return _fitted(clicked, chosen, _all_centres(clicked), tools, fill=False)
-    if present[level] and level == nearest and not drawing.rough.any():
+    miss = np.linalg.norm(before[level] - edit.at) / layout.radii(drawing.points)[level]
+    if level == nearest and miss < NEAR and not drawing.rough.any():
         # The spine was found, so the other outlines are better starts than a new search would give.
-        anchors, moved = _anchors(clicked), drag_centre(layout.centres(drawing.points), level, clicks[level])
+        anchors, moved = _anchors(clicked), drag_centre(before, level, clicks[level])
         centres = np.where(np.isnan(anchors), moved, anchors)
         return _fitted(clicked, present & ~drawing.touched, centres, tools, fill=False)
     return fit(clicked, edit, tools)
@@ -59,17 +61,14 @@ def fit(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
 def refit(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
     """Fit one vertebra again where it lies, without its pins. What readers decided about it is kept."""
     _require_outline(drawing, level := edit.vertebra)
-    name, before, chosen = (
-        drawing.layout.names[level],
-        drawing.record(level),
-        np.arange(len(drawing.clicks)) == level,
-    )
-    fitted = _fitted(drawing, chosen, drawing.layout.centres(drawing.points), tools, fill=False)
+    layout, before = drawing.layout, drawing.record(level)
+    chosen = np.arange(len(layout.vertebrae)) == level
+    fitted = _fitted(drawing, chosen, layout.centres(drawing.points), tools, fill=False)
     if before.state is State.PREDICTED:
         return fitted
     # It stays checked, and so could not show a flag.
     if cause := fitted.record(level).named().flag:
-        raise InputError(f"{name} stays as it is, since the new fit is in doubt: {cause}.")
+        raise InputError(f"{layout.names[level]} stays as it is, since the new fit is in doubt: {cause}.")
     return fitted.with_record(level, before.moved(edit.reader))
 
 
@@ -85,21 +84,18 @@ def predict(drawing: Drawing, centres: Floats | None, edit: Edit, tools: Tools) 
 def drag(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
     """Pin a point in a new place. The vertebra's points that are not pinned follow."""
     layout, to = drawing.layout, _within(edit.at, tools)
-    level = next(level for level, vertebra in enumerate(layout.vertebrae) if edit.point in vertebra.outline)
-    _require_outline(drawing, level)
+    _require_outline(drawing, level := int(layout.vertebra_of_point[edit.point]))
     vertebra, is_rough = layout.vertebrae[level], bool(drawing.rough[level])
     own, points, pinned = list(vertebra.outline), drawing.points.copy(), drawing.pinned.copy()
     points[edit.point], pinned[edit.point] = to, True
     if not (edit.alone or pinned[own].all()):
         if tools.model and fittable(layout, tools.model)[level] and not (is_rough or tools.rigid):
-            own_pins = pinned & np.isin(np.arange(len(pinned)), own)
+            own_pins = pinned & (layout.vertebra_of_point == level)
             followers = _followers(drawing, level) & (not edit.is_preview)
             points = _refitted(tools.model, tools.picture, layout, points, own_pins, followers)
         else:
-            whole = is_rough or tools.rigid
-            points[own] = drag_point(
-                drawing.points[own], own.index(edit.point), to, drawing.pinned[own], whole
-            )
+            whole, place = is_rough or tools.rigid, own.index(edit.point)
+            points[own] = drag_point(drawing.points[own], place, to, drawing.pinned[own], whole)
     record = drawing.record(level)
     if not is_rough:
         record = record.moved(edit.reader)
@@ -160,9 +156,8 @@ def shift(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
     }
     shifted = replace(_renumbered(drawing, shift_levels(drawing.points, layout, step)), records=records)
     # The reader has named the outlines, so later fits take their centres as clicks. Mean shapes keep theirs.
-    clicks = np.where(
-        shifted.rough[:, None], np.roll(drawing.clicks, step, 0), layout.centres(shifted.points)
-    )
+    clicks = layout.centres(shifted.points)
+    clicks[shifted.rough] = np.roll(drawing.clicks, step, axis=0)[shifted.rough]
     shifted = replace(shifted, clicks=clicks, spares=[_spare(drawing, last), *drawing.spares])
     if spare := next((each for each in drawing.spares if each.level == names[freed]), None):
         return _restored(shifted, spare)
@@ -210,15 +205,23 @@ def _from_the_top_down(clicked: Drawing, before: Drawing) -> Drawing:
 
 
 def _fitted(drawing: Drawing, levels: Bools, centres: Floats | None, tools: Tools, fill: bool) -> Drawing:
-    """The drawing with these levels fitted afresh. No fit settles a doubt about the names."""
-    if not tools.model:
+    """The drawing with these levels fitted afresh. No fit settles a doubt about the names.
+
+    centres: None to look for the spine. fill: search for every level in view, not only the clicked ones.
+    """
+    layout, model, picture = drawing.layout, tools.model, tools.picture
+    if not model:
         raise InputError("There is no model yet. One is trained once you have accepted three images.")
-    layout = drawing.layout
-    if not (levels := levels & fittable(layout, tools.model)).any():
+    if not (levels := levels & fittable(layout, model)).any():
         raise InputError("The model has not learnt that level yet. Drag its points instead.")
     facing = layout.facing(drawing.points_of(drawing.touched)) or drawing.facing
     facing = facing or layout.facing(drawing.points_of(~levels))  # the vertebrae that stay as they are
-    fitted = _search(tools.model, tools.picture, layout, centres, fill, facing)
+    if fill and not model.chain and centres is not None and known(centres).sum() > 1:
+        # The model has no finder, so the levels between the clicks are interpolated.
+        centres = layout.centres(place_mean_shapes(layout, centres, "left", 1))
+    fill, clicks = fill and bool(model.chain) and centres is not None, clicks_for(model, centres, layout)
+    found = fit_image(model, picture.pixels, clicks, picture.geometry.spacing_mm, fill=fill, facing=facing)
+    fitted = as_saved(found, picture.geometry, picture.fingerprint).in_layout(layout, model.layout)
     doubt = max((record.open_name_flag for record in drawing.records.values()), default="")
     records = {
         name: record.named() if drawing.is_named else replace(record, name_flag=doubt or record.name_flag)
@@ -227,29 +230,12 @@ def _fitted(drawing: Drawing, levels: Bools, centres: Floats | None, tools: Tool
     return drawing.with_levels(np.flatnonzero(levels), replace(fitted, records=records))
 
 
-def _search(
-    model: SpineModel,
-    picture: Picture,
-    layout: Layout,
-    centres: Floats | None,
-    fill: bool,
-    facing: Facing | None,
-) -> Outlines:
-    """Fit the model. centres: None to look for the spine. fill: every level in view, not only the clicked."""
-    if fill and not model.chain and centres is not None and known(centres).sum() > 1:
-        # The model has no finder, so the levels between the clicks are interpolated.
-        centres = layout.centres(place_mean_shapes(layout, centres, "left", 1))
-    fill, clicks = fill and bool(model.chain) and centres is not None, clicks_for(model, centres, layout)
-    fitted = fit_image(model, picture.pixels, clicks, picture.geometry.spacing_mm, fill=fill, facing=facing)
-    return as_saved(fitted, picture.geometry, picture.fingerprint).in_layout(layout, model.layout)
-
-
 def _refitted(
     model: SpineModel, picture: Picture, layout: Layout, points: Floats, pinned: Bools, following: Bools
 ) -> Floats:
     """`refit_vertebra` for a study whose levels may not be the model's."""
     own = model.layout
-    pins, followers = points_in(own, pinned * 1.0, layout) == 1, levels_in(own, following * 1.0, layout) == 1
+    pins, followers = points_in(own, pinned, layout), levels_in(own, following, layout)
     moved = refit_vertebra(model, picture.pixels, points_in(own, points, layout), pins, followers)
     moved = points_in(layout, moved, own)
     return np.where(np.isnan(moved), points, moved)
@@ -279,7 +265,8 @@ def _placed(drawing: Drawing, levels: Bools, edit: Edit, tools: Tools) -> Drawin
     guessed[np.flatnonzero(known(centres))[[0, -1]]] = False  # the spine keeps its ends
     centres[guessed] = np.nan
     scale = 1 / geometry.spacing_mm if geometry.spacing_mm else geometry.shape[0] / USUAL_FIELD_MM
-    drawn = drawing.points_of(~drawing.rough | _outlined_by_pins(drawing))
+    n_pins = np.bincount(layout.vertebra_of_point, drawing.pinned)
+    drawn = drawing.points_of(~drawing.rough | (n_pins >= 3))  # three pins fix a size, a tilt and proportions
     points = place_mean_shapes(layout, centres, _facing(drawing, edit), scale, drawn)
     records = dict.fromkeys(outlines_by_level(points, layout), VertebraRecord(State.PREDICTED, ROUGH))
     chosen = np.flatnonzero((levels | loose) & layout.present(points))
@@ -294,11 +281,6 @@ def _followers(drawing: Drawing, level: int) -> Bools:
     below = np.arange(len(drawing.clicks)) - level
     flagged = np.array([bool(drawing.record(each).open_flag) for each in range(len(below))])
     return np.asarray((below > 0) & (below <= FOLLOWERS) & flagged & ~drawing.touched & ~drawing.rough)
-
-
-def _outlined_by_pins(drawing: Drawing) -> Bools:
-    """The vertebrae with pins enough to fix their size, tilt and proportions."""
-    return np.array([drawing.pinned[list(v.outline)].sum() >= 3 for v in drawing.layout.vertebrae])
 
 
 def _anchors(drawing: Drawing) -> Floats:

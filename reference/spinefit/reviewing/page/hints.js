@@ -10,7 +10,9 @@ export function hint() {
   if (!view) return "Opening…";
   if (state.outlinesHidden) return "The outlines are hidden. `H` shows them.";
   if (isFitting()) return "Fitting…";
-  return placingHint() || shapesHint() || namesHint() || (study.isClip ? clipHint() : checkingHint());
+  return (
+    placingHint() || shapesHint() || lostHint() || namesHint() || (study.isClip ? clipHint() : checkingHint())
+  );
 }
 
 function placingHint() {
@@ -35,6 +37,17 @@ function shapesHint() {
   const level = rough.find((each) => each === state.level) ?? rough[0];
   const left = state.view?.vertebrae[level].undragged;
   return `Drag each point of ${namesOf([level])} onto the bone: ${left} to go. \`Z\` zooms in, and \`M\` swaps front and back.`;
+}
+
+/** For a fit in which more than the name of every vertebra is in doubt. */
+function lostHint() {
+  const doubted = levelsWhere(
+    (each) => each.present && !each.touched && each.flag && each.flag !== each.nameFlag,
+  );
+  if (doubted.length < 3 || doubted.length < levelsWhere((each) => each.present).length) return "";
+  const isNew = state.status?.model.isBuiltin && !state.status.counts?.checked;
+  const otherImages = isNew ? " If these are not lateral X-rays, press `S`." : "";
+  return `If the outlines are off the bones, select a level that you are sure of, press \`C\` and click its bone. Otherwise drag any point that is off, and press \`Enter\`.${otherImages}`;
 }
 
 function namesHint() {
@@ -62,11 +75,6 @@ function checkingHint() {
       : "";
     return `The model has not learnt ${namesOf(unlearnt)}${why}. Select any that you see, and click its centre. Then \`Enter\` accepts the image.`;
   }
-  const isLost = unchecked.length > 2 && unchecked.every((level) => flagged.includes(level));
-  if (isLost && state.status?.model.isBuiltin && !state.status.counts?.checked)
-    return "If the spine is misplaced, select a level that you are sure of, press `C` and click its bone. If these are not lateral X-rays, press `S`. Otherwise drag any point that is off, and press `Enter`.";
-  if (isLost)
-    return "If the spine is misplaced, select a level that you are sure of, press `C` and click its bone. Otherwise drag any point that is off, and press `Enter`.";
   if (flagged.length)
     return `Look closely at ${namesOf(flagged)}, and drag any point that is off. \`Enter\` accepts the image.`;
   if (unchecked.length) {

@@ -12,7 +12,7 @@ import { isSpine, lookOf, selected, shownView, state } from "./state.js";
 const HEIGHTS = ["Anterior", "Middle", "Posterior"];
 const RATIOS = ["wedge", "biconcavity", "crush"];
 
-const IN_PIXELS = "In pixels, as the image gives no pixel size. Grades need none; --spacing-mm gives one.";
+const IN_PIXELS = "The image gives no pixel size; see --spacing-mm.";
 
 /** @type {number | null} */
 let scrolledTo = null;

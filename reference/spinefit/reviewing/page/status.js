@@ -171,7 +171,7 @@ function paintFooter() {
       icon(blocked ? "flagged" : "checked"),
       saving,
     ),
-    button("reader", { class: "link reader" }, reader || "Your name"),
+    button("reader", { class: "link reader" }, reader || "Name"),
     !state.study.isClip && button("setUp", { class: "link" }, "Levels"),
     button("notes", { class: "link" }, warnings ? `Notes (${warnings})` : "Notes"),
     button("finish", { class: "link" }, "Finish"),
