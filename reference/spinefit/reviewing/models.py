@@ -8,9 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from spinefit.errors import InputError
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, write_layout
 from spinefit.files.models.saving import load_model, model_digest
 from spinefit.files.options import ReadingOptions
@@ -44,10 +41,9 @@ class LoadedModel:
 
 @dataclass(frozen=True)
 class CheckedImage:
-    """levels: those with an outline to learn from. version: of its outlines."""
+    """version: of its outlines."""
 
     row: Row
-    levels: tuple[bool, ...]
     version: str
 
 
@@ -133,9 +129,8 @@ class Models:
         write_manifest(manifest, [as_listed(image.row) for image in images], layout.names)
         if layout.is_spine:
             write_layout(scratch / LAYOUT_NAME, layout)
-        levels = _learnable_levels(images, layout)
         with background_process() as process:
-            training = process.submit(_train, manifest, trained, levels, training_options)
+            training = process.submit(_train, manifest, trained, training_options)
             while wait([training], timeout=0.1).not_done:
                 if self._stopped:
                     return
@@ -157,15 +152,6 @@ class Models:
             )
 
 
-def _learnable_levels(images: Sequence[CheckedImage], layout: Layout) -> list[str]:
-    """Those that enough images have, together with the level above and the level below."""
-    has = np.pad([image.levels for image in images], ((0, 0), (1, 1)), constant_values=True)
-    counts = (has[:, :-2] & has[:, 1:-1] & has[:, 2:]).sum(axis=0)
-    if not (counts >= MIN_IMAGES).any():
-        raise InputError(f"no level is outlined, with those next to it, in {MIN_IMAGES} images")
-    return [name for name, count in zip(layout.names, counts, strict=True) if count >= MIN_IMAGES]
-
-
-def _train(manifest: Path, out: Path, levels: Sequence[str], training_options: TrainingOptions) -> None:
+def _train(manifest: Path, out: Path, training_options: TrainingOptions) -> None:
     """Returns nothing, since the model is too large to send back."""
-    train(manifest, out, levels=levels, **vars(training_options))
+    train(manifest, out, **vars(training_options))

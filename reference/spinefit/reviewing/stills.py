@@ -131,7 +131,7 @@ class Stills:
         if any(each is UNREAD for each in statuses):
             return []
         return [
-            CheckedImage(replace(row, points=self._folder.points_file(row)), each.levels, each.version)
+            CheckedImage(replace(row, points=self._folder.points_file(row)), each.version)
             for row, each in zip(self.rows, statuses, strict=True)
             if sum(each.levels) > (each.state is not ImageState.CHECKED)  # a lone outline is only a beginning
         ]

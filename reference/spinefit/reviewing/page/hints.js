@@ -71,7 +71,7 @@ function checkingHint() {
   const unlearnt = state.status?.model.images ? levelsWhere((each) => each.missing && !each.fittable) : [];
   if (unlearnt.length) {
     const why = state.status?.model.nextAt
-      ? " yet, which takes three checked images with them and their neighbours"
+      ? " yet, which takes three checked images that show them"
       : "";
     return `The model has not learnt ${namesOf(unlearnt)}${why}. Select any that you see, and click its centre. Then \`Enter\` accepts the image.`;
   }
