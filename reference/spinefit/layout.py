@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from spinefit.arguments import checked_type
-from spinefit.arrays import Bools, Floats, Ints, known, to_complex
+from spinefit.arrays import Bools, Complexes, Floats, Ints, known, to_complex
 from spinefit.errors import InputError
 from spinefit.geometry.polygons import cross, rms_radius
 
@@ -74,9 +74,7 @@ class Vertebra:
         """
         if not self.upper:
             return np.zeros(points.shape[:-2])
-        upper, lower = (to_complex(points[..., list(plate), :]) for plate in (self.upper, self.lower))
-        backwards = upper[..., -1] + lower[..., -1] - upper[..., 0] - lower[..., 0]
-        return cross(backwards, (lower - upper).sum(axis=-1))
+        return _handedness(*(to_complex(points[..., list(plate), :]) for plate in (self.upper, self.lower)))
 
 
 @dataclass(frozen=True)
@@ -198,7 +196,9 @@ class Layout:
 
     def handedness(self, points: Floats) -> Floats:
         """(..., n, 2) points to (..., vertebrae): `Vertebra.handedness`, and 0 where that is unknown."""
-        return np.nan_to_num(np.stack([vertebra.handedness(points) for vertebra in self.vertebrae], axis=-1))
+        if (plates := self._endplate_table) is None:
+            return np.nan_to_num(np.stack([each.handedness(points) for each in self.vertebrae], axis=-1))
+        return np.nan_to_num(_handedness(*np.split(to_complex(points)[..., plates], 2, axis=-1)))
 
     def facing(self, points: Floats) -> Facing | None:
         """The side that the front is on, once the head is turned to the top (SPINE-FACING).
@@ -218,8 +218,9 @@ class Layout:
 
     def endplate_only(self, points: Floats) -> Bools:
         """As `present`: whether it is the sacrum, with its upper corners but not its lower endplate."""
-        is_sacrum = np.array([vertebra is self.sacrum for vertebra in self.vertebrae])
-        plate, there = self.sacrum or self.vertebrae[0], known(points)
+        if not (plate := self.sacrum):
+            return np.zeros((*points.shape[:-2], len(self.vertebrae)), bool)
+        is_sacrum, there = np.array([vertebra is plate for vertebra in self.vertebrae]), known(points)
         upper, lower = there[..., list(plate.upper[:1] + plate.upper[-1:])], there[..., list(plate.lower)]
         return np.asarray(upper.all(axis=-1, keepdims=True) & ~lower.any(axis=-1, keepdims=True) & is_sacrum)
 
@@ -236,6 +237,10 @@ class Layout:
         return _as_table([vertebra.outline for vertebra in self.vertebrae])
 
     @cached_property
+    def _endplate_table(self) -> Ints | None:
+        return _as_table([each.upper + each.lower for each in self.vertebrae]) if self.is_spine else None
+
+    @cached_property
     def _outline_runs(self) -> tuple[Ints, Ints]:
         """All outlines one after another, and where each starts."""
         lengths = [len(vertebra.outline) for vertebra in self.vertebrae]
@@ -245,6 +250,11 @@ class Layout:
 def _as_table(rows: list[tuple[int, ...]]) -> Ints | None:
     """The rows as one array if they are equally long, so that one numpy call serves all vertebrae."""
     return np.array(rows) if len(set(map(len, rows))) == 1 else None
+
+
+def _handedness(upper: Complexes, lower: Complexes) -> Floats:
+    backwards = upper[..., -1] + lower[..., -1] - upper[..., 0] - lower[..., 0]
+    return cross(backwards, (lower - upper).sum(axis=-1))
 
 
 def _side(handedness: float) -> Facing | None:

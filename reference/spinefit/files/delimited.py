@@ -145,7 +145,7 @@ def make_table(
     records = tuple(
         _record(f"{path}, row {line}", columns, row, blank)
         for line, row in rows
-        if any(row) and tuple(map(column_key, row)) != columns
+        if any(row) and (len(row) != len(columns) or any(map(str.__ne__, map(column_key, row), columns)))
     )
     numbers = [record.cells.get(column, "").rstrip(" %") for record in records for column in numeric]
     marks = {

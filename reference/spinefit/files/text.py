@@ -24,20 +24,21 @@ Content = TypeVar("Content")
 LEAST_CACHED_BYTES = 20_000  # a smaller file serves one image, and would only crowd the cache
 
 
-def require_file(path: Path) -> None:
+def require_file(path: Path) -> int:
+    """Its size. Raises unless it is a file that holds something."""
     try:
         os.fsencode(path)
     except UnicodeEncodeError as error:
         raise InputError(f"{path}: this locale has only {error.encoding} names; set PYTHONUTF8=1") from None
     if not path.is_file():
         raise InputError(f"{path}: {'a folder, not a file' if path.is_dir() else 'no such file'}")
-    if path.stat().st_size == 0:
+    if not (size := path.stat().st_size):
         raise InputError(f"{path}: the file is empty")
+    return size
 
 
 def read_text(path: Path) -> str:
-    require_file(path)
-    check_limit(path, path.stat().st_size, MAX_TEXT_BYTES, "bytes")
+    check_limit(path, require_file(path), MAX_TEXT_BYTES, "bytes")
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:

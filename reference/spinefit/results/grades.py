@@ -1,7 +1,7 @@
 """What `fit` and `measure` share for each image: from its outlines to its rows of results and its overlay."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import isnan, nan
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from spinefit.arrays import Floats, Image
 from spinefit.files.images.grids import Geometry
+from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import State, outline_ids
 from spinefit.files.outputs.ledger import add_to_entry, digest_of
 from spinefit.files.outputs.writing import write_bytes
@@ -26,18 +27,15 @@ from spinefit.studies.study import OutlinedImage
 class MeasuredImage:
     """An `OutlinedImage` with its results. points: those that can be read, in square pixels.
 
-    model: the digest of the one that fitted it, if known. readers: all who have signed a decision on it.
-    version: of its outlines.
+    outlines: as its file has them.
     """
 
     row: Row
     points: Floats
     results: tuple[Result, ...]
     geometry: Geometry
-    image_id: str = ""
-    model: str = ""
-    readers: frozenset[str] = frozenset()
-    version: str = ""
+    image_id: str
+    outlines: Outlines = field(repr=False)
 
 
 def check_and_measure(images: Sequence[OutlinedImage], layout: Layout, grader: Grader) -> list[MeasuredImage]:
@@ -65,10 +63,7 @@ def measure_images(images: Sequence[OutlinedImage], layout: Layout, grader: Grad
             _results(image, vertebrae, facing or "", layout, grader),
             image.geometry,
             image.image_id,
-            image.outlines.origin.model,
-            frozenset(each.reader for own in image.outlines.records.values() for each in own.decisions)
-            - {""},
-            image.outlines.version,
+            image.outlines,
         )
         for image, own, vertebrae, facing in zip(
             images, points, measured, layout.facings(points), strict=True
@@ -158,7 +153,7 @@ def write_overlay(
 def overlay_inputs(case: MeasuredImage) -> str:
     """A digest of what an overlay shows, so that it is drawn again only when that changes."""
     labels = [(each.flagged, each.final_grade, each.grade, each.deformity) for each in case.results]
-    return digest_of(case.image_id, case.geometry.stretch, case.version, labels)
+    return digest_of(case.image_id, case.geometry.stretch, case.outlines.version, labels)
 
 
 def _label(result: Result) -> str:

@@ -95,8 +95,14 @@ def study_tables(
 
 
 def _methods(images: Sequence[MeasuredImage], results: Sequence[Result], visits: Visits) -> str:
-    models = {f"model {image.model[:12]}" for image in images if image.model}
-    readers = {reader for image in images for reader in image.readers}
+    models = {f"model {digest[:12]}" for image in images if (digest := image.outlines.origin.model)}
+    readers = {
+        each.reader
+        for image in images
+        for own in image.outlines.records.values()
+        if own.reader or own.history
+        for each in own.decisions
+    } - {""}
     n_patients = len({patient_of(image.row) for image in images})
     return " ".join(methods(results, len(images), n_patients, bool(visits.ranks.any()), models, readers))
 

@@ -68,8 +68,8 @@ def stage_results(
     notes = study_notes(study, cases, shown)
     if study.folder and study.folder.samefile(folder.path):
         stage_own_copy(folder, study.rows, layout, settings)
+        add_to_entry(folder.staging / RESULTS, made_from=_inputs_digest(study, cases, skipped, shown))
     write_tables(folder, cases, tables)
-    add_to_entry(folder.staging / RESULTS, made_from=_inputs_digest(study, cases, skipped, shown))
     if pictures and any(map(is_from_headers, study.rows)):  # the paths in these lines may name patients
         names = [f"{line.partition(': ')[0]}: see the command's messages" for line in skipped]
         write_report(folder, cases, tables, names, notes[len(study.notes) :], shown)
@@ -132,7 +132,7 @@ def _inputs_digest(
         (row.name, row.source, sorted(row.cells.items()), row.group, row.visit, row.spacing_mm)
         for row in study.rows
     ]
-    outlined = [(case.row.stem, case.row.name, case.version, case.geometry) for case in cases]
+    outlined = [(case.row.stem, case.row.name, case.outlines.version, case.geometry) for case in cases]
     return digest_of(
         __version__, settings_text(study.settings), rows, outlined, len(skipped), study.notes, sorted(shown)
     )

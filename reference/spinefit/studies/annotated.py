@@ -98,7 +98,10 @@ def load_annotated(
     options: ReadingOptions = DEFAULT_READING,
     images_optional: bool = False,
 ) -> Annotated:
-    """Read all but the pixels, and raise at the first problem. The layout defaults to the data's own."""
+    """Read all but the pixels, and raise at the first problem. The layout defaults to the data's own.
+
+    images_optional: for scoring and for normals, which need neither the images nor their clicks.
+    """
     study = open_study(data, layout, options, images_optional)
     if not (rows := tuple(study.outlined_rows)):
         lack = (
@@ -112,7 +115,7 @@ def load_annotated(
         )
     images, known = [study.read(row, identified=False) for row in rows], study.layout
     geometries = tuple(image.geometry for image in images)
-    clicks = [row_centres(image.row, image.geometry, known) for image in images]
+    clicks = [None if images_optional else row_centres(each.row, each.geometry, known) for each in images]
     unclicked = np.full((len(known.vertebrae), 2), np.nan)
     centres = (
         np.stack([unclicked if c is None else c for c in clicks]) if any(r.centres for r in rows) else None

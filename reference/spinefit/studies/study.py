@@ -6,13 +6,13 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from spinefit.batches import Skipped, attempt_each
-from spinefit.errors import prefix_errors
+from spinefit.errors import InputError, prefix_errors
 from spinefit.files.images.grids import Geometry, choose_geometry
-from spinefit.files.landmarks.outlines import Outlines, read_outlines, read_record
+from spinefit.files.landmarks.outlines import Outlines, outlines_under, read_record
 from spinefit.files.options import DEFAULT_READING
 from spinefit.files.outputs.ledger import read_entry
 from spinefit.files.tables.manifests import Manifest
-from spinefit.files.tables.rows import Row, row_geometry, row_outlines
+from spinefit.files.tables.rows import Row, check_made_on, row_geometry, row_outlines, row_points
 from spinefit.layout import Layout
 from spinefit.parallel import Progress, no_progress
 from spinefit.studies.checks import unfit_image
@@ -83,23 +83,19 @@ class Study:
 
     def read(self, row: Row, identified: bool = True) -> OutlinedImage:
         """A row's outlines. identified: give the image's fingerprint even if no record needs it."""
+        if row.problem:
+            raise InputError(row.problem)
         with prefix_errors(row.where):
-            stored = read_record(row.points) if row.points and not (row.problem or row.rival_points) else None
+            options, stored = row.options or DEFAULT_READING, read_record(path := row_points(row))
             image_id = self.ids.of(row.image) if row.has_image and (identified or stored) else ""
-            if (
-                row.points
-                and stored
-                and stored.header
-                and (image_id == stored.image.file or not row.has_image)
-            ):
-                options = row.options or DEFAULT_READING
+            if stored and stored.header and (image_id == stored.image.file or not row.has_image):
                 geometry = choose_geometry(row.image, stored.header, options, row.spacing_mm)
-                outlines = read_outlines(row.points, geometry, self.layout, options, row.listed_image, stored)
             else:
                 geometry = row_geometry(row)
-                outlines = row_outlines(row, geometry, self.layout)
-        is_fit = row.points and outlines.origin.model
-        search_ms = read_entry(row.points or row.image).get("search_ms", {}) if is_fit else {}
+            outlines = outlines_under(stored, path, geometry, self.layout, options, row.listed_image)
+            if outlines.image.file != image_id:
+                check_made_on(row, geometry, outlines.image)
+        search_ms = read_entry(path).get("search_ms", {}) if stored else {}
         return OutlinedImage(row, geometry, outlines, image_id or outlines.image.file, search_ms=search_ms)
 
     def read_each(

@@ -1,6 +1,7 @@
 """Outlines that release 0.1.0 wrote. They have no record, so it is rebuilt from the files beside them."""
 
 import json
+import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +17,14 @@ from spinefit.files.images.fingerprints import DIGITS, Fingerprint
 from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.records import FileRecord, State, VertebraRecord, outline_ids, outlines_by_level
 from spinefit.files.landmarks.tracks import TRACK_FILE, read_track, tracked_records
-from spinefit.files.outputs.ledger import HIDDEN, Ownership, first_release_digests, ownership, read_entry
+from spinefit.files.outputs.ledger import (
+    FIRST_LEDGER,
+    HIDDEN,
+    Ownership,
+    first_release_digests,
+    ownership,
+    read_entry,
+)
 from spinefit.files.outputs.writing import image_stem
 from spinefit.files.text import folded, read_cached
 from spinefit.layout import Layout
@@ -63,6 +71,8 @@ def fitted_image(path: Path) -> tuple[Path | None, Fingerprint]:
 
 def rebuild_record(path: Path, points: Floats, geometry: Geometry, layout: Layout) -> FileRecord | None:
     """The record of a file that has none, given its points in square pixels. None if a person drew it."""
+    if not any(os.path.lexists(f"{path.parent}/{name}") for name in (FIRST_LEDGER, RESULTS, TRACK_FILE)):
+        return None
     listed, (image, fingerprint) = wrote(path), fitted_image(path)
     if not listed and (path.suffix != ".pts" or read_entry(path)):
         return None

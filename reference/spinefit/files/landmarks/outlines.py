@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks import first_release
 from spinefit.files.landmarks.labelme import RECORD_KEY, ticked_as_accepted, with_record, write_labelme
 from spinefit.files.landmarks.points import NO_GEOMETRY, read_points
-from spinefit.files.landmarks.pts import record_in_pts, with_record_lines, write_pts
+from spinefit.files.landmarks.pts import read_pts, record_in_pts, with_record_lines, write_pts
 from spinefit.files.landmarks.records import (
     LABELME,
     FileRecord,
@@ -31,6 +32,7 @@ from spinefit.files.landmarks.records import (
     outlines_by_level,
     to_plain,
 )
+from spinefit.files.limits import MAX_COORDINATE
 from spinefit.files.options import DEFAULT_READING, PtsConvention, ReadingOptions
 from spinefit.files.outputs.ledger import add_to_entry, digest_of, read_entry
 from spinefit.files.outputs.writing import write_text
@@ -88,18 +90,36 @@ def read_outlines(
     layout: Layout | None = None,
     options: ReadingOptions = DEFAULT_READING,
     image: Path | None = None,
-    stored: FileRecord | None = None,
 ) -> Outlines:
-    """As `read_points`, with each vertebra's present state. A file that never had a record is drawn.
+    """As `read_points`, with each vertebra's present state. A file that never had a record is drawn."""
+    return outlines_under(read_record(path), path, geometry, layout, options, image)
 
-    stored: its record, if that has been read already.
-    """
-    stored = stored or read_record(path)
-    points = read_points(path, geometry, layout, options, image, may_be_empty=bool(stored))
+
+def outlines_under(
+    stored: FileRecord | None,
+    path: Path,
+    geometry: Geometry,
+    layout: Layout | None,
+    options: ReadingOptions,
+    image: Path | None,
+) -> Outlines:
+    """As `read_outlines`, of a file whose record has been read."""
+    convention = stored.convention if stored else options.pts
+    if (
+        layout
+        and path.suffix == ".pts"
+        and convention == PtsConvention.VXL
+        and _is_whole(listed := read_pts(path), layout)
+    ):
+        points = geometry.to_square(listed)  # as nearly every file is, and twice as quick to read
+    else:
+        points = read_points(path, geometry, layout, options, image, may_be_empty=bool(stored))
     layout = layout or Layout.single_object(len(points))
     stored = stored or first_release.rebuild_record(path, points, geometry, layout)
     if not stored:
-        return Outlines(points, dict.fromkeys(outlines_by_level(points, layout), VertebraRecord()))
+        return Outlines(
+            points, dict.fromkeys(compress(layout.names, layout.marked(points)), VertebraRecord())
+        )
     with prefix_errors(path):
         records = current_records(stored, geometry.to_file(points), layout)
     if document := _labelme_document(path):
@@ -110,6 +130,10 @@ def read_outlines(
     if all(records.get(name) is stored.vertebrae.get(name) for name in {*records, *stored.vertebrae}):
         return Outlines(points, records, stored.image, stored.origin, stored.editing)
     return Outlines(points, records, stored.image, stored.origin).worked_on()
+
+
+def _is_whole(points: Floats, layout: Layout) -> bool:
+    return len(points) == layout.n_points and bool((np.abs(points) <= MAX_COORDINATE).all())
 
 
 def read_record(path: Path) -> FileRecord | None:

@@ -27,7 +27,7 @@ VERTEBRA_KEYS = (
     *("level", "state", "flag", "name_flag", "expected_error"),
     *("reader", "reader_grade", "decisions", "outline"),
 )
-KEYS = FILE_KEYS + VERTEBRA_KEYS
+KEYS = dict.fromkeys(FILE_KEYS + VERTEBRA_KEYS)
 _PLAIN_POINTS = re.compile(r"\n(?:(?:-?[0-9]++(?:\.[0-9]++)? -?[0-9]++(?:\.[0-9]++)?|nan nan)\n)*+")
 _RECORD_LINE = re.compile(r"^[^\S\n]*//[^\S\n]*(\w+)[^\S\n]*:(.*)", re.MULTILINE)
 # From its first line to the end of that run of comments. Any comment before it is someone else's.
@@ -108,8 +108,9 @@ def record_in_pts(text: str) -> dict[str, Any] | None:
             vertebrae.append({})
         fields = vertebrae[-1] if vertebrae and key in VERTEBRA_KEYS else header
         fields[key] = fields.get(key, "") + value.strip()
-    decoded = [{key: unquote(value) for key, value in fields.items()} for fields in (header, *vertebrae)]
-    return decoded[0] | {"vertebrae": decoded[1:]}
+    for fields in (header, *vertebrae) if "%" in text else ():
+        fields.update({key: unquote(value) for key, value in fields.items()})
+    return header | {"vertebrae": vertebrae}
 
 
 def with_record_lines(text: str, record: Mapping[str, Any]) -> str:

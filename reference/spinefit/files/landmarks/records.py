@@ -172,7 +172,7 @@ def outlines_by_level(points: Floats, layout: Layout) -> dict[str, Floats]:
     """The marked vertebrae, as `FileRecord.outlines` holds them. A lone endplate is its two corners."""
     levels = zip(layout.vertebrae, layout.present(points), layout.endplate_only(points), strict=True)
     return {
-        vertebra.name: points[sorted(vertebra.outline if whole else vertebra.corners[:2])]
+        vertebra.name: points.take(sorted(vertebra.outline if whole else vertebra.corners[:2]), 0)
         for vertebra, whole, endplate in levels
         if whole or endplate
     }

@@ -7,6 +7,7 @@ from pathlib import Path
 from spinefit.arrays import Floats, Image
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.delimited import column_key
+from spinefit.files.images.fingerprints import Fingerprint
 from spinefit.files.images.grids import Geometry, Header, Pair, choose_geometry
 from spinefit.files.images.reading import read_geometry, read_image
 from spinefit.files.landmarks.outlines import Outlines, read_outlines
@@ -77,21 +78,27 @@ def row_outlines(
 ) -> Outlines:
     """The row's points with their record. Raises if the record says that they were made on another image."""
     with prefix_errors(row.where):
-        if not row.points:
-            raise InputError("no points")
-        if row.rival_points:
-            raise InputError(
-                f"{row.points.name} and {row.rival_points.name} may both hold its points; keep one"
-            )
-        outlines = read_outlines(row.points, geometry, layout, row.options or options, row.listed_image)
-        # A tracked frame names no file, and may be measured on the picture that `export` made of it.
-        comparable = outlines.image.file and geometry.width and row.has_image
-        if comparable and not outlines.image.matches(row.image, lambda: row_image(row, geometry)):
-            raise InputError(
-                f"{row.points} was made on another image than {row.image.name}; "
-                "if that is only a converted copy, delete image_file from the points file's record"
-            )
+        outlines = read_outlines(row_points(row), geometry, layout, row.options or options, row.listed_image)
+        check_made_on(row, geometry, outlines.image)
         return outlines
+
+
+def row_points(row: Row) -> Path:
+    if not row.points:
+        raise InputError("no points")
+    if row.rival_points:
+        raise InputError(f"{row.points.name} and {row.rival_points.name} may both hold its points; keep one")
+    return row.points
+
+
+def check_made_on(row: Row, geometry: Geometry, made_on: Fingerprint) -> None:
+    # A tracked frame names no file, and may be measured on the picture that `export` made of it.
+    comparable = made_on.file and geometry.width and row.has_image
+    if comparable and not made_on.matches(row.image, lambda: row_image(row, geometry)):
+        raise InputError(
+            f"{row.points} was made on another image than {row.image.name}; "
+            "if that is only a converted copy, delete image_file from the points file's record"
+        )
 
 
 def row_centres(
