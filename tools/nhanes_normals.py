@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from spinefit.layout import Layout, Vertebra
-from spinefit.measures.normal_learning import learn_normals
+from spinefit.measures.normals import learn_normals
 
 MODULE = Path(__file__).parents[1] / "reference/spinefit/measures/nhanes.py"
 HEAD = '''"""Normal vertebral proportions of adults on lateral DXA, written by tools/nhanes_normals.py.

@@ -1,5 +1,7 @@
 """Names for the kinds of array that the package passes around."""
 
+from collections.abc import Sized
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -25,3 +27,17 @@ def to_points(z: Complexes | complex) -> Floats:
 def known(points: Floats) -> Bools:
     """Which of (..., 2) points are there, and not NaN."""
     return np.asarray(np.isfinite(points).all(axis=-1))
+
+
+def short_repr(self: Any) -> str:
+    """The `__repr__` of a dataclass that holds much. A field that is long is shown by its type and size."""
+
+    def brief(value: object) -> str:
+        size = len(value) if isinstance(value, Sized) and getattr(value, "ndim", 1) else 0
+        if size <= 60 and len(text := repr(value)) <= 80:
+            return text
+        extent = value.shape if isinstance(value, np.ndarray) else size
+        return f"<{type(value).__name__} of {extent}>" if size else f"<{type(value).__name__}>"
+
+    shown = (f"{field.name}={brief(getattr(self, field.name))}" for field in fields(self) if field.repr)
+    return f"{type(self).__name__}({', '.join(shown)})"

@@ -235,7 +235,7 @@ def test_a_cohort_equals_its_patients_followed_one_by_one(in_mm):
         for p, own in enumerate(patients)
         for k, seen in enumerate(own, 1)
     ]
-    found, visits, changes = study(*images)
+    _, visits, changes = study(*images)
     expected = [plainly(own, in_mm) for own in patients]
     later = [row for row, rank in zip(["", *words(changes)], visits.ranks, strict=True) if rank]
     assert later == [row for own in expected for row in own]
@@ -248,7 +248,7 @@ def test_a_cohort_equals_its_patients_followed_one_by_one(in_mm):
     last = [
         {level[-1] for level in own if level} for own, yes in zip(levels_of, called, strict=True) if not yes
     ]
-    row = count_patients(incident_fractures(found, visits, changes), LEVELS, np.ones(150, bool))[-1]
+    row = list(count_patients(incident_fractures(visits, changes), LEVELS))[-1]
     assert (row.fractured, row.pending) == (sum(called), sum("pending" in own for own in last))
     assert row.assessed == sum(called) + last.count({"none"})
     assert min(row.fractured, row.pending) > 10
@@ -262,7 +262,7 @@ def test_magnification_is_the_median_ratio_of_what_has_not_changed():
 
 def prevalence(*images):
     _, visits, _ = study(*images)
-    return count_patients(prevalent_fractures(visits), LEVELS, np.ones(visits.patients.max() + 1, bool))
+    return list(count_patients(prevalent_fractures(visits), LEVELS))
 
 
 def test_prevalence_counts_each_patient_once_and_only_what_was_assessed():

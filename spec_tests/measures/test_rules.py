@@ -11,8 +11,7 @@ from spinefit.files.landmarks.layouts import scheme_layout
 from spinefit.measures.grades import genant_band
 from spinefit.measures.height_loss import PATTERNS, height_losses
 from spinefit.measures.morphometry import grade_heights, measure_vertebrae
-from spinefit.measures.normal_learning import learn_normals
-from spinefit.measures.normals import NHANES, model_normals
+from spinefit.measures.normals import NHANES, learn_normals, model_normals
 from spinefit.phantom.body import body_layout
 
 seeds = st.integers(0, 2**32 - 1)

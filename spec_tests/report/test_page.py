@@ -10,7 +10,7 @@ from spinefit import measure
 from spinefit.files.landmarks.outlines import Outlines, write_outlines
 from spinefit.files.landmarks.points import NO_GEOMETRY
 from spinefit.files.landmarks.records import State, VertebraRecord
-from spinefit.report import page as report_page
+from spinefit.results import report as report_page
 
 WEDGE, CRUSH = ("wedge", 0.32), ("crush", 0.48)
 OVERRULED = VertebraRecord().decided(2, "Ann").decided(0, "Bo <b>")
@@ -41,14 +41,10 @@ def study(tmp_path_factory):
 
 def test_the_findings_lead_and_doubt_is_not_zero(study):
     text = study.report.read_text(encoding="utf-8")
-    assert re.findall(r"<p><b>(.*?)</b> (.*?)</p>", text) == [
-        ("Not yet known: 0.0 to 79.2%", "0 of 2 assessed patients; 1 pending, 0 unchecked."),
-        (
-            "50.0%",
-            "1 of 2 assessed patients, 95% interval 9.4 to 90.5%; "
-            "0 pending, 1 unchecked, 1 not assessed for other reasons.",
-        ),
-    ]
+    prevalence, incidence = re.findall(r"<p><b>(.*?)</b> (.*?)</p>", text)
+    assert (prevalence[0], incidence[0]) == ("Not yet known, 0.0 to 79.2%", "50.0% (9.4 to 90.5%)")
+    assert "0 of 2 assessed patients. Unchecked among them: 0. Pending: 1." in prevalence[1]
+    assert incidence[1].endswith("Unchecked among them: 1. Pending: 0. Otherwise unassessed: 1.")
     assert "<li>p1, visit 2, L2: new, 32% lower</li>" in text
     assert "<td>L2<td>pending<td>it may be fractured; measured as grade 2" in text
 

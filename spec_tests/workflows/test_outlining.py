@@ -259,9 +259,9 @@ def test_the_page_stands_alone_puts_doubts_first_and_keeps_names_text(flag_l1_of
     Path("data/images/patient026.png").rename("data/=a&b'.png")
     edit("data/test.csv", "images/patient026", "=a&b'")
     page = fit("model.npz", "data/test.csv", "out").report.read_text(encoding="utf-8")
-    assert re.findall("<div>\n<h2>([^< ]*)", page)[0] == "=a&amp;b&#x27;.png"
+    assert re.findall("<div>\n<h3>([^< ]*)", page)[0] == "=a&amp;b&#x27;.png"
     assert "&lt;i&gt;doubtful" in page
-    assert re.findall('(?:src|href)="([^,"]*)', page) == ["data:image/jpeg;base64"] * 4
+    assert re.findall('src="([^,"]*)', page) == ["data:image/jpeg;base64"] * 4
     assert results("out", ["image"])[4] == ["'=a&b'.png"]
 
 

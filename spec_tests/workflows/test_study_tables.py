@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from sklearn.metrics import cohen_kappa_score
 
 from spec_tests.workflows.cohorts import LAYOUT, NORMAL_HEIGHTS, outlines, varied_heights, write_study
 from spec_tests.workflows.outlining import rows_of, run
@@ -252,3 +253,86 @@ def test_the_printed_count_of_fractures_follows_a_readers_grade(capsys):
     assert table("patients.csv", "fractures") == [["1"]]
     assert "grade 1 or more and not flagged: 1." in capsys.readouterr().out
     assert "<dd>1</dd><dt>Grade 1 or more" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+def follow_up_study():
+    rows = [
+        (outlines(), "a", 1, "Drug", 71, "Ann Lee", "x"),
+        (outlines(L2=WEDGE), "a", 2, "", 73, "Ann Lee", ""),
+        (outlines(L3=CRUSH), "b", 1, "drug", "=1", "Bo Li", ""),
+        (outlines(L3=CRUSH), "b", 2, "drug", 66, "Bo Li", ""),
+        (outlines(), "c", 1, "placebo", 80, "Cy Wu", ""),
+        (outlines(), "d", 1, "", 80, "Di Ma", ""),
+    ]
+    return write_study("a", rows, "group,visit,Arm,age,full name,note")
+
+
+def test_only_the_chosen_columns_are_kept_and_one_splits_the_shares(capsys):
+    assert run("measure", follow_up_study(), "--out", "out", "--keep", "age,note", "--by", "arm") == 0
+    assert table("patients.csv", "age", "manifest_note")[:3] == [["71", "x"], ["73", ""], ["'=1", ""]]
+    for name, expected in (("prevalence.csv", "41 10 21 10"), ("incidence.csv", "21 00 21 00")):
+        rows = [row for row in table(name, "level", "arm", "assessed", "fractured") if row[0] == "any"]
+        assert [row[1] for row in rows] == ["all", "", "Drug", "placebo"]
+        assert " ".join(row[2] + row[3] for row in rows) == expected
+    assert not [
+        path for path in Path("out").rglob("*.*") if path.is_file() and b"Ann Lee" in path.read_bytes()
+    ]
+    said = capsys.readouterr().out
+    assert "Columns that are ignored: full name." in said
+    assert "worsened fractures: 50.0% (9.4 to 90.5%). Fractures in 1 of 2 assessed patients." in said
+
+    assert run("measure", "a/data.csv", "--out", "out") == 0
+    assert "age" not in rows_of(Path("out/patients.csv"))[0]
+    assert len(table("prevalence.csv", "level")) == 5
+
+
+@pytest.mark.parametrize("option", ["--keep", "--by"])
+def test_a_column_that_the_manifest_lacks_is_refused(option, capsys):
+    assert run("measure", follow_up_study(), "--out", "out", option, "sex") == 2
+    assert "no column 'sex'; its unused columns are: Arm, age, full name, note" in capsys.readouterr().err
+
+
+def test_a_readers_grade_decides_whether_a_fracture_is_new():
+    data = follow_up_study()
+    assert run("accept", "a/p1.pts", "--levels", "L2", "--grade", "0") == 0
+    assert run("accept", "a/p3.pts", "--levels", "L1", "--grade", "2", "--reader", "Bo") == 0
+    result = measure(data, "out")
+    assert table("patients.csv", "incident_fractures", "incident_levels")[1:4:2] == [["0", ""], ["1", "L1"]]
+    changes = table(
+        "changes.csv", "group", "level", "change", "grade_before", "grade", "by_reader", "height_loss"
+    )
+    assert len(changes) == 8
+    assert [row[:6] for row in changes if row[5] == "1"] == [
+        ["a", "L2", "none", "0", "0", "1"],
+        ["b", "L1", "new", "0", "2", "1"],
+    ]
+    assert float(changes[1][-1]) == pytest.approx(0.32, abs=0.001)
+    assert max(len(repr(each)) for each in (result, result.tables, result.cases[0])) < 600
+
+
+def test_agreement_on_patients_and_new_fractures_is_that_of_the_two_studies_tables():
+    rng = np.random.default_rng(0)
+    losses = rng.random((30, 4)) < 0.15
+    for side in "ab":
+        rows, seen = [], losses ^ (rng.random((30, 4)) < 0.05)
+        for patient, own in enumerate(seen):
+            old = {"L1": CRUSH} if patient % 7 == (side == "a") * (patient < 14) else {}
+            new = {name: WEDGE for name, lost in zip(LAYOUT.names, own, strict=True) if lost}
+            rows += [(outlines(**old), patient, 1), (outlines(**new | old), patient, 2)]
+        write_study(side, rows, "group,visit")
+    first, second = (measure(f"{side}/data.csv", f"out-{side}", pictures=False).tables for side in "ab")
+    found = agree("a/data.csv", "b/data.csv", "out").grades
+    for comparison, classes, answers in (
+        ("patients", "grade 1 and up", lambda tables: [row.fractures > 0 for row in tables.patients]),
+        ("patients", "all four grades", lambda tables: [row.worst_grade for row in tables.patients]),
+        ("new fractures", "yes or no", lambda tables: [row.change != "none" for row in tables.changes]),
+        (
+            "patients with new fractures",
+            "yes or no",
+            lambda tables: [row.incident_fractures > 0 for row in tables.patients[1::2]],
+        ),
+    ):
+        expected = cohen_kappa_score(answers(first), answers(second))
+        assert 0.3 < expected < 1
+        assert found[comparison].pairs == len(answers(first))
+        assert found[comparison].kappas[classes].value == pytest.approx(expected)

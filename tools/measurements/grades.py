@@ -9,8 +9,7 @@ from spinefit.measures.grades import CollapseBands, default_rule
 from spinefit.measures.height_loss import height_losses
 from spinefit.measures.heights import vertebra_heights
 from spinefit.measures.morphometry import RULES, grade_heights
-from spinefit.measures.normal_learning import learn_normals
-from spinefit.measures.normals import NHANES
+from spinefit.measures.normals import NHANES, learn_normals
 from spinefit.scores.folds import assign_folds
 from tools.measurements.running import Setup, Tables, bench, emptied, spinefit
 from tools.nhanes_normals import load

@@ -24,7 +24,7 @@ def demo(out: OutFolder = Path("spinefit-demo"), jobs: Jobs = ALL_CORES) -> None
     with progress_bars() as progress:
         result = demonstrating.demo(out, jobs=jobs, progress=progress)
     typer.echo("\n".join(["Outlining (RFRV-CLM), on a DXA phantom", *describe(result.training.model)]))
-    echo_cases("Fitted", result.fitting.cases, result.fitting.folder, None)
+    echo_cases("Fitted", result.fitting, None)
     typer.echo()
     echo_evaluation(result.evaluation)
     typer.echo("\nTracking (OTRF), on a fluoroscopy phantom")

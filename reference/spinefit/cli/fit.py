@@ -32,8 +32,9 @@ from spinefit.errors import InputError
 from spinefit.files.options import PtsConvention, ReadingOptions
 
 if TYPE_CHECKING:
-    from spinefit.results.grades import MeasuredImage
     from spinefit.results.tables import StudyTables
+    from spinefit.workflows.fitting import Fitting
+    from spinefit.workflows.measuring import Measuring
 
 app = typer.Typer()
 
@@ -111,7 +112,7 @@ def fit(
         )
     for note in result.notes:
         typer.echo(note)
-    echo_cases("Fitted", result.cases, result.folder, result.report)
+    echo_cases("Fitted", result, result.report)
     _exit_if_wrong(result.tables, result.skipped)
 
 
@@ -164,7 +165,7 @@ def measure(
         typer.echo(f"Rows left out for having no points: {result.n_without_points}.")
     for note in result.notes:
         typer.echo(note)
-    echo_cases("Measured", result.cases, result.folder, result.report)
+    echo_cases("Measured", result, result.report)
     _exit_if_wrong(result.tables, result.skipped)
 
 
@@ -178,17 +179,20 @@ def _exit_if_wrong(tables: "StudyTables", skipped: Sequence[str]) -> None:
             "If the images are of different times, give the manifest a visit column.",
             err=True,
         )
-    for line in tables.conflicts:
+    for line in tables.conflicts[:MOST_LINES]:
         typer.echo(f"conflict: {line}", err=True)
+    if len(tables.conflicts) > MOST_LINES:
+        typer.echo(f"conflict: {len(tables.conflicts) - MOST_LINES} more, which patients.csv lists", err=True)
     exit_if_skipped(skipped)
     if tables.conflicts:
         raise typer.Exit(1)
 
 
-def echo_cases(verb: str, cases: Sequence["MeasuredImage"], folder: Path, report: Path | None) -> None:
+def echo_cases(verb: str, done: "Fitting | Measuring", report: Path | None) -> None:
     from spinefit.files.tables.results import count_fractures
+    from spinefit.results.report import headlines
 
-    results = [result for case in cases for result in case.results]
+    results = [result for case in done.cases for result in case.results]
     flagged = [result for result in results if result.flagged]
     levels_by_doubt = defaultdict(list)
     for result in flagged:
@@ -198,7 +202,11 @@ def echo_cases(verb: str, cases: Sequence["MeasuredImage"], folder: Path, report
     counts = f"Outlines: {len(results)}, flagged: {len(flagged)}"
     if (n_fractures := count_fractures(results)) is not None:
         counts += f", grade 1 or more and not flagged: {n_fractures}"
-    typer.echo(f"{verb} {counted(len(cases), 'image')} into {folder}. {counts}.")
+    typer.echo(f"{verb} {counted(len(done.cases), 'image')} into {done.folder}. {counts}.")
+    if n_unchecked := sum(result.unchecked for result in results):
+        typer.echo(f"Outlines that no one has checked: {n_unchecked}.")
+    for title, figure, basis, _ in headlines(done.tables):
+        typer.echo(f"{title}: {figure}. {basis}")
     if report:
         typer.echo(f"Open {report} to see them, least certain first.")
 

@@ -4,10 +4,11 @@ The vertebrae of one patient are not independent, so confidence intervals come f
 whole patients. Every statistic is a function of a few sums, so a resample is one weighted sum of patients.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import nan
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from spinefit.arrays import Bools, Floats, Ints
 from spinefit.measures.unknowns import divided, quantile_of_known
 from spinefit.random import Purpose, derive, integers
 
+ALL_LEVELS = "all"
 RESAMPLES = 1000  # of the bootstrap
 LEAST_PATIENTS = 10  # with fewer, a bootstrap interval is much too narrow, and none is given
 LEAST_FRACTURES = 10  # likewise, for the interval of a kappa
@@ -73,6 +75,24 @@ class GradeAgreement:
     @property
     def pairs(self) -> int:
         return sum(map(sum, self.counts))
+
+
+class PairedMeasure(NamedTuple):
+    """values: (2, images, columns), the readings A and B. columns: the level or joint of each."""
+
+    values: Floats
+    columns: Sequence[str]
+    unit: str
+
+
+def compare_columns(measure: PairedMeasure, patients: Ints) -> dict[str, MeasureAgreement]:
+    """The agreement over ALL_LEVELS, and in each column that has pairs."""
+    parts = {name: measure.values[..., [k]] for k, name in enumerate(measure.columns)}
+    found = {
+        name: compare_measures(a, b, patients)
+        for name, (a, b) in ({ALL_LEVELS: measure.values} | parts).items()
+    }
+    return {name: agreement for name, agreement in found.items() if agreement.pairs}
 
 
 def compare_measures(first: Floats, second: Floats, patients: Ints) -> MeasureAgreement:

@@ -37,6 +37,7 @@ class Changes:
     before, after: the images that were compared. `before` is -1 where no earlier visit shows the level.
     magnification: how much larger the later image shows the spine.
     lost, lost_share: of the height that has fallen by the greatest share, at the earlier image's scale.
+    unchecked: whether either of the two outlines is only a prediction.
     """
 
     kinds: Ints
@@ -45,6 +46,7 @@ class Changes:
     magnification: Floats
     lost: Floats
     lost_share: Floats
+    unchecked: Bools
     problems: Problems
 
 
@@ -235,4 +237,6 @@ def _by_visit(
     lost, share = (
         np.take_along_axis(each, strongest(shares)[..., None], -1)[..., 0] for each in (falls, shares)
     )
-    return Changes(np.where(disputed, Change.DOUBTFUL, merged), before, after, scales, lost, share, problems)
+    unchecked = (before >= 0) & (found.unchecked[before, levels] | found.unchecked[after, levels])
+    merged[disputed] = Change.DOUBTFUL
+    return Changes(merged, before, after, scales, lost, share, unchecked, problems)

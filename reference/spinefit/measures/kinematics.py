@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from spinefit.arguments import checked_flags, checked_numbers, checked_points, checked_type
-from spinefit.arrays import Bools, Complexes, Floats, to_complex
+from spinefit.arrays import Bools, Complexes, Floats, short_repr, to_complex
 from spinefit.errors import InputError
 from spinefit.layout import Layout, Vertebra
 from spinefit.measures.agreement import NORMAL_95
@@ -70,6 +70,8 @@ class Motion:
     length_uncertainty: Floats
     flagged: Bools
     segment: Segment | None
+
+    __repr__ = short_repr
 
 
 def measure_motion(

@@ -12,12 +12,17 @@ from spinefit.arguments import checked_points, checked_type
 from spinefit.arrays import Bools, Floats
 from spinefit.errors import InputError
 from spinefit.layout import Layout
-from spinefit.measures.grades import Grading, default_rule
+from spinefit.measures.grades import (
+    Grading,
+    default_rule,
+    eastell_rule,
+    genant_rule,
+    mccloskey_rule,
+    ratio_shortfalls,
+)
 from spinefit.measures.height_loss import PATTERNS, greatest_loss, height_losses
 from spinefit.measures.heights import aspect_ratios, height_ratios, vertebra_heights
-from spinefit.measures.normal_learning import learn_normals
-from spinefit.measures.normals import Normals, model_normals
-from spinefit.measures.ratio_rules import eastell_rule, genant_rule, mccloskey_rule, ratio_shortfalls
+from spinefit.measures.normals import Normals, learn_normals, model_normals
 from spinefit.measures.unknowns import divided
 
 Rule = Literal["default", "genant", "eastell", "mccloskey"]

@@ -1,15 +1,16 @@
 """The share of patients with a fracture at their first visit, and with a new one since."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import nan, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
-from spinefit.arrays import Bools, Ints
+from spinefit.arrays import Bools
 from spinefit.measures.agreement import NORMAL_95
 from spinefit.measures.changes import Change, Changes, is_fracture
-from spinefit.measures.patients import Findings, Visits, merge_rows
+from spinefit.measures.patients import Visits, merge_rows
 
 ANY_LEVEL, EVERYONE = "any", "all"
 MOST_PENDING = 0.05  # flags fall mostly on fractures, so with more than this share a percentage would mislead
@@ -38,8 +39,7 @@ class Prevalence:
     stratum: str = EVERYONE
 
 
-@dataclass(frozen=True)
-class Outcomes:
+class Outcomes(NamedTuple):
     """(patients, levels + 1) arrays, of which the last column is for ANY_LEVEL."""
 
     fractured: Bools
@@ -50,62 +50,49 @@ class Outcomes:
 
 def prevalent_fractures(visits: Visits) -> Outcomes:
     """Grade 1 or more at each patient's first visit."""
-    grades, pending, unchecked = (
-        each[visits.ranks == 0] for each in (visits.grades, visits.pending, visits.unchecked)
-    )
-    return _with_any_level(grades > 0, grades == 0, pending, pending, unchecked)
+    first = visits.ranks == 0
+    grades, pending = visits.grades[first], visits.pending[first]
+    return _with_any_level(Outcomes(grades > 0, grades >= 0, pending, visits.unchecked[first]), pending)
 
 
-def incident_fractures(found: Findings, visits: Visits, changes: Changes) -> Outcomes:
+def incident_fractures(visits: Visits, changes: Changes) -> Outcomes:
     """A new or worsened fracture at any later visit. Without one, the last visit with the level decides."""
     by_time = np.where(changes.kinds > 0, visits.ranks[:, None] * len(Change) + changes.kinds, 0)
-    last: Ints = merge_rows(np.maximum, by_time, visits.patients) % len(Change)
-    fractured, unchecked = (
-        merge_rows(np.maximum, each, visits.patients)
-        for each in (is_fracture(changes.kinds), rests_on_unchecked(found, changes))
-    )
-    pending, doubtful = last == Change.PENDING, last == Change.DOUBTFUL
-    return _with_any_level(fractured, last == Change.NONE, pending, pending | doubtful, unchecked)
+    last = merge_rows(np.maximum, by_time, visits.patients) % len(Change)
+    fractured = merge_rows(np.maximum, is_fracture(changes.kinds), visits.patients)
+    unchecked = merge_rows(np.maximum, changes.unchecked, visits.patients)
+    pending = last == Change.PENDING
+    by_level = Outcomes(fractured, fractured | (last == Change.NONE), pending, unchecked)
+    return _with_any_level(by_level, pending | (last == Change.DOUBTFUL))
 
 
-def rests_on_unchecked(found: Findings, changes: Changes) -> Bools:
-    """(visits, levels): whether either of the two outlines that were compared is only a prediction."""
-    levels = np.arange(len(found.levels))
-    return np.asarray(
-        (changes.before >= 0)
-        & (found.unchecked[changes.before, levels] | found.unchecked[changes.after, levels])
-    )
-
-
-def _with_any_level(
-    fractured: Bools, normal: Bools, pending: Bools, in_doubt: Bools, unchecked: Bools
-) -> Outcomes:
+def _with_any_level(by_level: Outcomes, in_doubt: Bools) -> Outcomes:
     """One fracture settles a patient's answer. Without one, a level that is in doubt leaves it open."""
-    any_normal = normal.any(axis=1) & ~in_doubt.any(axis=1)
-    fractured, pending, unchecked = (
-        np.column_stack([each, each.any(axis=1)]) for each in (fractured, pending, unchecked)
-    )
-    return Outcomes(
-        fractured, fractured | np.column_stack([normal, any_normal]), pending & ~fractured, unchecked
-    )
+    fractured, assessed, pending, unchecked = (np.column_stack([each, each.any(axis=1)]) for each in by_level)
+    assessed[:, -1] &= fractured[:, -1] | ~in_doubt.any(axis=1)
+    return Outcomes(fractured, assessed, pending & ~fractured, unchecked & assessed)
 
 
-def count_patients(outcomes: Outcomes, levels: Sequence[str], chosen: Bools) -> list[Prevalence]:
-    """A row a level, and then one for ANY_LEVEL. chosen: (patients,) those who count."""
-    columns = outcomes.assessed, outcomes.fractured, outcomes.pending, outcomes.unchecked & outcomes.assessed
-    counts, rows = np.array(columns)[:, chosen].sum(axis=1).T.tolist(), []
-    for level, (assessed, fractured, pending, unchecked) in zip((*levels, ANY_LEVEL), counts, strict=True):
-        share = low = high = nan
-        if total := assessed + pending:
-            share = fractured / assessed if pending <= MOST_PENDING * total else nan
-            low, high = wilson_interval(fractured, total)[0], wilson_interval(fractured + pending, total)[1]
-        share, low, high = (round(100 * each, 2) for each in (share, low, high))
-        rows.append(
-            Prevalence(
-                level, assessed, int(chosen.sum()) - assessed, fractured, share, low, high, pending, unchecked
+def count_patients(
+    outcomes: Outcomes, levels: Sequence[str], strata: Sequence[str] = ()
+) -> Iterator[Prevalence]:
+    """A row a level and one for ANY_LEVEL; then the same for each stratum. strata: each patient's."""
+    marks, values = np.stack(outcomes, axis=-1), np.array(strata)
+    for stratum, own in [(EVERYONE, marks), *((each, marks[values == each]) for each in sorted(set(strata)))]:
+        for level, counts in zip((*levels, ANY_LEVEL), own.sum(axis=0).tolist(), strict=True):
+            fractured, assessed, pending, unchecked = counts
+            share = low = high = nan
+            if total := assessed + pending:
+                share = fractured / assessed if pending <= MOST_PENDING * total else nan
+                low, high = (
+                    wilson_interval(fractured, total)[0],
+                    wilson_interval(fractured + pending, total)[1],
+                )
+            share, low, high = (round(100 * each, 2) for each in (share, low, high))
+            unassessed = len(own) - assessed
+            yield Prevalence(
+                level, assessed, unassessed, fractured, share, low, high, pending, unchecked, stratum
             )
-        )
-    return rows
 
 
 def wilson_interval(count: int, total: int) -> tuple[float, float]:

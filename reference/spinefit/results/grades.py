@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spinefit.arrays import Floats, Image
+from spinefit.arrays import Floats, Image, short_repr
 from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import State, outline_ids
@@ -36,6 +36,8 @@ class MeasuredImage:
     geometry: Geometry
     image_id: str
     outlines: Outlines = field(repr=False)
+
+    __repr__ = short_repr
 
 
 def check_and_measure(images: Sequence[OutlinedImage], layout: Layout, grader: Grader) -> list[MeasuredImage]:

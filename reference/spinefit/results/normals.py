@@ -13,8 +13,7 @@ from spinefit.files.options import ReadingOptions
 from spinefit.layout import Layout
 from spinefit.measures.heights import vertebra_heights
 from spinefit.measures.morphometry import Rule
-from spinefit.measures.normal_learning import learn_normals, ratio_offsets
-from spinefit.report.findings import NORMALS
+from spinefit.measures.normals import learn_normals, ratio_offsets
 from spinefit.results.grades import MeasuredImage
 from spinefit.studies.annotated import Annotated, load_annotated
 from spinefit.studies.checks import causes_by_level, screen
@@ -23,6 +22,11 @@ from spinefit.studies.settings import Grader, with_given
 from spinefit.studies.study import Study
 
 LEAST_FOR_NORMALS = 10  # images
+NORMALS = {
+    "NHANES": "the built-in normals (National Center for Health Statistics, NHANES 2013-2014)",
+    "model": "the model's normals",
+    "reference": "the normals of the reference outlines",
+}
 
 
 def with_grading(
@@ -76,7 +80,7 @@ def grading_notes(images: Sequence[MeasuredImage], layout: Layout, grader: Grade
         return ["Grades follow the genant rule, which needs no normals."]
     notes = [f"Grades follow the {grader.rule} rule, against {NORMALS[grader.source]}."]
     remedy = "Run `measure` with --normals and outlines drawn like yours, or the --model that fitted them."
-    outlined = {result.level for image in images for result in image.results}
+    outlined = {result.level for image in images for result in image.results if result.wedge_ratio > 0}
     if lacking := [name for name in grader.normals.at(layout.names).lacking if name in outlined]:
         notes.append(f"Warning: there are no normals for {', '.join(lacking)}, and so no grades. {remedy}")
     heights = vertebra_heights(np.array([image.points for image in images]), layout)

@@ -1,26 +1,84 @@
 """From measured images to the rows of patients.csv and changes.csv."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from itertools import compress
 from math import isnan
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
-from spinefit.arrays import Bools, Floats
+from spinefit.arrays import Bools, Floats, Ints
 from spinefit.files.tables.rows import Row
-from spinefit.files.tables.study import ChangeRow, PatientRow
 from spinefit.files.tables.visits import visit_times
 from spinefit.files.text import folded
 from spinefit.layout import Layout
 from spinefit.measures.changes import Change, Changes, is_fracture
 from spinefit.measures.heights import vertebra_depths
 from spinefit.measures.patients import Examination, Findings, Visits
-from spinefit.measures.prevalence import rests_on_unchecked
 from spinefit.results.grades import MeasuredImage
 
 HEIGHTS = ("anterior_height", "middle_height", "posterior_height")
+
+
+@dataclass(frozen=True)
+class PatientRow:
+    """A patient at one visit. A count of 0 that rests on no vertebra, or waits on one, is None.
+
+    kept: the manifest's cells that were asked for, by column.
+    """
+
+    group: str
+    visit: str
+    images: int
+    assessed: int
+    unassessed: int
+    fractures: int | None
+    worst_grade: int | None
+    spinal_deformity_index: int | None
+    compared: int
+    incident_fractures: int | None
+    fractured_levels: str
+    incident_levels: str
+    unassessed_levels: str
+    note: str
+    pending: int
+    unchecked: int
+    pending_levels: str
+    worsened_levels: str
+    undecided_levels: str
+    kept: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class ChangeRow:
+    """A vertebra at a later visit. change: a `changes.Change`. compared_with: the earlier visit."""
+
+    group: str
+    visit: str
+    level: str
+    change: str
+    compared_with: str
+    grade_before: int | None
+    grade: int | None
+    by_reader: bool
+    height_loss: float
+    height_lost: float
+    unit: str
+    magnification: float
+    unchecked: bool
+    image: str
+
+
+def rows_of(kind: type[Any], **columns: Any) -> tuple[Any, ...]:
+    """A dataclass for each row of these columns, which are lists or arrays."""
+    ordered = (columns[field.name] for field in fields(kind))
+    return tuple(map(kind, *(each.tolist() if isinstance(each, np.ndarray) else each for each in ordered)))
+
+
+def whole_numbers(values: Floats) -> list[int | None]:
+    return [None if isnan(value) else int(value) for value in values.tolist()]
 
 
 def scaled_points(images: Sequence[MeasuredImage], layout: Layout) -> Floats:
@@ -81,97 +139,81 @@ def findings_of(
 
 def patient_rows(
     found: Findings, visits: Visits, changes: Changes, rows: Sequence[Row], kept: Sequence[dict[str, str]]
-) -> Iterator[PatientRow]:
+) -> tuple[PatientRow, ...]:
     """rows: of `found.images`. kept: the manifest's cells for each visit."""
-    kinds, grades, notes = changes.kinds, visits.grades, defaultdict(list)
-    rows_of = defaultdict(list)
-    for row in sorted(rows, key=lambda row: -len(row.where)):  # row 20 before row 2
-        rows_of[patient_of(row)].append(row)
+    kinds, grades, firsts = changes.kinds, visits.grades, [found.images[own[0]] for own in visits.images]
+    assessed, incident = grades >= 0, is_fracture(kinds)
+    compared, undecided = incident | (kinds == Change.NONE), np.isin(kinds, (Change.PENDING, Change.DOUBTFUL))
+
+    def unless_open(counts: Floats | Ints, seen: Bools, waiting: Bools) -> list[int | None]:
+        return whole_numbers(
+            np.where((counts > 0) | (seen.any(axis=1) & ~waiting.any(axis=1)), counts, np.nan)
+        )
+
+    def names(chosen: Bools) -> list[str]:
+        return [" ".join(compress(found.levels, row)) for row in chosen.tolist()]
+
+    return rows_of(
+        PatientRow,
+        group=[each.group for each in firsts],
+        visit=[each.visit for each in firsts],
+        images=map(len, visits.images),
+        assessed=assessed.sum(axis=1),
+        unassessed=(~assessed).sum(axis=1),
+        fractures=unless_open((grades > 0).sum(axis=1), assessed, visits.pending),
+        worst_grade=unless_open(np.fmax.reduce(grades, axis=1), assessed, visits.pending),
+        spinal_deformity_index=unless_open(np.nansum(grades, axis=1), assessed, visits.pending),
+        compared=compared.sum(axis=1),
+        incident_fractures=unless_open(incident.sum(axis=1), compared, visits.pending | undecided),
+        fractured_levels=names(grades > 0),
+        incident_levels=names(incident),
+        unassessed_levels=names(~assessed),
+        note=_notes(visits, changes, rows),
+        pending=visits.pending.sum(axis=1),
+        unchecked=visits.unchecked.sum(axis=1),
+        pending_levels=names(visits.pending),
+        worsened_levels=names(kinds == Change.WORSENED),
+        undecided_levels=names(undecided),
+        kept=kept,
+    )
+
+
+def _notes(visits: Visits, changes: Changes, rows: Sequence[Row]) -> list[str]:
+    """Each visit's problems. They name images, since a manifest's path differs from command to command."""
+    notes: list[list[str]] = [[] for _ in visits.images]
     for visit, line in dict.fromkeys((*visits.problems, *changes.problems)):
-        # A cell names images, since a manifest's path differs from command to command.
-        for row in rows_of[patient_of(rows[visits.images[visit][0]])]:
+        own = (
+            rows[i]
+            for i in np.flatnonzero(visits.patients[visits.of_image] == visits.patients[visit]).tolist()
+        )
+        for row in sorted(own, key=lambda row: -len(row.where)):  # row 20 before row 2
             line = line.replace(row.where, row.name)
         notes[visit].append(line)
-    masks = (
-        grades >= 0,
-        grades > 0,
-        np.isnan(grades),
-        visits.pending,
-        visits.unchecked,
-        (kinds >= Change.NONE) & (kinds <= Change.WORSENED),
-        is_fracture(kinds),
-        kinds == Change.WORSENED,
-        np.isin(kinds, (Change.PENDING, Change.DOUBTFUL)),
-    )
-    levels_of = (
-        [list(compress(found.levels, row)) for row in own] for own in np.stack(masks, axis=1).tolist()
-    )
-    for visit, (levels, own) in enumerate(
-        zip(levels_of, np.nan_to_num(grades).astype(int).tolist(), strict=True)
-    ):
-        assessed, fractured, unassessed, pending, unchecked, compared, incident, worsened, undecided = levels
-        first = found.images[visits.images[visit][0]]
-        is_known = bool(fractured or (assessed and not pending))
-        incidence_is_known = bool(incident or (compared and not (pending or undecided)))
-        yield PatientRow(
-            group=first.group,
-            visit=first.visit,
-            images=len(visits.images[visit]),
-            assessed=len(assessed),
-            unassessed=len(unassessed),
-            fractures=len(fractured) if is_known else None,
-            worst_grade=max(own) if is_known else None,
-            spinal_deformity_index=sum(own) if is_known else None,
-            compared=len(compared),
-            incident_fractures=len(incident) if incidence_is_known else None,
-            fractured_levels=" ".join(fractured),
-            incident_levels=" ".join(incident),
-            unassessed_levels=" ".join(unassessed),
-            note="; ".join(notes[visit]),
-            pending=len(pending),
-            unchecked=len(unchecked),
-            pending_levels=" ".join(pending),
-            worsened_levels=" ".join(worsened),
-            undecided_levels=" ".join(undecided),
-            kept=kept[visit],
-        )
+    return ["; ".join(lines) for lines in notes]
 
 
 def change_rows(
     found: Findings, visits: Visits, changes: Changes, rows: Sequence[Row]
-) -> Iterator[ChangeRow]:
+) -> tuple[ChangeRow, ...]:
     """A row for each later visit, and each level that it or an earlier one shows. rows: of `found.images`."""
     is_shown = (changes.before >= 0) | (changes.kinds > 0) | (visits.grades >= 0) | visits.pending
-    _, levels = chosen = np.nonzero(is_shown & (visits.ranks > 0)[:, None] & visits.ordered[:, None])
+    _, levels = chosen = np.nonzero(is_shown & ((visits.ranks > 0) & visits.ordered)[:, None])
     before, after = changes.before[chosen], changes.after[chosen]
-    columns = (
-        *(levels, changes.kinds[chosen], before, after),
-        np.where(before < 0, np.nan, found.grades[before, levels]),
-        visits.grades[chosen],
-        found.by_reader[after, levels],
-        changes.lost_share[chosen].round(4) + 0.0,
-        changes.lost[chosen].round(3) + 0.0,
-        changes.magnification[chosen].round(4),
-        rests_on_unchecked(found, changes)[chosen],
+    later = [found.images[image] for image in after]
+    return rows_of(
+        ChangeRow,
+        group=[each.group for each in later],
+        visit=[each.visit for each in later],
+        level=np.array(found.levels)[levels],
+        change=np.array([change.name.lower() for change in Change])[changes.kinds[chosen]],
+        compared_with=[found.images[image].visit if image >= 0 else "" for image in before],
+        grade_before=whole_numbers(np.where(before < 0, np.nan, found.grades[before, levels])),
+        grade=whole_numbers(visits.grades[chosen]),
+        by_reader=found.by_reader[after, levels],
+        height_loss=changes.lost_share[chosen].round(4) + 0.0,
+        height_lost=changes.lost[chosen].round(3) + 0.0,
+        unit=["mm" if each.in_mm else "px" for each in later],
+        magnification=changes.magnification[chosen].round(4),
+        unchecked=changes.unchecked[chosen],
+        image=[rows[image].name for image in after],
     )
-    words = [change.name.lower() for change in Change]
-    for level, kind, earlier, later, old, new, by_reader, share, lost, scale, unchecked in zip(
-        *(each.tolist() for each in columns), strict=True
-    ):
-        image = found.images[later]
-        yield ChangeRow(
-            group=image.group,
-            visit=image.visit,
-            level=found.levels[level],
-            change=words[kind],
-            compared_with=found.images[earlier].visit if earlier >= 0 else "",
-            grade_before=None if isnan(old) else int(old),
-            grade=None if isnan(new) else int(new),
-            by_reader=by_reader,
-            height_loss=share,
-            height_lost=lost,
-            unit="mm" if image.in_mm else "px",
-            magnification=scale,
-            unchecked=unchecked,
-            image=rows[later].name,
-        )

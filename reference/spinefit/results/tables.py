@@ -1,29 +1,58 @@
 """From measured images to all of a study's tables. Nothing here opens a file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from spinefit.arrays import short_repr
+from spinefit.errors import InputError
 from spinefit.files.delimited import column_key
 from spinefit.files.tables.results import Result
 from spinefit.files.tables.rows import Row
-from spinefit.files.tables.study import ChangeRow, JointRow, PatientRow
-from spinefit.files.text import folded, natural_order
+from spinefit.files.text import folded, quoted
 from spinefit.layout import Layout
 from spinefit.measures.changes import follow_patients
-from spinefit.measures.joints import MEASURES, Span, joints_and_spans, measure_spans, meyerding_grade
+from spinefit.measures.joints import Span, joints_and_spans, measure_spans, meyerding_grade
 from spinefit.measures.patients import Visits, join_visits
-from spinefit.measures.prevalence import (
-    Outcomes,
-    Prevalence,
-    count_patients,
-    incident_fractures,
-    prevalent_fractures,
-)
-from spinefit.report.findings import methods
+from spinefit.measures.prevalence import Prevalence, count_patients, incident_fractures, prevalent_fractures
 from spinefit.results.grades import MeasuredImage
-from spinefit.results.patients import change_rows, findings_of, patient_of, patient_rows, scaled_points
+from spinefit.results.methods import methods
+from spinefit.results.patients import (
+    ChangeRow,
+    PatientRow,
+    change_rows,
+    findings_of,
+    patient_rows,
+    result_columns,
+    rows_of,
+    scaled_points,
+    whole_numbers,
+)
+from spinefit.studies.settings import with_given
+from spinefit.studies.study import Study
+
+
+@dataclass(frozen=True)
+class JointRow:
+    """A joint or a span of one image, with the measures of `joints.measure_spans` in `unit`."""
+
+    image: str
+    group: str
+    visit: str
+    joint: str
+    angle_deg: float
+    cobb_deg: float
+    translation: float
+    anterior_disc_height: float
+    posterior_disc_height: float
+    unit: str
+    flagged: bool
+    disc_angle_deg: float
+    slip_percent: float
+    meyerding_grade: int | None
+    sacral_slope_deg: float
+    unchecked: bool
 
 
 @dataclass(frozen=True)
@@ -48,135 +77,98 @@ class StudyTables:
     by: str = ""
     methods: str = ""
 
+    __repr__ = short_repr
 
-def study_tables(
-    images: Sequence[MeasuredImage],
-    layout: Layout,
-    spans: Sequence[str] = (),
-    listed: Sequence[Row] = (),
-    keep: Sequence[str] = (),
-    by: str = "",
-) -> StudyTables:
-    """All the tables of a study. Landmarks that are no spine have only `results`.
 
-    spans: such as "L1-L5", for joints.csv. listed: the manifest's rows. Those that are not among `images`
-    count as unassessed. keep, by: the manifest's columns to carry into patients.csv, and to split by.
+def with_columns(study: Study, keep: Sequence[str] | None, by: str | None) -> Study:
+    """The study with these settings, unless they are None. Raises InputError for a column that it lacks."""
+    settings = with_given(study.settings, keep=keep and tuple(dict.fromkeys(filter(None, keep))), by=by)
+    listed = {key for row in study.rows for key in row.cells}
+    for name in (*(keep or ()), by):
+        if name and column_key(name) not in listed:
+            spare = ", ".join(study.manifest.ignored_columns) or "none"
+            raise InputError(f"the manifest has no column {quoted(name)}; its unused columns are: {spare}")
+    used = set(map(column_key, (*settings.keep, settings.by)))
+    ignored = tuple(title for title in study.manifest.ignored_columns if column_key(title) not in used)
+    return replace(study, settings=settings, manifest=replace(study.manifest, ignored_columns=ignored))
+
+
+def study_tables(images: Sequence[MeasuredImage], study: Study) -> StudyTables:
+    """All the tables of a study. Its rows that are not among `images` count as unassessed.
+
+    Landmarks that are no spine have only `results`.
     """
+    layout, settings = study.layout, study.settings
     results = tuple(result for image in images for result in image.results)
     if not layout.is_spine:
         return StudyTables(results)
     measured = {image.row.stem for image in images}
-    unmeasured = [row for row in listed if row.name and row.stem not in measured]
+    unmeasured = [row for row in study.rows if row.name and row.stem not in measured]
     rows, found = [*(image.row for image in images), *unmeasured], findings_of(images, layout, unmeasured)
     visits = join_visits(found)
-    changes = follow_patients(found, visits)
-    kept = [
-        {name: "; ".join(_values((rows[i] for i in own), name)) for name in keep} for own in visits.images
-    ]
-    strata, mixed = _strata(rows, visits, by) if by else ([], [])
-    dated = {found.images[image].patient for image, row in enumerate(rows) if row.visit}
+    changes, has_follow_up = follow_patients(found, visits), bool(visits.ranks.any())
+    kept = [{name: "; ".join(_values(rows, own, name)) for name in settings.keep} for own in visits.images]
+    strata, mixed = _strata(rows, visits, settings.by) if settings.by else ([], [])
+    dated = set(visits.patients[visits.of_image[[bool(row.visit) for row in rows]]])
     problems = {
-        line: found.images[visits.images[visit][0]].patient in dated
-        for visit, line in sorted((*visits.problems, *changes.problems))
-    } | dict.fromkeys(mixed, True)
-    incidence = incident_fractures(found, visits, changes)
+        line: visits.patients[visit] in dated for visit, line in sorted(visits.problems + changes.problems)
+    }
+    incidence = count_patients(incident_fractures(visits, changes), layout.names, strata)
     return StudyTables(
         results,
-        tuple(patient_rows(found, visits, changes, rows, kept)),
-        tuple(_joint_rows(images, layout, joints_and_spans(layout, spans))),
-        tuple(_shares(prevalent_fractures(visits), layout, strata)),
-        conflicts=tuple(line for line, has_visits in problems.items() if has_visits),
+        patient_rows(found, visits, changes, rows, kept),
+        _joint_rows(images, layout, joints_and_spans(layout, settings.spans)),
+        tuple(count_patients(prevalent_fractures(visits), layout.names, strata)),
+        conflicts=(*(line for line, has_visits in problems.items() if has_visits), *mixed),
         notes=tuple(line for line, has_visits in problems.items() if not has_visits),
-        changes=tuple(change_rows(found, visits, changes, rows)),
-        incidence=tuple(_shares(incidence, layout, strata)) if visits.ranks.any() else (),
-        by=by,
-        methods=_methods(images, results, visits) if results else "",
+        changes=change_rows(found, visits, changes, rows),
+        incidence=tuple(incidence) if has_follow_up else (),
+        by=settings.by,
+        methods=" ".join(methods(images, settings, has_follow_up)) if results else "",
     )
 
 
-def _methods(images: Sequence[MeasuredImage], results: Sequence[Result], visits: Visits) -> str:
-    models = {f"model {digest[:12]}" for image in images if (digest := image.outlines.origin.model)}
-    readers = {
-        each.reader
-        for image in images
-        for own in image.outlines.records.values()
-        if own.reader or own.history
-        for each in own.decisions
-    } - {""}
-    n_patients = len({patient_of(image.row) for image in images})
-    return " ".join(methods(results, len(images), n_patients, bool(visits.ranks.any()), models, readers))
-
-
-def _values(rows: Iterable[Row], column: str) -> list[str]:
-    """The different values that the rows have in a column of the manifest."""
-    key = column_key(column)
-    return list({folded(cell): cell for row in rows if (cell := row.cells.get(key, ""))}.values())
+def _values(rows: Sequence[Row], chosen: Sequence[int], column: str) -> list[str]:
+    """The different values that the chosen rows have in a column of the manifest."""
+    cells = (rows[image].cells.get(column_key(column), "") for image in chosen)
+    return list({folded(cell): cell for cell in cells if cell}.values())
 
 
 def _strata(rows: Sequence[Row], visits: Visits, by: str) -> tuple[list[str], list[str]]:
-    """Each patient's first value in a column, and a line for each whose first visit has several."""
+    """Each patient's first value in a column, and a line for each who has several at that visit."""
     first: dict[int, list[str]] = {}
     mixed = []
     for patient, images in zip(visits.patients.tolist(), visits.images, strict=True):
         if not first.get(patient):
-            first[patient] = values = _values((rows[image] for image in images), by)
+            first[patient] = values = _values(rows, images, by)
             if len(values) > 1:
-                mixed.append(
-                    f"{rows[images[0]].group} has {by} {' and '.join(values)}, and so counts under neither"
-                )
+                mixed.append(f"{rows[images[0]].group} has {by} {' and '.join(values)}, so counts in neither")
     spellings: dict[str, str] = {}
-    return [
-        spellings.setdefault(folded(own[0]), own[0]) if len(own) == 1 else "" for own in first.values()
-    ], mixed
+    strata = [own[0] if len(own) == 1 else "" for own in first.values()]
+    return [spellings.setdefault(folded(each), each) for each in strata], mixed
 
 
-def _shares(outcomes: Outcomes, layout: Layout, strata: Sequence[str]) -> Iterator[Prevalence]:
-    """The rows for all patients, and then those for each stratum."""
-    yield from count_patients(outcomes, layout.names, np.ones(len(outcomes.assessed), bool))
-    values = np.array(strata)
-    for stratum in sorted(set(strata), key=natural_order):
-        for row in count_patients(outcomes, layout.names, values == stratum):
-            yield replace(row, stratum=stratum)
-
-
-def _joint_rows(images: Sequence[MeasuredImage], layout: Layout, spans: Sequence[Span]) -> Iterator[JointRow]:
+def _joint_rows(
+    images: Sequence[MeasuredImage], layout: Layout, spans: Sequence[Span]
+) -> tuple[JointRow, ...]:
     """A joint that is out of view has no row. A span was asked for, so it has an empty and flagged one."""
-    points = scaled_points(images, layout)
-    measures = {name: each.round(3) + 0.0 for name, each in measure_spans(points, layout, spans).items()}
-    columns = [
-        *(measures[name] for name in MEASURES),
-        np.nan_to_num(meyerding_grade(measures["slip_percent"]), nan=-1),
-    ]
-    named = [
-        (span, span.name(layout), {layout.names[span.upper], layout.names[span.lower]}) for span in spans
-    ]
-    for image, marked, own in zip(
-        images, layout.marked(points).tolist(), np.stack(columns, axis=-1).tolist(), strict=True
-    ):
-        row, unit = image.row, "mm" if image.geometry.spacing_mm else "px"
-        flagged = {result.level for result in image.results if result.flagged}
-        unchecked = {result.level for result in image.results if result.unchecked}
-        for (span, name, ends), (angle, cobb, shift, front, back, disc, slip, slope, grade) in zip(
-            named, own, strict=True
-        ):
-            in_view = marked[span.upper] and marked[span.lower]
-            if in_view or not span.is_joint:
-                doubtful = not (in_view and flagged.isdisjoint(ends))
-                yield JointRow(
-                    row.name,
-                    row.group,
-                    row.visit,
-                    name,
-                    angle,
-                    cobb,
-                    shift,
-                    front,
-                    back,
-                    unit,
-                    doubtful,
-                    disc,
-                    slip,
-                    None if grade < 0 else int(grade),
-                    slope,
-                    not unchecked.isdisjoint(ends),
-                )
+    points, ends = scaled_points(images, layout), np.array(spans, np.intp).reshape(-1, 2)
+    in_view = layout.marked(points)[:, ends].all(axis=-1)
+    owners, columns = chosen = np.nonzero(in_view | (ends[:, 1] > ends[:, 0] + 1))
+    flagged, unchecked = (result_columns(images, layout, "flagged", "unchecked")[..., ends] == 1).any(axis=-1)
+    measures = {
+        name: each[chosen].round(3) + 0.0 for name, each in measure_spans(points, layout, spans).items()
+    }
+    shown = [images[owner] for owner in owners.tolist()]
+    return rows_of(
+        JointRow,
+        image=[each.row.name for each in shown],
+        group=[each.row.group for each in shown],
+        visit=[each.row.visit for each in shown],
+        joint=np.array([span.name(layout) for span in spans])[columns],
+        unit=["mm" if each.geometry.spacing_mm else "px" for each in shown],
+        flagged=(flagged | ~in_view)[chosen],
+        meyerding_grade=whole_numbers(meyerding_grade(measures["slip_percent"])),
+        unchecked=unchecked[chosen],
+        **measures,
+    )

@@ -19,8 +19,9 @@ from spinefit.layout import Layout
 from spinefit.parallel import Progress, no_progress
 from spinefit.results.grades import MeasuredImage, check_and_measure, overlay_inputs, write_overlay
 from spinefit.results.normals import grading_notes
+from spinefit.results.report import write_report
 from spinefit.results.tables import StudyTables, study_tables
-from spinefit.results.writing import TABLES, write_report, write_tables
+from spinefit.results.writing import TABLES, write_tables
 from spinefit.studies.checks import repeated_pictures
 from spinefit.studies.notes import burned_in_notes, some_of
 from spinefit.studies.pseudonyms import is_from_headers
@@ -63,7 +64,7 @@ def stage_results(
 ) -> StudyResults:
     """Stage the tables and the report, and remove the pictures that would pass for this run's."""
     layout, settings = study.layout, study.settings
-    tables = study_tables(cases, layout, settings.spans, study.rows, settings.keep, settings.by)
+    tables = study_tables(cases, study)
     shown = {case.row.stem for case in cases if pictures and has_overlay(folder, case)}
     notes = study_notes(study, cases, shown)
     if study.folder and study.folder.samefile(folder.path):

@@ -1,7 +1,6 @@
-"""Writing what `fit` and `measure` say of a whole batch: the study's tables and the page."""
+"""Writing a study's tables."""
 
-from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from operator import attrgetter
 from pathlib import Path
@@ -10,69 +9,53 @@ from typing import Any
 from spinefit.files.delimited import column_key
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import add_to_entry
-from spinefit.files.outputs.writing import relative_path, write_csv, write_rows
-from spinefit.files.tables.results import REPORT, RESULTS, Result, overlay_name
+from spinefit.files.outputs.writing import write_csv, write_rows
+from spinefit.files.tables import results as names
 from spinefit.files.tables.rows import Row
-from spinefit.files.tables.study import (
-    CHANGES,
-    INCIDENCE,
-    JOINTS,
-    PATIENTS,
-    PREVALENCE,
-    ChangeRow,
-    JointRow,
-    PatientRow,
-)
 from spinefit.layout import Layout
 from spinefit.measures.prevalence import Prevalence
-from spinefit.report.findings import INCIDENT, PREVALENT, findings
-from spinefit.report.page import Card, write_page
 from spinefit.results.grades import MeasuredImage
-from spinefit.results.tables import StudyTables
-from spinefit.studies.pseudonyms import is_from_headers
+from spinefit.results.patients import ChangeRow, PatientRow
+from spinefit.results.tables import JointRow, StudyTables
 
 # The tables that only a spine has, with the columns that name a row.
 SPINE_TABLES = {
-    PATIENTS: ("group", "visit"),
-    JOINTS: ("image", "joint"),
-    PREVALENCE: ("level",),
-    CHANGES: ("group", "visit", "level"),
-    INCIDENCE: ("level",),
+    names.PATIENTS: ("group", "visit"),
+    names.JOINTS: ("image", "joint"),
+    names.PREVALENCE: ("level",),
+    names.CHANGES: ("group", "visit", "level"),
+    names.INCIDENCE: ("level",),
 }
-TABLES = (RESULTS, *SPINE_TABLES)
+TABLES = (names.RESULTS, *SPINE_TABLES)
 
 
 def reserve_summaries(folder: OutputFolder, rows: Sequence[Row], layout: Layout, pictures: bool) -> None:
     """Reserve the tables, the report and the overlays."""
-    folder.reserve_table(RESULTS, key=("image", "level"))
+    folder.reserve_table(names.RESULTS, key=("image", "level"))
     for name, key in SPINE_TABLES.items() if layout.is_spine else ():
         folder.reserve_table(name, key)
     if pictures:
-        folder.reserve([REPORT])
-        folder.reserve((overlay_name(row.stem) for row in rows if row.has_image), keep_edited=True)
+        folder.reserve([names.REPORT])
+        folder.reserve((names.overlay_name(row.stem) for row in rows if row.has_image), keep_edited=True)
 
 
 def write_tables(folder: OutputFolder, cases: Sequence[MeasuredImage], tables: StudyTables) -> None:
     staging, subjects = folder.staging, {case.row.name: case.image_id for case in cases}
-    write_rows(staging / RESULTS, Result, tables.results)
-    add_to_entry(staging / RESULTS, subjects=subjects)
+    write_rows(staging / names.RESULTS, names.Result, tables.results)
+    add_to_entry(staging / names.RESULTS, subjects=subjects)
     folder.remove(SPINE_TABLES)
     if tables.patients:
         kept = {name: [row.kept[name] for row in tables.patients] for name in tables.patients[0].kept}
-        _write_with(staging / PATIENTS, PatientRow, tables.patients, kept)
-        for name, rows in ((PREVALENCE, tables.prevalence), (INCIDENCE, tables.incidence)):
-            _write_with(
-                staging / name,
-                Prevalence,
-                rows,
-                {tables.by: [row.stratum for row in rows]} if tables.by else {},
-            )
-        write_rows(staging / CHANGES, ChangeRow, tables.changes)
-        write_rows(staging / JOINTS, JointRow, tables.joints)
-        add_to_entry(staging / JOINTS, subjects=subjects)
+        _write_with(staging / names.PATIENTS, PatientRow, tables.patients, kept)
+        for name, rows in ((names.PREVALENCE, tables.prevalence), (names.INCIDENCE, tables.incidence)):
+            strata = {tables.by: [row.stratum for row in rows]} if tables.by else {}
+            _write_with(staging / name, Prevalence, rows, strata)
+        write_rows(staging / names.CHANGES, ChangeRow, tables.changes)
+        write_rows(staging / names.JOINTS, JointRow, tables.joints)
+        add_to_entry(staging / names.JOINTS, subjects=subjects)
         # A patient with no group goes by an image's name, which another patient's image may have next time.
         ungrouped = {case.row.name: case.image_id for case in cases if not case.row.group}
-        add_to_entry(staging / PATIENTS, subjects=ungrouped)
+        add_to_entry(staging / names.PATIENTS, subjects=ungrouped)
 
 
 def _write_with(
@@ -84,34 +67,3 @@ def _write_with(
     theirs = [f"manifest_{name}" if column_key(name) in taken else name for name in added]
     lines = ((*cells_of(row), *cells) for row, *cells in zip(rows, *added.values(), strict=True))
     write_csv(path, [*ours, *theirs], lines)
-
-
-def write_report(
-    folder: OutputFolder,
-    cases: Sequence[MeasuredImage],
-    tables: StudyTables,
-    skipped: Sequence[str],
-    notes: Sequence[str],
-    shown: Container[str],
-) -> None:
-    """shown: the stems of the images whose overlay is up to date."""
-    changes: dict[str, dict[str, ChangeRow]] = defaultdict(dict)
-    for change in tables.changes:
-        changes[change.image][change.level] = change
-    cards = [_card(folder, case, case.row.stem in shown, changes[case.row.name]) for case in cases]
-    found = findings(PREVALENT, tables.prevalence, tables.by) + findings(
-        INCIDENT, tables.incidence, tables.by
-    )
-    lists = {"Skipped rows": skipped, "Contradictions": tables.conflicts, "Notes": [*notes, *tables.notes]}
-    write_page(folder.staging / REPORT, cards, found, tables.methods, lists)
-
-
-def _card(
-    folder: OutputFolder, case: MeasuredImage, has_overlay: bool, changes: dict[str, ChangeRow]
-) -> Card:
-    points_file = relative_path(case.row.points or case.row.image, folder.path).as_posix()
-    if is_from_headers(case.row) and points_file.rpartition(".")[0] != case.row.stem:
-        points_file = "beside the image"
-    overlay = overlay_name(case.row.stem)
-    home = folder.staging if has_overlay and (folder.staging / overlay).exists() else folder.path
-    return Card(case.row.name, points_file, home / overlay if has_overlay else None, case.results, changes)

@@ -15,8 +15,8 @@ from spinefit.files.landmarks.records import Maker, State
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.tables.rows import Row, row_geometry
 from spinefit.layout import Layout
-from spinefit.report.page import Card, uncertainty
 from spinefit.results.grades import MeasuredImage, check_and_measure, measure_images, with_doubts
+from spinefit.results.report import uncertainty
 from spinefit.results.updating import are_current, draw_case, has_overlay, stage_results, study_notes
 from spinefit.reviewing.saving import points_file
 from spinefit.studies.identity import is_worked_on
@@ -67,7 +67,7 @@ def status_of(outlines: Outlines, case: MeasuredImage, layout: Layout) -> ImageS
         outlines.version,
         sum(result.flagged for result in case.results),
         max((result.final_grade or 0 for result in case.results), default=0),
-        uncertainty(Card("", "", None, case.results)),
+        uncertainty(case.results),
         () if has_predictions else tuple(layout.present(case.points).tolist()),
         outlines.origin.model if outlines.origin.maker is Maker.DRAFT and not is_worked_on(path) else None,
         (path.stat().st_mtime, n_drags) if isinstance(n_drags, int) else None,

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from spinefit.arguments import checked_image, checked_points, checked_spacing, checked_type
-from spinefit.arrays import Floats, Image, known
+from spinefit.arrays import Floats, Image, known, short_repr
 from spinefit.errors import InputError
 from spinefit.geometry.polygons import rms_radius
 from spinefit.geometry.resampling import shrink
@@ -63,6 +63,8 @@ class SpineFit:
     negative: bool = False  # with its grey values inverted
     shrink_factor: int = 1
     names_are_doubtful: bool = False  # even where a level shows another cause first
+
+    __repr__ = short_repr
 
 
 def fit_image(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from spinefit.arrays import Floats
+from spinefit.arrays import Floats, short_repr
 from spinefit.clm.voters import Voters
 from spinefit.layout import Facing, Layout
 from spinefit.shape.model import ShapeModel
@@ -88,6 +88,8 @@ class SpineModel:
     simulated: bool = False  # it has seen no real image, so the errors that it measured mean nothing
     # For a layout of four corners, a model that sees the endplates' middles. `load_model` supplies it.
     six_point: "SpineModel | None" = None
+
+    __repr__ = short_repr
 
     @cached_property
     def derived(self) -> dict[str, Any]:

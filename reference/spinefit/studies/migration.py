@@ -21,9 +21,8 @@ from spinefit.files.models.saving import load_model, model_digest
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import Ownership, add_to_entry, file_digest, ownership, read_entry
-from spinefit.files.tables.results import FITS, RESULTS
+from spinefit.files.tables.results import FITS, JOINTS, RESULTS
 from spinefit.files.tables.rows import Row, row_geometry
-from spinefit.files.tables.study import JOINTS
 from spinefit.files.text import read_toml
 from spinefit.measures.morphometry import checked_rule
 from spinefit.studies.identity import is_worked_on, points_files

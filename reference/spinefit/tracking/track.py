@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from spinefit.arrays import Bools, Complexes, Floats, Ints, to_complex, to_points
+from spinefit.arrays import Bools, Complexes, Floats, Ints, short_repr, to_complex, to_points
 from spinefit.layout import Facing, Layout
 from spinefit.tracking.poses import place
 
@@ -80,6 +80,8 @@ class Track:
     errors: Floats | None = None
     view_change: Floats | None = None
     doubts: Mapping[str, str] = field(default_factory=dict)
+
+    __repr__ = short_repr
 
     @property
     def scales(self) -> Floats | None:

@@ -1,7 +1,7 @@
 """Compare two readings of the same images: two readers', or a reader's and a model's."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from importlib.util import find_spec
 from math import isclose, isnan
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from spinefit.arguments import checks_arguments
-from spinefit.arrays import Floats, Ints
+from spinefit.arrays import Bools, Floats, short_repr
 from spinefit.batches import split_outcomes
 from spinefit.errors import InputError, MissingExtraError
 from spinefit.files.landmarks.layouts import layout_path
@@ -17,27 +17,25 @@ from spinefit.files.landmarks.records import State
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.outputs.ledger import add_to_entry
-from spinefit.files.outputs.writing import write_bytes, write_rows
-from spinefit.files.tables.agreement import (
-    AGREEMENT,
-    ALL_LEVELS,
-    FIGURE,
-    KAPPA,
-    PAIRS,
-    PairRow,
-    write_grade_agreement,
-    write_measure_agreement,
-)
-from spinefit.files.tables.manifests import Manifest
+from spinefit.files.outputs.writing import write_bytes, write_csv
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
-from spinefit.measures.agreement import GradeAgreement, MeasureAgreement, compare_grades, compare_measures
+from spinefit.measures.agreement import ALL_LEVELS, GradeAgreement, MeasureAgreement, compare_columns
 from spinefit.measures.joints import joints_and_spans
 from spinefit.measures.morphometry import Rule
 from spinefit.parallel import Progress, no_progress
+from spinefit.results.agreement import (
+    Readings,
+    paired_columns,
+    paired_measures,
+    patient_kappas,
+    patient_numbers,
+    vertebra_kappas,
+    with_shared_patients,
+)
 from spinefit.results.grades import MeasuredImage, check_and_measure
 from spinefit.results.normals import grading_notes, with_grading
-from spinefit.scores.outlines import Unit
+from spinefit.scores.outlines import Unit, case_errors
 from spinefit.scores.summary import Summary, summarise
 from spinefit.studies.notes import left_out_notes, manifest_notes, some_of
 from spinefit.studies.opening import open_study
@@ -45,7 +43,8 @@ from spinefit.studies.pairing import paired_readings
 from spinefit.studies.settings import Grader
 from spinefit.studies.study import Study
 from spinefit.workflows.evaluating import case_names
-from spinefit.workflows.paired_measures import GRADES, PairedMeasure, PairedReadings, pair_measures
+
+AGREEMENT, KAPPA, PAIRS, FIGURE = "agreement.csv", "kappa.csv", "pairs.csv", "agreement.png"
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Agreement:
 
     point_errors: of B against A, in `unit`, by level and for "all".
     measures: for each column of results.csv and joints.csv that both have, by level or joint and for "all".
-    units: of each measure. grades: by comparison; "grades" compares those that the outlines give.
+    units: of each measure. grades: by comparison, such as "grades", "patients" and "new fractures".
     n_flagged: the vertebrae that either reading flags. figure: None without the `plot` extra.
     skipped: a line for each bad row. notes: what else it helps to know, a sentence each.
     n_unchecked: the vertebrae that were left out, since both readings only predict them.
@@ -71,8 +70,10 @@ class Agreement:
     grades: Mapping[str, GradeAgreement]
     figure: Path | None
     skipped: tuple[str, ...]
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
     n_unchecked: int = 0
+
+    __repr__ = short_repr
 
 
 @checks_arguments
@@ -105,60 +106,53 @@ def agree(
     )
     known, grader = graded.layout, graded.settings.grader
     studies = [replace(each, named_layout=known) for each in studies]
-    manifests = [each.manifest for each in studies]
-    rows = paired_readings(*manifests)
+    rows = paired_readings(*(each.manifest for each in studies))
     joints = joints_and_spans(known, graded.settings.spans if spans is None else spans)
     with open_folder(out, [*studies[0].inputs, *studies[1].inputs, *graded.inputs]) as folder:
         folder.reserve([AGREEMENT, KAPPA, FIGURE])
         folder.reserve_table(PAIRS, key=("image", "level"))
         readings, skipped = _read_pairs(rows, studies, grader, progress)
-        paired = pair_measures(readings, known, joints, skip_flagged, unchecked)
-        measures = {name: _by_column(each, paired.patients) for name, each in paired.measures.items()}
-        grades = {name: compare_grades(a, b, paired.patients) for name, (a, b) in paired.gradings.items()}
-        grades = {name: agreement for name, agreement in grades.items() if agreement.pairs}
-        units = {name: each.unit for name, each in paired.measures.items()}
-        columns = zip(case_names(known), paired.errors.T, strict=True)
-        errors = {name: own[~np.isnan(own)] for name, own in columns if not np.isnan(own).all()}
+        grades, flags, predictions = paired_columns(readings, known, "final_grade", "flagged", "unchecked")
+        flagged, unseen = (flags == 1).any(axis=0), (predictions == 1).all(axis=0) & (not unchecked)
+        used = ~((flagged & skip_flagged) | unseen)
+        a, b = ([image.points for image in images] for images in readings)
+        errors, unit = case_errors(b, a, known, [image.geometry.spacing_mm or 0 for image in readings[0]])
+        errors, grades = np.where(used, errors, np.nan), np.where(used, grades, np.nan)
+        if np.isnan(errors).all():
+            lack = f"the two readings have no {'unflagged ' * skip_flagged}vertebra in common."
+            raise InputError(" ".join([lack, *left_out_notes(int(unseen.sum()))]))
 
-        write_measure_agreement(folder.staging / AGREEMENT, measures, units)
-        write_grade_agreement(folder.staging / KAPPA, grades)
-        write_rows(folder.staging / PAIRS, PairRow, _pair_rows(readings[0], known, paired))
-        add_to_entry(folder.staging / PAIRS, subjects={each.row.name: each.image_id for each in readings[0]})
-        figure = _draw(errors, paired, measures, grades)
+        paired, patients = paired_measures(readings, known, joints, used), patient_numbers(readings[0])
+        kappas = [*vertebra_kappas(readings, known, grades, used)]
+        kappas += patient_kappas(readings, known, grades) if known.is_spine else ()
+        columns = zip(case_names(known), errors.T, strict=True)
+        by_case = {name: own[~np.isnan(own)] for name, own in columns if not np.isnan(own).all()}
+        found = Agreement(
+            folder=out,
+            n_images=len(readings[0]),
+            n_patients=int(patients.max()) + 1,
+            n_flagged=int(flagged.sum()),
+            unit=unit,
+            point_errors={
+                name: summarise(own, unit.limit) for name, own in {**by_case, ALL_LEVELS: errors}.items()
+            },
+            measures={name: compare_columns(each, patients) for name, each in paired.items()},
+            units={name: each.unit for name, each in paired.items()},
+            grades={name: agreement for name, agreement in kappas if agreement.pairs},
+            figure=out / FIGURE if find_spec("matplotlib") else None,
+            skipped=skipped,
+            n_unchecked=int(unseen.sum()),
+        )
+        _write_statistics(folder.staging, found)
+        _write_pairs(folder.staging / PAIRS, readings[0], known, errors, unit, grades, flagged)
         folder.remove([FIGURE])
-        if figure:
+        if found.figure:
+            from spinefit.report.figures import draw_agreement
+
+            figure = draw_agreement(by_case, unit.name, paired, found.measures, found.grades)
             write_bytes(folder.staging / FIGURE, figure)
-    notes = [
-        *left_out_notes(paired.n_unchecked, _count_unreadable(readings)),
-        *studies[0].notes,
-        *studies[1].notes,
-    ]
-    for manifest, images in zip(manifests, readings, strict=True):
-        notes += _reading_notes(manifest, known, len(rows))
-        notes += grading_notes(images, known, grader, manifest.path) if known.is_spine else []
-    notes += [
-        *_copy_notes(*readings),
-        *([] if figure else [f"{MissingExtraError('The figure', 'plot')}"]),
-        *folder.notes,
-    ]
-    return Agreement(
-        folder=out,
-        n_images=len(readings[0]),
-        n_patients=len(np.unique(paired.patients)),
-        n_flagged=int(paired.flagged.sum()),
-        unit=paired.unit,
-        point_errors={
-            name: summarise(own, paired.unit.limit)
-            for name, own in {**errors, ALL_LEVELS: paired.errors}.items()
-        },
-        measures=measures,
-        units=units,
-        grades=grades,
-        figure=out / FIGURE if figure else None,
-        skipped=skipped,
-        notes=tuple(dict.fromkeys(notes)),
-        n_unchecked=paired.n_unchecked,
-    )
+    notes = (*_notes(found, studies, readings, grader, len(rows)), *folder.notes)
+    return replace(found, notes=tuple(dict.fromkeys(notes)))
 
 
 def _open_readings(paths: Sequence[Path], layout: Path | None, options: ReadingOptions) -> list[Study]:
@@ -173,36 +167,12 @@ def _open_readings(paths: Sequence[Path], layout: Path | None, options: ReadingO
     return [replace(each, named_layout=shared) for each in (first, second)]
 
 
-def _count_unreadable(readings: Sequence[Sequence[MeasuredImage]]) -> int:
-    """The vertebrae that either reading marks."""
-    return sum(
-        len({result.level for image in pair for result in image.results if result.state == State.UNREADABLE})
-        for pair in zip(*readings, strict=True)
-    )
-
-
-def _reading_notes(manifest: Manifest, layout: Layout, n_pairs: int) -> list[str]:
-    notes = list(manifest_notes(manifest, layout))
-    if spare := sum(bool(row.points or row.problem) for row in manifest.rows) - n_pairs:
-        notes.append(f"Rows of {manifest.path} that the other reading lacks: {spare}.")
-    return notes
-
-
-def _copy_notes(first: Sequence[MeasuredImage], second: Sequence[MeasuredImage]) -> Iterator[str]:
-    pairs = zip(first, second, strict=True)
-    if names := [a.row.name for a, b in pairs if a.image_id and b.image_id and a.image_id != b.image_id]:
-        yield (
-            f"The readings were made on different files of {some_of(names)}. "
-            "Point errors mean nothing unless those show the spine in the same place."
-        )
-
-
 def _read_pairs(
     rows: Sequence[tuple[Row, Row]],
     studies: Sequence[Study],
     grader: Grader,
     progress: Progress,
-) -> tuple[list[list[MeasuredImage]], tuple[str, ...]]:
+) -> tuple[Readings, tuple[str, ...]]:
     """Each reading's images, in the same order, and a line for each bad row."""
     sides = []
     skipped: list[str] = []
@@ -211,15 +181,17 @@ def _read_pairs(
         sides.append({case.row.stem: case for case in check_and_measure(images, study.layout, grader)})
         skipped += problems
     pairs = [
-        (sides[0][a.stem], sides[1][b.stem]) for a, b in rows if a.stem in sides[0] and b.stem in sides[1]
+        with_shared_patients(sides[0][a.stem], sides[1][b.stem])
+        for a, b in rows
+        if a.stem in sides[0] and b.stem in sides[1]
     ]
     if not pairs:
         raise InputError(skipped[0])
     _refuse_mixed_units(pairs)
-    return [list(side) for side in zip(*pairs, strict=True)], tuple(skipped)
+    return list(zip(*pairs, strict=True)), tuple(skipped)
 
 
-def _refuse_mixed_units(pairs: Sequence[tuple[MeasuredImage, MeasuredImage]]) -> None:
+def _refuse_mixed_units(pairs: Sequence[Sequence[MeasuredImage]]) -> None:
     by_unit = {bool(image.geometry.spacing_mm): image.row.where for pair in reversed(pairs) for image in pair}
     if len(by_unit) > 1:
         raise InputError(
@@ -235,35 +207,61 @@ def _refuse_mixed_units(pairs: Sequence[tuple[MeasuredImage, MeasuredImage]]) ->
             )
 
 
-def _by_column(measure: PairedMeasure, patients: Ints) -> dict[str, MeasureAgreement]:
-    parts = {ALL_LEVELS: measure.values} | {
-        name: measure.values[..., [k]] for k, name in enumerate(measure.columns)
-    }
-    found = {name: compare_measures(a, b, patients) for name, (a, b) in parts.items()}
-    return {name: agreement for name, agreement in found.items() if agreement.pairs}
+def _notes(
+    found: Agreement, studies: Sequence[Study], readings: Readings, grader: Grader, n_pairs: int
+) -> Iterator[str]:
+    pairs = list(zip(*readings, strict=True))
+    unreadable = (
+        {r.level for r in (*a.results, *b.results) if r.state == State.UNREADABLE} for a, b in pairs
+    )
+    yield from left_out_notes(found.n_unchecked, sum(map(len, unreadable)))
+    for study, images in zip(studies, readings, strict=True):
+        yield from (*study.notes, *manifest_notes(study.manifest, study.layout))
+        if spare := len(study.outlined_rows) - n_pairs:
+            yield f"Rows of {study.manifest.path} that the other reading lacks: {spare}."
+        if study.layout.is_spine:
+            yield from grading_notes(images, study.layout, grader, study.manifest.path)
+    if names := [a.row.name for a, b in pairs if a.image_id and b.image_id and a.image_id != b.image_id]:
+        yield (
+            f"The readings were made on different files of {some_of(names)}. "
+            "Point errors mean nothing unless those show the spine in the same place."
+        )
+    if not found.figure:
+        yield str(MissingExtraError("The figure", "plot"))
 
 
-def _pair_rows(images: Sequence[MeasuredImage], layout: Layout, paired: PairedReadings) -> Iterator[PairRow]:
-    columns = np.broadcast_arrays(paired.errors.round(3), *paired.gradings[GRADES], paired.flagged)
-    names = case_names(layout)
-    for image, cases in zip(images, np.stack(columns, axis=-1).tolist(), strict=True):
-        for name, (error, first, second, flagged) in zip(names, cases, strict=True):
-            if not isnan(error):
-                yield PairRow(image.row.name, name, error, paired.unit.name, first, second, bool(flagged))
+def _write_statistics(folder: Path, found: Agreement) -> None:
+    columns = "measure level unit pairs mean icc icc_low icc_high bias bias_low bias_high"
+    rows = (
+        [name, level, found.units[name], *np.hstack(astuple(each))]
+        for name, by_level in found.measures.items()
+        for level, each in by_level.items()
+    )
+    write_csv(folder / AGREEMENT, [*columns.split(), "sd", "lower_limit", "upper_limit", "within_sd"], rows)
+    rows = (
+        [comparison, classes, agreement.pairs, *astuple(kappa)]
+        for comparison, agreement in found.grades.items()
+        for classes, kappa in agreement.kappas.items()
+    )
+    write_csv(folder / KAPPA, ["comparison", "classes", "pairs", "kappa", "kappa_low", "kappa_high"], rows)
 
 
-def _draw(
-    errors: Mapping[str, Floats],
-    paired: PairedReadings,
-    measures: Mapping[str, Mapping[str, MeasureAgreement]],
-    grades: Mapping[str, GradeAgreement],
-) -> bytes | None:
-    if not find_spec("matplotlib"):
-        return None
-    from spinefit.report.agreement import Panel, draw_agreement
-
-    panels = [
-        Panel(name, each.unit, each.values, measures[name][ALL_LEVELS])
-        for name, each in paired.measures.items()
-    ]
-    return draw_agreement(errors, paired.unit.name, panels, grades)
+def _write_pairs(
+    path: Path,
+    images: Sequence[MeasuredImage],
+    layout: Layout,
+    errors: Floats,
+    unit: Unit,
+    grades: Floats,
+    flagged: Bools,
+) -> None:
+    """A row for each vertebra that both readings have."""
+    cells, names = np.stack(np.broadcast_arrays(errors.round(3), *grades, flagged), -1), case_names(layout)
+    rows = (
+        [image.row.name, name, error, unit.name, *rest]
+        for image, cases in zip(images, cells.tolist(), strict=True)
+        for name, (error, *rest) in zip(names, cases, strict=True)
+        if not isnan(error)
+    )
+    write_csv(path, ["image", "level", "point_error", "unit", "grade_a", "grade_b", "flagged"], rows)
+    add_to_entry(path, subjects={image.row.name: image.image_id for image in images})

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from spinefit.arguments import checks_arguments
-from spinefit.arrays import Floats
+from spinefit.arrays import Floats, short_repr
 from spinefit.errors import InputError, collect_errors
 from spinefit.files.landmarks.layouts import layout_path
 from spinefit.files.landmarks.outlines import Outlines
@@ -50,6 +50,8 @@ class Evaluation:
     notes: tuple[str, ...] = ()
     n_unchecked: int = 0
     n_unreadable: int = 0
+
+    __repr__ = short_repr
 
 
 @checks_arguments

@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from spinefit.arguments import checks_arguments
+from spinefit.arrays import short_repr
 from spinefit.batches import Skipped, attempt_each, none_usable, split_outcomes
 from spinefit.errors import prefix_errors
 from spinefit.files.landmarks.labelme import picture_name, write_picture
@@ -25,7 +26,7 @@ from spinefit.files.tables.rows import Row
 from spinefit.layout import Facing, Layout
 from spinefit.parallel import Progress, no_progress
 from spinefit.results.grades import MeasuredImage
-from spinefit.results.tables import StudyTables
+from spinefit.results.tables import StudyTables, with_columns
 from spinefit.results.updating import update_results
 from spinefit.results.writing import TABLES, reserve_summaries
 from spinefit.spine.fitting import check_can_fill
@@ -34,7 +35,7 @@ from spinefit.studies.identity import is_worked_on
 from spinefit.studies.notes import burned_in_notes, manifest_notes, some_of
 from spinefit.studies.opening import Batch, with_rows
 from spinefit.studies.owning import own_study, stage_study, with_layout, with_model
-from spinefit.studies.settings import MODEL_NAME, with_given
+from spinefit.studies.settings import MODEL_NAME
 from spinefit.studies.sources import with_clicks_beside
 from spinefit.studies.study import OutlinedImage, Study
 from spinefit.workflows.predicting import Predictor, cached_model
@@ -60,6 +61,8 @@ class Fitting:
     report: Path | None
     tables: StudyTables
     notes: tuple[str, ...] = ()
+
+    __repr__ = short_repr
 
 
 @checks_arguments
@@ -102,7 +105,7 @@ def fit(
             save_model(saved := Path(scratch, MODEL_NAME), model)
             model = saved
         study, predictor = _choose_model(study, folder, model, bool(fill))
-        study = replace(study, settings=with_given(study.settings, keep=keep, by=by))
+        study = with_columns(study, keep, by)
         rows, notes = _with_clicks([row for row in study.rows if row.stem in study.batch], study)
         traces = stack.enter_context(staged_trace(trace, notes, folder))
         predictor = replace(predictor, settings=study.settings, pictures=pictures, trace=traces)

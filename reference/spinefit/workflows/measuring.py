@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spinefit.arguments import checks_arguments
+from spinefit.arrays import short_repr
 from spinefit.batches import none_usable, split_outcomes
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.landmarks.layouts import find_layout
@@ -18,7 +19,7 @@ from spinefit.measures.morphometry import Rule
 from spinefit.parallel import Progress, no_progress
 from spinefit.results.grades import MeasuredImage
 from spinefit.results.normals import with_grading
-from spinefit.results.tables import StudyTables
+from spinefit.results.tables import StudyTables, with_columns
 from spinefit.results.updating import update_results
 from spinefit.results.writing import TABLES, reserve_summaries
 from spinefit.studies.notes import manifest_notes
@@ -43,6 +44,8 @@ class Measuring:
     tables: StudyTables
     notes: tuple[str, ...] = ()
 
+    __repr__ = short_repr
+
 
 @checks_arguments
 def measure(
@@ -62,7 +65,7 @@ def measure(
     executor: Executor | None = None,
     progress: Progress = no_progress,
 ) -> Measuring:
-    """Write results.csv, patients.csv, joints.csv, prevalence.csv, overlays and report.html to `out`.
+    """Write the tables of docs/measuring.md, overlays and report.html to `out`.
 
     data: a study, a manifest or a folder, which needs no images. A setting that is None is the study's.
     out: by default the study itself, which then remembers the settings that are given.
@@ -93,7 +96,7 @@ def measure(
                 named_rows = tuple(replace(row, stem=row.name) for row in Pseudonyms(out).named(study.rows))
                 study = replace(study, manifest=replace(study.manifest, path=out, rows=named_rows))
         study = with_grading(study, model, normals, rule, options)
-        study = replace(study, settings=with_given(study.settings, spans=spans, keep=keep, by=by))
+        study = with_columns(replace(study, settings=with_given(study.settings, spans=spans)), keep, by)
         if not (study.named_layout and study.layout.is_spine):
             raise InputError(
                 f"{data}: heights need a layout that names each vertebra's endplates; see --layout"

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from spinefit.arguments import checked_type, checks_arguments
-from spinefit.arrays import Bools
+from spinefit.arrays import Bools, short_repr
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.landmarks.tracks import TRACK_FILE, StoredTrack, read_track
 from spinefit.files.limits import MAX_ANIMATED_VERTICES, check_limit
@@ -38,6 +38,8 @@ class Reconstruction:
     scene: Scene
     fps: float
     notes: tuple[str, ...]
+
+    __repr__ = short_repr
 
 
 @checks_arguments

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spinefit.arrays import Floats, Image, Ints
+from spinefit.arrays import Floats, Image, Ints, short_repr
 from spinefit.errors import InputError
 from spinefit.files.clips.frames import Frames
 from spinefit.files.images.fingerprints import Fingerprint, file_fingerprint
@@ -50,6 +50,8 @@ class Tracking:
     steadiness: Steadiness
     accuracy: Accuracy | None
     notes: tuple[str, ...] = ()
+
+    __repr__ = short_repr
 
 
 def reserve_outputs(

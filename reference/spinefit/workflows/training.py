@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spinefit.arguments import checks_arguments
+from spinefit.arrays import short_repr
 from spinefit.errors import prefix_errors
 from spinefit.files.models.archives import format_version, is_model
 from spinefit.files.models.builtin import BUILTIN_MODEL
@@ -39,6 +40,8 @@ class TrainingResult:
     doubts: tuple[str, ...] = ()
     n_unchecked: int = 0
     notes: tuple[str, ...] = ()
+
+    __repr__ = short_repr
 
 
 @checks_arguments

@@ -10,8 +10,7 @@ from spinefit.measures import height_loss, morphometry
 from spinefit.measures.grades import grade_of
 from spinefit.measures.heights import height_ratios as ratios_of
 from spinefit.measures.heights import vertebra_heights as heights_of
-from spinefit.measures.normal_learning import learn_normals
-from spinefit.measures.normals import Normals
+from spinefit.measures.normals import Normals, learn_normals
 
 AREA = Area("morphometry", "rfrv-clm")
 

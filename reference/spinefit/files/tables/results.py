@@ -10,6 +10,8 @@ from spinefit.files.delimited import read_table
 from spinefit.files.landmarks.records import State
 
 RESULTS, FITS, REPORT, OVERLAYS = "results.csv", "fits.csv", "report.html", "overlays"
+PATIENTS, JOINTS, CHANGES = "patients.csv", "joints.csv", "changes.csv"
+PREVALENCE, INCIDENCE = "prevalence.csv", "incidence.csv"
 
 
 @dataclass(frozen=True)
