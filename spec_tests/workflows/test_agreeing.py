@@ -82,6 +82,7 @@ def test_kappa_of_grades_and_of_a_readers_statuses(no_figure):
         ("grades", "12", "0.625"),
         ("statuses of A, grades of B", "3", "1"),
         ("statuses", "2", "0"),
+        ("patients", "3", "0.4"),
     ]
     assert [(row["grade_a"], row["grade_b"]) for row in rows_of(Path("out/pairs.csv"))[1::4]] == [
         ("2", "2"),
