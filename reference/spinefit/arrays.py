@@ -33,7 +33,7 @@ def short_repr(self: Any) -> str:
     """The `__repr__` of a dataclass that holds much. A field that is long is shown by its type and size."""
 
     def brief(value: object) -> str:
-        size = len(value) if isinstance(value, Sized) and getattr(value, "ndim", 1) else 0
+        size = len(value) if isinstance(value, Sized) and getattr(value, "ndim", True) else 0
         if size <= 60 and len(text := repr(value)) <= 80:
             return text
         extent = value.shape if isinstance(value, np.ndarray) else size
