@@ -71,7 +71,9 @@ def test_simulated_images_take_on_the_readers_layout_facing_and_polarity(monkeyp
     study = four_corner_study()
     points = list(map(mirrored, study.points, study.images))
     other = Examples([255 - image[:, ::-1] for image in study.images], points, CORNERS)
-    plain, made = (simulated.simulate_like(each, builtin()) for each in (study, other))
+    plain, made = (
+        simulated.simulate_like(each, choose_settings("fast", each), builtin()) for each in (study, other)
+    )
     assert made.layout == CORNERS and CORNERS.facing(made.points) == "right"
     assert np.array_equal(255 - made.images[0][:, ::-1], plain.images[0])
 
@@ -82,7 +84,10 @@ def test_simulated_images_take_on_the_readers_layout_facing_and_polarity(monkeyp
 def test_images_of_another_kind_get_no_simulated_ones():
     study = four_corner_study()
     noise = [np.random.default_rng(0).integers(0, 255, image.shape) for image in study.images]
-    assert simulated.simulate_like(replace(study, images=noise), builtin()) is None
+    assert (
+        simulated.simulate_like(replace(study, images=noise), choose_settings("fast", study), builtin())
+        is None
+    )
 
 
 def test_a_level_that_is_never_in_view_is_left_out_and_its_neighbour_is_learnt():

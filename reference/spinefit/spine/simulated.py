@@ -15,10 +15,12 @@ from spinefit.spine.confidence.causes import Cause
 from spinefit.spine.examples import Examples
 from spinefit.spine.fitting import fit_image
 from spinefit.spine.model import SpineModel
+from spinefit.spine.settings import Settings
 
-N_ADDED = 40  # simulated images
+N_ADDED = 40  # simulated images, for up to FEWEST_IMAGES real ones; twice as many real ones get half
+FEWEST_IMAGES = 10
 FRACTURE_RATE = 0.25  # in those; they are there chiefly to show fractures
-FEW_IMAGES = 40  # a study with more gains nothing from them
+MOST_IMAGES = 40  # a study with more gains nothing from them
 MOST_COMPARED = 10  # of a study's images, with the built-in model's fits
 LARGEST_MISS = 0.15  # in radii: if those fits usually miss by more, the images are of another kind
 
@@ -46,6 +48,7 @@ def simulate_examples(
 
 def simulate_like(
     examples: Examples,
+    settings: Settings,
     builtin: SpineModel,
     seed: int = 0,
     executor: Executor | None = None,
@@ -53,11 +56,11 @@ def simulate_like(
 ) -> Examples | None:
     """Simulated images with the examples' layout, facing and polarity.
 
-    None if they would not help: with many examples, with outlines of more than six points, or with images
+    None if they would not help: with many examples, the paper's method, outlines of more than six points, or with images
     that the built-in model does not recognise, or outlines badly.
     """
     layout = examples.layout
-    if len(examples) > FEW_IMAGES or not set(layout.names) & set(LEVELS):
+    if len(examples) > MOST_IMAGES or not settings.share_forests or not set(layout.names) & set(LEVELS):
         return None
     if any(len(v.outline) != len(v.upper + v.lower) for v in layout.vertebrae):
         return None
@@ -81,7 +84,9 @@ def simulate_like(
     facing, negative = layout.facing(examples.points), 2 * sum(fit.negative for fit in fits) > len(fits)
     field = NAMES[NAMES.index(LEVELS[min(theirs)]) - 2], NAMES[NAMES.index(LEVELS[max(theirs)]) + 3]
     options = {"facing": facing, "negative": negative, "field": field, "fracture_rate": FRACTURE_RATE}
-    made = simulate_examples(N_ADDED, seed, executor, progress, **options)
+    # The more real images there are, the more simulated ones blur what is learnt. Each needs a view.
+    count = min(N_ADDED, -(-N_ADDED * FEWEST_IMAGES // len(examples)), settings.stages[0].n_poses)
+    made = simulate_examples(count, seed, executor, progress, **options)
     unfractured = np.ones((len(made), len(layout.vertebrae)), bool)
     unfractured[:, shared] = np.asarray(made.unfractured)[:, theirs]
     return replace(made, points=_in_layout(made.points, layout), layout=layout, unfractured=unfractured)

@@ -81,8 +81,8 @@ def train(
                 settings = configured(choose_settings(preset, examples), config_file)
                 with prefix_errors(data):
                     added = None
-                    if simulate and settings.share_forests:
-                        added = simulate_like(examples, load_model(BUILTIN_MODEL), seed, pool, progress)
+                    if simulate:
+                        added = simulate_like(examples, settings, load_model(BUILTIN_MODEL), seed, pool, progress)
                     everything = with_simulated(examples, added)
                     if added:
                         settings = configured(choose_settings(preset, everything), config_file)
