@@ -90,6 +90,10 @@ def test_images_of_another_kind_get_no_simulated_ones():
     )
 
 
+def test_a_study_that_does_far_better_alone_gets_no_simulated_images():
+    assert simulated.simulate_like(training(), choose_settings("fast", training()), builtin()) is None
+
+
 def test_a_level_that_is_never_in_view_is_left_out_and_its_neighbour_is_learnt():
     points = np.where((training().layout.vertebra_of_point == 0)[:, None], np.nan, training().points)
     study = replace(training(), points=points, centres=None)

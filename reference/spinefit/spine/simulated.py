@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from spinefit.arrays import Floats
+from spinefit.arrays import Floats, Ints
+from spinefit.errors import InputError
 from spinefit.layout import Layout
 from spinefit.parallel import Progress, no_progress, run_tasks
 from spinefit.phantom.column import NAMES
@@ -15,7 +16,9 @@ from spinefit.spine.confidence.causes import Cause
 from spinefit.spine.examples import Examples
 from spinefit.spine.fitting import fit_image
 from spinefit.spine.model import SpineModel
+from spinefit.spine.presets import choose_settings
 from spinefit.spine.settings import Settings
+from spinefit.spine.training import train_model
 
 N_ADDED = 40  # simulated images, for up to FEWEST_IMAGES real ones; twice as many real ones get half
 FEWEST_IMAGES = 10
@@ -23,6 +26,8 @@ FRACTURE_RATE = 0.25  # in those; they are there chiefly to show fractures
 MOST_IMAGES = 40  # a study with more gains nothing from them
 MOST_COMPARED = 10  # of a study's images, with the built-in model's fits
 LARGEST_MISS = 0.15  # in radii: if those fits usually miss by more, the images are of another kind
+FAR_BETTER = 0.75  # if the study's own images alone bring the miss down to this share, it needs no others
+QUICK = {"find_spine": False, "calibrate": False, "stage": {"n_samples": 2000}}
 
 
 def simulate_examples(
@@ -54,42 +59,57 @@ def simulate_like(
     executor: Executor | None = None,
     progress: Progress = no_progress,
 ) -> Examples | None:
-    """Simulated images with the examples' layout, facing and polarity.
+    """Simulated images with the examples' layout, facing and polarity, or None if they would not help.
 
-    None if they would not help: with many examples, the paper's method, outlines of more than six points, or with images
-    that the built-in model does not recognise, or outlines badly.
+    They help our method on a small study of four or six points a vertebra, if the built-in model suits it.
     """
     layout = examples.layout
-    if len(examples) > MOST_IMAGES or not settings.share_forests or not set(layout.names) & set(LEVELS):
-        return None
-    if any(len(v.outline) != len(v.upper + v.lower) for v in layout.vertebrae):
-        return None
     shared = [level for level, name in enumerate(layout.names) if name in LEVELS]
-    theirs = [LEVELS.index(layout.names[level]) for level in shared]
-    rows = np.flatnonzero(layout.present(examples.points)[:, shared].sum(axis=1) > 1)[:MOST_COMPARED]
-    if not len(rows):
+    rows = np.flatnonzero(layout.present(examples.points)[:, shared].sum(axis=1) > 1)[: 2 * MOST_COMPARED : 2]
+    is_dense = any(len(v.outline) != len(v.upper + v.lower) for v in layout.vertebrae)
+    if len(examples) > MOST_IMAGES or not settings.share_forests or is_dense or not len(rows):
         return None
-    clicks = np.full((len(rows), len(LEVELS), 2), np.nan)
-    clicks[:, theirs] = layout.centres(examples.points[rows])[:, shared]
+    theirs = [LEVELS.index(layout.names[level]) for level in shared]
+    clicks = np.full((len(examples), len(LEVELS), 2), np.nan)
+    clicks[:, theirs] = layout.centres(examples.points)[:, shared]
+    facings = layout.facings(examples.points)
     fits = [
-        fit_image(builtin, examples.images[row], own, facing=layout.facing(examples.points[row]))
-        for row, own in zip(rows.tolist(), clicks, strict=True)
+        fit_image(builtin, examples.images[row], clicks[row], facing=facings[row]) for row in rows.tolist()
     ]
-    truth, fitted = examples.points[rows], _in_layout(np.array([fit.points for fit in fits]), layout)
-    misses = np.linalg.norm(fitted - truth, axis=-1) / layout.radii(truth)[:, layout.vertebra_of_point]
     unlike = [level.cause == Cause.UNLIKE_TRAINING for fit in fits for level in fit.levels]
-    if np.nanmedian(misses) > LARGEST_MISS or np.mean(unlike) > 0.5:
+    miss = _usual_miss(_in_layout(np.array([fit.points for fit in fits]), layout), examples.subset(rows))
+    if np.mean(unlike) > 0.5 or miss > LARGEST_MISS or _own_miss(examples, rows, seed) < FAR_BETTER * miss:
         return None
 
     facing, negative = layout.facing(examples.points), 2 * sum(fit.negative for fit in fits) > len(fits)
     field = NAMES[NAMES.index(LEVELS[min(theirs)]) - 2], NAMES[NAMES.index(LEVELS[max(theirs)]) + 3]
     options = {"facing": facing, "negative": negative, "field": field, "fracture_rate": FRACTURE_RATE}
     # The more real images there are, the more simulated ones blur what is learnt. Each needs a view.
-    count = min(N_ADDED, -(-N_ADDED * FEWEST_IMAGES // len(examples)), settings.stages[0].n_poses)
+    count = min(N_ADDED, N_ADDED * FEWEST_IMAGES // len(examples), settings.stages[0].n_poses)
     made = simulate_examples(count, seed, executor, progress, **options)
-    unfractured = np.ones((len(made), len(layout.vertebrae)), bool)
+    unfractured = np.ones((count, len(layout.vertebrae)), bool)
     unfractured[:, shared] = np.asarray(made.unfractured)[:, theirs]
     return replace(made, points=_in_layout(made.points, layout), layout=layout, unfractured=unfractured)
+
+
+def _own_miss(examples: Examples, rows: Ints, seed: int) -> float:
+    """By how much a quick model of the study's other images misses on these; infinite if they are too few."""
+    others, tried = examples.subset(np.setdiff1d(range(len(examples)), rows)), examples.subset(rows)
+    try:
+        model = train_model(others, choose_settings("fast", others, QUICK), seed=seed)
+        cases = zip(
+            tried.images, tried.layout.centres(tried.points), tried.layout.facings(tried.points), strict=True
+        )
+        fitted = [fit_image(model, image, clicks, facing=facing).points for image, clicks, facing in cases]
+    except InputError:
+        return np.inf
+    return _usual_miss(np.array(fitted), tried)
+
+
+def _usual_miss(fitted: Floats, examples: Examples) -> float:
+    """The median distance of (N, n, 2) points from the examples' own, in radii."""
+    radii = examples.layout.radii(examples.points)[:, examples.layout.vertebra_of_point]
+    return float(np.nanmedian(np.linalg.norm(fitted - examples.points, axis=-1) / radii))
 
 
 def _in_layout(points: Floats, layout: Layout) -> Floats:
