@@ -186,6 +186,16 @@ def test_a_source_is_remembered_while_neither_it_nor_the_copy_is_at_hand():
     assert tables_of(measure("study", pictures=False).folder) == expected
 
 
+@pytest.mark.parametrize("study", ["project", "project/scans", "project/scans/study"])
+def test_a_study_may_lie_above_among_or_below_its_images(study):
+    Path("project/scans").mkdir(parents=True)
+    shutil.copy("data/images/patient025.png", "project/scans/P01.png")
+    fit("model.npz", "project/scans", study, labelme=True)
+    shutil.copy("data/images/patient026.png", "project/scans/P02.png")
+    assert "out of reach" not in " ".join(measure(study).notes)
+    assert column("group", f"{study}/patients.csv") == ["P01.png", "P02.png"]
+
+
 def test_the_whole_project_may_move():
     Path("project").mkdir()
     fit("model.npz", folder_of("project/scans", 24), "project/study")

@@ -1,14 +1,13 @@
 """Bringing a study's tables, report and overlays up to date. Every command does so in this one way."""
 
 from collections.abc import Collection, Sequence
-from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from spinefit import __version__
-from spinefit.batches import Skipped, attempt_each, split_outcomes
+from spinefit.batches import Runner, Skipped, split_outcomes
 from spinefit.errors import InputError
 from spinefit.files.landmarks.records import State
 from spinefit.files.outputs.folders import OutputFolder
@@ -16,7 +15,6 @@ from spinefit.files.outputs.ledger import Ownership, add_to_entry, digest_of, ow
 from spinefit.files.tables.results import FITS, OVERLAYS, REPORT, RESULTS, overlay_name
 from spinefit.files.tables.rows import row_centres, row_image
 from spinefit.layout import Layout
-from spinefit.parallel import Progress, no_progress
 from spinefit.results.grades import MeasuredImage, check_and_measure, overlay_inputs, write_overlay
 from spinefit.results.normals import grading_notes
 from spinefit.results.report import write_report
@@ -45,18 +43,21 @@ def update_results(
     study: Study,
     outcomes: Collection[OutlinedImage | Skipped],
     pictures: bool,
-    jobs: int = 1,
-    executor: Executor | None = None,
-    progress: Progress = no_progress,
+    runner: Runner,
 ) -> StudyResults:
     """Measure the study's outlines, and stage all its results. Only overlays that have changed are drawn."""
     images, skipped = split_outcomes(outcomes)
     cases = check_and_measure(images, study.layout, study.settings.grader)
     if pictures:
-        tasks = [(case,) for case in cases if case.row.has_image and not has_overlay(folder, case)]
+        tasks, home = [], study.folder or folder.path
+        for case in (case for case in cases if not has_overlay(folder, case)):
+            if _shows(own := home / overlay_name(case.row.stem), case):  # when results go to another folder
+                folder.stage_copy(own, overlay_name(case.row.stem))
+            elif case.row.has_image:
+                tasks.append((case,))
         draw = partial(draw_case, folder.staging, study.layout)
-        skipped += split_outcomes(attempt_each(draw, tasks, "Drawing", jobs, executor, progress))[1]
-    return stage_results(folder, study, cases, skipped, pictures)
+        skipped += split_outcomes(runner.each(draw, tasks, "Drawing"))[1]
+    return stage_results(folder, study, cases, [*dict.fromkeys(skipped)], pictures)
 
 
 def stage_results(
@@ -95,9 +96,11 @@ def are_current(
 
 def has_overlay(folder: OutputFolder, case: MeasuredImage) -> bool:
     """Whether an overlay that shows these very outlines and grades is staged or in place."""
-    paths = (home / overlay_name(case.row.stem) for home in (folder.staging, folder.path))
-    path = next(filter(Path.exists, paths), None)
-    return path is not None and read_entry(path).get("made_from") == overlay_inputs(case)
+    return any(_shows(home / overlay_name(case.row.stem), case) for home in (folder.staging, folder.path))
+
+
+def _shows(overlay: Path, case: MeasuredImage) -> bool:
+    return overlay.exists() and read_entry(overlay).get("made_from") == overlay_inputs(case)
 
 
 def draw_case(staging: Path, layout: Layout, case: MeasuredImage) -> None:

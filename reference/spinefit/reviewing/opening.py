@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from spinefit.batches import Skipped, attempt_each
+from spinefit.batches import Runner, Skipped
 from spinefit.editing.renaming import shared_levels
 from spinefit.errors import InputError
 from spinefit.files.clips.frames import open_frames
@@ -254,7 +254,7 @@ def _with_listed_points(study: Study, folder: OutputFolder, layout: Layout, prog
             outlines = replace(outlines.in_layout(study.layout, layout), editing={})
         write_outlines(points_file(folder.staging, row), outlines, study.layout, image.geometry)
 
-    outcomes = zip(tasks, attempt_each(copy, tasks, "Copying points", progress=progress), strict=True)
+    outcomes = zip(tasks, Runner(progress=progress).each(copy, tasks, "Copying points"), strict=True)
     problems = {row.stem: each.problem for (row,), each in outcomes if isinstance(each, Skipped)}
     return with_rows(
         study,

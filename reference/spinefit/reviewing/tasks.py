@@ -8,7 +8,7 @@ from enum import StrEnum
 from functools import lru_cache
 from pathlib import Path
 
-from spinefit.batches import Skipped, attempt_each
+from spinefit.batches import Runner, Skipped
 from spinefit.errors import InputError
 from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import Maker, State
@@ -109,9 +109,7 @@ class Survey:
         stamps = dict(enumerate(map(_stamp, self._paths)))
         changed = [index for index, stamp in stamps.items() if self.stamps.get(index, ()) != stamp]
         self.stamps, layout, statuses = stamps, self.study.layout, {}
-        for index, outcome in zip(
-            changed, attempt_each(self._read, [(i,) for i in changed], ""), strict=True
-        ):
+        for index, outcome in zip(changed, Runner().each(self._read, [(i,) for i in changed]), strict=True):
             for known in (self.images, self.problems, self.cases, self.doubts):
                 known.pop(index, None)
             if isinstance(outcome, OutlinedImage):

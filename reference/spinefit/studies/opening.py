@@ -178,7 +178,7 @@ def _read_batch(data: Path, folder: Path) -> Manifest:
     if other := study_folder(data):
         return read_manifest(other / FITS)
     manifest = read_manifest(data)
-    holds_study = manifest.path.is_dir() and folder.resolve().is_relative_to(data.resolve())
+    holds_study = manifest.path.is_dir() and data.resolve() in folder.resolve().parents
     return list_folder(data, folder) if holds_study else manifest
 
 

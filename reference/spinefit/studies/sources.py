@@ -171,7 +171,7 @@ def as_listed(row: Row) -> Row:
 def list_folder(path: Path, study: Path) -> Manifest:
     """A folder's images, but for any in a study that lies among them."""
     (rows, notes), folders = folder_rows(path), Folders()
-    if study.exists() and not path.samefile(study):
+    if path.resolve() in study.resolve().parents:
         inside = folders.place(study / "_").removesuffix("_")
         rows = [row for row in rows if not folders.place(row.image).startswith(inside)]
     return Manifest(path, tuple(rows), notes=tuple(notes))

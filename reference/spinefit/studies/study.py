@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
-from spinefit.batches import Skipped, attempt_each
+from spinefit.batches import Runner, Skipped
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.images.grids import Geometry, choose_geometry
 from spinefit.files.landmarks.outlines import Outlines, outlines_under, read_record
@@ -103,7 +103,5 @@ class Study:
     ) -> dict[str, OutlinedImage | Skipped]:
         """By stem, the outlines of these rows or of all that have any, or why they cannot be read."""
         tasks = [(row,) for row in (self.outlined_rows if rows is None else rows)]
-        outcomes = attempt_each(
-            partial(self.read, identified=identified), tasks, "Reading", progress=progress
-        )
+        outcomes = Runner(progress=progress).each(partial(self.read, identified=identified), tasks, "Reading")
         return {row.stem: outcome for (row,), outcome in zip(tasks, outcomes, strict=True)}

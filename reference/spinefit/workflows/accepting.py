@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spinefit.arguments import checks_arguments
-from spinefit.batches import none_usable, split_outcomes
+from spinefit.batches import Runner, split_outcomes, usable
 from spinefit.errors import InputError
 from spinefit.files.landmarks.layouts import find_layout
 from spinefit.files.landmarks.outlines import Outlines, read_record, rewrite_record
@@ -138,9 +138,7 @@ def _accept_in(
         row.stem: file_digest(row.points) for row in rows if row.points
     }  # first, to notice any later change
     outcomes = study.read_each(progress=progress, identified=bool(own))
-    usable, skipped = split_outcomes([outcomes[row.stem] for row in rows])
-    if not usable:
-        raise none_usable(skipped)
+    _, skipped = usable([outcomes[row.stem] for row in rows])
     images, _ = split_outcomes(outcomes.values())
     doubts = screen([each.outlines for each in images], [each.geometry for each in images], study.layout)
     changed: dict[Path, int] = {}
@@ -169,7 +167,7 @@ def _accept_in(
     if not own:
         return done
     reserve_summaries(folders[own], study.rows, study.layout, pictures := (own / REPORT).exists())
-    update_results(folders[own], study, outcomes.values(), pictures, progress=progress)
+    update_results(folders[own], study, outcomes.values(), pictures, Runner(progress=progress))
     return replace(done, studies=(own,), notes=study.notes)
 
 

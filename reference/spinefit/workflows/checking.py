@@ -13,7 +13,7 @@ from PIL import ImageDraw
 
 from spinefit.arguments import checks_arguments
 from spinefit.arrays import Floats, Image
-from spinefit.batches import Skipped, attempt_each
+from spinefit.batches import Runner, Skipped
 from spinefit.errors import collect_errors, prefix_errors
 from spinefit.files.images.fingerprints import fingerprint
 from spinefit.files.images.grids import Geometry, magnification_note
@@ -116,8 +116,8 @@ def check_rows(
         folder.reserve((f"{o.row.stem}.jpg" for o in rows if o.row.points or o.row.centres), keep_edited=True)
     readable = [opened for opened in rows if opened.geometry]
     look = partial(_look, layout, folder.staging if folder else None)
-    outcomes = attempt_each(
-        look, [(opened,) for opened in readable], "Checking images", jobs, executor, progress
+    outcomes = Runner(jobs, executor, progress).each(
+        look, [(opened,) for opened in readable], "Checking images"
     )
     signatures, pictures = [], []
     for opened, outcome in zip(readable, outcomes, strict=True):

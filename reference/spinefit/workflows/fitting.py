@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from spinefit.arguments import checks_arguments
 from spinefit.arrays import short_repr
-from spinefit.batches import Skipped, attempt_each, none_usable, split_outcomes
+from spinefit.batches import Runner, Skipped, usable
 from spinefit.errors import prefix_errors
 from spinefit.files.landmarks.labelme import picture_name, write_picture
 from spinefit.files.landmarks.outlines import write_outlines
@@ -111,36 +111,21 @@ def fit(
         predictor = replace(predictor, settings=study.settings, pictures=pictures, trace=traces)
         _reserve(folder, study, rows, labelme, pictures)
 
-        outcomes = study.read_each()
+        runner, outcomes = Runner(jobs, executor, progress), study.read_each()
         kept = {row.stem: row.points for row in rows if row.points and _holds_work(row, outcomes[row.stem])}
-        fitted = _fit_rows(
-            folder,
-            predictor,
-            [row for row in rows if row.stem not in kept],
-            outcomes,
-            jobs,
-            executor,
-            progress,
-        )
-        fitted |= {stem: outcomes[stem] for stem in kept}
-        images, skipped = split_outcomes([fitted[row.stem] for row in rows])
-        if not images:
-            raise none_usable(skipped)
-        listed = _stage_for_labelme(folder, images, kept, study.layout, labelme, jobs, executor, progress)
+        fitted = _fit_rows(folder, predictor, [row for row in rows if row.stem not in kept], outcomes, runner)
+        images, skipped = usable([fitted.get(row.stem) or outcomes[row.stem] for row in rows])
+        listed = _stage_for_labelme(folder, images, kept, study.layout, labelme, runner)
         study = with_rows(
             study, [replace(row, points=listed.get(row.stem, row.points)) for row in study.rows]
         )
-        outcomes |= {
-            image.row.stem: replace(image, row=replace(image.row, points=listed[image.row.stem]))
-            for image in images
-        }
         for image in images:
+            outcomes[image.row.stem] = replace(image, row=replace(image.row, points=listed[image.row.stem]))
             study.ids.of(image.row.image, image.image_id)
         # A row that could not be fitted again keeps the outlines that it has.
         read = [outcomes[row.stem] for row in study.rows if row.stem in outcomes]
-        read += [Skipped(line) for line in skipped if Skipped(line) not in read]
         stage_study(folder, study)
-        results = update_results(folder, study, read, pictures, jobs, executor, progress)
+        results = update_results(folder, study, [*read, *map(Skipped, skipped)], pictures, runner)
         if labelme and not pictures:
             notes += burned_in_notes(image.row.name for image in images if image.geometry.burned_in_text)
         unclicked = [row.name for row in rows if not row.centres and row.stem not in kept]
@@ -209,13 +194,7 @@ def _holds_work(row: Row, outcome: OutlinedImage | Skipped) -> bool:
 
 
 def _fit_rows(
-    folder: OutputFolder,
-    predictor: Predictor,
-    rows: Sequence[Row],
-    earlier: Outcomes,
-    jobs: int,
-    executor: Executor | None,
-    progress: Progress,
+    folder: OutputFolder, predictor: Predictor, rows: Sequence[Row], earlier: Outcomes, runner: Runner
 ) -> dict[str, OutlinedImage | Skipped]:
     """Each row's fit, by stem. Those that are new are staged."""
     fits: dict[str, OutlinedImage | Skipped] = {}
@@ -229,7 +208,7 @@ def _fit_rows(
         for row in rows
         if row.stem not in fits
     ]
-    outcomes = attempt_each(partial(predictor.predict, finished), tasks, "Fitting", jobs, executor, progress)
+    outcomes = runner.each(partial(predictor.predict, finished), tasks, "Fitting")
     for (row,), outcome in zip(tasks, outcomes, strict=True):
         fits[row.stem] = outcome
         for name in (f"{row.stem}.pts", *[overlay_name(row.stem)] * predictor.pictures):
@@ -251,9 +230,7 @@ def _stage_for_labelme(
     kept: Mapping[str, Path],
     layout: Layout,
     wanted: bool,
-    jobs: int,
-    executor: Executor | None,
-    progress: Progress,
+    runner: Runner,
 ) -> dict[str, Path]:
     """Stage the files for labelme, or else remove an earlier run's. Returns what fits.csv lists, by stem."""
     listed, tasks = {}, []
@@ -268,5 +245,5 @@ def _stage_for_labelme(
             tasks.append((folder.staging / picture, image.row.image, image.geometry))
         elif drawing.exists():
             folder.remove([drawing.name, *[picture] * is_illustration(folder.path / picture)])
-    attempt_each(write_picture, tasks, "Writing pictures", jobs, executor, progress)
+    runner.each(write_picture, tasks, "Writing pictures")
     return listed

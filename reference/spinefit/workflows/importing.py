@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spinefit.arguments import checks_arguments
-from spinefit.batches import none_usable, run_batch
+from spinefit.batches import Runner, none_usable, usable
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.images.grids import Geometry
 from spinefit.files.importing.pairing import WHAT_WE_IMPORT, Pairing, pair_annotations
@@ -106,7 +106,7 @@ def import_annotations(
             (replace(row, points=out / f"{row.stem}.pts"), pairing.annotations[row.image], settings)
             for row in rows
         ]
-        converted, errors = run_batch(_convert, tasks, "Importing", jobs, executor, progress)
+        converted, errors = usable(Runner(jobs, executor, progress).each(_convert, tasks, "Importing"))
         opened = [own for own, _ in converted]
         listed = Manifest(out / IMPORTED, tuple(own.row for own in opened))
         checked = check_rows(listed, opened, settings.layout, options, folder, jobs, executor, progress)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from spinefit.arguments import checks_arguments
 from spinefit.arrays import short_repr
-from spinefit.batches import none_usable, split_outcomes
+from spinefit.batches import Runner, usable
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.landmarks.layouts import find_layout
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
@@ -113,10 +113,8 @@ def measure(
             folder = stack.enter_context(open_folder(out, study.inputs))
         reserve_summaries(folder, rows, study.layout, pictures)
         outcomes = study.read_each(rows, progress).values()
-        images, skipped = split_outcomes(outcomes)
-        if not images:
-            raise none_usable(skipped)
-        results = update_results(folder, study, outcomes, pictures, jobs, executor, progress)
+        usable(outcomes)
+        results = update_results(folder, study, outcomes, pictures, Runner(jobs, executor, progress))
     notes = (*manifest_notes(study.manifest, study.layout), *results.notes, *folder.notes)
     report = out / REPORT if pictures else None
     return Measuring(

@@ -82,7 +82,9 @@ def train(
                 with prefix_errors(data):
                     added = None
                     if simulate:
-                        added = simulate_like(examples, settings, load_model(BUILTIN_MODEL), seed, pool, progress)
+                        added = simulate_like(
+                            examples, settings, load_model(BUILTIN_MODEL), seed, pool, progress
+                        )
                     everything = with_simulated(examples, added)
                     if added:
                         settings = configured(choose_settings(preset, everything), config_file)
