@@ -1,16 +1,19 @@
 """Which points belong to which vertebra."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import groupby
 from numbers import Integral
+from operator import attrgetter
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spinefit.arguments import checked_type
-from spinefit.arrays import Bools, Complexes, Floats, Ints, known, to_complex
+from spinefit.arrays import Bools, Floats, Ints, known, to_complex
 from spinefit.errors import InputError
 from spinefit.geometry.polygons import cross, rms_radius
 
@@ -47,20 +50,15 @@ class Vertebra:
 
     @property
     def centre_points(self) -> tuple[int, ...]:
-        """The points whose mean is the centre."""
-        return (
-            (self.upper[1], self.lower[1])
-            if len(self.upper) == 3
-            else self.upper + self.lower or self.outline
-        )
+        """The points whose mean is the centre: the endplates' middle ones (SPINE-CENTRE).
 
-    def centre(self, points: Floats) -> Floats:
-        """Midway between the endplates' middle points (SPINE-CENTRE), or else the mean of the corners.
-
-        That case, and an object with no endplates, follow SPINE-CENTRE-CORNERS.
-        points: (..., n, 2) in the layout's numbering. Returns (..., 2).
+        Four corners, and an object with no endplates, follow SPINE-CENTRE-CORNERS.
         """
-        return np.asarray(points[..., list(self.centre_points), :].mean(axis=-2))
+        return (self.upper[1], self.lower[1]) if len(self.upper) == 3 else self.endplates or self.outline
+
+    @property
+    def endplates(self) -> tuple[int, ...]:
+        return self.upper + self.lower
 
     def heights(self, points: Floats) -> Floats:
         """Anterior, (middle,) and posterior height: (..., 2 or 3)."""
@@ -72,9 +70,7 @@ class Vertebra:
 
         Turning the image leaves it alone, and mirroring changes its sign. It is 0 without endplates.
         """
-        if not self.upper:
-            return np.zeros(points.shape[:-2])
-        return _handedness(*(to_complex(points[..., list(plate), :]) for plate in (self.upper, self.lower)))
+        return _handedness(points[..., list(self.endplates), :])
 
 
 @dataclass(frozen=True)
@@ -184,21 +180,15 @@ class Layout:
 
     def centres(self, points: Floats) -> Floats:
         """(..., n, 2) points to (..., vertebrae, 2) centres; NaN for an absent vertebra."""
-        if self._centre_table is not None:
-            return np.asarray(points[..., self._centre_table, :].mean(axis=-2))
-        return np.stack([vertebra.centre(points) for vertebra in self.vertebrae], axis=-2)
+        return self._of_each("centre_points", lambda own: own.mean(axis=-2), points)
 
     def radii(self, points: Floats) -> Floats:
         """(..., n, 2) points to (..., vertebrae): the RMS distance of an outline's points from their mean."""
-        if self._outline_table is not None:
-            return rms_radius(points[..., self._outline_table, :])
-        return np.stack([rms_radius(points[..., list(v.outline), :]) for v in self.vertebrae], axis=-1)
+        return self._of_each("outline", rms_radius, points)
 
     def handedness(self, points: Floats) -> Floats:
         """(..., n, 2) points to (..., vertebrae): `Vertebra.handedness`, and 0 where that is unknown."""
-        if (plates := self._endplate_table) is None:
-            return np.nan_to_num(np.stack([each.handedness(points) for each in self.vertebrae], axis=-1))
-        return np.nan_to_num(_handedness(*np.split(to_complex(points)[..., plates], 2, axis=-1)))
+        return np.asarray(np.nan_to_num(self._of_each("endplates", _handedness, points)))
 
     def facing(self, points: Floats) -> Facing | None:
         """The side that the front is on, once the head is turned to the top (SPINE-FACING).
@@ -213,48 +203,41 @@ class Layout:
 
     def present(self, points: Floats) -> Bools:
         """(..., n, 2) points to (..., vertebrae): whether all of a vertebra's points are there."""
-        order, starts = self._outline_runs
-        return np.asarray(np.logical_and.reduceat(known(points)[..., order], starts, axis=-1))
+        return self._of_each("outline", lambda own: np.isfinite(own).all(axis=(-2, -1)), points)
 
     def endplate_only(self, points: Floats) -> Bools:
         """As `present`: whether it is the sacrum, with its upper corners but not its lower endplate."""
         if not (plate := self.sacrum):
             return np.zeros((*points.shape[:-2], len(self.vertebrae)), bool)
         is_sacrum, there = np.array([vertebra is plate for vertebra in self.vertebrae]), known(points)
-        upper, lower = there[..., list(plate.upper[:1] + plate.upper[-1:])], there[..., list(plate.lower)]
+        upper, lower = there[..., list(plate.corners[:2])], there[..., list(plate.lower)]
         return np.asarray(upper.all(axis=-1, keepdims=True) & ~lower.any(axis=-1, keepdims=True) & is_sacrum)
 
     def marked(self, points: Floats) -> Bools:
         """Whether a vertebra is `present` or has its `endplate_only`."""
         return self.present(points) | self.endplate_only(points)
 
-    @cached_property
-    def _centre_table(self) -> Ints | None:
-        return _as_table([vertebra.centre_points for vertebra in self.vertebrae])
+    def _of_each(self, part: str, measure: Callable[[Floats], Any], points: Floats) -> NDArray[Any]:
+        """A measure of each vertebra's (..., k, 2) points of one part, such as its outline."""
+        measures = [measure(points[..., table, :]) for table in self._tables[part]]
+        return np.concatenate(measures, axis=points.ndim - 2)
 
     @cached_property
-    def _outline_table(self) -> Ints | None:
-        return _as_table([vertebra.outline for vertebra in self.vertebrae])
-
-    @cached_property
-    def _endplate_table(self) -> Ints | None:
-        return _as_table([each.upper + each.lower for each in self.vertebrae]) if self.is_spine else None
-
-    @cached_property
-    def _outline_runs(self) -> tuple[Ints, Ints]:
-        """All outlines one after another, and where each starts."""
-        lengths = [len(vertebra.outline) for vertebra in self.vertebrae]
-        return self.indices(range(len(lengths))), np.cumsum([0, *lengths[:-1]])
+    def _tables(self) -> dict[str, list[Ints]]:
+        """Neighbours whose parts are equally long share a table, so that one numpy call serves them all."""
+        return {
+            part: [
+                np.array(list(run), np.intp) for _, run in groupby(map(attrgetter(part), self.vertebrae), len)
+            ]
+            for part in ("outline", "endplates", "centre_points")
+        }
 
 
-def _as_table(rows: list[tuple[int, ...]]) -> Ints | None:
-    """The rows as one array if they are equally long, so that one numpy call serves all vertebrae."""
-    return np.array(rows) if len(set(map(len, rows))) == 1 else None
-
-
-def _handedness(upper: Complexes, lower: Complexes) -> Floats:
-    backwards = upper[..., -1] + lower[..., -1] - upper[..., 0] - lower[..., 0]
-    return cross(backwards, (lower - upper).sum(axis=-1))
+def _handedness(endplates: Floats) -> Floats:
+    """Of the (..., k, 2) points of the upper and then the lower endplate."""
+    upper, lower = np.split(to_complex(endplates), 2, axis=-1)
+    backwards = upper[..., -1:] + lower[..., -1:] - upper[..., :1] - lower[..., :1]
+    return cross(backwards.sum(axis=-1), (lower - upper).sum(axis=-1))
 
 
 def _side(handedness: float) -> Facing | None:
@@ -262,7 +245,7 @@ def _side(handedness: float) -> Facing | None:
 
 
 def _check_endplates(vertebra: Vertebra) -> None:
-    ends = vertebra.upper + vertebra.lower
+    ends = vertebra.endplates
     if len(vertebra.upper) not in (2, 3) or len(vertebra.lower) != len(vertebra.upper):
         raise InputError(f"{vertebra.name}: upper and lower must both have 2 points, or both 3")
     if len(set(ends)) != len(ends) or not set(ends) <= set(vertebra.outline):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spinefit.files.landmarks.layouts import scheme_layout
-from spinefit.measures.height_loss import PATTERNS
+from spinefit.measures.heights import PATTERNS
 from spinefit.measures.morphometry import normal_ratios
 from spinefit.phantom.body import body_layout, body_outline
 

@@ -5,8 +5,7 @@ from spec_tests.files.samples import LAYOUT, spine
 from spinefit.arrays import to_complex, to_points
 from spinefit.files.landmarks.layouts import scheme_layout
 from spinefit.layout import Layout, Vertebra
-from spinefit.measures.annotation_checks import warnings_for_centres, warnings_for_images
-from spinefit.measures.set_checks import warnings_for_set
+from spinefit.measures.annotation_checks import warnings_for_centres, warnings_for_images, warnings_for_set
 from spinefit.phantom.dxa import LEVELS, dxa_layout, make_dxa
 
 SHAPE = (60, 40)

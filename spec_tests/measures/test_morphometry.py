@@ -9,8 +9,7 @@ from spinefit.errors import InputError
 from spinefit.files.landmarks.layouts import scheme_layout
 from spinefit.geometry.similarity import Similarity
 from spinefit.layout import Layout, Vertebra
-from spinefit.measures.height_loss import PATTERNS, height_losses
-from spinefit.measures.heights import vertebra_heights
+from spinefit.measures.heights import PATTERNS, height_losses, vertebra_heights
 from spinefit.measures.morphometry import RULES, measure_spines, measure_vertebrae, normal_ratios
 from spinefit.measures.normals import NHANES
 from spinefit.measures.unknowns import quantile_of_known

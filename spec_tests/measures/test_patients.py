@@ -171,6 +171,14 @@ def test_visits_that_cannot_be_compared_are_named_and_still_graded(second, messa
     assert visits.grades[1, 0] >= 0
 
 
+@pytest.mark.parametrize(
+    ("scale", "in_mm", "message"), [(1, False, "row 3 is in pixels"), (2, True, "2 times as wide")]
+)
+def test_the_films_of_one_visit_must_agree_on_the_scale(scale, in_mm, message):
+    *_, changes = study(image(1, WHOLE, in_mm=True), image(1, WHOLE, scale=scale, in_mm=in_mm))
+    assert message in changes.problems[0][1]
+
+
 def test_a_miscount_shows_in_the_proportions_and_a_new_fracture_does_not_pass_for_one():
     rng = np.random.default_rng(0)
     spines = np.array([30, 28, 30, 40]) * rng.normal(1, 0.05, (40, 14, 4))

@@ -9,7 +9,7 @@ from spec_tests.measures.spines import HEALTHY, LAYOUT, NORMAL, broken, cohort, 
 from spec_tests.oracles import morphometry as oracle
 from spinefit.files.landmarks.layouts import scheme_layout
 from spinefit.measures.grades import genant_band
-from spinefit.measures.height_loss import PATTERNS, height_losses
+from spinefit.measures.heights import PATTERNS, height_losses
 from spinefit.measures.morphometry import grade_heights, measure_vertebrae
 from spinefit.measures.normals import NHANES, learn_normals, model_normals
 from spinefit.phantom.body import body_layout

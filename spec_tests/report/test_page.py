@@ -42,7 +42,8 @@ def study(tmp_path_factory):
 def test_the_findings_lead_and_doubt_is_not_zero(study):
     text = study.report.read_text(encoding="utf-8")
     prevalence, incidence = re.findall(r"<p><b>(.*?)</b> (.*?)</p>", text)
-    assert (prevalence[0], incidence[0]) == ("Not yet known, 0.0 to 79.2%", "50.0% (9.4 to 90.5%)")
+    assert (prevalence[0], incidence[0]) == ("Not yet known", "50.0%")
+    assert prevalence[1].startswith("(95% interval 0.0 to 79.2%).")
     assert "0 of 2 assessed patients. Unchecked among them: 0. Pending: 1." in prevalence[1]
     assert incidence[1].endswith("Unchecked among them: 1. Pending: 0. Otherwise unassessed: 1.")
     assert "<li>p1, visit 2, L2: new, 32% lower</li>" in text

@@ -6,7 +6,7 @@ import numpy as np
 
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, scheme_layout, write_layout
 from spinefit.files.landmarks.pts import write_pts
-from spinefit.measures.height_loss import PATTERNS
+from spinefit.measures.heights import PATTERNS
 from spinefit.measures.normals import NHANES
 
 LAYOUT = scheme_layout("six-point:L1-L4")

@@ -279,7 +279,7 @@ def test_only_the_chosen_columns_are_kept_and_one_splits_the_shares(capsys):
     ]
     said = capsys.readouterr().out
     assert "Columns that are ignored: full name." in said
-    assert "worsened fractures: 50.0% (9.4 to 90.5%). Fractures in 1 of 2 assessed patients." in said
+    assert "worsened fractures: 50.0% (95% interval 9.4 to 90.5%). Fractures in 1 of 2" in said
 
     assert run("measure", "a/data.csv", "--out", "out") == 0
     assert "age" not in rows_of(Path("out/patients.csv"))[0]

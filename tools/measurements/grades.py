@@ -6,8 +6,7 @@ import numpy as np
 
 from spinefit.measures.agreement import KAPPA_WEIGHTS, cohen_kappa, compare_grades
 from spinefit.measures.grades import CollapseBands, default_rule
-from spinefit.measures.height_loss import height_losses
-from spinefit.measures.heights import vertebra_heights
+from spinefit.measures.heights import height_losses, vertebra_heights
 from spinefit.measures.morphometry import RULES, grade_heights
 from spinefit.measures.normals import NHANES, learn_normals
 from spinefit.scores.folds import assign_folds

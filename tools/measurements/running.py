@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from spinefit.workflows.experiment_outputs import digest_files
+from spinefit.files.outputs.ledger import digest_of, file_digest
 
 Tables = dict[str, dict[str, dict]]  # by title, row and column
 
@@ -115,7 +115,7 @@ def of_this_method(setup: Setup) -> Path:
     files = sorted(
         path for part in ("shape", "forest", "clm", "spine") for path in source.glob(f"{part}/**/*.py")
     )
-    folder = setup.scratch / f"method-{digest_files(files)[:8]}"
+    folder = setup.scratch / f"method-{digest_of(*map(file_digest, files))[:8]}"
     folder.mkdir(exist_ok=True)
     return folder
 

@@ -74,7 +74,8 @@ def agree(
             progress=progress,
         )
     if as_json:
-        typer.echo(json.dumps(_without_nan(_plain(result)), allow_nan=False))
+        # JSON has no NaN, so what the data do not define is null.
+        typer.echo(json.dumps(json.loads(json.dumps(_plain(result)), parse_constant=lambda _: None)))
     else:
         _echo_agreement(result, skip_flagged)
     exit_if_skipped(result.skipped)
@@ -139,10 +140,3 @@ def _plain(result: "Agreement") -> dict[str, Any]:
         "skipped": result.skipped,
         "notes": result.notes,
     }
-
-
-def _without_nan(value: Any) -> Any:
-    """JSON has no NaN, so what the data do not define is null."""
-    if isinstance(value, dict):
-        return {key: _without_nan(each) for key, each in value.items()}
-    return None if isinstance(value, float) and isnan(value) else value

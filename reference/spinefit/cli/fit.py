@@ -206,7 +206,7 @@ def echo_cases(verb: str, done: "Fitting | Measuring", report: Path | None) -> N
     if n_unchecked := sum(result.unchecked for result in results):
         typer.echo(f"Outlines that no one has checked: {n_unchecked}.")
     for title, figure, basis, _ in headlines(done.tables):
-        typer.echo(f"{title}: {figure}. {basis}")
+        typer.echo(f"{title}: {figure} {basis}")
     if report:
         typer.echo(f"Open {report} to see them, least certain first.")
 

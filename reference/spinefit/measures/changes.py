@@ -8,15 +8,15 @@ import numpy as np
 
 from spinefit.arrays import Bools, Floats, Ints
 from spinefit.measures.grades import strongest
-from spinefit.measures.height_loss import SUSPECT_LOSS
-from spinefit.measures.patients import Findings, Problems, Visits, merge_rows
+from spinefit.measures.heights import SUSPECT_LOSS
+from spinefit.measures.patients import Examination, Findings, Problems, Visits, merge_rows
 from spinefit.measures.unknowns import divided, mean_of_known, quantile_of_known
 
 INCIDENT_SHARE, INCIDENT_MM = 0.2, 4.0  # a new fracture has lowered some height by both
 MOST_MAGNIFICATION = 1.5  # between two images in mm; more than this means that a spacing is wrong
 LEAST_MISFIT = 0.02  # of a length: outlines never repeat much better, so a closer match proves no more
 MISCOUNT_EVIDENCE = 6.0  # the log likelihood ratio from which other names are taken to match better
-SHIFTS = (-2, -1, 1, 2)  # the miscounts that are tried, in levels
+SHIFTS = (0, -2, -1, 1, 2)  # the names as they are, and the miscounts that are tried, in levels
 
 
 class Change(IntEnum):
@@ -80,12 +80,10 @@ def miscount(before: Floats, after: Floats) -> Ints:
     Each vertebra has proportions of its own, so the right names leave the least misfit between the images.
     """
     padded = np.pad(before, ((0, 0), (max(SHIFTS),) * 2, (0, 0)), constant_values=np.nan)
-    shifted = (np.roll(padded, -shift, axis=1)[:, max(SHIFTS) : -max(SHIFTS)] for shift in (0, *SHIFTS))
+    shifted = (np.roll(padded, -shift, axis=1)[:, max(SHIFTS) : -max(SHIFTS)] for shift in SHIFTS)
     misfits, counts = np.array([_misfit(each, after) for each in shifted]).swapaxes(0, 1)
     evidence = np.nan_to_num(np.minimum(counts[0], counts) * np.log(misfits[0] / misfits))
-    return np.where(
-        evidence.max(axis=0) > MISCOUNT_EVIDENCE, np.array([0, *SHIFTS])[evidence.argmax(axis=0)], 0
-    )
+    return np.where(evidence.max(axis=0) > MISCOUNT_EVIDENCE, np.take(SHIFTS, evidence.argmax(axis=0)), 0)
 
 
 def _misfit(before: Floats, after: Floats) -> tuple[Floats, Ints]:
@@ -107,7 +105,8 @@ def follow_patients(found: Findings, visits: Visits) -> Changes:
     shown = (~np.isnan(found.grades) | ~np.isnan(found.lengths[..., 3])) & ~visits.pending[visit_of]
     reference = np.full(shape, -1)  # a row a patient: the image with which each level is compared
     waiting = np.zeros(shape, bool)  # a row a patient: the levels that were pending when they were first seen
-    ranks, problems = np.where(visits.ordered, visits.ranks, -1)[visit_of], []
+    ranks = np.where(visits.ordered, visits.ranks, -1)[visit_of]
+    problems = list(_conflicts_within_visits(found, visits))
     for rank in range(ranks.max(initial=-1) + 1):
         now = np.flatnonzero(ranks == rank)
         patients, pending = visits.patients[visit_of[now]], visits.pending[visit_of[now]]
@@ -115,9 +114,8 @@ def follow_patients(found: Findings, visits: Visits) -> Changes:
         if rank:
             own, scales[now], doubts = _compare(found, np.where(shown[now], before[now], -1), now, kinds)
             is_cleared = found.by_reader[now] & (found.grades[now] == 0)
-            is_open = (pending & (before[now] >= 0)) | (
-                waiting[patients] & (pending | shown[now]) & ~is_cleared
-            )
+            is_open = waiting[patients] & (pending | shown[now]) & ~is_cleared
+            is_open |= pending & (before[now] >= 0)
             kinds[now] = np.where(is_open & (own <= Change.NONE), Change.PENDING, own)
             problems += [(int(visit_of[image]), line) for image, line in doubts]
         waiting[patients] |= pending & (before[now] < 0)
@@ -188,43 +186,53 @@ def _contradictions(
     found: Findings, pairs: Ints, scales: Floats, healed: dict[int, str]
 ) -> Iterator[tuple[int, str]]:
     """Why each of (2, pairs) images of a patient cannot be compared. healed: a level, by pair."""
-    shifts = miscount(*found.lengths[pairs])
-    for pair, (first, second, scale, shift) in enumerate(
-        zip(*pairs.tolist(), scales.tolist(), shifts.tolist(), strict=True)
-    ):
-        before, after = found.images[first], found.images[second]
-        if before.in_mm != after.in_mm:
-            in_mm, in_pixels = (before, after) if before.in_mm else (after, before)
-            cause = f"{in_mm.where} is in mm, but {in_pixels.where} is in pixels"
-            remedy = "give a spacing for both or for neither"
-        elif after.in_mm and max(scale, 1 / scale) > MOST_MAGNIFICATION:
-            cause = f"the vertebrae are {scale:.3g} times as wide in {after.where} as in {before.where}"
-            remedy = "check both spacings and their units"
-        elif shift:
+    for pair, shift in enumerate(miscount(*found.lengths[pairs]).tolist()):
+        before, after = (found.images[image] for image in pairs[:, pair].tolist())
+        cause = _spacing_conflict(before, after, scales[pair])
+        if not cause and shift:
             offset = f"{abs(shift)} {'higher' if shift > 0 else 'lower'}"
-            cause = f"the levels seem to be named {offset} in {after.where} than in {before.where}"
-            remedy = "check the names in both"
-        elif pair in healed:
+            cause = (
+                f"the levels seem to be named {offset} in {after.where} than in {before.where}; check both"
+            )
+        elif not cause and pair in healed:
             cause = f"the fracture of {healed[pair]} in {before.where} seems to have healed in {after.where}"
-            remedy = "check its outlines and the levels' names"
-        else:
-            continue
-        yield pair, f"no new fracture of {after.group} is called, because {cause}; {remedy}"
+            cause += "; check its outlines and the levels' names"
+        if cause:
+            yield pair, f"no new fracture of {after.group} is called, because {cause}"
+
+
+def _spacing_conflict(first: Examination, second: Examination, scale: float) -> str:
+    """Why one of the spacings of a patient's two images must be wrong or missing, or else nothing."""
+    if first.in_mm != second.in_mm:
+        in_mm, in_pixels = (first, second) if first.in_mm else (second, first)
+        return (
+            f"{in_mm.where} is in mm, but {in_pixels.where} is in pixels; give a spacing for both or neither"
+        )
+    if second.in_mm and max(scale, 1 / scale) > MOST_MAGNIFICATION:
+        ratio = f"{scale:.3g} times as wide in {second.where} as in {first.where}"
+        return f"the vertebrae are {ratio}; check both spacings and their units"
+    return ""
+
+
+def _conflicts_within_visits(found: Findings, visits: Visits) -> Iterator[tuple[int, str]]:
+    """Each film's spacing against that of the first film of its visit."""
+    firsts = np.array([own[0] for own in visits.images], np.intp)[visits.of_image]
+    is_measured = np.asarray((found.lengths > 0).any(axis=(1, 2)))
+    others = np.flatnonzero((firsts != np.arange(len(firsts))) & is_measured & is_measured[firsts])
+    scales = magnification(found.lengths[firsts[others]], found.lengths[others])
+    for image, scale in zip(others.tolist(), scales.tolist(), strict=True):
+        first, second = found.images[firsts[image]], found.images[image]
+        if second.visit and (cause := _spacing_conflict(first, second, scale)):
+            yield int(visits.of_image[image]), f"at one visit of {second.group}, {cause}"
 
 
 def _by_visit(
-    found: Findings,
-    visits: Visits,
-    kinds: Ints,
-    before: Ints,
-    scales: Floats,
-    problems: Problems,
+    found: Findings, visits: Visits, kinds: Ints, before: Ints, scales: Floats, problems: Problems
 ) -> Changes:
     """From (images, levels) to (visits, levels), each by the image whose change counts."""
     count, levels = len(kinds), np.arange(len(found.levels))
-    merged, after = np.divmod(
-        merge_rows(np.maximum, kinds * count + np.arange(count)[:, None], visits.of_image), count
-    )
+    ranked = kinds * count + np.arange(count)[:, None]  # so that a maximum also tells whose it is
+    merged, after = np.divmod(merge_rows(np.maximum, ranked, visits.of_image), count)
     disputed = is_fracture(merged) & merge_rows(np.maximum, kinds == Change.NONE, visits.of_image)
     for visit, level in np.argwhere(disputed).tolist():
         image = found.images[after[visit, level]]
@@ -234,9 +242,7 @@ def _by_visit(
     earlier = found.lengths[before, levels, :3]
     falls = earlier - divided(found.lengths[after, levels, :3], scales[..., None])
     shares = divided(falls, earlier)
-    lost, share = (
-        np.take_along_axis(each, strongest(shares)[..., None], -1)[..., 0] for each in (falls, shares)
-    )
+    lost, share = (np.choose(strongest(shares), np.moveaxis(each, -1, 0)) for each in (falls, shares))
     unchecked = (before >= 0) & (found.unchecked[before, levels] | found.unchecked[after, levels])
     merged[disputed] = Change.DOUBTFUL
     return Changes(merged, before, after, scales, lost, share, unchecked, problems)

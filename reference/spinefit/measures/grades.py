@@ -7,8 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spinefit.arrays import Bools, Floats, Ints
-from spinefit.measures.height_loss import SUSPECT_LOSS, greatest_loss, pattern_strengths
-from spinefit.measures.heights import at_offsets, height_ratios
+from spinefit.measures.heights import (
+    SUSPECT_LOSS,
+    at_offsets,
+    greatest_loss,
+    height_ratios,
+    pattern_strengths,
+)
 from spinefit.measures.unknowns import divided, mean_of_known
 
 GENANT_BANDS = (0.2, 0.25, 0.4)  # the least loss of height of grades 1, 2 and 3

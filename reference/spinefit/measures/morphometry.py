@@ -20,8 +20,14 @@ from spinefit.measures.grades import (
     mccloskey_rule,
     ratio_shortfalls,
 )
-from spinefit.measures.height_loss import PATTERNS, greatest_loss, height_losses
-from spinefit.measures.heights import aspect_ratios, height_ratios, vertebra_heights
+from spinefit.measures.heights import (
+    PATTERNS,
+    aspect_ratios,
+    greatest_loss,
+    height_losses,
+    height_ratios,
+    vertebra_heights,
+)
 from spinefit.measures.normals import Normals, learn_normals, model_normals
 from spinefit.measures.unknowns import divided
 

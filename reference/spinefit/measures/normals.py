@@ -13,8 +13,13 @@ from spinefit.errors import InputError
 from spinefit.layout import Layout
 from spinefit.measures import nhanes
 from spinefit.measures.grades import GENANT_BANDS, RATIOS, ratio_shortfalls
-from spinefit.measures.height_loss import PATTERNS, greatest_loss, height_losses, pattern_strengths
-from spinefit.measures.heights import vertebra_heights
+from spinefit.measures.heights import (
+    PATTERNS,
+    greatest_loss,
+    height_losses,
+    pattern_strengths,
+    vertebra_heights,
+)
 from spinefit.measures.unknowns import mean_of_known, quantile_of_known, robust_deviation
 
 LEAST_FOR_OWN_DEVIATION = 50  # a level with fewer vertebrae takes the deviation of all levels together

@@ -58,9 +58,7 @@ def write_report(
     page = fill_template(
         "page.html",
         findings="".join(_findings(*each, tables.by) for each in headlines(tables)),
-        counts="".join(
-            f"<div><dd>{n:,}</dd><dt>{name}</dt></div>" for name, n in counts.items() if n is not None
-        ),
+        counts="".join(f"<div><dd>{n:,}</dd><dt>{k}</dt></div>" for k, n in counts.items() if n is not None),
         methods=tables.methods and f"<h2>Methods</h2>\n<p>{escape(tables.methods, quote=False)}</p>",
         lists="".join(titled_list(title, lines) for title, lines in lists.items()),
         cards="".join(_card(folder, case, changes[case.row.name], shown) for case in ranked),
@@ -84,17 +82,13 @@ def uncertainty(results: Sequence[Result]) -> tuple[float, ...]:
 
 def headlines(tables: StudyTables) -> Iterator[tuple[str, str, str, Sequence[Prevalence]]]:
     """For prevalence and incidence, if any patient counts: a title, the figure, its basis and the rows."""
-    for title, rows in (
-        ("Prevalence at the first visit", tables.prevalence),
-        ("Incidence of new or worsened fractures", tables.incidence),
-    ):
+    titles = "Prevalence at the first visit", "Incidence of new or worsened fractures"
+    for title, rows in zip(titles, (tables.prevalence, tables.incidence), strict=True):
         row = next((row for row in rows if row.level == ANY_LEVEL), None)
         if row and row.assessed + row.pending:
-            interval = f"{row.low:.1f} to {row.high:.1f}%"
-            figure = (
-                f"Not yet known, {interval}" if isnan(row.percent) else f"{row.percent:.1f}% ({interval})"
-            )
+            figure = "Not yet known" if isnan(row.percent) else f"{row.percent:.1f}%"
             basis = (
+                f"(95% interval {row.low:.1f} to {row.high:.1f}%). "
                 f"Fractures in {row.fractured:,} of {row.assessed:,} assessed patients. "
                 f"Unchecked among them: {row.unchecked:,}. Pending: {row.pending:,}. "
                 f"Otherwise unassessed: {row.unassessed - row.pending:,}."
@@ -111,9 +105,7 @@ def _findings(title: str, figure: str, basis: str, rows: Sequence[Prevalence], b
     lines = ["<tr><th>Level<th>Assessed<th>Fractured<th>Pending<th>Unchecked<th>Share<th>95% interval<th>"]
     for name, row in shown:
         line = f"<tr{' class=total' * (row is whole)}><td>{escape(name)}"
-        line += "".join(
-            f"<td>{count:,}" for count in (row.assessed, row.fractured, row.pending, row.unchecked)
-        )
+        line += f"<td>{row.assessed:,}<td>{row.fractured:,}<td>{row.pending:,}<td>{row.unchecked:,}"
         if not isnan(row.high):
             share = "" if isnan(row.percent) else f"{row.percent:.1f}%"
             line += (
@@ -154,13 +146,11 @@ def _card(
     scale = escape(describe_spacing(case.geometry.spacing_mm, case.geometry.spacing_source))
     said = results[0].note if len({result.note for result in results}) == 1 else ""
     about = f"Patient {group}. " * bool(group) + f"Visit {visit}. " * bool(visit)
+    about += f"Points: <code>{escape(points_file)}</code>. {scale}"
+    about += f" At every level: {escape(said)}." * bool(said)
     return (
         f'<section data-patient="{group or name}" data-grade="{max(grades, default=0)}" '
-        f'data-kinds="{" ".join(kinds)}">{picture}<div>\n<h3>{name}{badges}</h3>\n'
-        f"<p>{about}Points: <code>{escape(points_file)}</code>. {scale}"
-        + f" At every level: {escape(said)}."
-        * bool(said)
-        + "</p>\n"
+        f'data-kinds="{" ".join(kinds)}">{picture}<div>\n<h3>{name}{badges}</h3>\n<p>{about}</p>\n'
         f"{_table(results, changes, said) if results else ''}</div></section>\n"
     )
 
@@ -195,6 +185,7 @@ def _cells(
             notes.insert(0, f"measured as grade {result.grade}")
     elif result.grade is not None:
         grade = f"{result.grade}\xa0{result.deformity}" if result.grade else "0"
+    state = result.state + f" by {result.reader}" * bool(result.reader)
     ratios = result.wedge_ratio, result.biconcavity_ratio, result.crush_ratio
     heights = result.anterior_height, result.middle_height, result.posterior_height
     score = f"{result.rule_score:{score_form}}\xa0({result.rule_limit:{score_form}})"
@@ -203,9 +194,7 @@ def _cells(
         grade,
         escape("; ".join(filter(None, [result.flag_cause, *notes]))),
         _change(change) if change else "",
-        "unchecked"
-        if result.unchecked
-        else escape(result.state + f" by {result.reader}" * bool(result.reader)),
+        "unchecked" if result.unchecked else escape(state),
         "" if isnan(result.height_loss) else f"{result.height_loss:z.0%}",
         "" if isnan(result.rule_score) else score,
         "" if isnan(ratios[0]) else _joined(ratios[:: 2 - has_middle], ".2f"),

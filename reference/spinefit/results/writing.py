@@ -10,7 +10,17 @@ from spinefit.files.delimited import column_key
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import add_to_entry
 from spinefit.files.outputs.writing import write_csv, write_rows
-from spinefit.files.tables import results as names
+from spinefit.files.tables.results import (
+    CHANGES,
+    INCIDENCE,
+    JOINTS,
+    PATIENTS,
+    PREVALENCE,
+    REPORT,
+    RESULTS,
+    Result,
+    overlay_name,
+)
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.measures.prevalence import Prevalence
@@ -20,42 +30,42 @@ from spinefit.results.tables import JointRow, StudyTables
 
 # The tables that only a spine has, with the columns that name a row.
 SPINE_TABLES = {
-    names.PATIENTS: ("group", "visit"),
-    names.JOINTS: ("image", "joint"),
-    names.PREVALENCE: ("level",),
-    names.CHANGES: ("group", "visit", "level"),
-    names.INCIDENCE: ("level",),
+    PATIENTS: ("group", "visit"),
+    JOINTS: ("image", "joint"),
+    PREVALENCE: ("level",),
+    CHANGES: ("group", "visit", "level"),
+    INCIDENCE: ("level",),
 }
-TABLES = (names.RESULTS, *SPINE_TABLES)
+TABLES = (RESULTS, *SPINE_TABLES)
 
 
 def reserve_summaries(folder: OutputFolder, rows: Sequence[Row], layout: Layout, pictures: bool) -> None:
     """Reserve the tables, the report and the overlays."""
-    folder.reserve_table(names.RESULTS, key=("image", "level"))
+    folder.reserve_table(RESULTS, key=("image", "level"))
     for name, key in SPINE_TABLES.items() if layout.is_spine else ():
         folder.reserve_table(name, key)
     if pictures:
-        folder.reserve([names.REPORT])
-        folder.reserve((names.overlay_name(row.stem) for row in rows if row.has_image), keep_edited=True)
+        folder.reserve([REPORT])
+        folder.reserve((overlay_name(row.stem) for row in rows if row.has_image), keep_edited=True)
 
 
 def write_tables(folder: OutputFolder, cases: Sequence[MeasuredImage], tables: StudyTables) -> None:
     staging, subjects = folder.staging, {case.row.name: case.image_id for case in cases}
-    write_rows(staging / names.RESULTS, names.Result, tables.results)
-    add_to_entry(staging / names.RESULTS, subjects=subjects)
+    write_rows(staging / RESULTS, Result, tables.results)
+    add_to_entry(staging / RESULTS, subjects=subjects)
     folder.remove(SPINE_TABLES)
     if tables.patients:
         kept = {name: [row.kept[name] for row in tables.patients] for name in tables.patients[0].kept}
-        _write_with(staging / names.PATIENTS, PatientRow, tables.patients, kept)
-        for name, rows in ((names.PREVALENCE, tables.prevalence), (names.INCIDENCE, tables.incidence)):
+        _write_with(staging / PATIENTS, PatientRow, tables.patients, kept)
+        for name, rows in ((PREVALENCE, tables.prevalence), (INCIDENCE, tables.incidence)):
             strata = {tables.by: [row.stratum for row in rows]} if tables.by else {}
             _write_with(staging / name, Prevalence, rows, strata)
-        write_rows(staging / names.CHANGES, ChangeRow, tables.changes)
-        write_rows(staging / names.JOINTS, JointRow, tables.joints)
-        add_to_entry(staging / names.JOINTS, subjects=subjects)
+        write_rows(staging / CHANGES, ChangeRow, tables.changes)
+        write_rows(staging / JOINTS, JointRow, tables.joints)
+        add_to_entry(staging / JOINTS, subjects=subjects)
         # A patient with no group goes by an image's name, which another patient's image may have next time.
         ungrouped = {case.row.name: case.image_id for case in cases if not case.row.group}
-        add_to_entry(staging / names.PATIENTS, subjects=ungrouped)
+        add_to_entry(staging / PATIENTS, subjects=ungrouped)
 
 
 def _write_with(

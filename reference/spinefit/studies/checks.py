@@ -11,8 +11,7 @@ from spinefit.files.landmarks.records import State
 from spinefit.files.tables.rows import Row
 from spinefit.files.text import folded
 from spinefit.layout import Layout
-from spinefit.measures.annotation_checks import AnnotationWarning, warnings_for_images
-from spinefit.measures.set_checks import warnings_for_set
+from spinefit.measures.annotation_checks import AnnotationWarning, warnings_for_images, warnings_for_set
 
 
 def screen(

@@ -6,9 +6,11 @@ from spinefit.arrays import Bools, Floats
 from spinefit.conformance.operation import EXACT, SINGLE, Area
 from spinefit.conformance.wire import Plain
 from spinefit.layout import Layout
-from spinefit.measures import height_loss, morphometry
+from spinefit.measures import morphometry
 from spinefit.measures.grades import grade_of
+from spinefit.measures.heights import height_losses as losses_of
 from spinefit.measures.heights import height_ratios as ratios_of
+from spinefit.measures.heights import pattern_strengths as strengths_of
 from spinefit.measures.heights import vertebra_heights as heights_of
 from spinefit.measures.normals import Normals, learn_normals
 
@@ -27,12 +29,12 @@ def height_ratios(heights: Floats) -> Plain:
 
 @AREA.operation("ours", float32=SINGLE)
 def height_losses(heights: Floats, normal_heights: Floats) -> Plain:
-    return {"losses": height_loss.height_losses(heights, normal_heights)}
+    return {"losses": losses_of(heights, normal_heights)}
 
 
 @AREA.operation("ours", float32=SINGLE)
 def pattern_strengths(losses: Floats) -> Plain:
-    return {"strengths": height_loss.pattern_strengths(losses)}
+    return {"strengths": strengths_of(losses)}
 
 
 @AREA.operation("Section 4", EXACT)
