@@ -28,6 +28,7 @@ from .workflows.importing import import_annotations as import_annotations
 from .workflows.measuring import measure as measure
 from .workflows.reconstructing import reconstruct as reconstruct
 from .workflows.studying import study as study
+from .workflows.track_cohort import track_cohort as track_cohort
 from .workflows.tracking import track as track
 from .workflows.training import info as info
 from .workflows.training import train as train

@@ -1,13 +1,16 @@
 import numpy as np
 import PIL.Image
+import pytest
 
 import spinefit
 from spec_tests.reviewing.sessions import LAYOUT, draw, points_of, reviewing, states_of, true_points
 from spec_tests.workflows.outlining import rows_of
+from spinefit.errors import InputError
 from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.options import ReadingOptions
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
 from spinefit.workflows.tracking_demo import write_phantom_clip
+from tools.review_driver import RefusedError
 
 
 def tracked(client):
@@ -27,9 +30,12 @@ def test_a_clip_is_drawn_tracked_corrected_and_tracked_again(tmp_path):
         draw(client, 0, true[0])
         problem, overview = tracked(client)
         assert (problem, overview["drawn"], overview["outdated"]) == ("", [0], False)
-        ((joint, graphs),) = overview["joints"]
+        ((joint, graphs, ranges),) = overview["joints"]
+        assert "° ± " in ranges["angle_deg"]
         assert joint == "L1-L2"
-        assert graphs["angle_deg"] == [float(row["angle_deg"]) for row in rows_of(out / "motion.csv")]
+        assert graphs["angle_deg"] == pytest.approx(
+            [float(row["angle_deg"]) for row in rows_of(out / "motion.csv")], abs=1e-3
+        )
         assert np.abs(points_of(client.view(4)) - true[4]).max() < 3
 
         assert states_of(client.edit(4, "move", level=1, at=[1, 0])) == ["predicted", "corrected"]
@@ -59,9 +65,67 @@ def test_a_model_fits_and_refits_only_the_frame_that_the_reader_chooses(study, t
         np.testing.assert_allclose(moves[:6], [(0, 2)] * 6, atol=0.1)
 
 
-def test_the_graphs_have_the_unit_that_the_clip_was_tracked_in(tmp_path):
-    write_phantom_clip(tmp_path, make_fluoroscopy(0, 4, levels=("L4", "L5")))
-    frames, out, options = tmp_path / "frames", tmp_path / "out", ReadingOptions(spacing_mm=0.5)
-    spinefit.track(frames, tmp_path / "annotations", out, pictures=False, options=options)
+@pytest.fixture
+def result(tmp_path):
+    """A clip of eight frames, and the folder that `track` wrote for it. Frame 5 is blank."""
+    phantom = make_fluoroscopy(0, 8, levels=("L4", "L5"), spacing_mm=1)
+    phantom.frames[5] = 100
+    write_phantom_clip(tmp_path / "clip", phantom)
+    frames, out, options = tmp_path / "clip/frames", tmp_path / "out", ReadingOptions(spacing_mm=0.5)
+    spinefit.track(frames, tmp_path / "clip/annotations", out, fps=10, options=options)
+    return frames, out
+
+
+@pytest.mark.parametrize("is_older", [False, True])
+def test_a_correction_to_the_folder_of_track_keeps_its_joints_and_units(result, is_older):
+    frames, out = result
+    before = rows_of(out / "motion.csv")
+    if is_older:
+        (out / "clip.toml").unlink()
     with reviewing(frames, out) as client:
-        assert (client.view(0)["spacingMm"], client.ask("overview")["unit"]) == (None, "mm")
+        assert (client.view(0)["spacingMm"], client.ask("overview")["outdated"]) == (0.5, False)
+        assert "lost in 1 of 8" in " ".join(client.ask("status/0")["notes"])
+        client.edit(7, "move", level=0, at=[1.5, 0])
+        client.edit(2, "unreadable", level=1)
+        problem, overview = tracked(client)
+        assert (problem, overview["outdated"], overview["unit"]) == ("", False, "mm")
+        client.edit(2, "unreadable", level=1)
+        assert client.ask("overview")["drawn"] == [7]  # the outline of the earlier track is no drawing
+    after = rows_of(out / "motion.csv")
+    assert [row["flagged"] for row in after] == list("00100100")
+    assert [row["time_s"] for row in after] == [row["time_s"] for row in before]
+    slips = [
+        float(new["translation"]) - float(old["translation"]) for old, new in zip(before, after, strict=True)
+    ]
+    assert (slips[0], abs(slips[7])) == pytest.approx((0, 0.75), abs=0.2)
+
+
+def test_results_with_other_options_are_out_of_date(result):
+    for changed in ({"options": ReadingOptions(spacing_mm=0.8)}, {"frames": "0:4"}, {"fps": 30}):
+        with reviewing(
+            *result, **{"options": ReadingOptions(spacing_mm=0.5), "frames": ":"} | changed
+        ) as client:
+            assert client.ask("overview")["outdated"]
+
+
+def test_another_clip_is_refused(result, tmp_path):
+    other = write_phantom_clip(tmp_path / "other", make_fluoroscopy(1, 8, levels=("L4", "L5"), spacing_mm=1))
+    with pytest.raises(InputError, match="another clip"):
+        spinefit.review(other.frames, result[1], browser=False, port=0)
+
+
+def test_a_lost_outline_cannot_be_accepted_into_a_drawing(result):
+    with reviewing(*result) as client:
+        with pytest.raises(RefusedError, match="is lost, so its outline is a guess"):
+            client.edit(5, "accept", level=0)
+        assert client.ask("overview")["drawn"] == []
+
+
+def test_undo_after_tracking_saves_no_tracked_outline(result):
+    frames, out = result
+    with reviewing(frames, out) as client:
+        for level in (0, 1):
+            client.edit(7, "move", level=level, at=[1.5, 0])
+        assert tracked(client)[0] == ""
+        client.edit(7, "undo")
+        assert np.isnan(read_pts(out / "annotations/007.pts")[:, 0]).tolist() == [False] * 43 + [True] * 43

@@ -508,17 +508,33 @@ def test_a_full_disk_is_shown_and_the_edit_is_saved_later(study, tmp_path, open_
         assert states_of(client.view(0))[0] == "unreadable"
 
 
-def test_a_clip_is_tracked_and_scrubbed(tmp_path, open_tab):
-    write_phantom_clip(tmp_path, make_fluoroscopy(0, 6, levels=("L4", "L5")))
-    shutil.copytree(tmp_path / "annotations", tmp_path / "out/annotations")
-    with reviewing(tmp_path / "frames", tmp_path / "out", clip=True) as client:
+def test_a_clip_is_tracked_scrubbed_and_corrected_in_a_small_window(tmp_path, open_tab):
+    phantom = make_fluoroscopy(0, 6, levels=("L4", "L5"))
+    write_phantom_clip(tmp_path, phantom)
+    with reviewing(tmp_path / "frames", tmp_path / "out", clip=True, fps=10) as client:
         page = open_tab(client)
+        page.set_viewport_size({"width": 900, "height": 600})
         settle(page)
-        press(page, "t")
-        expect(page.locator("#graph .joint")).to_have_text("L4-L5")
+        for centre in phantom.layout.centres(phantom.points[0]):
+            click(page, centre)
+        press(page, "t")  # from the mean shapes, which no one has accepted
+        expect(page.locator("#graph .joint")).to_have_count(1)
+        expect(page.locator("#graph")).to_contain_text("0.5 s")
         graph = page.locator("#graph").bounding_box()
         page.mouse.click(graph["x"] + graph["width"] - 5, graph["y"] + 50)
         expect(page.locator("#stage")).to_have_attribute("data-image", "5")
         angle = float(rows_of(tmp_path / "out/motion.csv")[5]["angle_deg"])
-        expect(page.locator("#readout")).to_have_text(f"L4-L5 {angle:.1f}°")
-        expect(page.locator("#outlines .line")).to_have_count(2)
+        (whole,) = rows_of(tmp_path / "out/range_of_motion.csv")
+        expect(page.locator("#ranges")).to_contain_text(
+            f"L4-L5{angle:.1f}°{float(whole['angle_deg']):.1f}° ± "
+        )
+        assert page.evaluate("document.documentElement.scrollWidth") == 900
+        with page.expect_popup() as report:
+            page.get_by_role("link", name="Report").click()
+        expect(report.value.locator("h1")).to_contain_text("Motion in")
+        assert report.value.locator("img").first.evaluate("image => image.naturalWidth") > 0
+        page.bring_to_front()
+        client.edit(5, "move", level=0, at=[4, 0])
+        expect(page.locator("#outdated")).to_be_visible()
+        expect(page.locator("#measured polygon")).to_have_count(2)
+    expect(page.locator("#outlines .line")).to_have_count(2)

@@ -2,6 +2,8 @@
 
 from functools import cache
 
+import numpy as np
+
 from spinefit.phantom.beam import Beam
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
 from spinefit.scores.outlines import vertebra_errors
@@ -25,3 +27,17 @@ def errors_mm(track, phantom):
     return phantom.spacing_mm * vertebra_errors(
         track.points, phantom.points[: len(track.points)], phantom.layout
     )
+
+
+def turned(outline, degrees):
+    z = outline @ [1, 1j]
+    z = z.mean() + (z - z.mean()) * np.exp(1j * np.radians(degrees))
+    return np.column_stack([z.real, z.imag])
+
+
+def under_bars(phantom):
+    """The frames behind two bars that stand still, along the top vertebra's fainter endplates."""
+    rows, columns = np.indices(phantom.frames.shape[1:])
+    left, top = phantom.points[0, :43].min(axis=0)
+    heights = rows - top + 0.2 * (columns - left)
+    return phantom.frames * (1 - 0.15 / (1 + np.exp(2 * (np.abs(np.abs(heights - 10) - 12) - 4))))

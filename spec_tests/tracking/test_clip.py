@@ -11,7 +11,7 @@ from spinefit.layout import Layout, Vertebra
 from spinefit.phantom.fluoroscopy import annotate
 from spinefit.scores.tracks import accuracy, steadiness
 from spinefit.tracking.clip import track_clip
-from spinefit.tracking.motion.following import tracking_order
+from spinefit.tracking.motion.follower import tracking_order
 from spinefit.tracking.motion.losing import find_lost
 from spinefit.tracking.motion.matching import INERTIA, STIFFNESS, best_shifts
 from spinefit.tracking.track import METHODS

@@ -3,15 +3,16 @@
 import numpy as np
 import pytest
 
-from spec_tests.tracking.clips import SPACING_MM, errors_mm, projected
+from spec_tests.tracking.clips import SPACING_MM, errors_mm, projected, turned, under_bars
 from spinefit.errors import InputError
 from spinefit.measures.kinematics import measure_motion
 from spinefit.measures.motion_ranges import range_of_motion
 from spinefit.phantom.fluoroscopy import annotate
 from spinefit.tracking.clip import track_clip
-from spinefit.tracking.motion import following
-from spinefit.tracking.motion.losing import widen_lost
+from spinefit.tracking.motion import drawings
+from spinefit.tracking.motion.losing import find_implausible, widen_lost
 from spinefit.tracking.motion.magnification import clear_changes
+from spinefit.tracking.track import Flag
 
 
 def track_of(phantom, frames=None, drawn=None):
@@ -162,8 +163,8 @@ def test_a_second_drawing_that_is_a_level_off_is_refused(redrawn):
 def test_a_drawing_that_is_a_level_off_is_refused_though_the_search_finds_its_way_back(
     redrawn, look_alike, monkeypatch
 ):
-    if look_alike:  # so that only the jump can tell
-        monkeypatch.setattr(following, "check_levels_look_alike", lambda *_: False)
+    if look_alike:  # so that only its place can tell
+        monkeypatch.setattr(drawings, "_lead_of_names", lambda *_: 0.0)
     phantom = projected(12, ("L1", "L2", "L3", "L4", "L5"))
     points = phantom.points.reshape(12, 5, 43, 2)
     wrong = np.concatenate([points[redrawn, 1:], 2 * points[redrawn, 4:] - points[redrawn, 3:4]])
@@ -178,7 +179,10 @@ def test_a_true_jump_by_one_level_may_be_drawn_again():
     frames[6:] = [np.roll(frame, jump, (1, 0)) for frame in frames[6:]]
     truth = phantom.points + 60 + np.outer(np.arange(12) >= 6, jump)[:, None]
     track = track_of(phantom, frames, {0: truth[0], 11: truth[11]})
-    assert np.abs(track.points - truth).max() < 1.5
+    # Each drawing's track changes levels at the cut, so nothing tells in which frame that lies.
+    usable = ~track.flagged.any(axis=1)
+    assert usable[[0, 11]].all()
+    assert np.abs(track.points - truth)[usable].max() < 1.5
 
 
 def test_an_end_vertebra_that_is_redrawn_on_its_untracked_neighbour_is_refused():
@@ -187,3 +191,60 @@ def test_an_end_vertebra_that_is_redrawn_on_its_untracked_neighbour_is_refused()
     wrong[86:] = phantom.points[6, 129:]
     with pytest.raises(InputError, match="frame 6 of those tracked is one level off"):
         track_clip(phantom.frames, {0: phantom.points[0, :129], 6: wrong}, phantom.layout.part((0, 1, 2)))
+
+
+def test_faint_bone_is_followed_past_stronger_bars_that_stand_still():
+    phantom = projected(40, bend=3.0)
+    track = track_of(phantom, under_bars(phantom))
+    assert not track.flagged.any()
+    errors = angle_errors(track, phantom.flexion_deg)
+    assert np.sqrt(np.mean(errors**2)) < 0.6  # one that sticks to the bars is off by 18°
+    assert np.mean(errors < motion_of(track).angle_uncertainty_deg) > 0.9
+
+
+def corrected(turn_deg):
+    """The changes in the joints' angles, and the track, once the middle vertebra is turned on frame 16."""
+    phantom = projected()
+    before = track_of(phantom)
+    drawing = np.full_like(phantom.points[0], np.nan)
+    drawing[43:86] = turned(before.points[16, 43:86], turn_deg)
+    after = track_of(phantom, drawn={0: phantom.points[0], 16: drawing})
+    assert after.points[16, 43:86] == pytest.approx(drawing[43:86], abs=0.01)
+    return np.abs(motion_of(after).angle_deg - motion_of(before).angle_deg), after
+
+
+def test_a_track_passes_through_a_small_correction_and_follows_on_from_it():
+    changes, track = corrected(5)
+    assert not track.flagged.any()
+    assert changes[0] == pytest.approx(0, abs=0.01)
+    assert changes[16:] == pytest.approx(5, abs=0.5)
+    assert np.abs(np.diff(changes, axis=0)).max() < 1
+    assert (motion_of(track).angle_uncertainty_deg[16] > 5).all()
+
+
+def test_frames_between_drawings_that_no_track_joins_are_flagged():
+    changes, track = corrected(15)
+    assert np.argwhere(~track.causes[Flag.UNRECONCILED][:, 1]).ravel().tolist() == [0, 16]
+    assert changes[0] == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("turn_deg", "shift_mm", "is_possible"),
+    [
+        (25, (0, -3), True),
+        (0, (8, 0), True),
+        (0, (-8, 0), True),
+        (0, (27, 0), False),
+        (0, (0, 20), False),
+        (50, (0, -9), False),
+    ],
+)
+def test_only_motion_that_no_spine_makes_is_implausible(turn_deg, shift_mm, is_possible):
+    phantom = projected()
+    points = np.repeat(phantom.points[:1], 11, axis=0)
+    for frame in range(11):
+        moved = turned(points[frame, :43], turn_deg * frame / 10)
+        points[frame, :43] = moved + np.array(shift_mm) / SPACING_MM * frame / 10
+    flags = find_implausible(points, phantom.layout, np.ones((11, 3), bool), 0)
+    assert not flags[0].any()
+    assert flags[2:].tolist() == [[not is_possible, not is_possible, False]] * 9

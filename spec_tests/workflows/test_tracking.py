@@ -304,7 +304,7 @@ def test_bad_input_names_its_cause_before_anything_is_written(short, tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 3}, "newer"),
+        ({"format": 4}, "newer"),
         ({"times": [None]}, "times"),
         ({"poses": [[1]]}, "poses must be"),
         ({"fps": 0}, "fps"),

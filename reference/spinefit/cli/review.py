@@ -17,7 +17,7 @@ from spinefit.cli.common import (
     progress_bars,
 )
 from spinefit.cli.printing import exit_if_skipped
-from spinefit.cli.track import Stretch
+from spinefit.cli.track import Fps, Stretch
 from spinefit.cli.train import Config
 from spinefit.files.options import PtsConvention, ReadingOptions
 
@@ -41,6 +41,7 @@ def review(
     reader: Annotated[str, typer.Option(metavar="NAME", help="Who decides, for the record.")] = "",
     clip: Annotated[bool, typer.Option("--clip", help="The folder holds the frames of one clip.")] = False,
     frames: Stretch = None,
+    fps: Fps = None,
     port: Annotated[
         int | None,
         typer.Option(
@@ -87,6 +88,7 @@ def review(
             reader=reader,
             clip=clip,
             frames=frames,
+            fps=fps,
             port=port,
             browser=browser,
             on_ready=announce,

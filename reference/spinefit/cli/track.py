@@ -1,6 +1,5 @@
 """`spinefit track`, `export` and `compare`."""
 
-import gc
 from enum import StrEnum
 from math import isnan
 from pathlib import Path
@@ -19,15 +18,13 @@ from spinefit.cli.common import (
     SpacingMm,
     progress_bars,
 )
+from spinefit.cli.printing import counted, echo_some, exit_if_skipped
 from spinefit.files.options import PtsConvention, ReadingOptions
 
 if TYPE_CHECKING:
     from spinefit.workflows.track_outputs import Tracking
 
 app = typer.Typer()
-
-# Tracking leaves few cycles, and by default Python would search for them again and again while it imports.
-OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Method(StrEnum):
@@ -45,6 +42,7 @@ Clip = Annotated[
     Path, typer.Argument(metavar="FRAMES", help="A folder of images, a multi-page TIFF, a DICOM or a video.")
 ]
 Stretch = Annotated[str | None, typer.Option(metavar="A:B", help="Only frames A to B - 1, counted from 0.")]
+Fps = Annotated[float | None, typer.Option(help="A clip's frames a second.", show_default="the file's")]
 
 
 @app.command()
@@ -61,7 +59,10 @@ def export(source: Clip, out: OutFolder, frames: Stretch = None, jobs: Jobs = AL
 
 @app.command()
 def track(
-    source: Clip,
+    source: Annotated[
+        Path,
+        typer.Argument(metavar="FRAMES", help="A folder of images, a TIFF, DICOM or video, or CLIPS.csv."),
+    ],
     out: OutFolder,
     annotations: Annotated[
         Path | None,
@@ -69,7 +70,12 @@ def track(
     ] = None,
     model: Annotated[
         Path | None,
-        typer.Option("--model", metavar="MODEL", help="An outlining model, in place of annotations."),
+        typer.Option(
+            "--model",
+            metavar="MODEL",
+            help="An outlining model, in place of annotations.",
+            show_default="built in",
+        ),
     ] = None,
     centres: Annotated[
         Path | None,
@@ -77,40 +83,47 @@ def track(
     ] = None,
     layout: LayoutFile = None,
     method: Annotated[
-        Method, typer.Option(case_sensitive=False, help="How to outline the frames.")
-    ] = Method.OTRF,
+        Method | None,
+        typer.Option(case_sensitive=False, help="How to outline the frames.", show_default="otrf"),
+    ] = None,
     facing: Annotated[
         Facing | None,
         typer.Option(case_sensitive=False, help="The patient's front, for polygons or a model."),
     ] = None,
     frames: Stretch = None,
     spacing_mm: SpacingMm = None,
-    fps: Annotated[float | None, typer.Option(help="Frames a second.", show_default="the file's")] = None,
+    fps: Fps = None,
     examples: Annotated[
         Path | None, typer.Option(metavar="DATA.csv", help="Other annotated images, to add to the models.")
     ] = None,
     truth: Annotated[
         Path | None, typer.Option(metavar="DIR", help="True outlines on every frame, to score against.")
     ] = None,
-    vote: Annotated[bool, typer.Option(help="Let OTRF's vote correct the drawn shape.")] = True,
+    vote: Annotated[
+        bool | None, typer.Option(help="Let OTRF's vote correct the drawn shape.", show_default="vote")
+    ] = None,
     pictures: Annotated[bool, typer.Option(help="Write the report page and its pictures.")] = True,
     pts: Pts = PtsConvention.VXL,
     detector_spacing: DetectorSpacing = False,
     jobs: Jobs = ALL_CORES,
 ) -> None:
-    """Follow vertebrae through a clip, and measure their motion."""
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    from spinefit.workflows import tracking
+    """Follow vertebrae through a clip, or through many, and measure their motion.
 
+    The folder remembers its clip's options, so a later run needs only those that change.
+    """
+    from spinefit.files.tables.manifests import TABLE_SUFFIXES
+    from spinefit.workflows import track_cohort, tracking
+
+    job = track_cohort.track_cohort if source.suffix.lower() in TABLE_SUFFIXES else tracking.track
     with progress_bars() as progress:
-        result = tracking.track(
+        result = job(
             source,
-            annotations,
-            out,
+            out=out,
+            annotations=annotations,
             model=model,
             centres=centres,
             layout=layout,
-            method=method.value,
+            method=method and method.value,
             frames=frames,
             facing=facing and facing.value,
             fps=fps,
@@ -122,11 +135,17 @@ def track(
             jobs=jobs,
             progress=progress,
         )
-    echo_tracking(result)
+    if isinstance(result, track_cohort.TrackedCohort):
+        typer.echo(f"Tracked {counted(len(result.clips), 'clip')}. Their ranges are in {result.table}.")
+        partial = [each for each in result.clips if any(j.frames < j.total_frames for j in each.ranges)]
+        echo_some("some frames are flagged", [str(each.folder) for each in partial], "which the table shows")
+        exit_if_skipped(result.skipped)
+    else:
+        echo_tracking(result)
 
 
 def echo_tracking(result: "Tracking") -> None:
-    from spinefit.report.motion_page import describe_range
+    from spinefit.report.motion_page import describe_range, describe_ranges
     from spinefit.report.page import describe_spacing
 
     stored, unit = result.stored, result.unit
@@ -136,8 +155,7 @@ def echo_tracking(result: "Tracking") -> None:
     if stored.spacing_mm:
         typer.echo(describe_spacing(stored.spacing_mm, stored.spacing_source))
     for joint in result.ranges:
-        angle = describe_range(joint.angle_deg, joint.angle_uncertainty_deg, "°", joint)
-        slip = describe_range(joint.translation, joint.translation_uncertainty, f" {unit}", joint)
+        angle, slip = describe_ranges(joint, unit)
         if not isnan(joint.angle_floor_deg):
             angle += f" (noise floor {joint.angle_floor_deg:.1f}°)"
             slip += f" (noise floor {joint.translation_floor:.1f})"

@@ -1,7 +1,7 @@
 """The tracker's training data: annotations named after a clip's frames, and other annotated images."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +31,7 @@ class ClipAnnotations:
     """points: by the frame's index among the chosen frames. files: those of the other frames too.
 
     paths, records: of each chosen frame's annotation, by the same index.
+    doubts: as in `Track`, if a model made these outlines.
     """
 
     layout: Layout
@@ -38,6 +39,7 @@ class ClipAnnotations:
     files: tuple[Path, ...]
     paths: Mapping[int, Path]
     records: Mapping[int, Mapping[str, VertebraRecord]]
+    doubts: Mapping[str, str] = field(default_factory=dict)
 
 
 def read_clip_annotations(

@@ -53,6 +53,12 @@ def describe_range(value: float, uncertainty: float, unit: str, over: JointRange
     return f"{value:.1f}{unit}{margin}{_part_of_clip(over)}"
 
 
+def describe_ranges(joint: JointRange, unit: str) -> tuple[str, str]:
+    """A joint's range of flexion, and that of translation."""
+    angle = describe_range(joint.angle_deg, joint.angle_uncertainty_deg, "°", joint)
+    return angle, describe_range(joint.translation, joint.translation_uncertainty, f" {unit}", joint)
+
+
 def _part_of_clip(over: JointRange | SegmentRange) -> str:
     return f" over {over.frames} of {over.total_frames} frames" if 0 < over.frames < over.total_frames else ""
 
@@ -62,13 +68,11 @@ def _number(value: float, digits: int = 1) -> str:
 
 
 def _joint_cells(joint: JointRange, unit: str) -> dict[str, str]:
-    part = _part_of_clip(joint)
+    part, (angle, translation) = _part_of_clip(joint), describe_ranges(joint, unit)
     return {
         "Joint": joint.joint,
-        "Range of flexion": describe_range(joint.angle_deg, joint.angle_uncertainty_deg, "°", joint),
-        "Range of translation": describe_range(
-            joint.translation, joint.translation_uncertainty, f" {unit}", joint
-        ),
+        "Range of flexion": angle,
+        "Range of translation": translation,
         "Translation (% of depth)": _number(joint.translation_percent) + part,
         f"Mean disc height ({unit})": _number(joint.mean_disc_height),
         f"Range of anterior height ({unit})": _number(joint.anterior_disc_range) + part,

@@ -1,9 +1,10 @@
 """A clip under review. The reader's outlines are the annotations from which `track` fills the folder."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,54 +12,44 @@ import numpy as np
 from spinefit.arrays import Floats, Image
 from spinefit.errors import InputError
 from spinefit.files.clips.frames import Frames, cached_frames
-from spinefit.files.delimited import column_key, read_table
 from spinefit.files.images.fingerprints import Fingerprint, frame_fingerprint
-from spinefit.files.landmarks.layouts import LAYOUT_NAME
 from spinefit.files.landmarks.outlines import Outlines, read_outlines
-from spinefit.files.landmarks.tracks import TRACK_FILE
-from spinefit.files.options import ReadingOptions
+from spinefit.files.landmarks.tracks import TRACK_FILE, StoredTrack, read_track, with_nulls
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
+from spinefit.measures.motion_ranges import range_of_motion
 from spinefit.parallel import background_process
+from spinefit.report.motion_page import describe_ranges
 from spinefit.results.grades import MeasuredImage
 from spinefit.reviewing.drawings import Drawing, Picture, drawing_of, no_outlines
 from spinefit.reviewing.saving import SharedFolder, points_file
 from spinefit.reviewing.views import Plain
-from spinefit.workflows.track_outputs import MOTION_FILE
+from spinefit.workflows.track_outputs import REPORT
+from spinefit.workflows.track_settings import ClipSettings
+from spinefit.workflows.track_starts import corrections_digest, is_accepted_guess, read_corrections
 from spinefit.workflows.tracking import track
 
-ANNOTATIONS = "annotations"
 GRAPHED = ("angle_deg", "translation", "disc_height")
-
-
-@dataclass(frozen=True)
-class ClipContext:
-    source: Path
-    frames: str | None
-    out: Path
-    layout: Layout
-    options: ReadingOptions
 
 
 class Clip:
     """A `Subject`. A frame shows its annotation, and for the other vertebrae what was last tracked."""
 
-    def __init__(self, frames: Frames, context: ClipContext, folder: SharedFolder) -> None:
-        self.rows = [Row(stem, stem, context.source, stem) for stem in frames.stems]
-        self.notes: Sequence[str] = ()
-        self.problem, self.tracking = "", False
-        self._frames, self._context, self._folder = frames, context, folder
+    def __init__(self, frames: Frames, settings: ClipSettings, layout: Layout, folder: SharedFolder) -> None:
+        self.rows = [Row(stem, stem, Path(settings.source), stem) for stem in frames.stems]
+        self.problem, self.tracking, self.report = "", False, folder.path.parent / REPORT
+        self._frames, self._settings, self._layout = frames, settings, layout
+        self._folder, self._out = folder, folder.path.parent
         self._decoded: Sequence[Image] | None = None
         self._decoding, self._wake, self._finishing = threading.Lock(), threading.Event(), False
         self._revision = 1
         self._versions: dict[int, str] = {}
-        saved_at = max((path.stat().st_mtime for path in folder.path.glob("*.pts")), default=0)
-        is_current = self.is_tracked and (context.out / TRACK_FILE).stat().st_mtime > saved_at
-        self._tracked_from = self._drawn() if is_current else {}
+        self._undrawn: dict[int, dict[bytes, Floats]] = defaultdict(dict)  # see `own_part`
+        self._stored = read_track(self._out) if (self._out / TRACK_FILE).exists() else None
 
     @property
     def is_tracked(self) -> bool:
-        return (self._context.out / TRACK_FILE).exists()
+        return self._stored is not None
 
     def picture(self, index: int) -> Picture:
         with self._decoding:
@@ -67,10 +58,12 @@ class Clip:
         return Picture(pixels, self._frames.geometry_of(index), frame_fingerprint(pixels))
 
     def read(self, index: int, picture: Picture) -> Outlines:
-        layout = self._context.layout
-        drawn, tracked = (self._read(folder, index) for folder in (self._folder.path, self._context.out))
+        layout = self._layout
+        drawn, tracked = (self._read(folder, index) for folder in (self._folder.path, self._out))
         if {drawn.image, tracked.image} - {picture.fingerprint, Fingerprint()}:
-            raise InputError(f"{self._context.out} holds outlines of another clip; choose another --out")
+            raise InputError(f"{self._out} holds outlines of another clip; choose another --out")
+        unreadable = np.where(np.isnan(drawn.readable(layout)), drawn.points, np.nan)
+        self._undrawn[index] |= {points.tobytes(): points for points in (tracked.points, unreadable)}
         levels = map(layout.names.index, drawn.records)
         return replace(drawing_of(tracked, layout).with_levels(levels, drawn).outlines, editing=drawn.editing)
 
@@ -85,11 +78,16 @@ class Clip:
         return {}
 
     def own_part(self, index: int, drawing: Drawing) -> Drawing:
-        """An outline that is only tracked would otherwise pass for a drawing."""
-        layout, tracked = self._context.layout, self._read(self._context.out, index)
-        unmoved = layout.present(np.where(drawing.points == tracked.points, 0, np.nan))
-        only_tracked = np.flatnonzero(unmoved & ~drawing.touched)
-        return drawing.with_levels(only_tracked, no_outlines(layout))
+        """The drawing without the tracker's outlines, which would otherwise pass for the reader's.
+
+        Undoing an edit, or a mark as unreadable, may bring back those of an earlier track.
+        """
+        for name, record in drawing.records.items():
+            if is_accepted_guess(record):
+                raise InputError(f"{name} is {record.flag}, so its outline is a guess. Move it, or leave it.")
+        same = np.where(drawing.points == list(self._undrawn[index].values()), 0, np.nan)
+        only_tracked = self._layout.present(same).any(axis=0) & ~drawing.touched & ~drawing.rough
+        return drawing.with_levels(np.flatnonzero(only_tracked), no_outlines(self._layout))
 
     def seen(self, index: int, outlines: Outlines, case: MeasuredImage) -> None:
         version = outlines.version
@@ -101,15 +99,30 @@ class Clip:
             "revision": self._revision,
             "tracking": self.tracking,
             "problem": self.problem,
-            "notes": self.notes,
+            "notes": self._stored.notes if self._stored else (),
         }
 
     def overview(self) -> Plain:
-        drawn = self._drawn()
-        motion = (
-            _read_motion(self._context.out / MOTION_FILE, self._frames.numbers) if self.is_tracked else {}
+        frames, stored = self._frames, self._stored
+        drawn = read_corrections(self._out, frames, self._layout)
+        if not stored:
+            return {"drawn": list(drawn), "outdated": bool(drawn)}
+        now = (
+            corrections_digest(drawn),
+            frames.stems,
+            frames.geometry.spacing_mm,
+            self._settings.fps or frames.fps,
         )
-        return {"drawn": list(drawn), "outdated": drawn != self._tracked_from, **motion}
+        # A drawing covers the tracked outline, which the page shows beside it.
+        undrawn = {index: set(self._layout.names) - own.records.keys() for index, own in drawn.items()}
+        measured = {i: self._read(self._out, i).readable(self._layout, names) for i, names in undrawn.items()}
+        return {
+            "drawn": list(drawn),
+            "outdated": now != (stored.corrections, stored.stems, stored.spacing_mm, stored.fps),
+            "measured": {index: with_nulls(points) for index, points in measured.items()},
+            "hasReport": self.report.exists(),
+            **_motion_view(stored, frames.stems),
+        }
 
     def start_tracking(self) -> None:
         self.tracking, self.problem = True, ""
@@ -138,52 +151,47 @@ class Clip:
             with self._decoding:
                 self._decoded = None
 
-    def _drawn(self) -> dict[int, str]:
-        """The version of each annotation that has outlines, by frame."""
-        saved = (index for index, row in enumerate(self.rows) if self._folder.points_file(row).exists())
-        annotations = {index: self._read(self._folder.path, index) for index in saved}
-        return {index: outlines.version for index, outlines in annotations.items() if outlines.records}
-
     def _track(self) -> None:
         try:
-            drawn = self._drawn()
+            if not (self._settings.annotations or self._settings.model or self.overview()["drawn"]):
+                raise InputError("there is no annotation to track from")
             with background_process() as process:
-                self.notes = process.submit(_track, self._context).result()
-            self._tracked_from = drawn
+                process.submit(_track, self._settings.source, self._out).result()
+            self._stored = read_track(self._out)
         except Exception as error:  # whatever it is, the reader must be told
             self.problem = f"Tracking failed: {error}"
         self._revision += 1
         self.tracking = False
 
     def _read(self, folder: Path, index: int) -> Outlines:
-        layout, path = self._context.layout, points_file(folder, self.rows[index])
-        if not path.exists():
-            return no_outlines(layout)
-        return read_outlines(path, self._frames.geometry_of(index), layout, self._context.options)
+        if not (path := points_file(folder, self.rows[index])).exists():
+            return no_outlines(self._layout)
+        return read_outlines(path, self._frames.geometry_of(index), self._layout, self._settings.options)
 
 
-def _track(context: ClipContext) -> tuple[str, ...]:
-    annotations = context.out / ANNOTATIONS
-    layout, frames, options = annotations / LAYOUT_NAME, context.frames, context.options
-    return track(
-        context.source, annotations, context.out, layout=layout, frames=frames, options=options
-    ).notes
+def _track(source: str, out: Path) -> None:
+    """Track with the folder's own settings, and send nothing back from the other process."""
+    track(source, out=out)
 
 
-def _read_motion(path: Path, numbers: range) -> Plain:
-    """Each joint's graphs from motion.csv, with None where a frame is flagged or has no row.
-
-    The unit is the file's, since the clip may have been tracked with a spacing that the review lacks.
-    """
-    table = read_table(path, required=("frame", "joint"), numeric=[column_key(each) for each in GRAPHED])
-    joints: dict[str, dict[str, list[float | None]]] = {}
-    for record in table.records:
-        graphs = joints.setdefault(
-            record.cells["joint"], {column: [None] * len(numbers) for column in GRAPHED}
-        )
-        frame = int(table.number(record, "frame"))
-        for column in GRAPHED if record.cells.get("flagged") != "1" and frame in numbers else ():
-            value = table.number(record, column_key(column))
-            graphs[column][numbers.index(frame)] = None if np.isnan(value) else value
-    unit = table.records[0].cells.get("unit", "") if table.records else ""
-    return {"joints": list(joints.items()), "unit": unit}
+def _motion_view(stored: StoredTrack, stems: Sequence[str]) -> Plain:
+    """Each joint's ranges in words, and its graphs over these frames: None where flagged or not tracked."""
+    motion, unit, joints = stored.motion(stored.track.points), stored.unit, []
+    frame_of = {stem: frame for frame, stem in enumerate(stored.stems)}
+    frames = np.array([frame_of.get(stem, -1) for stem in stems])
+    for joint, whole in enumerate(range_of_motion(motion, None)):
+        if np.isnan(motion.angle_deg[:, joint]).all():
+            continue
+        usable = (frames >= 0) & ~motion.flagged[frames, joint]
+        graphs = {
+            key: with_nulls(np.where(usable, getattr(motion, key)[frames, joint], np.nan)) for key in GRAPHED
+        }
+        angle, translation = describe_ranges(replace(whole, total_frames=0), unit)  # the frames get a column
+        words = {
+            "angle_deg": angle,
+            "translation": translation,
+            "frames": f"{whole.frames}/{whole.total_frames}",
+        }
+        joints.append((whole.joint, graphs, words))
+    times = stored.times and with_nulls(np.where(frames >= 0, np.array(stored.times)[frames], np.nan))
+    return {"joints": joints, "unit": unit, "times": times}

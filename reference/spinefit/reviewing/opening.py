@@ -10,7 +10,6 @@ from pathlib import Path
 from spinefit.batches import Runner, Skipped
 from spinefit.editing.renaming import shared_levels
 from spinefit.errors import InputError
-from spinefit.files.clips.frames import open_frames
 from spinefit.files.images.fingerprints import Fingerprint
 from spinefit.files.images.reading import read_header
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, find_layout, read_layout, write_layout
@@ -26,10 +25,9 @@ from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.parallel import Progress
 from spinefit.results.writing import TABLES, reserve_summaries
-from spinefit.reviewing.clip import ANNOTATIONS, Clip, ClipContext
+from spinefit.reviewing.clip import Clip
 from spinefit.reviewing.levels import change_layout, converted_files
 from spinefit.reviewing.models import LoadedModel, Models, TrainingOptions, open_model, unpack
-from spinefit.reviewing.resuming import keep_options, with_earlier_options
 from spinefit.reviewing.saving import SharedFolder, points_file
 from spinefit.reviewing.session import Session
 from spinefit.reviewing.stills import Stills
@@ -40,6 +38,7 @@ from spinefit.studies.owning import keep_model, own_study, stage_study, with_lay
 from spinefit.studies.settings import MODEL_NAME, Grader
 from spinefit.studies.sources import with_clicks_beside
 from spinefit.studies.study import Study
+from spinefit.workflows.track_settings import DRAWINGS, holds_clip, open_clip, settings_for, write_settings
 
 
 @dataclass(frozen=True)
@@ -58,6 +57,7 @@ class ReviewPlan:
     model: LoadedModel | None
     is_clip: bool
     frames: str | None
+    fps: float | None
     training: TrainingOptions
     scratch: Path
     progress: Progress
@@ -77,6 +77,7 @@ def make_plan(
     layout: Path | None,
     clip: bool,
     frames: str | None,
+    fps: float | None,
     training: TrainingOptions,
     scratch: Path,
     progress: Progress,
@@ -85,18 +86,16 @@ def make_plan(
     is_table = data.suffix.lower() in TABLE_SUFFIXES or bool(study_folder(data))
     if data.is_dir() and (data / TRACK_FILE).exists():
         raise InputError(f"{data}: these are a clip's results; give the clip, and this folder as --out")
-    resumes_clip = ownership(out / ANNOTATIONS / LAYOUT_NAME) is Ownership.OURS or (out / TRACK_FILE).exists()
+    resumes_clip = ownership(out / DRAWINGS / LAYOUT_NAME) is Ownership.OURS or (out / TRACK_FILE).exists()
     clip = (
         clip
-        or bool(frames)
+        or bool(frames or fps)
         or resumes_clip
         or (data.is_file() and not is_table and read_header(data).n_frames > 1)
     )
     if clip and (is_table or study_folder(out)):
         raise InputError(f"{out}: a clip and still images cannot share a folder, and a table is no clip")
-    home, settings = out / ANNOTATIONS if clip else out, stored_settings(out)
-    if clip:
-        training = replace(training, options=with_earlier_options(training.options, home))
+    home, settings = out / DRAWINGS if clip else out, stored_settings(out)
     if not model and (home / (settings.model or MODEL_NAME)).exists():
         model = home / (settings.model or MODEL_NAME)
     loaded = open_model(model, scratch) if model else None
@@ -123,7 +122,7 @@ def make_plan(
                 listed.layout
             )  # points that are listed with no layout are one object, as for every command
     plan = ReviewPlan(
-        data, out, chosen, model, loaded, clip, frames, training, scratch, progress, named, builtin
+        data, out, chosen, model, loaded, clip, frames, fps, training, scratch, progress, named, builtin
     )
     if chosen:
         check_layout(plan, chosen)
@@ -200,19 +199,24 @@ def _study_session(plan: ReviewPlan, layout: Layout) -> Iterator[Session]:
 
 @contextmanager
 def _clip_session(plan: ReviewPlan, layout: Layout) -> Iterator[Session]:
-    source, options = plan.data, plan.training.options
-    frames = open_frames(source, plan.frames, options)
+    source = plan.data
+    if not holds_clip(
+        plan.out, source
+    ):  # `track` may replace another clip's results, but the page would show them
+        raise InputError(f"{plan.out} holds outlines of another clip; choose another --out")
+    settings = settings_for(source, plan.out, plan.training.options, frames=plan.frames, fps=plan.fps)
+    frames = open_clip(settings)
     if source.is_dir() and plan.out.resolve() == source.resolve():
         raise InputError(f"{plan.out}: results in this folder would pass for frames; choose another --out")
-    with open_folder(plan.out / ANNOTATIONS, frames.files) as folder, closing(SharedFolder(folder)) as shared:
+    with open_folder(plan.out / DRAWINGS, frames.files) as folder, closing(SharedFolder(folder)) as shared:
         if plan.model_file:
             keep_model(folder, plan.model_file)
         if layout.is_spine and not (folder.path / LAYOUT_NAME).exists():
             write_layout(folder.staging / LAYOUT_NAME, layout)
         folder.commit()
-        keep_options(options, shared)
+        write_settings(plan.out, plan.out, settings)
         models = _start(shared, plan)
-        clip = Clip(frames, ClipContext(source, plan.frames, plan.out, layout, options), shared)
+        clip = Clip(frames, settings, layout, shared)
         updater = _in_background(clip.run_updates)
         try:
             yield Session(clip, layout, shared, models, Grader())

@@ -54,6 +54,7 @@ def review(
     reader: str = "",
     clip: bool = False,
     frames: str | None = None,
+    fps: float | None = None,
     port: int | None = None,
     browser: bool = True,
     on_ready: Callable[[str], object] | None = None,
@@ -66,7 +67,7 @@ def review(
     """Serve the review page on 127.0.0.1, and return once the reader finishes there or presses Ctrl-C.
 
     data: a manifest, a folder of images, the folder of `fit`, or a clip. clip: a folder holds frames.
-    frames: a stretch of the clip, "A:B".
+    frames: a stretch of the clip, "A:B". fps: its rate.
     out: gets each edit at once, and the files of `fit` or, for a clip, of `track`.
     model: fits the images. By default the built-in one does, until one is trained with
         `preset`, `config` and `jobs`.
@@ -87,7 +88,16 @@ def review(
     training = TrainingOptions(preset, config_file, options, jobs)
     with TemporaryDirectory(prefix="spinefit-", ignore_cleanup_errors=True) as scratch:
         plan = make_plan(
-            Path(data), Path(out), model_file, layout_file, clip, frames, training, Path(scratch), progress
+            Path(data),
+            Path(out),
+            model_file,
+            layout_file,
+            clip,
+            frames,
+            fps,
+            training,
+            Path(scratch),
+            progress,
         )
         lifecycle = Lifecycle(plan, checked_reader(reader))
         with (

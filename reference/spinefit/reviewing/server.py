@@ -73,7 +73,9 @@ def _guard(app: Flask, port: int, token: str) -> None:
 
     @app.after_request
     def add_headers(response: Response) -> Response:
-        response.headers.update(HEADERS)
+        response.headers.update(
+            {name: value for name, value in HEADERS.items() if name not in response.headers}
+        )
         return response
 
 
@@ -104,6 +106,9 @@ def _routes(lifecycle: Lifecycle) -> Blueprint:
         ):
             abort(404)
         return lifecycle.session
+
+    def clip() -> Clip:
+        return source if isinstance(source := session_for().source, Clip) else abort(404)
 
     def body() -> Plain:
         return plain if isinstance(plain := request.get_json(), dict) else abort(400)
@@ -166,10 +171,15 @@ def _routes(lifecycle: Lifecycle) -> Blueprint:
 
     @routes.post("/track")
     def track() -> Plain:
-        if not isinstance(clip := session_for().source, Clip):
-            abort(404)
-        clip.start_tracking()
+        clip().start_tracking()
         return {}
+
+    @routes.get("/report")
+    def report() -> Response:
+        policy = {
+            "Content-Security-Policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'; sandbox"
+        }
+        return Response(clip().report.read_bytes(), headers=policy) if clip().report.exists() else abort(404)
 
     @routes.post("/finish")
     def finish() -> Response:

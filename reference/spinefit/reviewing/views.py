@@ -18,6 +18,7 @@ from spinefit.files.text import folded
 from spinefit.results.grades import MeasuredImage
 from spinefit.reviewing.drawings import ROUGH, Drawing
 from spinefit.spine.confidence.causes import ADVICE, Cause
+from spinefit.tracking.track import Flag
 
 Plain = dict[str, Any]  # as JSON holds it; page/types.js describes each kind
 
@@ -115,6 +116,8 @@ def _advice(cause: str) -> str:
     """What a flag means, and what to do about it. Empty if there is no cause."""
     if cause == ROUGH:
         return "Its heights count once you have dragged each of its points onto the bone."
+    if cause in list(Flag):
+        return "Its joints leave out this frame. If you can see the vertebra, move the outline onto it."
     if cause not in ADVICE:
         return cause and CORRECT
     meaning, remedy = ADVICE[cause]

@@ -168,27 +168,28 @@ def _vote(
     """
     layout, tracked, searches = model.layout, track.points[reference], list[tuple[Image, Search]]()
     pooled = fit(steadied.mean, clicks, trace=lambda *traced: searches.append(traced))
-    ((searched, search),), doubts, voted = searches, _doubts([pooled]), {}
-    runs, to_searched = _as_searched(steadied, searched)
+    ((_, search),), doubts, voted = searches, _doubts([pooled]), {}
+    runs, to_searched = _as_searched(steadied, pooled)
     for level, stages in search.levels.items():
         start, before = (to_complex(points[layout.indices([level])]) for points in (pooled.points, tracked))
         if abs((start - before).mean()) > SAME_VERTEBRA * radius_of(before):
             start, doubts[layout.names[level]] = before, MOVED_AWAY
-        cell = stages[-1].votes.pose.scale * (len(steadied.mean) // len(searched))
+        cell = stages[-1].votes.pose.scale * pooled.shrink_factor
         votes_at = partial(_pooled_votes, model, level, stages[-1], runs, to_searched)
         voted[level] = move_by_votes(start, votes_at, cell)
         progress("Voting", len(voted), len(search.levels))
     return with_outlines(track, reference, voted), doubts
 
 
-def _as_searched(steadied: SteadiedFrames, searched: Image) -> tuple[list[Image], Callable[[Floats], Floats]]:
-    """The runs, shrunk, mirrored and inverted as their mean was searched, and what takes points there."""
-    factor = len(steadied.mean) // len(searched)
-    mean, shrinking = shrink(steadied.mean, factor), enlargement(factor).inverse()
-    ways = product((1, -1), repeat=2)
-    sign, side = min(ways, key=lambda way: np.abs(way[0] * mean[:, :: way[1]] - searched).sum())
-    runs = [sign * shrink(run, factor)[:, ::side] for run in steadied.runs]
-    return runs, shrinking if side == 1 else lambda points: mirrored(shrinking(points), searched)
+def _as_searched(steadied: SteadiedFrames, fit: SpineFit) -> tuple[list[Image], Callable[[Floats], Floats]]:
+    """The runs, shrunk, mirrored and inverted as for the fit of their mean, and what takes points there."""
+    sign, side, shrinking = (
+        -1 if fit.negative else 1,
+        -1 if fit.mirrored else 1,
+        enlargement(fit.shrink_factor).inverse(),
+    )
+    runs = [sign * shrink(run, fit.shrink_factor)[:, ::side] for run in steadied.runs]
+    return runs, (lambda points: mirrored(shrinking(points), runs[0])) if fit.mirrored else shrinking
 
 
 def _pooled_votes(

@@ -23,9 +23,13 @@ MOST_REACH = 6.0  # of a point from its vertebra's centre, in median radii
 
 @dataclass(frozen=True)
 class CheckedFrames(Sequence[Image]):
-    """Checks each frame when it is read, so that a clip which loads on demand is not read once more."""
+    """Checks each frame when it is read, so that a clip which loads on demand is not read once more.
+
+    part: the indices of the frames to keep, if not all.
+    """
 
     frames: Sequence[Image]
+    part: range | None = None
 
     def __post_init__(self) -> None:
         given: object = self.frames
@@ -35,9 +39,10 @@ class CheckedFrames(Sequence[Image]):
             raise InputError("there are no frames")
 
     def __len__(self) -> int:
-        return len(self.frames)
+        return len(self.part or self.frames)
 
     def __getitem__(self, index: Any) -> Any:
+        index = self.part[index] if self.part else index
         return checked_image(self.frames[index], f"frame {index}")
 
 

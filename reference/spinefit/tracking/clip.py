@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from spinefit import random
 from spinefit.arguments import checked_type
-from spinefit.arrays import Bools, Floats, Image, to_complex, to_points
+from spinefit.arrays import Bools, Floats, Image, Ints, to_complex, to_points
 from spinefit.errors import InputError
 from spinefit.geometry.polygons import crosses_itself
 from spinefit.layout import Layout
 from spinefit.parallel import Progress, no_progress
 from spinefit.tracking.annotations import (
+    MOST_REACH,
     AnnotatedVertebra,
     CheckedFrames,
     checked_times,
@@ -27,14 +28,16 @@ from spinefit.tracking.annotations import (
 from spinefit.tracking.asm import fit_asm, has_strayed
 from spinefit.tracking.kalman import smooth_outlines
 from spinefit.tracking.models import OutlinedWindow
+from spinefit.tracking.motion.corrections import correct
 from spinefit.tracking.motion.following import Followed, follow
+from spinefit.tracking.motion.losing import find_implausible
 from spinefit.tracking.motion.patches import bone_of
 from spinefit.tracking.motion.registration import Registered, register
-from spinefit.tracking.motion.smoothing import smooth_magnified
 from spinefit.tracking.otrf import vote_on_shape
 from spinefit.tracking.poses import place
-from spinefit.tracking.track import METHODS, RADIOGRAPHS, Solid, Track
-from spinefit.tracking.windows import out_of_view
+from spinefit.tracking.profiles import STEPS_PER_RADIUS
+from spinefit.tracking.track import METHODS, Flag, Solid, Track
+from spinefit.tracking.windows import cut_window, out_of_view
 
 
 def track_clip(
@@ -80,10 +83,38 @@ def track_clip(
     bones = [bone_of(vertebra.first_shape, layout.vertebrae[vertebra.level]) for vertebra in vertebrae]
     drawn, radius = drawn_poses(vertebrae), median_radius(vertebrae)
     followed = follow(frames, seconds, bones, drawn, radius, progress)
+
+    def track_from(chosen: Ints, part: range, frame: int, poses: Floats) -> Registered:
+        some, start = [bones[k] for k in chosen], {frame - part.start: poses}
+        own = follow(CheckedFrames(frames, part), seconds[part], some, start, radius, progress)
+        return register(own, some, radius, seconds[part])
+
+    first = register(followed, bones, radius, seconds)
+    registered = correct(first, vertebrae, followed.reference, radius, track_from)
+    if registered is not first:
+        followed = _moved(followed, registered, frames, radius)
     if method == "otrf":
-        registered = register(followed, bones, radius, seconds)
-        return _track_solids(layout, vertebrae, followed, registered, seconds, vote, progress)
-    return _track_each_frame(method, layout, vertebrae, followed, progress)
+        track = _track_solids(layout, vertebrae, followed, registered, vote, progress)
+    else:
+        track = _track_each_frame(method, layout, vertebrae, followed, progress)
+    exclusions = {
+        Flag.UNRECONCILED: _by_level(layout, vertebrae, registered.unreconciled, False),
+        Flag.IMPLAUSIBLE: find_implausible(
+            track.points_at_one_scale, layout, ~track.flagged, followed.reference
+        ),
+    }
+    return replace(track, exclusions=exclusions)
+
+
+def _moved(followed: Followed, corrected: Registered, frames: Sequence[Image], radius: float) -> Followed:
+    """With the corrected poses and flags, and with windows that hold the vertebrae where they now lie."""
+    windows = [
+        cut_window(frame, to_complex(poses[:, :2]), MOST_REACH / 2 * radius, radius / STEPS_PER_RADIUS)
+        for frame, poses in zip(frames, corrected.poses, strict=True)
+    ]
+    return replace(
+        followed, windows=windows, poses=corrected.poses, lost=corrected.lost, hidden=corrected.hidden
+    )
 
 
 def _track_solids(
@@ -91,14 +122,11 @@ def _track_solids(
     vertebrae: Sequence[AnnotatedVertebra],
     followed: Followed,
     registered: Registered,
-    times: Floats,
     vote: bool,
     progress: Progress,
 ) -> Track:
     """OTRF: one shape a vertebra, which all frames vote on, at a pose a frame (TRACK-SOLID)."""
     poses, scales = registered.poses, registered.scales
-    if len(poses) > RADIOGRAPHS:
-        poses = smooth_magnified(poses, registered.information, scales, times)
     shape, tallies = np.full(layout.n_points, complex(np.nan, np.nan)), {}
     for k, vertebra in enumerate(vertebrae):
         own, found = vertebra.mean_shape(poses[:, k], scales[:, k]), ~followed.lost[:, k]
@@ -113,7 +141,10 @@ def _track_solids(
 
     by_level = partial(_by_level, layout, vertebrae)
     solid = Solid(to_points(shape), by_level(poses), None if (scales == 1).all() else by_level(scales))
-    points, unsmoothed = solid.points(layout), replace(solid, poses=by_level(registered.poses)).points(layout)
+    points, unsmoothed = (
+        solid.points(layout),
+        replace(solid, poses=by_level(registered.unsmoothed)).points(layout),
+    )
     flags = _flags(layout, vertebrae, followed, points, followed.lost)
     return Track(
         "otrf",

@@ -27,6 +27,12 @@ def unplace(poses: Floats, outlines: Complexes) -> Complexes:
     return np.asarray(np.exp(-1j * poses[..., 2:]) * (outlines - to_complex(poses[..., None, :2])))
 
 
+def pose_distances(poses: Floats, others: Floats, radius: float) -> Floats:
+    """How far apart two (..., 3) poses put the points of an outline, as a root mean square in radii."""
+    turns = np.abs(np.exp(1j * poses[..., 2]) - np.exp(1j * others[..., 2]))
+    return np.asarray(np.hypot(np.abs(to_complex(poses[..., :2] - others[..., :2])) / radius, turns))
+
+
 def rotations(angles: Floats, size: int = 3) -> Floats:
     """(..., size, size) matrices that turn a change of pose from a vertebra's axes to the image's."""
     matrices, sines = np.zeros((*angles.shape, size, size)) + np.eye(size), np.sin(angles)

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +13,16 @@ from spinefit.tracking.poses import place
 
 METHODS = ("otrf", "kalman", "asm")
 RADIOGRAPHS = 5  # up to this many frames are taken for separate exposures, with any motion between them
+
+
+class Flag(StrEnum):
+    """Why the tracker flags an outline. The values complete "L4 is ..."."""
+
+    OUT_OF_VIEW = "out of view"
+    LOST = "lost"
+    IMPLAUSIBLE = "where no spine could put it"
+    UNRECONCILED = "between two drawings that disagree"
+    UNREADABLE = "marked unreadable"
 
 
 @dataclass(frozen=True)
@@ -66,6 +78,7 @@ class Track:
     and of angle since the first complete drawing, in pixels and radians; and `view_change`, (frames,
     vertebrae), which grows from 0 as a vertebra turns out of the plane.
     doubts: why a model doubts a vertebra's outline, by its name. It is then flagged in every frame.
+    exclusions: the (frames, vertebrae) that are flagged for each further cause.
     Not stored: the points before smoothing over time, which show the noise, and each level's votes.
     """
 
@@ -80,6 +93,7 @@ class Track:
     errors: Floats | None = None
     view_change: Floats | None = None
     doubts: Mapping[str, str] = field(default_factory=dict)
+    exclusions: Mapping[Flag, Bools] = field(default_factory=dict)
 
     __repr__ = short_repr
 
@@ -110,7 +124,14 @@ class Track:
     @property
     def flagged(self) -> Bools:
         """(frames, vertebrae): where the outline must not be used."""
-        return self.lost | self.out_of_view | self.doubtful
+        return np.asarray(np.any([self.doubtful, *self.causes.values()], axis=0))
+
+    @cached_property
+    def causes(self) -> dict[Flag, Bools]:
+        """The (frames, vertebrae) flags other than `doubts`. An outline has only the first that applies."""
+        causes = {Flag.OUT_OF_VIEW: self.out_of_view, Flag.LOST: self.lost, **self.exclusions}
+        counts = np.cumsum([*causes.values()], axis=0)
+        return {cause: causes[cause] & (count == 1) for cause, count in zip(causes, counts, strict=True)}
 
     @property
     def facing(self) -> Facing | None:

@@ -1,11 +1,11 @@
 """The part of a frame that holds the spine. Only windows are kept, so long clips fit in memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spinefit.arrays import Bools, Complexes, Floats, Image
+from spinefit.arrays import Bools, Complexes, Floats, Image, Ints
 from spinefit.geometry.resampling import bilinear
 
 Size = Sequence[float] | Floats  # rows and columns, each a number or an array that broadcasts with the places
@@ -25,9 +25,13 @@ class Window:
 
     def nearest(self, z: Complexes) -> Image:
         """The cells in which these places lie, or else the nearest."""
+        return np.asarray(self.cells.take(self.cell_indices(z)))
+
+    def cell_indices(self, z: Complexes) -> Ints:
+        """The flat indices of the `nearest` cells."""
         (rows, columns), (x, y) = self.cells.shape, self._in_cells(z, self.origin - (1 + 1j) * self.cell / 2)
         column, row = x.clip(0, columns - 1).astype(np.int32), y.clip(0, rows - 1).astype(np.int32)
-        return np.asarray(self.cells.take(row * columns + column))
+        return np.asarray(row * columns + column)
 
     def covers(self, z: Complexes, margin: float) -> Bools:
         """Whether places lie at least `margin` pixels inside."""
@@ -44,9 +48,17 @@ class Window:
                 along /= self.cell
         return x, y
 
+    def minus(self, layer: "Window | None") -> "Window":
+        """Without a layer of the whole frame, whose cells must be of this window's size."""
+        if layer is None:
+            return self
+        start, (rows, columns) = (self.origin - layer.origin) / self.cell, self.cells.shape
+        top, left = round(start.imag), round(start.real)
+        return replace(self, cells=self.cells - layer.cells[top : top + rows, left : left + columns])
+
     def shrunk(self, step: float) -> "Window":
         """With cells about as large as `step` pixels, so that sampling at that step averages the noise."""
-        factor = min(int(step / self.cell + 0.25), *self.cells.shape)
+        factor = min(_cells_in(step / self.cell), *self.cells.shape)
         if factor <= 1:
             return self
         rows, columns = (size // factor for size in self.cells.shape)
@@ -54,6 +66,10 @@ class Window:
         strips = blocks.reshape(rows, factor, -1).sum(axis=1, dtype=np.float32)
         cells = strips.reshape(rows, columns, factor) @ np.full(factor, factor**-2.0, np.float32)
         return Window(cells, self.origin + (1 + 1j) * self.cell * (factor - 1) / 2, self.cell * factor)
+
+
+def _cells_in(step: float) -> int:
+    return max(int(step + 0.25), 1)
 
 
 def in_view(z: Complexes, size: Size) -> Bools:
@@ -72,9 +88,10 @@ def out_of_view(outlines: Complexes, size: Size) -> Bools:
 
 def cut_window(frame: Image, z: Complexes, margin: float, step: float) -> Window:
     """The part of a frame within `margin` pixels of the box round some places, to sample at `step`."""
-    spans = []
+    spans, cell = [], _cells_in(step)
     for along, size in zip((z.imag, z.real), frame.shape, strict=True):
-        first = int(min(max(along.min() - margin, 0), max(size - 2, 0)))
-        spans.append(slice(first, max(int(along.max() + margin) + 2, first + 2)))
+        first = int(min(max(along.min() - margin, 0), max(size - 2 * cell, 0)))
+        # All windows of a clip share one lattice of cells, so that a layer can be taken from any of them.
+        spans.append(slice(first - first % cell, max(int(along.max() + margin) + 2, first + 2 * cell)))
     rows, columns = spans
     return Window(frame[rows, columns].copy(), complex(columns.start, rows.start)).shrunk(step)

@@ -34,15 +34,14 @@ def clip_notes(clip: Frames) -> Iterator[str]:
 def track_notes(found: Track) -> Iterator[str]:
     if not found.layout.is_spine:
         yield "There is no layout, so all points were tracked as one object, with no joints."
-    causes = {"lost": found.lost & ~found.out_of_view, "out of view": found.out_of_view}
     annotated = found.layout.present(found.points[0])
-    for level, name in enumerate(found.layout.names):
-        if not annotated[level]:
-            yield f"{name} was neither drawn nor fitted, so it was not tracked."
-            continue
+    if absent := ", ".join(np.array(found.layout.names)[~annotated]):
+        yield f"Neither drawn nor fitted, and so not tracked: {absent}."
+    for level in np.flatnonzero(annotated).tolist():
+        name = found.layout.names[level]
         if doubt := found.doubts.get(name):
             yield f"{name} is flagged in every frame: {doubt}. Correct one frame's file, and track from that."
-        for cause, flags in causes.items():
+        for cause, flags in found.causes.items():
             if count := flags[:, level].sum():
                 yield f"{name} is {cause} in {count} of {len(flags)} frames, which the summaries leave out."
     if found.scales is not None:

@@ -17,8 +17,15 @@ from spinefit.files.landmarks.outlines import Outlines, read_record, write_outli
 from spinefit.files.landmarks.tracks import TRACK_FILE, StoredTrack, read_track, tracked_records, write_track
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import Ownership, add_to_entry, ownership
-from spinefit.files.outputs.writing import write_bytes
-from spinefit.files.tables.motion import write_motion, write_ranges, write_segment
+from spinefit.files.outputs.writing import write_bytes, write_csv, write_rows
+from spinefit.files.tables.motion import (
+    MOTION_FILE,
+    RANGE_COLUMNS,
+    RANGE_FILE,
+    SEGMENT_FILE,
+    range_rows,
+    write_motion,
+)
 from spinefit.files.tables.results import FITS
 from spinefit.measures.kinematics import Motion
 from spinefit.measures.motion_ranges import JointRange, SegmentRange
@@ -27,8 +34,8 @@ from spinefit.report.motion_page import motion_page
 from spinefit.report.page import describe_spacing
 from spinefit.report.tracks import draw_animation, draw_votes
 from spinefit.scores.tracks import Accuracy, Steadiness
+from spinefit.workflows.track_settings import ClipSettings
 
-MOTION_FILE, RANGE_FILE, SEGMENT_FILE = "motion.csv", "range_of_motion.csv", "segment.csv"
 PICTURES = ANIMATION, GRAPHS, VOTES, REPORT = "overlay.gif", "motion.png", "votes.png", "report.html"
 LABEL_LENGTH = 40  # the letters of radiographs' names that fit under a graph
 
@@ -54,15 +61,16 @@ class Tracking:
     __repr__ = short_repr
 
 
-def reserve_outputs(
-    folder: OutputFolder, clip: Frames, pictures: bool, source: Path, annotations: Path | None
-) -> None:
+def reserve_outputs(folder: OutputFolder, clip: Frames, pictures: bool, settings: ClipSettings) -> None:
     """Raise, before any long work, if the results would replace what is not ours."""
     out = folder.path
     folder.reserve((f"{stem}.pts" for stem in clip.stems), keep_edited=True)
     if (out / FITS).exists():
         raise InputError(f"{out}: `fit` wrote here, and its layout would be replaced; choose another --out")
-    for place, things in ((source, "frames"), (annotations, "annotations")):
+    for place, things in (
+        (settings.source, "frames"),
+        (settings.annotations or settings.centres, "annotations"),
+    ):
         if place and out.samefile(place):
             raise InputError(f"{out}: results in this folder would pass for {things}; choose another --out")
     folder.reserve([TRACK_FILE, *(PICTURES if pictures else ())])
@@ -96,9 +104,10 @@ def write_results(
     for index, stem in enumerate(clip.stems):
         outlines = Outlines(found.points[index], tracked_records(found, index), prints[index])
         write_outlines(staging / f"{stem}.pts", outlines, found.layout, clip.geometry_of(index))
-    write_motion(staging / MOTION_FILE, result.motion, clip.numbers, result.stored.times, result.unit)
-    write_ranges(staging / RANGE_FILE, result.ranges, result.unit)
-    write_segment(staging / SEGMENT_FILE, result.segment)
+    files = [clip.files[number if len(clip.files) > 1 else 0].name for number in clip.numbers]
+    write_motion(staging / MOTION_FILE, result.motion, clip.numbers, files, result.stored.times, result.unit)
+    write_csv(staging / RANGE_FILE, RANGE_COLUMNS, range_rows(result.ranges, result.unit))
+    write_rows(staging / SEGMENT_FILE, SegmentRange, [result.segment] if result.segment else [])
     write_track(staging, result.stored)
     # A reader's own columns follow the frames and the clip, and so never pass to another patient.
     frames = {str(number): each.pixels for number, each in zip(clip.numbers, prints, strict=True)}
@@ -122,9 +131,8 @@ def write_pictures(
     clip: Frames,
     images: Sequence[Image],
     times: Floats,
-    shown: int,
 ) -> None:
-    """The animation, the graphs and the page that shows both, and the votes on the frame `shown`."""
+    """The animation, the graphs and the page that shows both, and the votes on the least flagged frame."""
     stored = result.stored
     animation = draw_animation(images, stored.track, stored.stems, times)
     write_bytes(staging / ANIMATION, animation)
@@ -134,6 +142,7 @@ def write_pictures(
         write_bytes(staging / GRAPHS, graphs)
         pictures["Graphs of each joint's motion"] = "png", graphs
     if stored.track.tallies:
+        shown = int(stored.track.flagged.sum(axis=1).argmin())
         write_bytes(staging / VOTES, encode_png(draw_votes(images[shown], stored.track, shown)))
     name = "/".join(source.resolve().parts[1:][-2:])  # a folder of frames is often just called that
     page = motion_page(

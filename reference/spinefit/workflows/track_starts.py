@@ -1,87 +1,173 @@
-"""What a track starts from: a person's drawings, or an outlining model with or without clicks."""
+"""What a track starts from: drawings or an outlining model, and then the corrections made in `review`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
-from spinefit.arrays import Floats, Image
-from spinefit.errors import prefix_errors
-from spinefit.files.clip_annotations import read_clip_annotations, read_clip_centres
+import numpy as np
+
+from spinefit.arrays import Bools, Floats, Image
+from spinefit.errors import InputError, prefix_errors
+from spinefit.files.clip_annotations import ClipAnnotations, read_clip_annotations, read_clip_centres
 from spinefit.files.clips.frames import Frames
-from spinefit.files.landmarks.layouts import layout_path
-from spinefit.files.options import ReadingOptions
+from spinefit.files.landmarks.layouts import LAYOUT_NAME, find_layout, layout_path, read_layout
+from spinefit.files.landmarks.outlines import Outlines, read_outlines
+from spinefit.files.landmarks.records import State, VertebraRecord, outlines_by_level
+from spinefit.files.landmarks.tracks import TRACK_FILE, read_track
+from spinefit.files.models.builtin import BUILTIN_MODEL
+from spinefit.files.outputs.ledger import digest_of
 from spinefit.layout import Facing, Layout
 from spinefit.parallel import Progress
 from spinefit.studies.annotated import examples_in_layout, load_annotated
 from spinefit.tracking.clip import track_clip
-from spinefit.tracking.track import Track
+from spinefit.tracking.track import Flag, Track
 from spinefit.workflows.screening import screen_drawings, select_for_training
+from spinefit.workflows.track_settings import BUILT_IN, DRAWINGS, ClipSettings
 
 
 @dataclass(frozen=True)
 class TrackStart:
-    """track: takes the frames, the method, whether to vote, a progress function and the frames' times.
+    """track: takes the frames, their times and a progress function, and gives the track and notes on it.
 
-    inputs: the files that it reads. shown: the index of a frame on which to draw the votes.
+    inputs: the files that it reads. corrections: the `corrections_digest` of those that it follows.
     """
 
     layout: Layout
-    track: Callable[[Sequence[Image], str, bool, Progress, Floats], Track]
+    track: Callable[[Sequence[Image], Floats, Progress], tuple[Track, list[str]]]
     inputs: tuple[Path, ...]
-    shown: int
-    notes: tuple[str, ...] = ()
+    corrections: str
 
 
-def start_from_drawings(
-    clip: Frames,
-    annotations: Path,
-    layout: Layout | None,
-    facing: str | None,
-    examples: Path | None,
-    options: ReadingOptions,
-) -> TrackStart:
-    drawn, notes = screen_drawings(read_clip_annotations(annotations, clip, layout, facing, options), clip)
-    others = None
-    if examples:  # they follow their own layout, if any, and the clip's spacing is not theirs
-        their_layout = None if layout_path(examples) else drawn.layout
-        selection = select_for_training(
-            load_annotated(examples, their_layout, replace(options, spacing_mm=None)), False
-        )
-        others, notes = selection.annotated, [*notes, *selection.omissions]
-
-    def track(images: Sequence[Image], method: str, vote: bool, progress: Progress, times: Floats) -> Track:
-        extra = examples_in_layout(others, drawn.layout) if others else ()
-        with prefix_errors(f"{annotations} and {examples}" if examples else annotations):
-            return track_clip(images, drawn.points, drawn.layout, method, extra, vote, progress, times)
-
-    inputs = (*drawn.files, *(others.inputs if others else ()))
-    return TrackStart(drawn.layout, track, inputs, min(drawn.points), tuple(notes))
+def read_corrections(out: Path, clip: Frames, layout: Layout) -> dict[int, Outlines]:
+    """What a reader has drawn or marked in `review`, by the frame's index."""
+    paths = {index: out / DRAWINGS / f"{stem}.pts" for index, stem in enumerate(clip.stems)}
+    saved = {
+        i: read_outlines(path, clip.geometry_of(i), layout) for i, path in paths.items() if path.exists()
+    }
+    return {index: outlines for index, outlines in saved.items() if outlines.records}
 
 
-def start_from_model(
-    clip: Frames, path: Path, centres: Path | None, facing: str | None, options: ReadingOptions
-) -> TrackStart:
+def corrections_digest(corrections: Mapping[int, Outlines]) -> str:
+    return digest_of([(index, each.version) for index, each in corrections.items()]) if corrections else ""
+
+
+def start_track(settings: ClipSettings, clip: Frames, out: Path) -> TrackStart:
+    """Read and check all that the track rests on, before any long work."""
+    if not settings.model:
+        return _from_drawings(settings, clip, out, _read_drawings(settings, clip, out))
     # Tracking from drawings is quicker than loading these.
     from spinefit.files.models.saving import load_model
     from spinefit.spine.clips import track_with_model
 
-    model = load_model(path)
-    clicks, files = read_clip_centres(centres, clip, model.layout, options) if centres else (None, ())
+    model = load_model(path := BUILTIN_MODEL if settings.model == BUILT_IN else Path(settings.model))
+    clicks, files = None, tuple[Path, ...]()
+    if settings.centres:
+        clicks, files = read_clip_centres(Path(settings.centres), clip, model.layout, settings.options)
+    corrections, facing = (
+        read_corrections(out, clip, model.layout),
+        cast("Facing | None", settings.facing or None),
+    )
 
-    def track(images: Sequence[Image], method: str, vote: bool, progress: Progress, times: Floats) -> Track:
-        with prefix_errors(centres or path):
-            return track_with_model(
-                model,
-                images,
-                clicks,
-                clip.geometry.spacing_mm,
-                method,
-                vote,
-                progress,
-                times,
-                cast("Facing | None", facing),
+    def track(images: Sequence[Image], times: Floats, progress: Progress) -> tuple[Track, list[str]]:
+        how = clip.geometry.spacing_mm, settings.method, settings.vote, progress, times, facing
+        with prefix_errors(settings.centres or settings.source):
+            found = track_with_model(model, images, clicks, *how)
+        if corrections:
+            seed = _drawing_from(found, clip.stems, clip, out)
+            return _from_drawings(settings, clip, out, seed).track(images, times, progress)
+        return found, ["A model drew the outlines and named the levels, and no one has checked them."]
+
+    return TrackStart(model.layout, track, (path, *files), corrections_digest(corrections))
+
+
+def _read_drawings(settings: ClipSettings, clip: Frames, out: Path) -> ClipAnnotations:
+    """The drawings from outside `review`, which may be none."""
+    source, own_layout = Path(settings.annotations), out / DRAWINGS / LAYOUT_NAME
+    if source.name == TRACK_FILE:
+        stored = read_track(source)
+        return _drawing_from(stored.track, stored.stems, clip, out)
+    layout = find_layout(Path(settings.source), Path(settings.layout) if settings.layout else None)
+    if not layout and any(own_layout.parent.glob("*.pts")) and own_layout.exists():
+        layout = read_layout(own_layout)
+    if settings.annotations:
+        return read_clip_annotations(source, clip, layout, settings.facing or None, settings.options)
+    return ClipAnnotations(layout or read_layout(own_layout), {}, (), {}, {})
+
+
+def _drawing_from(track: Track, stems: Sequence[str], clip: Frames, out: Path) -> ClipAnnotations:
+    """An earlier track's least flagged frame, in place of a drawing. It keeps a model's doubts."""
+    shared = [frame for frame, stem in enumerate(stems) if stem in clip.stems]
+    if not shared:
+        raise InputError(f"{out}: none of the chosen frames was tracked before; give --annotations")
+    frame = shared[track.flagged[shared].sum(axis=1).argmin()]
+    points, index = track.points[frame], clip.stems.index(stems[frame])
+    records = dict.fromkeys(outlines_by_level(points, track.layout), VertebraRecord(State.PREDICTED))
+    paths = {index: out / f"{stems[frame]}.pts"}
+    return ClipAnnotations(track.layout, {index: points}, (), paths, {index: records}, track.doubts)
+
+
+def _from_drawings(settings: ClipSettings, clip: Frames, out: Path, given: ClipAnnotations) -> TrackStart:
+    layout, corrections = given.layout, read_corrections(out, clip, given.layout)
+    merged, unreadable = _corrected(given, corrections, clip, out)
+    if not any(merged.records.values()):
+        raise InputError(f"{out}: no vertebra is drawn on frames {clip.stems[0]} to {clip.stems[-1]}")
+    drawn, notes = screen_drawings(merged, clip)
+    others = None
+    if settings.examples:  # they follow their own layout, if any, and the clip's spacing is not theirs
+        examples, options = Path(settings.examples), replace(settings.options, spacing_mm=None)
+        annotated = load_annotated(examples, None if layout_path(examples) else layout, options)
+        selection = select_for_training(annotated, False)
+        others, notes = selection.annotated, [*notes, *selection.omissions]
+
+    def track(images: Sequence[Image], times: Floats, progress: Progress) -> tuple[Track, list[str]]:
+        extra = examples_in_layout(others, layout) if others else ()
+        with prefix_errors(" and ".join(filter(None, [settings.annotations or str(out), settings.examples]))):
+            found = track_clip(
+                images, drawn.points, layout, settings.method, extra, settings.vote, progress, times
             )
+        return replace(
+            found, doubts=drawn.doubts, exclusions={**found.exclusions, Flag.UNREADABLE: unreadable}
+        ), notes
 
-    note = "A model drew the outlines and named the levels, and no one has checked them."
-    return TrackStart(model.layout, track, (path, *files), min(clicks or [0]), (note,))
+    inputs = (*drawn.files, *(others.inputs if others else ()))
+    return TrackStart(layout, track, inputs, corrections_digest(corrections))
+
+
+def _corrected(
+    given: ClipAnnotations, corrections: Mapping[int, Outlines], clip: Frames, out: Path
+) -> tuple[ClipAnnotations, Bools]:
+    """The drawings with the corrections laid over them, and the (frames, vertebrae) marked as unreadable."""
+    layout, blank = given.layout, np.full((given.layout.n_points, 2), np.nan)
+    points, paths, doubts = dict(given.points), dict(given.paths), dict(given.doubts)
+    records = {index: dict(own) for index, own in given.records.items()}
+    for index, outlines in corrections.items():
+        levels = layout.indices(map(layout.names.index, outlines.records))
+        points[index], paths[index] = (
+            points.get(index, blank).copy(),
+            out / DRAWINGS / f"{clip.stems[index]}.pts",
+        )
+        points[index][levels] = outlines.points[levels]
+        for name, record in outlines.records.items():
+            # The reader chose to track from what the page showed, so only a doubt about its name counts.
+            if record.state is State.PREDICTED:
+                record = replace(record, flag="", name_flag=record.open_name_flag)
+            records.setdefault(index, {})[name] = record
+            if record.state is not State.UNREADABLE and not record.open_flag:
+                doubts.pop(name, None)
+    unreadable = np.zeros((len(clip), len(layout.vertebrae)), bool)
+    for index, own in records.items():
+        for name, record in list(own.items()):
+            unreadable[index, layout.names.index(name)] = record.state is State.UNREADABLE
+            if record.state is State.UNREADABLE or is_accepted_guess(record):
+                points[index][layout.indices([layout.names.index(name)])] = np.nan
+                del own[name]
+    return replace(given, points=points, paths=paths, records=records, doubts=doubts), unreadable
+
+
+def is_accepted_guess(record: VertebraRecord) -> bool:
+    """Whether someone accepted, without moving it, an outline that the tracker had flagged.
+
+    That outline is only where the neighbours put the vertebra. A track from it would follow what hides it.
+    """
+    return record.state is State.ACCEPTED and record.flag in list(Flag)

@@ -1,6 +1,5 @@
 """From a clip and a few annotated frames to outlines on every frame, joint motion and pictures."""
 
-from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
@@ -10,15 +9,14 @@ import numpy as np
 from spinefit.arguments import checks_arguments
 from spinefit.errors import InputError
 from spinefit.files.clip_annotations import ClipAnnotations, read_clip_annotations
-from spinefit.files.clips.frames import Frames, cached_frames, open_frames
+from spinefit.files.clips.frames import Frames, cached_frames
 from spinefit.files.images.fingerprints import frame_fingerprint
-from spinefit.files.landmarks.layouts import find_layout
 from spinefit.files.landmarks.tracks import StoredTrack
 from spinefit.files.limits import MAX_TRACKED_OUTLINES, MAX_TRACKED_POINTS, MAX_TRACKED_VERTEBRAE, check_limit
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import open_folder
+from spinefit.files.outputs.ledger import file_digest
 from spinefit.layout import Layout
-from spinefit.measures.kinematics import measure_motion
 from spinefit.measures.motion_ranges import range_of_motion, segment_range
 from spinefit.parallel import Progress, keep_freed_memory, no_progress
 from spinefit.scores.tracks import accuracy, steadiness
@@ -32,7 +30,15 @@ from spinefit.workflows.track_outputs import (
     write_pictures,
     write_results,
 )
-from spinefit.workflows.track_starts import start_from_drawings, start_from_model
+from spinefit.workflows.track_settings import (
+    BUILT_IN,
+    DRAWINGS,
+    SETTINGS_NAME,
+    open_clip,
+    settings_for,
+    write_settings,
+)
+from spinefit.workflows.track_starts import start_track
 
 PLAYBACK_FPS = 15  # taken for the animation and the smoother, where the clip's rate is unknown
 
@@ -46,13 +52,13 @@ def track(
     model: Path | str | None = None,
     centres: Path | str | None = None,
     layout: Path | str | None = None,
-    method: str = "otrf",
+    method: str | None = None,
     frames: str | None = None,
     facing: str | None = None,
     fps: float | None = None,
     examples: Path | str | None = None,
     truth: Path | str | None = None,
-    vote: bool = True,
+    vote: bool | None = None,
     pictures: bool = True,
     options: ReadingOptions = DEFAULT_READING,
     jobs: int = 1,
@@ -61,6 +67,8 @@ def track(
 ) -> Tracking:
     """Track the clip `source` and write the results to the folder `out`.
 
+    An option that is not given is as in the folder's last run on this clip. At first the method is "otrf",
+    with its vote, and the built-in model stands in for annotations.
     annotations, truth: folders of <frame stem>.pts or .json. frames: a stretch, "A:B".
     model: a model file, in place of annotations. centres: a folder of clicks for it, named like annotations.
     facing: "left" or "right", for freehand polygons. examples: a manifest of other annotated images.
@@ -69,51 +77,49 @@ def track(
     """
     if out is None:
         raise InputError("out must name a folder for the results")
-    if fps is not None and not 0 < fps < np.inf:
-        raise InputError(f"--fps must be above 0, not {fps:g}")
+    if annotations and (model or centres):
+        raise InputError("give either --annotations, or --model with or without --centres")
+    if (model or centres) and (layout or examples):
+        raise InputError("--model takes no --layout or --examples, since the model has its own")
     keep_freed_memory()
     source, out = Path(source), Path(out)
-    clip = open_frames(source, frames, options)
-    if annotations and not (model or centres):
-        known_layout = find_layout(source, _path(layout))
-        start = start_from_drawings(clip, Path(annotations), known_layout, facing, _path(examples), options)
-    elif model and not (annotations or layout or examples):
-        start = start_from_model(clip, Path(model), _path(centres), facing, options)
-    elif model and not annotations:
-        raise InputError("--model takes no --layout or --examples, since the model has its own")
-    else:
-        raise InputError("give either --annotations, or --model with or without --centres")
+    starts = {"annotations": annotations, "model": model, "centres": centres, "examples": examples}
+    how = {"layout": layout, "frames": frames, "facing": facing, "fps": fps, "method": method, "vote": vote}
+    settings = settings_for(source, out, options, **starts, **how)
+    has_drawings = settings.annotations or (any((out / DRAWINGS).glob("*.pts")) and not settings.centres)
+    if not (settings.model or has_drawings):
+        settings = replace(settings, model=BUILT_IN)
+    clip = open_clip(settings)
+    start = start_track(settings, clip, out)
     _check_size(source, len(clip), start.layout)
-    true = _read_truth(Path(truth), clip, start.layout, options) if truth else None
+    true = _read_truth(Path(truth), clip, start.layout, settings.options) if truth else None
 
-    fps, geometry = fps or clip.fps, clip.geometry
+    fps, geometry = settings.fps or clip.fps, clip.geometry
     times = clip.ticks / (fps or PLAYBACK_FPS)
     known_times = tuple(times.round(6).tolist()) if fps else None
     notes = [
         *clip.notes,
-        *start.notes,
         *burned_in_notes([source] if pictures and geometry.burned_in_text else []),
     ]
     with open_folder(out, [*clip.files, *start.inputs, *(true.files if true else ())]) as folder:
-        reserve_outputs(folder, clip, pictures, source, _path(annotations or centres))
+        reserve_outputs(folder, clip, pictures, settings)
         with cached_frames(clip, progress, jobs, executor) as images:
             prints = [frame_fingerprint(image) for image in images]
             refuse_other_clip(out, clip.stems, prints)
-            found = start.track(images, method, vote, progress, times)
-            stored = StoredTrack(
-                found, clip.stems, geometry.spacing_mm, fps, geometry.spacing_source, known_times
+            found, start_notes = start.track(images, times, progress)
+            notes = [*start_notes, *notes, *clip_notes(clip), *track_notes(found)]
+            scales = geometry.spacing_mm, fps, geometry.spacing_source, known_times
+            result = _measure(
+                out, StoredTrack(found, clip.stems, *scales, tuple(notes), start.corrections), true
             )
-            result = _measure(out, stored, true, [*notes, *clip_notes(clip), *track_notes(found)])
             write_results(folder, result, clip, prints)
+            write_settings(folder.staging, out, settings)
+            folder.amend(SETTINGS_NAME, file_digest(out / SETTINGS_NAME))
             if pictures:
                 progress("Drawing", 0, 1)
-                write_pictures(folder.staging, result, source, clip, images, times, start.shown)
+                write_pictures(folder.staging, result, source, clip, images, times)
                 progress("Drawing", 1, 1)
     return replace(result, notes=(*result.notes, *map(kept_note, folder.kept), *folder.notes))
-
-
-def _path(given: Path | str | None) -> Path | None:
-    return Path(given) if given else None
 
 
 def _check_size(source: Path, n_frames: int, layout: Layout) -> None:
@@ -129,14 +135,10 @@ def _read_truth(folder: Path, clip: Frames, layout: Layout, options: ReadingOpti
     return truth
 
 
-def _measure(out: Path, stored: StoredTrack, truth: ClipAnnotations | None, notes: Sequence[str]) -> Tracking:
+def _measure(out: Path, stored: StoredTrack, truth: ClipAnnotations | None) -> Tracking:
     found, spacing = stored.track, stored.spacing_mm or 1
     assert found.unsmoothed is not None
-    layout, errors = found.layout, None if found.errors is None else found.errors * [spacing, 1]
-    motion, unsmoothed = (
-        measure_motion(spacing * points, layout, found.flagged, found.scales, errors)
-        for points in (found.points, found.unsmoothed)
-    )
+    layout, motion, unsmoothed = found.layout, stored.motion(found.points), stored.motion(found.unsmoothed)
     against_truth = None
     if truth:
         true_points = np.array([truth.points[frame] for frame in range(len(found.points))])
@@ -144,11 +146,11 @@ def _measure(out: Path, stored: StoredTrack, truth: ClipAnnotations | None, note
     return Tracking(
         folder=out,
         stored=stored,
-        unit="mm" if stored.spacing_mm else "px",
+        unit=stored.unit,
         motion=motion,
         ranges=range_of_motion(motion, None if found.of_radiographs else unsmoothed),
         segment=segment_range(motion),
         steadiness=steadiness(spacing * found.points_at_one_scale, layout, found.flagged),
         accuracy=against_truth,
-        notes=tuple(notes),
+        notes=stored.notes,
     )

@@ -13,7 +13,7 @@ from spinefit.random import Keys
 from spinefit.scores import tracks
 from spinefit.shape.model import ShapeModel
 from spinefit.tracking import annotations, asm, clip, contours, kalman, models, otrf, profiles, windows
-from spinefit.tracking.motion import following, joints, losing, magnification, matching, smoothing
+from spinefit.tracking.motion import follower, joints, losing, magnification, matching, smoothing
 
 AREA = Area("tracking", "otrf")
 SAMPLED = 1e-3  # images are sampled in single precision
@@ -154,7 +154,7 @@ def smooth_poses(poses: Floats, information: Floats) -> Plain:
 
 @AREA.operation("ours", EXACT)
 def tracking_order(count: int, annotated: list[int]) -> Plain:
-    return {"starts": [start for _, start in sorted(following.tracking_order(count, annotated))]}
+    return {"starts": [start for _, start in sorted(follower.tracking_order(count, annotated))]}
 
 
 @AREA.operation("ours", EXACT)

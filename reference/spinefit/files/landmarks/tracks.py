@@ -1,7 +1,7 @@
 """A track's folder. Its track.json holds the whole track, so that later commands need nothing else."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,10 @@ from spinefit.errors import InputError, prefix_errors
 from spinefit.files.landmarks.layouts import layout_from_plain
 from spinefit.files.landmarks.records import State, VertebraRecord
 from spinefit.files.outputs.writing import write_text
-from spinefit.tracking.track import METHODS, Solid, Track
+from spinefit.measures.kinematics import Motion, measure_motion
+from spinefit.tracking.track import METHODS, Flag, Solid, Track
 
-FORMAT = 2
+FORMAT = 3
 TRACK_FILE = "track.json"
 
 
@@ -23,6 +24,7 @@ class StoredTrack:
     """A track with the stems of its frames, and its scales where they are known.
 
     fps: the usual rate. times: of each frame, in seconds from the start of the whole clip. Format 1 has none.
+    notes: what was flagged or skipped. corrections: a digest of those made in `review` that it follows.
     """
 
     track: Track
@@ -31,10 +33,24 @@ class StoredTrack:
     fps: float | None = None
     spacing_source: str = "none"
     times: tuple[float, ...] | None = None
+    notes: tuple[str, ...] = ()
+    corrections: str = ""
+
+    @property
+    def unit(self) -> str:
+        return "mm" if self.spacing_mm else "px"
+
+    def motion(self, points: Floats) -> Motion:
+        """The joints' motion, in `unit`, that the track's points give before or after smoothing."""
+        track, spacing = self.track, self.spacing_mm or 1
+        errors = None if track.errors is None else track.errors * [spacing, 1]
+        return measure_motion(spacing * points, track.layout, track.flagged, track.scales, errors)
 
 
 def write_track(folder: Path, stored: StoredTrack) -> None:
     track = stored.track
+    flags = {name: getattr(track, name) for name in ("lost", "out_of_view", "doubtful")}
+    flags |= {cause.name.lower(): values for cause, values in track.exclusions.items()}
     content: dict[str, Any] = {
         "format": FORMAT,
         "method": track.method,
@@ -45,15 +61,17 @@ def write_track(folder: Path, stored: StoredTrack) -> None:
         "fps": stored.fps,
         "frames": stored.stems,
         "times": stored.times,
-        "flags": {name: getattr(track, name).tolist() for name in ("lost", "out_of_view", "doubtful")},
+        "flags": {name: values.tolist() for name, values in flags.items()},
         "doubts": dict(track.doubts),
+        "notes": stored.notes,
+        "corrections": stored.corrections,
     }
     if track.solid:
-        content |= {"shape": _plain(track.solid.shape), "poses": _plain(track.solid.poses)}
+        content |= {"shape": with_nulls(track.solid.shape), "poses": with_nulls(track.solid.poses)}
     else:
-        content |= {"shape": None, "poses": None, "points": _plain(track.points)}
+        content |= {"shape": None, "poses": None, "points": with_nulls(track.points)}
     optional = {"scales": track.scales, "errors": track.errors, "view_change": track.view_change}
-    content |= {key: None if values is None else _plain(values) for key, values in optional.items()}
+    content |= {key: None if values is None else with_nulls(values) for key, values in optional.items()}
     write_text(folder / TRACK_FILE, json.dumps(content))
 
 
@@ -62,9 +80,8 @@ def tracked_records(track: Track, frame: int) -> dict[str, VertebraRecord]:
     records = {}
     for level in np.flatnonzero(track.layout.present(track.points[frame])).tolist():
         name = track.layout.names[level]
-        cause = "lost" if track.lost[frame, level] else track.doubts.get(name, "")
-        cause = "out of view" if track.out_of_view[frame, level] else cause
-        records[name] = VertebraRecord(State.PREDICTED, cause)
+        causes = (cause.value for cause, flags in track.causes.items() if flags[frame, level])
+        records[name] = VertebraRecord(State.PREDICTED, next(causes, track.doubts.get(name, "")))
     return records
 
 
@@ -82,7 +99,7 @@ def read_track(folder: Path) -> StoredTrack:
             raise InputError(f"cut off, altered or not a track ({error!r})") from error
 
 
-def _plain(values: Floats) -> Any:
+def with_nulls(values: Floats) -> Any:
     """Nested lists, with null for NaN, which JSON lacks."""
     return np.where(np.isnan(values), np.array(None), values.round(6)).tolist()
 
@@ -110,24 +127,20 @@ def _parse(content: dict[str, Any]) -> StoredTrack:
             _array(content, "shape", (layout.n_points, 2)), _array(content, "poses", (*size, 3)), scales
         )
         points = solid.points(layout)
-    lost, out_of_view = (_array(content["flags"], name, size) != 0 for name in ("lost", "out_of_view"))
+    names = [name for name in content["flags"] if name != "doubtful"]
+    flags = {Flag[name.upper()]: _array(content["flags"], name, size) != 0 for name in map(str, names)}
+    lost, out_of_view = flags.pop(Flag.LOST), flags.pop(Flag.OUT_OF_VIEW)
     doubts = {str(name): str(cause) for name, cause in dict(content.get("doubts", {})).items()}
     track = Track(
-        content["method"],
-        layout,
-        points,
-        lost,
-        out_of_view,
-        solid,
-        errors=errors,
-        view_change=view_change,
-        doubts=doubts,
+        content["method"], layout, points, lost, out_of_view, solid, doubts=doubts, exclusions=flags
     )
+    track = replace(track, errors=errors, view_change=view_change)
     times = None if content.get("times") is None else tuple(_array(content, "times", size[:1]).tolist())
     if times and not (np.diff(times, prepend=-np.inf) > 0).all():
         raise InputError("times must rise from each frame to the next")
-    source = str(content["spacing_source"])
-    return StoredTrack(track, stems, content["spacing_mm"], content["fps"], source, times)
+    scales_and_times = content["spacing_mm"], content["fps"], str(content["spacing_source"]), times
+    notes = tuple(map(str, content.get("notes", ())))
+    return StoredTrack(track, stems, *scales_and_times, notes, str(content.get("corrections", "")))
 
 
 def _array(content: dict[str, Any], name: str, shape: tuple[int, ...]) -> Floats:

@@ -65,7 +65,7 @@ def _with_usual_names(table: Table) -> Table:
     for usual, others, pattern in OTHER_TITLES:
         found = [column for column in others if column in table.titles]
         if len(found) == 1 and table.titles.keys().isdisjoint(usual):
-            cells = (_given(record, found[0]) for record in table.records)
+            cells = (given_cell(record, found[0]) for record in table.records)
             if all(re.fullmatch(pattern, cell.lower()) for cell in cells if cell):
                 renamed[found[0]] = usual[0]
 
@@ -77,8 +77,8 @@ def _with_usual_names(table: Table) -> Table:
 
 
 def _listed_row(folder: Path, table: Table, record: Record, images_optional: bool) -> Row:
-    group, visit = _given(record, "group"), _given(record, "visit")
-    has_image = not images_optional or bool(_given(record, "image"))
+    group, visit = given_cell(record, "group"), given_cell(record, "visit")
+    has_image = not images_optional or bool(given_cell(record, "image"))
     name = (record.cells["image"] if has_image else record.cells.get("points") or group).replace("\\", "/")
     row = Row(
         record.where,
@@ -91,7 +91,9 @@ def _listed_row(folder: Path, table: Table, record: Record, images_optional: boo
         cells=record.cells,
     )
     try:
-        image, points, centres = (_file(folder, record, column) for column in ("image", "points", "centres"))
+        image, points, centres = (
+            listed_file(folder, record, column) for column in ("image", "points", "centres")
+        )
         row = replace(row, image=image or row.image, points=points, centres=centres)
         if record.problem or (has_image and not image):
             raise InputError(record.problem or f"{record.where}: the image is missing")
@@ -100,14 +102,14 @@ def _listed_row(folder: Path, table: Table, record: Record, images_optional: boo
         return replace(row, problem=str(error))
 
 
-def _given(record: Record, column: str) -> str:
+def given_cell(record: Record, column: str) -> str:
     """The cell, or nothing if it only says that the value is missing, as NA does."""
     cell = record.cells.get(column, "")
     return "" if cell.casefold() in MISSING else cell
 
 
-def _file(folder: Path, record: Record, column: str) -> Path | None:
-    if not (cell := _given(record, column).replace("\\", "/")):
+def listed_file(folder: Path, record: Record, column: str) -> Path | None:
+    if not (cell := given_cell(record, column).replace("\\", "/")):
         return None
     if re.search(r"[\0-\x1f]", cell) or any(len(part) > 255 for part in cell.split("/")):
         raise InputError(f"{record.where}: {quoted(cell)} cannot be the name of a file")

@@ -1,26 +1,33 @@
 """motion.csv, range_of_motion.csv and segment.csv."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, fields
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 
-from spinefit.files.outputs.writing import write_csv, write_rows
+from spinefit.files.outputs.writing import write_csv
 from spinefit.measures.kinematics import Motion
-from spinefit.measures.motion_ranges import JointRange, SegmentRange
+from spinefit.measures.motion_ranges import JointRange
 
+MOTION_FILE, RANGE_FILE, SEGMENT_FILE = "motion.csv", "range_of_motion.csv", "segment.csv"
 # Programs may read columns by their place, so new ones follow those of the first release.
 FIRST_RANGE_COLUMNS = (
     *("joint", "frames", "angle_deg", "angle_floor_deg", "translation", "translation_floor"),
     *("translation_percent", "mean_disc_height", "unit"),
 )
+RANGE_COLUMNS = tuple(dict.fromkeys([*FIRST_RANGE_COLUMNS, *(field.name for field in fields(JointRange))]))
 
 
 def write_motion(
-    path: Path, motion: Motion, numbers: Sequence[int], times: Sequence[float] | None, unit: str
+    path: Path,
+    motion: Motion,
+    numbers: Sequence[int],
+    files: Sequence[str],
+    times: Sequence[float] | None,
+    unit: str,
 ) -> None:
-    """A row a frame and joint. numbers: the frames' places in the whole clip, from 0. times: in seconds."""
+    """A row a frame and joint. numbers, files, times: each frame's place in the clip, file and time."""
     segment = motion.segment
     segment_angles = np.where(segment.flagged, np.nan, segment.angle_deg) if segment else np.full(1, np.nan)
     columns = {
@@ -37,16 +44,12 @@ def write_motion(
         "angle_uncertainty_deg": motion.angle_uncertainty_deg.round(4),
         "length_uncertainty": motion.length_uncertainty.round(4),
         "segment_angle_deg": segment_angles[:, None].round(4),
+        "image": np.array(files)[:, None],
     }
     cells = (np.broadcast_to(values, motion.flagged.shape).ravel().tolist() for values in columns.values())
     write_csv(path, list(columns), zip(*cells, strict=True))
 
 
-def write_ranges(path: Path, ranges: Sequence[JointRange], unit: str) -> None:
-    columns = list(dict.fromkeys([*FIRST_RANGE_COLUMNS, *(field.name for field in fields(JointRange))]))
-    rows = (asdict(each) | {"unit": unit} for each in ranges)
-    write_csv(path, columns, ([row[column] for column in columns] for row in rows))
-
-
-def write_segment(path: Path, segment: SegmentRange | None) -> None:
-    write_rows(path, SegmentRange, [segment] if segment else [])
+def range_rows(ranges: Sequence[JointRange], unit: str) -> Iterator[list[object]]:
+    """The cells of the `RANGE_COLUMNS`."""
+    return ([(vars(each) | {"unit": unit})[column] for column in RANGE_COLUMNS] for each in ranges)

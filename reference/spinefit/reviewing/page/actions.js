@@ -254,8 +254,10 @@ export function nextFilter() {
 
 export async function track() {
   if (state.unsent) return toast("Your last edit is not saved yet.");
+  await refresh(); // the last edit may have been the first outline
   if (state.status?.tracking) return toast("The clip is being tracked.");
-  if (!state.overview.drawn?.length) return toast("Outline a frame first, to track from.");
+  if (!state.overview.drawn?.length && !state.overview.joints)
+    return toast("Outline a frame first, to track from.");
   await post("track").catch((error) => toast(messageOf(error)));
   await refresh();
 }
@@ -279,7 +281,7 @@ export async function finish() {
     left > 0 &&
       `${counted(left, "image")} still to check. Outlines that no one has checked are marked as predicted.`,
     state.overview.outdated &&
-      "The results do not have your last corrections, since you have not tracked again.",
+      "The results do not have your last corrections or options, since you have not tracked again.",
     "All your edits are saved. To go on later, run the same command again.",
   ];
   if (

@@ -36,7 +36,7 @@ function shapesHint() {
     return "The model is ready. `F` fits the mean shapes that you have not touched.";
   const level = rough.find((each) => each === state.level) ?? rough[0];
   const left = state.view?.vertebrae[level].undragged;
-  return `Drag each point of ${namesOf([level])} onto the bone: ${left} to go. \`Z\` zooms in, and \`M\` swaps front and back.`;
+  return `Drag each point of ${namesOf([level])} onto the bone: ${left} to go. \`Z\` zooms in, and \`M\` swaps front and back.${state.study.isClip ? " Then `T` tracks the clip." : ""}`;
 }
 
 /** For a fit in which more than the name of every vertebra is in doubt. */
@@ -58,9 +58,9 @@ function namesHint() {
 function clipHint() {
   const { status, overview, index } = state;
   if (status?.tracking) return "Tracking…";
-  if (overview.drawn?.includes(index) && levelsWhere((each) => each.present && each.flag).length)
-    return "A flagged outline is not tracked from. Correct it, or accept it with `A`.";
   if (overview.outdated) return "`T` tracks the clip from your outlines.";
+  if (overview.measured?.[index])
+    return "The dashed outline is the track's. Drag along the graph to see the other frames.";
   return "Drag along the graph to see the frames. Correct any that is off, and track again.";
 }
 
@@ -70,9 +70,7 @@ function checkingHint() {
   const missing = levelsWhere((each) => each.missing);
   const unlearnt = state.status?.model.images ? levelsWhere((each) => each.missing && !each.fittable) : [];
   if (unlearnt.length) {
-    const why = state.status?.model.nextAt
-      ? " yet, which takes three checked images that show them"
-      : "";
+    const why = state.status?.model.nextAt ? " yet, which takes three checked images that show them" : "";
     return `The model has not learnt ${namesOf(unlearnt)}${why}. Select any that you see, and click its centre. Then \`Enter\` accepts the image.`;
   }
   if (flagged.length)

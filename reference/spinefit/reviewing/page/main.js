@@ -15,7 +15,7 @@ import { isPressed, watchPointer } from "./pointer.js";
 import { setUp } from "./setup.js";
 import { onUpdate, remembered, rememberedReader, state, update } from "./state.js";
 import { paintStatus } from "./status.js";
-import { paintTimeline, watchTimeline } from "./timeline.js";
+import { paintMeasured, paintTimeline, watchTimeline } from "./timeline.js";
 
 const POLL_MS = 700;
 const LONGEST_WAIT_MS = 2000; // for the server to read a study, so that its least certain image comes first
@@ -33,6 +33,7 @@ async function start() {
   if (state.study.isClip) {
     watchTimeline();
     onUpdate(paintTimeline);
+    onUpdate(paintMeasured);
   }
   update({ facing: remembered("facing") === "right" ? "right" : "left", listOpen: !!remembered("list") });
   new ResizeObserver(() => update()).observe(part("stage"));

@@ -110,7 +110,7 @@ function paintPrimary() {
         keyButton("acceptImage", "Accept frame", { disabled: !outlined }),
         keyButton("track", words, {
           class: overview.outdated ? "primary" : "",
-          disabled: !drawn || status?.tracking,
+          disabled: !(drawn || overview.joints) || status?.tracking,
         }),
       ];
     },
@@ -121,9 +121,8 @@ function paintLearning() {
   const { status, study, overview } = state;
   if (!status) return;
   const efforts = status.efforts ?? [];
-  const drawn = `${counted(overview.drawn?.length ?? 0, "frame")} to track from.`;
   const words = study.isClip
-    ? `${drawn}${overview.outdated && overview.joints ? " Graph out of date." : ""}`
+    ? `${counted(overview.drawn?.length ?? 0, "frame")} drawn here.`
     : modelWords() + unlearntWords();
   refill("learning", [words, efforts], () => {
     const bars = efforts.map((count) => {

@@ -1,5 +1,6 @@
-/** A clip's graphs of motion, which are also the slider that chooses the frame. */
+/** A clip's ranges and graphs of motion. The graphs are also the slider that chooses the frame. */
 
+import { projection } from "./camera.js";
 import { iconButton } from "./commands.js";
 import { clamp, html, part, refill, svg } from "./dom.js";
 import { show } from "./navigation.js";
@@ -7,8 +8,7 @@ import { state, update } from "./state.js";
 
 /** @type {Record<string, string>} */
 const TITLES = { angle_deg: "Angle", translation: "Translation", disc_height: "Disc height" };
-const MARGIN = { left: 46, right: 76, top: 10, bottom: 22 };
-const LABEL_HEIGHT = 13;
+const MARGIN = { left: 64, right: 14, top: 10, bottom: 34 };
 
 /** @param {number} frame */
 function across(frame) {
@@ -41,24 +41,43 @@ export function watchTimeline() {
 export function paintTimeline() {
   const { overview, graph, playing, index, status } = state;
   const unit = graph === "angle_deg" ? "°" : ` ${overview.unit}`;
-  const joints = (overview.joints ?? []).map(([name, graphs]) => ({ name, values: graphs[graph] }));
-  const now = joints.map(({ name, values }) => [name, withUnit(values[index] ?? null, unit)]);
-  refill("timeline-bar", [graph, playing, joints.length], () => [
+  const joints = (overview.joints ?? []).map(([name, graphs, ranges]) => ({
+    name,
+    values: graphs[graph],
+    range: ranges[graph],
+    frames: ranges.frames,
+  }));
+  const outdated = !!(overview.outdated && overview.joints);
+  refill("timeline-bar", [graph, playing, joints.length, outdated, overview.hasReport], () => [
     iconButton("play", playing ? "pause" : "play"),
     ...(joints.length ? Object.entries(TITLES) : []).map(([column, title]) => {
       const attributes = { "aria-pressed": String(column === graph), click: () => update({ graph: column }) };
       return html("button", { type: "button", title: "Next graph (G)", ...attributes }, title);
     }),
-    html("span", { id: "readout" }),
+    outdated && html("span", { id: "outdated" }, "Out of date: track again"),
+    overview.hasReport && !outdated && html("a", { href: "report", target: "_blank" }, "Report"),
   ]);
-  part("readout").replaceChildren(
-    ...now.map(([name, value]) => html("span", {}, `${name} `, html("b", {}, value))),
-  );
+  part("motion").classList.toggle("outdated", outdated);
+  refill("ranges", [status?.revision, graph, index, joints.length], () => {
+    const titles = ["Joint", "Here", joints[0]?.range && "Range", "Frames"].map((title) => html("th", {}, title));
+    const rows = joints.map(({ name, values, range, frames }, rank) =>
+      html(
+        "tr",
+        {},
+        html("th", { class: `joint-${rank % 5}` }, name),
+        html("td", {}, withUnit(values[index] ?? null, unit)),
+        html("td", {}, html("b", {}, range)),
+        html("td", {}, frames),
+      ),
+    );
+    return [rows.length > 0 && html("table", {}, html("tr", {}, ...titles), ...rows)];
+  });
 
   const { clientWidth, clientHeight } = part("graph");
   const floor = clientHeight - MARGIN.bottom;
   refill("graph", [status?.revision, graph, unit, clientWidth, clientHeight], () => [
     svg("path", { class: "axis", d: `M${MARGIN.left} ${floor + 10}H${clientWidth - MARGIN.right}` }),
+    ...timeLabels(floor + 25),
     ...curves(joints, floor, unit),
     ...(overview.drawn ?? []).map((frame) =>
       svg(
@@ -72,8 +91,35 @@ export function paintTimeline() {
   part("playhead").setAttribute("transform", `translate(${across(index)})`);
 }
 
+/** What the track has on a frame that the reader has drawn, since a drawing is not what was measured. */
+export function paintMeasured() {
+  if (!part("measured")) part("outlines").append(svg("g", { id: "measured" }));
+  const points = state.outlinesHidden || state.loading ? undefined : state.overview.measured?.[state.index];
+  const project = projection();
+  refill("measured", [points, project([0, 0]), state.camera], () =>
+    state.study.levels.map(({ outline }) => {
+      const corners = outline.map((index) => points?.[index] ?? [null, null]);
+      if (corners[0][0] === null) return null;
+      return svg("polygon", { points: corners.map(([x, y]) => project([x ?? 0, y ?? 0])).join(" ") });
+    }),
+  );
+}
+
 /**
- * A line a joint, named at its end, with gaps where a frame is flagged.
+ * The ends of the axis: seconds where the frame rate is known, and otherwise the frames' names.
+ * @param {number} y
+ */
+function timeLabels(y) {
+  const [{ names }, { times }] = [state.study, state.overview];
+  return [0, names.length - 1].map((frame) => {
+    const seconds = times?.[frame];
+    const words = typeof seconds === "number" ? `${seconds.toFixed(1)} s` : `frame ${names[frame]}`;
+    return svg("text", { x: across(frame), y, "text-anchor": frame ? "end" : "start" }, words);
+  });
+}
+
+/**
+ * A line a joint, with gaps where a frame is flagged.
  * @param {{name: string, values: (number | null)[]}[]} joints
  * @param {number} floor
  * @param {string} unit
@@ -90,28 +136,15 @@ function curves(joints, floor, unit) {
   const down = (/** @type {number} */ value) =>
     floor - ((floor - MARGIN.top) * (value - low)) / (high - low || 1);
   const ticks = [low, high].map((value) =>
-    svg(
-      "text",
-      { x: MARGIN.left - 6, y: down(value), "text-anchor": "end" },
-      withUnit(value, unit.replace(/ .*/, "")),
-    ),
+    svg("text", { x: MARGIN.left - 6, y: down(value), "text-anchor": "end" }, withUnit(value, unit)),
   );
-  const ends = joints.map((joint, rank) => ({
-    ...joint,
-    rank,
-    y: down(joint.values.findLast((each) => each !== null) ?? low),
-  }));
-  ends.sort((a, b) => a.y - b.y);
-  let labelY = Number.NEGATIVE_INFINITY;
-  const lines = ends.map(({ name, values, rank, y }, place) => {
-    labelY = Math.max(Math.min(y, floor - LABEL_HEIGHT * (ends.length - 1 - place)), labelY + LABEL_HEIGHT);
+  const lines = joints.map(({ values }, rank) => {
     const steps = values.map((value, frame) =>
       value === null
         ? ""
         : `${typeof values[frame - 1] === "number" ? "L" : "M"}${across(frame)} ${down(value)}h0`,
     );
-    const label = svg("text", { x: across(values.length - 1) + 8, y: labelY }, name);
-    return svg("g", { class: `joint joint-${rank % 5}` }, svg("path", { d: steps.join("") }), label);
+    return svg("g", { class: `joint joint-${rank % 5}` }, svg("path", { d: steps.join("") }));
   });
   return [...ticks, ...lines];
 }

@@ -100,7 +100,10 @@
  * @property {[Standing, number, number][]} [lines] each image's standing, flags and worst grade
  * @property {number[]} [drawn] the frames that a clip is tracked from
  * @property {boolean} [outdated]
- * @property {[string, Graphs][]} [joints]
+ * @property {[string, Graphs, Record<string, string>][]} [joints] with their ranges in words, by column
+ * @property {(number | null)[] | null} [times] of the frames, in seconds
+ * @property {Record<number, (number | null)[][]>} [measured] the tracked points of each drawn frame
+ * @property {boolean} [hasReport]
  * @property {string} [unit] of the joints' lengths
  */
 

@@ -30,6 +30,7 @@ from spinefit.tracking.motion.weighting import misfit_weights
 from spinefit.tracking.windows import Window
 
 DETAIL, CONTRAST = 1.5, 3.0  # σ of the high-pass filter, and of the local contrast, in steps
+STRONG = 2.0  # an edge with this many times the usual energy counts for half
 USUAL_MISFIT = 3.0  # up to this many times the typical squared residual, a place counts fully
 REACH = 6  # of the search, in steps
 TIED = 1e-9  # scores this close count as equal
@@ -45,6 +46,8 @@ class Target:
 
     templates, weights: (vertebrae, rows, columns) on the grid. covered: where static edges hide the anatomy.
     spread: (vertebrae, 3), how far the joints may plausibly be from a guess. radius: the median one.
+    still: the layer to take away from each frame. detail: σ of the high-pass filter.
+    least_match: the least correlation that counts as evidence.
     """
 
     grid: PatchGrid
@@ -53,6 +56,9 @@ class Target:
     covered: Window | None
     spread: Floats
     radius: float
+    still: Window | None = None
+    detail: float = DETAIL
+    least_match: float = FOUND
 
     @cached_property
     def kernels(self) -> Floats:
@@ -94,11 +100,18 @@ def _scored(target: Target, poses: Floats, scale: float, patches: Floats, seen: 
 
 
 def normalised_patches(window: Window, target: Target, z: Complexes) -> tuple[Floats, Bools]:
-    """Detail with the same contrast everywhere, so that neither a shadow nor one bright edge decides."""
+    """Detail with the same contrast everywhere, so that neither a shadow nor one bright edge decides.
+
+    Bone under a still layer may be far fainter than gas, so there the strongest edges count for less.
+    """
     seen = seen_places(window, target.covered, z, target.grid.step)
-    detail = high_pass(window.sample(z), DETAIL, seen)
-    energy = blur(detail * detail, CONTRAST)
-    return ratio(detail, np.sqrt(energy + 0.1 * energy.mean(axis=(1, 2), keepdims=True))), seen
+    detail = high_pass(window.sample(z), target.detail, seen)
+    energy = blur(detail * detail, CONTRAST / 2 if target.still else CONTRAST)
+    if not target.still:
+        return ratio(detail, np.sqrt(energy + 0.1 * energy.mean(axis=(1, 2), keepdims=True))), seen
+    usual = np.sqrt(energy).mean(axis=(1, 2), keepdims=True) ** 2
+    patches = ratio(detail, np.sqrt(energy + 0.1 * usual) * (1 + ratio(energy, STRONG * usual)))
+    return ratio(patches, np.sqrt((patches * patches).mean(axis=(1, 2), keepdims=True))), seen
 
 
 def match_at(window: Window, target: Target, poses: Floats, scale: float) -> Match:
@@ -157,7 +170,7 @@ def search_nearby(window: Window, target: Target, poses: Floats, scale: float) -
 def refine(window: Window, target: Target, match: Match, expected: Floats, scale_spread: float) -> Match:
     """One Gauss-Newton step. A vertebra that does not match keeps its joints as in the `expected` poses."""
     weights = target.weights * match.seen
-    gains = fit_gains(match.patches, target.templates, weights) * (match.correlations > FOUND)
+    gains = fit_gains(match.patches, target.templates, weights) * (match.correlations > target.least_match)
     residuals = match.patches - gains[:, None, None] * target.templates
     weights *= misfit_weights(residuals * residuals, weights, USUAL_MISFIT)
     slopes = pose_slopes(target.templates, target.grid)

@@ -53,6 +53,10 @@ class PatchGrid:
     arch: Floats
     rim: Floats
 
+    @property
+    def whole(self) -> Floats:
+        return self.body + self.surround + self.arch
+
 
 def bone_of(shape: Complexes, vertebra: Vertebra) -> Bone:
     """shape: (n,) points of the vertebra's outline."""

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from spinefit.arrays import Bools, Floats, to_complex
+from spinefit.arrays import Bools, Complexes, Floats, to_complex
 from spinefit.tracking.motion.following import Followed
 from spinefit.tracking.motion.joints import joint_spread, step_poses
 from spinefit.tracking.motion.lucas_kanade import (
@@ -29,9 +29,18 @@ from spinefit.tracking.motion.patches import (
     seen_places,
     weighted_sum,
 )
-from spinefit.tracking.motion.uncertainty import lasting_variances, measure_view_change, standard_errors
+from spinefit.tracking.motion.smoothing import smooth_magnified
+from spinefit.tracking.motion.still_layer import LayerUpdate, strength
+from spinefit.tracking.motion.uncertainty import (
+    lasting_variances,
+    measure_view_change,
+    overlay_errors,
+    standard_errors,
+)
 from spinefit.tracking.motion.weighting import lasting_weights, misfit_weights, still_weights, tile_variances
 from spinefit.tracking.poses import rotations
+from spinefit.tracking.track import RADIOGRAPHS
+from spinefit.tracking.windows import Window
 
 STEPS_PER_RADIUS = 22
 MARGIN = 0.15  # how far beyond its bone a patch counts, in radii
@@ -50,16 +59,24 @@ OVERCONFIDENCE = 1.6  # the variance of a pose over that which its residuals sug
 class Registered:
     """Arrays are (frames, vertebrae, ...).
 
-    poses, information: (..., 3) poses and their inverse covariances. scales: each vertebra's magnification.
+    poses, unsmoothed: (..., 3), after and before smoothing over time. scales: each vertebra's magnification.
     errors: (..., 2) standard errors of place and angle since the reference frame.
     view_change: how unlike its look in the reference frame a vertebra has become, from 0 to 1.
+    lost, hidden: as in `Followed`. unreconciled: where it lies between two drawings that no track joins.
     """
 
     poses: Floats
-    information: Floats
+    unsmoothed: Floats
     scales: Floats
     errors: Floats
     view_change: Floats
+    lost: Bools
+    hidden: Bools
+    unreconciled: Bools
+
+    def of(self, vertebra: int) -> "Registered":
+        """Views of one vertebra's arrays."""
+        return Registered(*(values[:, vertebra] for values in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -68,7 +85,7 @@ class Appearance:
 
     unit: by which grey values are divided, so that their fourth powers fit single precision.
     templates, weights: (vertebrae, rows, columns). slopes: the templates' `pose_slopes`.
-    travels: how far each vertebra's place spreads over the clip, in radii.
+    still: the layer that is taken away from each frame.
     """
 
     grid: PatchGrid
@@ -76,24 +93,27 @@ class Appearance:
     templates: Floats
     slopes: Floats
     weights: Floats
-    travels: Floats
+    still: Window | None
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PassResult:
     """What a pass finds.
 
     gains, information, vector: of each frame and vertebra; the last two as `normal_equations` gives them.
     redundancy: (stretches, vertebrae), the variance of a patch's sum over that of independent residuals.
-    drift, trust: (stretches, vertebrae, rows, columns) means of the weighted residuals, and of their weights.
+    mean_residual, robust_weight: (stretches, vertebrae, rows, columns) means of the weighted residuals,
+        and of their weights.
+    still: the still layer that these residuals suggest.
     """
 
     gains: Floats
     information: Floats
     vector: Floats
     redundancy: Floats
-    drift: Floats
-    trust: Floats
+    mean_residual: Floats
+    robust_weight: Floats
+    still: Window | None
 
 
 @dataclass(frozen=True)
@@ -109,11 +129,16 @@ def register(followed: Followed, bones: Sequence[Bone], radius: float, times: Fl
     """Align all frames, pass after pass, until they settle."""
     grid = patch_grid(bones, followed.poses[followed.reference], radius, radius / STEPS_PER_RADIUS, MARGIN)
     stretches = frame_stretches(len(followed.poses))
-    appearance = _first_appearance(followed, grid, stretches, radius)
+    appearance = _first_appearance(followed, grid, stretches)
     alignment = Alignment(followed.poses, np.log(followed.scales)[:, None], appearance)
+    # The poses and a still layer move each other only a little in a pass, but for many passes.
     for passes in range(1, MOST_PASSES):
         earlier, alignment = alignment, _improved(alignment, followed, stretches, radius)
-        if passes > 1 and _has_settled(alignment.poses - earlier.poses, followed.lost, stretches):
+        if (
+            passes > 1
+            and not followed.still
+            and _has_settled(alignment.poses - earlier.poses, followed.lost, stretches)
+        ):
             break
     return _finished(alignment, followed, stretches, radius, times)
 
@@ -126,10 +151,16 @@ def _improved(
     equations = _calibrated(compared, alignment.poses, followed, radius)
     scale_steps = common_scale_step(*equations, SCALE_SPREAD)
     poses, information = _step(alignment.poses, equations, scale_steps, followed, radius)
-    drift = _drift_after(compared, stretches, alignment, poses, scale_steps)
+    mean_residual = _residuals_after(compared, stretches, alignment, poses, scale_steps)
     angles = np.array([poses[span, :, ANGLE].mean(axis=0) for span in stretches])
     noise = np.median(_variances(information)[..., ANGLE], axis=0) / (len(stretches[0]) * OVERCONFIDENCE)
-    appearance = _updated(alignment.appearance, drift, compared.trust, noise, angles)
+    appearance = _updated(
+        replace(alignment.appearance, still=compared.still),
+        mean_residual,
+        compared.robust_weight,
+        noise,
+        angles,
+    )
     return Alignment(poses, alignment.log_scales + scale_steps, appearance)
 
 
@@ -145,18 +176,25 @@ def _finished(
     appearance, log_scales, reference = alignment.appearance, alignment.log_scales, followed.reference
     compared = _compare_frames(followed, stretches, alignment)
     equations = _calibrated(compared, alignment.poses, followed, radius)
-    looks = appearance.templates + ratio(compared.drift, compared.trust)
-    view_change = measure_view_change(looks, compared.trust, appearance.grid, stretches, reference)
+    means = appearance.templates + ratio(compared.mean_residual, compared.robust_weight)
+    view_change = measure_view_change(means, compared.robust_weight, appearance.grid, stretches, reference)
     settled = find_magnification(*equations, alignment.poses, log_scales, view_change, reference, times)
     scale_steps = apparent_scale_steps(*equations, settled - log_scales, view_change)
     poses, information = _step(alignment.poses, equations, scale_steps, followed, radius)
 
-    drift = _drift_after(compared, stretches, alignment, poses, scale_steps)
-    weights = appearance.weights * compared.trust.mean(axis=0)
-    lasting = lasting_variances(drift, appearance.slopes, weights, stretches, reference)
+    mean_residual = _residuals_after(compared, stretches, alignment, poses, scale_steps)
+    weights = appearance.weights * compared.robust_weight.mean(axis=0)
+    lasting = lasting_variances(mean_residual, appearance.slopes, weights, stretches, reference)
     errors = standard_errors(lasting, _variances(information), view_change, radius)
-    errors[~followed.familiar] += COARSE_ERROR[1:] * [radius, 1]
-    return Registered(poses, information, np.exp(settled - settled[reference]), errors, view_change)
+    errors[~followed.matches_template] += COARSE_ERROR[1:] * [radius, 1]
+    scales = np.exp(settled - settled[reference])
+    smoothed = (
+        smooth_magnified(poses, information, scales, times) if len(poses) > RADIOGRAPHS else poses.copy()
+    )
+    if followed.still:
+        errors = np.hypot(errors, overlay_errors(smoothed, reference, radius))
+    flags = followed.lost, followed.hidden, np.zeros_like(followed.lost)
+    return Registered(smoothed, poses, scales, errors, view_change, *flags)
 
 
 def _step(
@@ -180,60 +218,71 @@ def frame_stretches(count: int) -> list[range]:
 
 
 def _patches(
-    followed: Followed, grid: PatchGrid, indices: Sequence[int], poses: Floats, log_scales: Floats
-) -> tuple[Floats, Bools]:
-    """(frames, vertebrae, rows, columns) detail, and where it is seen: nowhere, unless `familiar`."""
+    followed: Followed,
+    grid: PatchGrid,
+    still: Window | None,
+    indices: Sequence[int],
+    poses: Floats,
+    log_scales: Floats,
+) -> tuple[Floats, Bools, Complexes]:
+    """(frames, vertebrae, rows, columns) detail, where it is seen, and its places in the frames."""
     greys = np.empty((len(indices), *grid.places.shape), np.float32)
-    seen = np.empty(greys.shape, bool)
+    seen, places = np.empty(greys.shape, bool), np.empty(greys.shape, np.complex64)
     for k, index in enumerate(indices):
-        window, scale = followed.windows[index], np.exp(log_scales[index].item())
-        z = place_grid(poses[index], scale, grid.places)
+        window, scale = followed.windows[index].minus(still), np.exp(log_scales[index].item())
+        z = places[k] = place_grid(poses[index], scale, grid.places)
         greys[k], seen[k] = window.sample(z), seen_places(window, followed.static.covered, z, grid.step)
-    seen[~followed.familiar[indices]] = False
-    return high_pass(greys, DETAIL, seen), seen
+    seen[~followed.matches_template[indices]] = False
+    return high_pass(greys, DETAIL, seen), seen, places
 
 
-def _first_appearance(
-    followed: Followed, grid: PatchGrid, stretches: Sequence[range], radius: float
-) -> Appearance:
+def _first_appearance(followed: Followed, grid: PatchGrid, stretches: Sequence[range]) -> Appearance:
     """From one frame of each stretch. The arch does not count until it is seen to move with the body."""
     indices = sorted({followed.reference, *(span[len(span) // 2] for span in stretches)})
-    patches, seen = _patches(followed, grid, indices, followed.poses, np.log(followed.scales))
+    patches, seen, _ = _patches(
+        followed, grid, followed.still, indices, followed.poses, np.log(followed.scales)
+    )
     templates = ratio((patches * seen).sum(axis=0), seen.sum(axis=0, dtype=np.float32))
     unit = float(np.abs(templates).max()) or 1.0
-    templates, travels = templates / unit, to_complex(followed.poses[..., :2]).std(axis=0) / radius
-    return Appearance(grid, unit, templates, pose_slopes(templates, grid), grid.body + grid.surround, travels)
+    templates, weights = templates / unit, grid.body + grid.surround
+    return Appearance(grid, unit, templates, pose_slopes(templates, grid), weights, followed.still)
 
 
-def _compare_frames(followed: Followed, stretches: Sequence[range], alignment: Alignment) -> Comparison:
+def _compare_frames(followed: Followed, stretches: Sequence[range], alignment: Alignment) -> PassResult:
     """One stretch at a time, so that the work stays in the cache and a long clip's patches are not kept."""
     poses, log_scales, appearance = alignment.poses, alignment.log_scales, alignment.appearance
     templates, slopes, by_frame, by_stretch = appearance.templates, appearance.slopes, [], []
+    grid, still = appearance.grid, appearance.still
+    travels = to_complex(followed.poses[..., :2]).std(axis=0) / (STEPS_PER_RADIUS * grid.step)
+    update = LayerUpdate(still, grid.step) if still else None
     for span in stretches:
-        patches, seen = _patches(followed, appearance.grid, span, poses, log_scales)
+        patches, seen, places = _patches(followed, grid, still, span, poses, log_scales)
         patches /= appearance.unit
         weights = appearance.weights * seen
         gains = fit_gains(patches, templates, weights)
         residuals = patches - gains[..., None, None] * templates
-        trust = seen * misfit_weights(residuals * residuals, weights, USUAL_MISFIT)
+        robust_weight = seen * misfit_weights(residuals * residuals, weights, USUAL_MISFIT)
         if stillness := followed.static.stillness:
-            middle = span[len(span) // 2]
-            places = place_grid(poses[middle], np.exp(log_scales[middle].item()), appearance.grid.places)
-            trust *= still_weights(stillness.sample(places), appearance.travels, appearance.grid)
-        weights *= trust
+            robust_weight *= still_weights(stillness.sample(places[len(span) // 2]), travels, grid)
+        if update:
+            update.add(places, appearance.unit * residuals, seen * grid.whole)
+        weights *= robust_weight
         information, vector = normal_equations(residuals, gains, slopes, weights, poses[span, :, ANGLE])
         by_frame.append((gains, information, vector))
         weighted = weights[0] * residuals[0]
         independent = weighted_sum(weighted * weighted, slopes[:, ANGLE].reshape(templates.shape) ** 2)
         redundancy = ratio(tile_variances(slopes[:, ANGLE], weighted), independent)
-        by_stretch.append((redundancy, (trust * residuals).mean(axis=0), trust.mean(axis=0)))
-    return Comparison(
-        *map(np.concatenate, zip(*by_frame, strict=True)), *map(np.array, zip(*by_stretch, strict=True))
-    )
+        by_stretch.append((redundancy, (robust_weight * residuals).mean(axis=0), robust_weight.mean(axis=0)))
+    if update:
+        still = update.updated()
+        still.cells[:] *= np.minimum(strength(still, appearance.unit * templates, grid), 1)
+    gains, information, vector = map(np.concatenate, zip(*by_frame, strict=True))
+    redundancy, mean_residual, robust_weight = map(np.array, zip(*by_stretch, strict=True))
+    return PassResult(gains, information, vector, redundancy, mean_residual, robust_weight, still)
 
 
 def _calibrated(
-    compared: Comparison, poses: Floats, followed: Followed, radius: float
+    compared: PassResult, poses: Floats, followed: Followed, radius: float
 ) -> tuple[Floats, Floats]:
     """The frames' normal equations over their redundancy, with each coarse pose as one more measurement.
 
@@ -249,10 +298,10 @@ def _calibrated(
     return information, vector
 
 
-def _drift_after(
-    compared: Comparison, stretches: Sequence[range], alignment: Alignment, moved: Floats, scale_steps: Floats
+def _residuals_after(
+    compared: PassResult, stretches: Sequence[range], alignment: Alignment, moved: Floats, scale_steps: Floats
 ) -> Floats:
-    """The drift once the frames have moved on from their alignment, to first order."""
+    """The mean residual once the frames have moved on from their alignment, to first order."""
     poses, slopes = alignment.poses, alignment.appearance.slopes
     steps = np.dstack([moved - poses, np.broadcast_to(scale_steps, poses.shape[:2])])
     own_steps = compared.gains[..., None] * (steps[..., None, :] @ rotations(poses[..., ANGLE], 4))[..., 0, :]
@@ -263,16 +312,18 @@ def _drift_after(
         ],
         np.float32,
     )
-    change = (means[..., None, :] @ slopes[:, :4]).reshape(compared.drift.shape)
-    return np.asarray(compared.drift + compared.trust * change)
+    change = (means[..., None, :] @ slopes[:, :4]).reshape(compared.mean_residual.shape)
+    return np.asarray(compared.mean_residual + compared.robust_weight * change)
 
 
 def _updated(
-    appearance: Appearance, drift: Floats, trust: Floats, noise: Floats, angles: Floats
+    appearance: Appearance, mean_residual: Floats, robust_weight: Floats, noise: Floats, angles: Floats
 ) -> Appearance:
-    """The templates take up the mean of the drift, and what is left of it sets the weights."""
-    correction = ratio(drift.sum(axis=0), trust.sum(axis=0))
+    """The templates take up the mean of the mean residual, and what is left of it sets the weights."""
+    correction = ratio(mean_residual.sum(axis=0), robust_weight.sum(axis=0))
     templates = appearance.templates + correction
     slopes = pose_slopes(templates, appearance.grid)
-    weights = lasting_weights(drift - trust * correction, slopes, noise, angles, appearance.grid)
+    weights = lasting_weights(
+        mean_residual - robust_weight * correction, slopes, noise, angles, appearance.grid
+    )
     return replace(appearance, templates=templates, slopes=slopes, weights=weights)

@@ -1,7 +1,7 @@
 """What stands still while the spine moves past it, and would hold a vertebra back.
 
-A wire, burnt-in text and the collimator are far stronger than any bone, and hide it. A rib or the iliac crest
-is no stronger than a vertebra, and can only be told from one that moves.
+A wire, burnt-in text and the collimator are far stronger than any bone, and hide it. Fainter still edges
+only lose weight, unless there are enough of them for `still_layer` to take away.
 """
 
 from collections.abc import Sequence

@@ -1,7 +1,7 @@
 """How much each place of a patch counts, so that what does not move with the vertebra cannot drag it.
 
 Gas and metal show in one frame's residuals. A rib, a neighbour or a change of view is fainter than the noise,
-but it lasts, and so shows in the *drift*: the mean residual over each short stretch of frames.
+but it lasts, and so shows in the mean residual over each short stretch of frames.
 """
 
 import numpy as np
@@ -27,28 +27,32 @@ def misfit_weights(squares: Floats, region: Floats, allowance: float) -> Floats:
     return np.asarray(share * share * share)
 
 
-def lasting_weights(drift: Floats, slopes: Floats, noise: Floats, angles: Floats, grid: PatchGrid) -> Floats:
+def lasting_weights(
+    mean_residual: Floats, slopes: Floats, noise: Floats, angles: Floats, grid: PatchGrid
+) -> Floats:
     """The weights that all frames share, (vertebrae, rows, columns).
 
-    drift: (stretches, vertebrae, rows, columns). angles: (stretches, vertebrae).
+    mean_residual: (stretches, vertebrae, rows, columns). angles: (stretches, vertebrae).
     noise: (vertebrae,), the variance of a stretch's angle.
     """
-    whole = grid.body + grid.surround + grid.arch
-    flow_weights = _flow_weights(drift, slopes, whole, grid)
-    weights = misfit_weights((drift * drift).mean(axis=0), whole, 1) * flow_weights
+    flow_weights = _flow_weights(mean_residual, slopes, grid)
+    weights = misfit_weights((mean_residual * mean_residual).mean(axis=0), grid.whole, 1) * flow_weights
     # Hausman's test: an outer part counts as far as it agrees with the body, which surely is the vertebra.
     # The surround may hold anything, so it must agree to within the noise. The arch is likely to be bone,
     # and need only agree to within all that disturbs the body.
-    # What lags behind a vertebra does so in step with the bend, so only that part of the drift is tested.
+    # Tissue that moves less than the vertebra leaves a residual that grows with the bend. Testing only the
+    # part of the residual that follows the bend keeps noise out of the test.
     bends = np.linalg.svd(angles - angles.mean(axis=0), full_matrices=False)[0][:, :BEND_MODES]
-    drift = np.tensordot(bends.T.astype(np.float32), drift, 1)
+    mean_residual = np.tensordot(bends.T.astype(np.float32), mean_residual, 1)
     body_influence = influences(slopes, weights * grid.body)
-    body_steps = _steps(body_influence, drift)
-    unexplained = drift - (body_steps[..., None, :] @ slopes[:, :SCALE]).reshape(drift.shape)
+    body_steps = _steps(body_influence, mean_residual)
+    unexplained = mean_residual - (body_steps[..., None, :] @ slopes[:, :SCALE]).reshape(mean_residual.shape)
     disturbance = tile_variances(body_influence[:, ANGLE], unexplained).mean(axis=0)
     region = grid.body.copy()
     for part, allowed in ((grid.surround, 2 * noise), (grid.arch, disturbance / 2)):
-        turns = (_steps(influences(slopes, weights * (grid.body + part)), drift) - body_steps)[..., ANGLE]
+        turns = (_steps(influences(slopes, weights * (grid.body + part)), mean_residual) - body_steps)[
+            ..., ANGLE
+        ]
         squares = (turns**2).mean(axis=0)
         # One vertebra's figures are uncertain, so the median of all is added to each.
         agreement = np.minimum(ratio(allowed + np.median(allowed), squares + np.median(squares)), 1)
@@ -66,10 +70,13 @@ def still_weights(stillness: Floats, travels: Floats, grid: PatchGrid) -> Floats
     return np.asarray(1 - moves[:, None, None] * (1 - grid.rim) * stillness)
 
 
-def _flow_weights(drift: Floats, slopes: Floats, whole: Floats, grid: PatchGrid) -> Floats:
+def _flow_weights(mean_residual: Floats, slopes: Floats, grid: PatchGrid) -> Floats:
     """Less than 1 where something on the arch moves against the template, as a neighbour's facet does."""
+    whole = grid.whole
     across, down = (slopes[:, axis].reshape(whole.shape) for axis in range(2))
-    pushes = blur(drift * (whole * across), FLOW) ** 2 + blur(drift * (whole * down), FLOW) ** 2
+    pushes = (
+        blur(mean_residual * (whole * across), FLOW) ** 2 + blur(mean_residual * (whole * down), FLOW) ** 2
+    )
     flow = ratio(pushes.mean(axis=0), blur(whole * (across**2 + down**2), FLOW))
     inner = grid.body + grid.surround
     medians = np.array([np.median(each[on > 0]) for each, on in zip(flow, grid.body, strict=True)])

@@ -1,0 +1,154 @@
+"""The layer of a clip that stands still, such as ribs, the iliac crest or a support.
+
+A radiograph adds up everything along the beam. A frame is therefore one still layer plus a moving template
+for each vertebra, and either can be estimated once the other is taken away. They are estimated by turns.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spinefit.arrays import Bools, Complexes, Floats, Ints, to_complex
+from spinefit.geometry.blurring import blur
+from spinefit.tracking.motion.patches import (
+    Bone,
+    PatchGrid,
+    high_pass,
+    patch_grid,
+    place_grid,
+    ratio,
+    seen_places,
+    weighted_mean,
+)
+from spinefit.tracking.poses import pose_distances
+from spinefit.tracking.windows import Window
+
+SAMPLED_FRAMES = 48
+STEPS_PER_RADIUS = 16
+MARGIN = 0.35  # how far beyond its bone a patch counts, in radii
+DETAIL = 0.35  # σ of the high-pass filter, in radii
+TURNS = 3  # of estimating the templates and then the layer
+RELAXATION = 1.5  # each update overshoots by this factor, since the two estimates converge slowly
+FAINT = 0.1  # a layer fades out where its energy is under this share of the bone's
+OVERLAID = 0.6  # a clip has a still layer if one that is not faint covers this share of some patch
+# An edge that a vertebra slides along fits both layers. In a template it would hold the vertebra to its
+# present path, so the first templates keep no more than this many times their rim's median energy. They keep
+# less in a clip whose still layer is strong enough for a vertebra to stick to.
+FIRST_TEMPLATE, STUCK_TEMPLATE = 2.0, 0.3
+SHORT_TRAVEL = 0.27  # one that travels fewer radii keeps all edges as strong as bone's, or it would lose them
+
+
+def spread_frames(poses: Floats) -> Ints:
+    """Frames at even steps of the spine's path, so that a long rest does not pass for what stands still."""
+    steps = np.abs(np.diff(to_complex(poses[..., :2]), axis=0)).max(axis=1) + 1e-6
+    path = np.append(0, np.cumsum(steps))
+    return np.unique(np.searchsorted(path, np.linspace(0, path[-1], SAMPLED_FRAMES)))
+
+
+def mean_detail(frames: Sequence[Window], radius: float) -> Window:
+    """A first guess at the layer, which needs no poses. It includes any vertebra that hardly moves."""
+    mean = np.zeros(frames[0].cells.shape, np.float32)
+    for frame in frames:
+        mean += frame.cells
+    return replace(frames[0], cells=high_pass(mean / len(frames), DETAIL * radius / frames[0].cell))
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The patches of some frames: (frames, vertebrae, rows, columns) places, grey values and what is seen.
+
+    travels: how far each vertebra moves, in radii. blank: a layer of zeros.
+    """
+
+    grid: PatchGrid
+    places: Complexes
+    greys: Floats
+    seen: Bools
+    travels: Floats
+    blank: Window
+
+
+def sample_frames(
+    frames: Sequence[Window],
+    covered: Window | None,
+    bones: Sequence[Bone],
+    poses: Floats,
+    scales: Floats,
+    radius: float,
+) -> Samples:
+    """Cut the patches from whole frames, given their (frames, vertebrae, 3) poses and (frames,) scales."""
+    grid = patch_grid(bones, poses[0], radius, radius / STEPS_PER_RADIUS, MARGIN)
+    places = np.array([place_grid(*each, grid.places) for each in zip(poses, scales, strict=True)])
+    greys = np.array([frame.sample(z) for frame, z in zip(frames, places, strict=True)])
+    seen = np.array([seen_places(frames[0], covered, z, grid.step) for z in places])
+    blank = replace(frames[0], cells=np.zeros(frames[0].cells.shape, np.float32))
+    return Samples(grid, places, greys, seen, pose_distances(poses, poses[0], radius).max(axis=0), blank)
+
+
+def is_overlaid(samples: Samples) -> bool:
+    """Whether the templates leave much unexplained at fixed places of the frame."""
+    (patches, templates), grid = _patches_and_templates(samples, samples.greys), samples.grid
+    layer = _updated(samples, samples.blank, patches - templates)
+    strong = replace(layer, cells=strength(layer, templates, grid) >= 1).nearest(samples.places[::4])
+    shares = weighted_mean(strong.mean(axis=0), grid.whole)
+    return bool(shares.max() > OVERLAID)
+
+
+def separate(samples: Samples, is_stuck: bool) -> Window:
+    """The still layer, after a few turns."""
+    patches, templates = _patches_and_templates(samples, samples.greys)
+    energy = blur(templates**2, 2)
+    rims = [np.quantile(each[on > 0], [0.5, 0.9]) for each, on in zip(energy, samples.grid.rim, strict=True)]
+    usual, strong = np.transpose(rims)
+    kept = usual * (STUCK_TEMPLATE if is_stuck else FIRST_TEMPLATE)
+    kept += np.median(strong) / (1 + (samples.travels / SHORT_TRAVEL) ** 4)
+    templates *= np.minimum(ratio(kept[:, None, None], energy), 1)
+    layer = _updated(samples, samples.blank, patches - templates)
+    for _ in range(TURNS - 1):
+        patches, templates = _patches_and_templates(samples, samples.greys - layer.sample(samples.places))
+        layer = _updated(samples, layer, patches - templates)
+    return layer
+
+
+def _patches_and_templates(samples: Samples, greys: Floats) -> tuple[Floats, Floats]:
+    patches = high_pass(greys, DETAIL * STEPS_PER_RADIUS, samples.seen)
+    return patches, ratio(patches.sum(axis=0), samples.seen.sum(axis=0, dtype=np.float32))
+
+
+def _updated(samples: Samples, layer: Window, residuals: Floats) -> Window:
+    update = LayerUpdate(layer, samples.grid.step)
+    update.add(samples.places, residuals, samples.seen * samples.grid.whole)
+    return update.updated()
+
+
+class LayerUpdate:
+    """Gathers what the templates leave unexplained at each place of the frame. step: of the patches."""
+
+    def __init__(self, layer: Window, step: float) -> None:
+        self._layer, self._step = layer, step / layer.cell
+        self._totals = np.zeros((2, layer.cells.size), np.float32)
+
+    def add(self, places: Complexes, residuals: Floats, weights: Floats) -> None:
+        """The arrays have one shape. The residuals are those of frames that lack the present layer."""
+        counted = weights > 0
+        cells, weights = self._layer.cell_indices(places[counted]), weights[counted]
+        np.add.at(self._totals[0], cells, weights * residuals[counted])
+        np.add.at(self._totals[1], cells, weights)
+
+    def updated(self) -> Window:
+        """The layer plus the mean residual."""
+        # The blur fills the cells between a patch's samples.
+        sums, weights = blur(self._totals.reshape(2, *self._layer.cells.shape), self._step / 3)
+        # One more frame's weight keeps a place that few frames show from taking up their noise.
+        return replace(self._layer, cells=self._layer.cells + RELAXATION * sums / (weights + self._step**-2))
+
+
+def strength(layer: Window, templates: Floats, grid: PatchGrid) -> Floats:
+    """For each cell of a layer, its local energy over the least that is not faint beside the bones'.
+
+    Parallax and errors of pose leave a faint false layer, which would preserve those errors if it were kept.
+    """
+    cells, bones = grid.step / layer.cell, weighted_mean(high_pass(templates, 2) ** 2, grid.body)
+    energy = blur(high_pass(blur(layer.cells, cells / 2), 2 * cells) ** 2, 4 * cells)
+    return ratio(energy, np.array(FAINT * np.median(bones)))
