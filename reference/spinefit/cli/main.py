@@ -87,9 +87,7 @@ def main() -> None:
     for name in BLAS_THREAD_VARIABLES:
         os.environ.setdefault(name, "1")
     keep_freed_memory()
-    gc.set_threshold(
-        50_000
-    )  # few cycles arise, and by default Python searches for them all through its imports
+    gc.set_threshold(50_000)  # few cycles arise, and by default Python seeks them all through its imports
     atexit.register(gc.freeze)  # or Python would search all its modules for garbage as it exits
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe's code page cannot spell every name
         sys.stdout.reconfigure(errors="backslashreplace")

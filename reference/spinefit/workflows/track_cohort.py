@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from spinefit.arguments import checks_arguments
-from spinefit.batches import Skipped, attempt_each, none_usable, split_outcomes
+from spinefit.batches import Runner, usable
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.delimited import Record, Table, read_table
 from spinefit.files.landmarks.tracks import TRACK_FILE
@@ -78,12 +78,7 @@ def track_cohort(
             (replace(table, records=()), record, path.parent, own_folder, options, for_all)
             for record, own_folder in zip(table.records, _folders(sources, out), strict=True)
         ]
-        outcomes: list[TrackedClip | Skipped] = attempt_each(
-            _track_row, tasks, "Clips", jobs, executor, progress
-        )
-        done, skipped = split_outcomes(outcomes)
-        if not done:
-            raise none_usable(skipped)
+        done, skipped = usable(Runner(jobs, executor, progress).each(_track_row, tasks, "Clips"))
         rows = (
             [each.clip, each.group, *row, each.folder.name]
             for each in done
