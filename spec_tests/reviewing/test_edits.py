@@ -227,6 +227,12 @@ def test_a_click_far_from_its_outline_searches_afresh(study, fitted, tools):
     assert edited(lost, "place", tools, level=0, at=centres[0].tolist()).version == at_once.version
 
 
+def test_a_click_overrules_the_earlier_ones_that_it_contradicts(fitted, tools):
+    at = LAYOUT.centres(fitted.points)[0].tolist()
+    after = edited(fitted, "place", tools, level=1, at=at)
+    np.testing.assert_array_equal(after.clicks, [[np.nan, np.nan], at])
+
+
 def test_a_flip_holds_for_later_fits(fitted, tools):
     flipped = edited(fitted, "flip", tools)
     for drawing in (flipped, edited(flipped, "fit", tools)):

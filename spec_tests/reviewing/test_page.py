@@ -253,7 +253,9 @@ def test_only_confirming_the_names_settles_them(client, tab):
     shows(page, "dialog", "The names of L1 to L5 are in doubt")
     press(page, "Enter")
     assert {vertebra["flag"] for vertebra in client.view(1)["vertebrae"]} == {Cause.COUNT}
-    press(page, "y")
+    press(page, "Enter", "y")
+    expect(page.locator("#toast")).to_be_hidden()  # the key only answered the question
+    press(page, "Control+z", "y")
     assert {vertebra["flag"] for vertebra in client.view(1)["vertebrae"]} == {""}
     assert states_of(client.view(1)) == ["corrected"] + ["predicted"] * 4
 

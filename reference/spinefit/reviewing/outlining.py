@@ -47,6 +47,10 @@ def place(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
         anchors, moved = _anchors(clicked), drag_centre(before, level, clicks[level])
         centres = np.where(np.isnan(anchors), moved, anchors)
         return _fitted(clicked, present & ~drawing.touched, centres, tools, fill=False)
+    # An earlier click that this one contradicts, by its level or its bone, would only mislead the search.
+    gaps = np.linalg.norm(drawing.clicks - edit.at, axis=1) / layout.radii(drawing.points)
+    if known(drawing.clicks)[level] or (gaps < 1).any():
+        clicked = replace(clicked, clicks=np.where(chosen[:, None], clicks, np.nan))
     return fit(clicked, edit, tools)
 
 

@@ -160,7 +160,7 @@ export function watchKeys() {
   addEventListener("keydown", (event) => {
     const key = keyOf(event);
     const onButton = event.target instanceof HTMLButtonElement && ["Enter", "Space"].includes(key);
-    if (state.finished || onButton || isAsking()) return;
+    if (state.finished || event.defaultPrevented || onButton || isAsking()) return;
     if (isPressed()) return key === "Escape" ? cancelGesture() : undefined;
     const command = available().find(({ keys }) => keys.includes(key));
     if (!command && /^(Shift\+)?.$/.test(key)) toast("That key does nothing here. `?` lists the keys.");

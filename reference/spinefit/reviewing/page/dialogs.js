@@ -34,7 +34,11 @@ export function confirmed(title, content, yes, cautious = false) {
   const form = html("form", { method: "dialog" }, html("h2", {}, title), ...content, buttons);
   if (cautious) {
     agree.append(html("kbd", { "aria-hidden": "true" }, "Y"));
-    form.addEventListener("keydown", ({ key }) => key.toUpperCase() === "Y" && agree.click());
+    form.addEventListener("keydown", (event) => {
+      if (event.key.toUpperCase() !== "Y") return;
+      event.preventDefault(); // or the page, or the next dialog, would take the key too
+      agree.click();
+    });
   }
   dialog.replaceChildren(form);
   dialog.showModal();
