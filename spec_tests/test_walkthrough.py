@@ -5,74 +5,57 @@ import shlex
 from pathlib import Path
 
 import numpy as np
-import tomli_w
 
 import spinefit
-from spec_tests.reviewing.sessions import LAYOUT, draw, points_of, true_points
-from spec_tests.spine.sample_data import FINDER
-from spec_tests.workflows.outlining import TINY, rows_of, run, write_six_point_set
-from spinefit.workflows.phantom_sets import write_unannotated
-from tools.review_driver import review_command
+from spec_tests.reviewing.sessions import points_of, reviewing
+from spec_tests.workflows.outlining import rows_of, run
+from spinefit.files.landmarks.pts import write_pts
+from spinefit.phantom.radiograph import make_radiograph, radiograph_layout
+from spinefit.reviewing.models import Models
+from spinefit.workflows.phantom_sets import write_radiographs
 
 PAGE = (Path(__file__).parents[1] / "docs/walkthrough.md").read_text(encoding="utf-8")
-PATIENTS = [*range(8), *range(24, 28)]
-QUICKLY = "--preset", "fast", "--config", "tiny.toml"
+LAYOUT = radiograph_layout()
 
 
-def outline_three_and_check_one(client):
-    client.ask("start", {"layout": "six-point:L1-L2"})
-    for index in range(3):
-        draw(client, index, true_points(Path(), PATIENTS[index]))
-        client.edit(index, "accept")
-    status = client.wait_until(lambda status: status["model"]["images"] or status["model"]["problem"])
-    assert status["model"]["images"] == 3
-    assert LAYOUT.present(points_of(client.edit(3, "predict"))).any()
-    correct(client, 3)
+def correct(client, index, true):
+    """Remove the levels that are out of view, and put every point of the others in its place."""
+    there, fitted = LAYOUT.present(true), LAYOUT.present(points_of(client.view(index)))
+    for level in np.flatnonzero(fitted & ~there).tolist():
+        client.edit(index, "remove", level=level, reader="AB")
+    for level in np.flatnonzero(there & ~fitted).tolist():
+        client.edit(index, "place", level=level, at=LAYOUT.centres(true)[level].tolist(), reader="AB")
+    for point in LAYOUT.indices(np.flatnonzero(there)).tolist():
+        client.edit(index, "drag", point=point, at=true[point].tolist(), alone=True, reader="AB")
+    client.edit(index, "accept", reader="AB")
 
 
-def check_the_rest(client):
-    client.wait_until(lambda status: "unread" not in status["counts"])
-    for index in range(4, len(PATIENTS)):
-        correct(client, index)
-
-
-def correct(client, index):
-    true = true_points(Path(), PATIENTS[index])
-    for level in np.flatnonzero(~LAYOUT.present(points_of(client.view(index)))).tolist():
-        client.edit(index, "place", level=level, at=LAYOUT.centres(true)[level].tolist())
-    for point, place in enumerate(true.tolist()):
-        client.edit(index, "drag", point=point, at=place, alone=True)
-    client.edit(index, "accept")
-
-
-def test_it_leads_from_bare_images_to_the_table_that_the_true_outlines_give(tmp_path, monkeypatch):
+def test_it_leads_from_bare_films_to_the_table_that_the_true_outlines_give(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    data = write_six_point_set(Path("data"))
-    write_unannotated(Path("images.csv"), [data / "train.csv", data / "test.csv"], Path())
-    settings = {"calibrate": False, "stages": [TINY], "finder": FINDER, "level_finder": FINDER}
-    Path("tiny.toml").write_text(tomli_w.dumps(settings))
-    (example,) = re.findall(r"```text\n(.*?)\n", PAGE)
-    assert example.split(",") == list(rows_of(Path("images.csv"))[0])
-
-    readings = [outline_three_and_check_one, check_the_rest]
+    monkeypatch.setattr(Models, "next_at", None)  # the review's own tests cover its learning
+    write_radiographs(Path("xrays"), range(4))
+    truths = [make_radiograph(1, index).points for index in range(4)]
+    (manifest,) = re.findall(r"```text\n(.*?)```", PAGE, re.DOTALL)
+    Path("films.csv").write_text(manifest)
     for line in "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)).splitlines():
         _, command, *words = shlex.split(line)
         if command == "review":
-            with review_command(*words, *QUICKLY, "--jobs", 1) as client:
-                readings.pop(0)(client)
-                client.ask("finish", {})
-                assert client.process.wait() == 0
+            with reviewing(words[0], words[-1]) as client:
+                for index, true in enumerate(truths):
+                    correct(client, index, true)
         else:
-            assert run(command, *words, *QUICKLY * (command == "train")) == 0, line
-    assert not readings
+            assert run(command, *words) == 0, line
 
-    truth = data / "all.csv"
-    rows = (f"points/patient{number:03}.pts,patient{number:03}\n" for number in PATIENTS)
-    truth.write_text("points,group\n" + "".join(rows))
-    spinefit.measure(truth, "expected", normals=truth, pictures=False)
-    patients = rows_of(Path("tables/patients.csv"))
+    header, *lines = manifest.splitlines()
+    for index, true in enumerate(truths):
+        write_pts(Path(f"true{index}.pts"), true)
+    Path("true.csv").write_text(
+        "\n".join([f"points,{header}", *(f"true{i}.pts,{row}" for i, row in enumerate(lines))])
+    )
+    spinefit.measure("true.csv", "expected", layout="study/layout.toml", keep=["arm"], pictures=False)
+    patients = rows_of(Path("study/patients.csv"))
     assert patients == rows_of(Path("expected/patients.csv"))
-    assert {row["assessed"] for row in patients} == {"2"}
+    assert all(int(row["assessed"]) for row in patients)
     assert any(row["fractured_levels"] for row in patients)
-    named = re.findall(r"^\| (`.*`) \|", PAGE.partition("These are its main columns")[2], re.MULTILINE)
+    named = re.findall(r"^\| (`.*`) \|", PAGE.partition("These are the main columns")[2], re.MULTILINE)
     assert set(re.findall(r"\w+", " ".join(named))) <= set(patients[0])
