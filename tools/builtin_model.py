@@ -6,6 +6,7 @@ from pathlib import Path
 
 import spinefit
 from spinefit.files.models.builtin import BUILTIN_MODEL
+from spinefit.spine.confidence.quality import FIRST_VOTES, LAST_VOTES
 from spinefit.spine.simulated import simulate_examples
 
 SEED, N_IMAGES, FRACTURE_RATE = 0, 200, 0.22
@@ -15,13 +16,26 @@ SETTINGS = {
     "fracture_prior": 0.3,
     "stage": {"fracture_rate": 0, "n_pool": 600, "cells": [1, 3, 8]},
     "stages": [{"n_min": 5}, {"w_frame": 52, "n_samples": 24_000, "n_min": 6}],
+    "finder": {"n_trees": 12, "n_samples": 60_000, "n_poses": 400},
+    "level_finder": {"n_trees": 10, "n_samples": 40_000, "n_poses": 400, "n_feat": 100, "n_min": 8},
 }
+# Votes support a sound outline on a real film less than on a simulated one: this is its normalised support.
+REAL_SUPPORT = 0.55
+
+
+def for_real_films(calibration):
+    """The calibration, with a real film's support taken as the usual one."""
+    lack = (1 - REAL_SUPPORT) * (calibration.usual_support - calibration.stray_support)
+    risk, error = calibration.risk.copy(), calibration.error.copy()
+    for weights in (risk, error):
+        weights[..., -1] -= lack * (weights[..., LAST_VOTES] + weights[..., FIRST_VOTES])
+    return replace(calibration, risk=risk, error=error, usual_support=calibration.usual_support - lack)
 
 
 def build():
     examples = simulate_examples(N_IMAGES, SEED, fracture_rate=FRACTURE_RATE)
     model = spinefit.train_model(examples, spinefit.choose_settings("fast", examples, SETTINGS), seed=SEED)
-    return replace(model, held_back=None, simulated=True)
+    return replace(model, calibration=for_real_films(model.calibration), held_back=None, simulated=True)
 
 
 if __name__ == "__main__":

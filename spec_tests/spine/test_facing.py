@@ -1,6 +1,5 @@
 """Front and back must never be swapped unseen."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -12,7 +11,7 @@ from spec_tests.spine.sample_data import MODEST, mean_error, modest_model, train
 from spinefit import Examples, InputError, Layout, Vertebra, fit_image
 from spinefit.spine.confidence import retries
 from spinefit.spine.confidence.causes import Cause
-from spinefit.spine.confidence.curve import curve_evidence
+from spinefit.spine.detection.facing import facing_lead
 from spinefit.spine.examples import mirrored
 
 BLOCKS = Layout(
@@ -87,24 +86,23 @@ def test_the_facing_is_reported_and_a_wrong_one_is_flagged():
     assert all(level.flagged for level in wrong.levels)
 
 
-@pytest.mark.parametrize(("bend", "absent", "expected"), [(1, 0, 1), (-1, 0, -1), (0, 0, 0), (1, 2, 0)])
-def test_the_curve_tells_the_facing_in_any_pose_unless_it_is_straight_or_short(bend, absent, expected):
-    layout = Layout([Vertebra(f"L{k}", range(k, k + 4), (k, k + 1), (k + 3, k + 2)) for k in range(0, 20, 4)])
-    usual = np.column_stack([0.2 * (np.arange(5) - 2) ** 2, 1.6 * np.arange(5)])
-    chain = replace(modest_model().chain, levels=range(5), steps=np.diff(usual, axis=0))
-    points = np.repeat((usual * (bend, 1)) @ [[16, 12], [-12, 16]] + 100, 4, axis=0)
-    points[: 4 * absent] = np.nan
-    evidence = curve_evidence(replace(modest_model(), layout=layout, chain=chain), points)
-    assert evidence == pytest.approx(expected, abs=1e-6)
+@pytest.mark.parametrize("patient", range(3))
+def test_the_mirror_image_has_just_the_opposite_lead(patient):
+    image, clicks, _ = unseen()[patient]
+    lead = facing_lead(modest_model(), image, clicks, None)
+    assert lead > 0.5
+    assert facing_lead(modest_model(), image[:, ::-1], mirrored(clicks, image), None) == pytest.approx(
+        -lead, abs=0.01
+    )
 
 
-@pytest.mark.parametrize("evidence", [-1, 0, 1])
-def test_a_tie_with_the_mirror_image_is_flagged_unless_the_curve_settles_it(monkeypatch, evidence):
+def test_a_spine_that_looks_the_same_both_ways_is_flagged_unless_its_facing_is_given(monkeypatch):
     image, clicks, _ = unseen()[0]
-    monkeypatch.setattr(retries, "normalised_support", lambda *_: 0.5)
-    monkeypatch.setattr(retries, "curve_evidence", lambda *_: evidence)
-    causes = {level.cause for level in fit_image(modest_model(), image, clicks).levels}
-    assert (Cause.FACING in causes) == (evidence < 1)
+    monkeypatch.setattr(retries, "facing_lead", lambda *_: 0.05)
+    for facing, cause in ((None, Cause.FACING), (modest_model().facing, "")):
+        assert {each.cause for each in fit_image(modest_model(), image, clicks, facing=facing).levels} == {
+            cause
+        }
 
 
 def test_a_given_facing_serves_a_model_with_no_calibration():

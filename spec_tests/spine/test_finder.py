@@ -8,11 +8,10 @@ import pytest
 
 from spec_tests.spine.sample_data import MODEST, SPACING_MM, mean_error, train
 from spinefit import Examples, InputError, Layout, Vertebra, fit_image
-from spinefit.arrays import to_complex
+from spinefit.geometry.resampling import resample
+from spinefit.geometry.similarity import Similarity
 from spinefit.phantom.dxa import dxa_layout, make_dxa
 from spinefit.spine.confidence.causes import Cause
-from spinefit.spine.detection.bands import can_score, score_band
-from spinefit.spine.detection.finder import detect_spine
 
 LEVELS = ("T12", "L1", "L2", "L3", "L4")
 LAYOUT = Layout(
@@ -85,25 +84,13 @@ def test_a_model_without_a_finder_cannot_fill():
 
 
 @patients
-def test_a_band_peaks_at_the_true_centres_wherever_its_chain_lay(patient):
+@pytest.mark.parametrize(("zoom", "rows"), [(0.8, slice(0, 4)), (2.5, slice(0, 3))])
+def test_any_stretch_is_found_at_any_scale(patient, zoom, rows):
     image, truth = scan(patient)
-    centres, radius = LAYOUT.centres(truth), LAYOUT.radii(truth).mean()
-    band = score_band(model(), image, np.add(centres, (2, 10)), radius)
-    for centre in to_complex(centres):
-        misses = np.abs(band.places - centre)
-        assert misses.flat[np.where(misses < radius, band.scores, -np.inf).argmax()] < 1.5 * CLOSE
-
-
-@patients
-def test_the_band_mends_a_chain_whose_gaps_are_wrong(patient):
-    """The chain expects gaps a seventh too long, and so firmly that the finder's own forests give way."""
-    (image, truth), chain = scan(patient), model().chain
-    stiff = replace(model(), chain=replace(chain, steps=1.14 * chain.steps, spreads=chain.spreads / 4))
-    found = detect_spine(stiff, image, SPACING_MM, only(2, truth)).centres
-    assert np.linalg.norm(found - LAYOUT.centres(truth), axis=1).max() < 2 * CLOSE
-
-
-def test_a_first_stage_that_cannot_reach_across_a_band_is_not_asked_to():
-    stages = tuple(replace(stage, d_search=3) for stage in model().settings.stages)
-    assert can_score(model())
-    assert not can_score(replace(model(), settings=replace(model().settings, stages=stages)))
+    centres = LAYOUT.centres(truth)[rows]
+    top, bottom = int(centres[0, 1]) - 14, int(centres[-1, 1]) + 14
+    seen = resample(
+        image, Similarity(1 / zoom, 1j * top), (int((bottom - top) * zoom), int(image.shape[1] * zoom))
+    )
+    found = LAYOUT.centres(fit_image(model(), seen).points) / zoom + (0, top)
+    assert np.nanmin(np.linalg.norm(centres[:, None] - found, axis=2), axis=1).max() < 2 * CLOSE

@@ -131,7 +131,12 @@ def describe(model: "SpineModel") -> list[str]:
                 "Warning: searching did not improve on the start, so fits stay close to it. "
                 "Try `spinefit check`, or more images."
             )
-    if model.facing and model.calibration and not model.calibration.facing_margin:
+    if (
+        model.facing
+        and not model.has_facing_forest
+        and model.calibration
+        and not model.calibration.facing_margin
+    ):
         advice = (
             "needs --facing"
             if model.calibration.faces_both_ways

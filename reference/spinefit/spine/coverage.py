@@ -1,6 +1,6 @@
 """Which vertebrae a level's shape model and forests cover."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 
@@ -9,6 +9,7 @@ import numpy as np
 from spinefit.arrays import Floats
 from spinefit.clm.stage import Stage
 from spinefit.layout import Layout
+from spinefit.spine.model import Chain
 from spinefit.spine.settings import Settings
 
 
@@ -61,15 +62,21 @@ def owner_of(level: int, layout: Layout, settings: Settings) -> int:
     return next(other for other in range(level + 1) if scheme([other], layout) == own)
 
 
-def finder_labels(settings: Settings, own_forests: Sequence[int] = ()) -> dict[tuple[int, int], Stage]:
-    """The finder's centre forest and its level forest, which are kept as two stages after the last.
+def finder_labels(settings: Settings, chain: Chain | None = None) -> dict[tuple[int, int], Stage]:
+    """The finder's centre forest, level forest and facing forest, which are kept as stages after the last.
 
-    own_forests: the levels of a model of format 1, which each have a forest in place of the level forest.
+    chain: that of a stored model. Format 2 has no facing forest, and format 1 has a forest for each level.
     """
-    count, levels = len(settings.stages), settings.level_finder
-    each = {(level, count + 1): levels for level in own_forests}
-    # The level forest is read by its leaves' covariances, which only weighted votes keep.
-    return {(0, count): settings.finder} | (each or {(0, count + 1): replace(levels, voting="weighted")})
+    count, centres, levels = len(settings.stages), settings.finder, settings.level_finder
+    if chain and chain.format == 1:
+        return {(0, count): centres} | {(level, count + 1): levels for level in chain.levels}
+    # The first two are read by their leaves' covariances, which only weighted votes keep.
+    labels = {(0, count): centres, (0, count + 1): replace(levels, voting="weighted")}
+    if chain and chain.format == 2:
+        return labels
+    # It sees more at once than the level forest, keeps the broad shadows, and allows for any tilt.
+    facing = replace(levels, w_patch=32, contrast_radius=0, n_feat=15, scale_jitter=0.2, angle_jitter=0.3)
+    return labels | {(0, count): replace(centres, voting="weighted"), (0, count + 2): facing}
 
 
 def owners_for(levels: Iterable[int], layout: Layout, settings: Settings) -> list[int]:

@@ -18,8 +18,10 @@ from spinefit.parallel import Progress, TaskQueue
 from spinefit.spine.coverage import covered_by, like_runs, owners_for, scheme, voted_for, voting_sites
 from spinefit.spine.detection.training import (
     build_chain,
+    ends_at_sacrum,
     plan_finder,
     train_centre_forest,
+    train_facing_forest,
     train_level_forest,
 )
 from spinefit.spine.examples import MIN_IMAGES, Examples, with_clicks
@@ -30,7 +32,6 @@ from spinefit.spine.posterior.warps import plan_fractured_views
 from spinefit.spine.settings import Settings
 
 STEP = 1.3  # from one vertebra to the next, in heights
-FINDER_TRAINERS = train_centre_forest, train_level_forest
 
 
 @contextmanager
@@ -50,6 +51,11 @@ def learning(
     owners = owners_for(levels, layout, settings)
     training_sets = [each for owner in owners for each in plan_stages(examples, owner, settings, seed)]
     finder_sets = list(plan_finder(examples, settings, seed)) if finds else []
+    finder_trainers: list[Callable[..., Voters]] = [
+        partial(train_centre_forest, ends_at_sacrum=ends_at_sacrum(examples)),
+        train_level_forest,
+        train_facing_forest,
+    ]
     references, sizes = resample_views(finder_sets + training_sets, examples.images, executor, progress)
     shapes = {level: shape_examples(examples, level, settings) for level in levels}
     placed = np.concatenate([own.rows_with(covered_by(v, layout, settings)) for v, own in shapes.items()])
@@ -60,7 +66,7 @@ def learning(
         # The finder's forests are the longest tasks, so they start first. Popping frees a set's images.
         growing: dict[tuple[int, int], Callable[[], Voters]] = {
             views.label: partial(queue.result, queue.submit(train, views, references.pop(0), seed))
-            for views, train in zip(finder_sets, FINDER_TRAINERS, strict=False)
+            for views, train in zip(finder_sets, finder_trainers, strict=False)
         }
         growing |= {
             views.label: train_stage(views, references.pop(0), seed, queue) for views in training_sets

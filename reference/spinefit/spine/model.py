@@ -49,9 +49,11 @@ class Chain:
     spreads: Floats  # (levels - 1, 2) its standard deviation
     place: Place  # of that unit, in the image's own axes
     # (levels, 2) the mean and the deviation of each centre's y, as shares of the image's rows.
-    # A model of format 1 has none, and has a forest for each level in place of the level forest.
-    framing: Floats | None
-    sacrum_drop: float = 0.0  # the `usual_drop` under the last level; 0 if no sacrum was seen there
+    framing: Floats | None  # a model of format 1 has none
+    ends_at_sacrum: bool = (
+        False  # whether the centre forest has learnt that no vertebra follows the last level
+    )
+    format: int = 3  # of the model file that it was made for, which says what its forests have learnt
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,10 @@ class SpineModel:
         """The way that its shapes face, which is that of most training images."""
         own = next(iter(self.level_models.values()))
         return self.layout.part(own.covered).facing(own.shape.mean)
+
+    @property
+    def has_facing_forest(self) -> bool:
+        return self.chain is not None and self.chain.format >= 3
 
     @property
     def levels(self) -> tuple[str, ...]:

@@ -87,7 +87,10 @@ _FAST_FINE = replace(
     _FINE, w_frame=42.0, d_max=5, d_search=4, n_trees=2, n_feat=32, n_samples=4000, n_pool=300, cells=(2, 6),
     n_poses=300, windows=(3.5, 2.5), residual=1.1,
 )  # fmt: skip
-_FINDER = replace(LEVEL_FINDER, w_frame=14.0, d_max=14, step=2, n_trees=8, contrast_radius=6)
+_FINDER = replace(
+    LEVEL_FINDER, w_frame=26.0, w_patch=40, d_max=20, step=4, n_feat=100, n_min=8, cells=(1, 2, 5, 12),
+    contrast_radius=3, n_poses=200, angle_jitter=0.3,
+)  # fmt: skip
 BUDGETS = {
     "default": PresetBudget(
         _OBJECT, (130_000, 3000, 10_000), 2.1, (_COARSE, _MIDDLE, _FINE), (3, 2), 0.99,
@@ -100,7 +103,7 @@ BUDGETS = {
         (_FAST_COARSE, _FAST_FINE),
         (3, 1),
         0.92,
-        replace(_FINDER, n_trees=4, n_samples=10_000, n_poses=50),
+        replace(_FINDER, n_trees=6, n_samples=10_000, n_poses=100),
         replace(LEVEL_FINDER, n_trees=6, n_samples=10_000, n_poses=50, step=2),
         1.0,
     ),

@@ -51,8 +51,8 @@ def to_arrays(model: SpineModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]
         header["simulated"] = True
     if not plain:
         header["format_version"] = 3
-        if not model.settings.severe_fractures:  # then a reader of format 2 can fit it
-            header["format_version"] = 2
+        if not (model.settings.severe_fractures or (model.chain and model.chain.format == 3)):
+            header["format_version"] = 2  # a reader of that format can fit it
             del header["settings"]["severe_fractures"]
     arrays: dict[str, NDArray[Any]] = {"normal_ratios": model.normal_ratios}
     for level, own in model.level_models.items():
@@ -74,7 +74,9 @@ def to_arrays(model: SpineModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]
             "chain/place": np.array(_place(chain.place)),
         }
         if chain.framing is not None:
-            arrays |= {"chain/framing": chain.framing, "chain/sacrum_drop": np.array(chain.sacrum_drop)}
+            arrays["chain/framing"] = chain.framing
+        if chain.format == 3:
+            arrays["chain/ends_at_sacrum"] = np.array(chain.ends_at_sacrum)
     if model.calibration:
         arrays |= {f"calibration/{name}": np.asarray(part) for name, part in vars(model.calibration).items()}
     return header, arrays
@@ -102,7 +104,7 @@ def from_arrays(
     if "calibration/risk" in arrays:
         calibration = _read_calibration(upgrade_calibration(arrays) if is_format_1 else arrays)
     settings = upgrade_finder(settings) if is_format_1 and chain else settings
-    finders = finder_labels(settings, chain.levels if chain.framing is None else ()) if chain else {}
+    finders = finder_labels(settings, chain) if chain else {}
     plan = {label: (stage, 1) for label, stage in finders.items()} | {
         (owner, index): (stage, stage.n_sites or len(layout.indices(voted_for(owner, layout, settings))))
         for owner in owners_for(levels, layout, settings)
@@ -173,11 +175,11 @@ def _read_chain(arrays: Arrays, levels: list[int], count: int) -> Chain:
     _require((spreads > 1e-6).all(), "chain/spreads")
     place = _read_place(arrays, "chain/place")
     if "chain/framing" not in arrays:
-        return Chain(tuple(levels), steps, spreads, place, None)
-    framing = _read(arrays, "chain/framing", "f", (len(levels), 2))
-    sacrum_drop = float(_read(arrays, "chain/sacrum_drop", "f", ()))
-    _require(sacrum_drop >= 0, "chain/sacrum_drop")
-    return Chain(tuple(levels), steps, spreads, place, framing, sacrum_drop)
+        return Chain(tuple(levels), steps, spreads, place, None, format=1)
+    chain = Chain(tuple(levels), steps, spreads, place, _read(arrays, "chain/framing", "f", (len(levels), 2)))
+    if "chain/ends_at_sacrum" not in arrays:
+        return replace(chain, format=2)
+    return replace(chain, ends_at_sacrum=bool(_read(arrays, "chain/ends_at_sacrum", "b", ())))
 
 
 def _read_calibration(arrays: Arrays) -> Calibration:

@@ -86,13 +86,10 @@ def train_model(
     with learning(seen, _for_holdout(settings), tried, seed, executor, holdout_progress) as learnt:
         first = learnt()
     with TaskQueue(executor) as queue:  # the holdout's fits run while the whole model is learnt
-        calibrated = run_holdout(first, unseen, faces_both_ways, settings.find_spine, queue)
+        calibrated = run_holdout(first, unseen, faces_both_ways, queue)
         with learning(everything, settings, chosen, seed, executor, progress) as learnt:
             holdout, model = calibrated(), learnt()
-    chain = model.chain and replace(model.chain, sacrum_drop=holdout.sacrum_drop)
-    return replace(
-        model, n_images=len(examples), chain=chain, calibration=holdout.calibration, held_back=holdout.score
-    )
+    return replace(model, n_images=len(examples), calibration=holdout.calibration, held_back=holdout.score)
 
 
 def _for_holdout(settings: Settings) -> Settings:

@@ -6,6 +6,7 @@ from enum import StrEnum
 class Cause(StrEnum):
     """In the order in which they are tested: a vertebra gets the first that applies."""
 
+    NO_RADIOGRAPH = "unlike a lateral radiograph of the spine: train a model on such images"
     LEFT_IMAGE = "a point left the image"
     BLANK = "there is nothing to see at a point"
     NO_VOTES = "a point had no votes"
@@ -30,6 +31,10 @@ def is_about_names(flag: str) -> bool:
 
 # What each means, and what to do about it.
 ADVICE: dict[str, tuple[str, str]] = {
+    Cause.NO_RADIOGRAPH: (
+        "The built-in model knows only lateral radiographs, and sees no such spine here.",
+        "Check the image and the clicks, or outline a few images and train a model.",
+    ),
     Cause.LEFT_IMAGE: ("The vertebra is cut off, or the fit is lost.", "Leave it out if it is cut off."),
     Cause.BLANK: (
         "The image is blank round a point, or the outline is under 5 pixels across.",

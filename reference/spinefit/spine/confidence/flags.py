@@ -5,30 +5,28 @@ from statistics import median
 
 import numpy as np
 
-from spinefit.arrays import Bools, to_complex
+from spinefit.arrays import Bools, Floats, Image, known, to_complex
 from spinefit.clm.frame import nearest_pixels
 from spinefit.geometry.similarity import fit_similarity
 from spinefit.spine.confidence.calibration import LEAST_SUPPORT, is_risky, normalised_support
 from spinefit.spine.confidence.causes import Cause, is_about_names
 from spinefit.spine.confidence.retries import Attempt
 from spinefit.spine.coverage import own_points
-from spinefit.spine.detection.naming import naming_evidence
-from spinefit.spine.detection.sacrum import LUMBAR, SACRAL, judge_end
 from spinefit.spine.endplates import sunken_endplates
 from spinefit.spine.model import SpineModel
-from spinefit.spine.visibility import unseen_points
 
 LEAST_SIDE = 5  # pixels across an outline
 FARTHEST_CLICK = 1.25  # from the fitted centre, in RMS radii
 UPSIDE_DOWN = 2.1  # radians from the usual angle: a spine that merely lies on its side is within it
 # A vertebra seems skipped if a gap between two clicks, and that between their fits, are these many times
-# what the other gaps suggest.
+# what the other gaps suggest. If a fit has left its click, the clicks alone decide.
 SKIPPING = (1.6, 1.25)
-LEAST_MARGIN = 0.6  # of a detected chain of centres over any other
-LEAST_FILL_MARGIN = 0.3  # the same, when clicks name the levels
-USUAL_NAMING = 0.35  # the `naming_evidence` of the image at which LEAST_MARGIN is the margin needed
-NAMING_WEIGHT = 2.0  # how much more margin is needed for each unit less of that evidence
-MISNAMED = (0.1, -0.35)  # clicks seem one level off if both numbers of `naming_evidence` are under these
+SURROUNDINGS = 0.1  # of a point, in RMS radii: if the image is blank that far, the point is a guess
+# A fit whose `Anatomy` has less of either is not of such a spine as the model knows.
+LEAST_LIKENESS, LEAST_CLARITY = -0.85, -1.5
+LEAST_MARGIN = 1.0  # of the finder's chain, over any that has a level on another vertebra
+LEAST_NAMES_LEAD = 0.3  # of the names that the finder gave, over any others
+MISNAMED_LEAD = -0.8  # names that the user gave are doubted only if their lead is under this
 POSSIBLE_FRACTURES = (Cause.MAYBE_FRACTURED, Cause.SUNKEN_ENDPLATE)
 AMBIGUOUS = (-2.1, 0.7)  # between these log odds, it is unclear whether a vertebra is fractured
 
@@ -51,67 +49,63 @@ def _plain_faults(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bo
     radii = np.nan_to_num(layout.radii(points))
     pixels = nearest_pixels(np.nan_to_num(points))
     sides = [np.ptp(pixels[member], axis=0).max() + 1 for member in members]
-    outside, blank = unseen_points(image, points, radii[layout.vertebra_of_point])
+    outside, blank = _unseen_points(image, points, radii[layout.vertebra_of_point])
     if (odds := attempt.search.fracture_log_odds) is not None and (odds > 0).any():
         # A vertebra that is cut off looks crushed, so a fractured one is also tested as it started, whole.
         fractured = (odds > 0)[layout.vertebra_of_point]
-        as_whole = unseen_points(image, attempt.search.start, radii[layout.vertebra_of_point])
+        as_whole = _unseen_points(image, attempt.search.start, radii[layout.vertebra_of_point])
         outside, blank = outside | fractured & as_whole[0], blank | fractured & as_whole[1]
     no_votes = np.zeros(len(members), bool)
     for level, stages in attempt.search.levels.items():
         if matching := stages[-1].matching:
             own = own_points(level, model.level_models[level].covered, layout)
             no_votes[level] = not matching.found[own].all()
-    misses = np.linalg.norm(layout.centres(points) - attempt.orientation.clicks, axis=1)
+    far = np.linalg.norm(layout.centres(points) - attempt.orientation.clicks, axis=1) > FARTHEST_CLICK * radii
     return {
         Cause.LEFT_IMAGE: members @ outside,
         Cause.BLANK: np.less(sides, LEAST_SIDE) | members @ blank,
         Cause.NO_VOTES: no_votes,
-        Cause.FAR_FROM_CLICK: misses > FARTHEST_CLICK * radii,
+        Cause.FAR_FROM_CLICK: far,
         Cause.UPSIDE_DOWN: layout.is_spine and _is_upside_down(model, attempt),
-        Cause.SKIPPED_VERTEBRA: _skips_a_vertebra(model, attempt),
+        Cause.SKIPPED_VERTEBRA: _skips_a_vertebra(model, attempt, SKIPPING[: 1 if far.any() else 2]),
     }
 
 
 def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bool]:
     """What the finder, the weighing of fractures and the calibration can tell."""
-    layout = model.layout
-    calibration = model.calibration
-    clicked = ~np.isnan(attempt.orientation.clicks).all()
-    doubts: dict[Cause, Bools | bool] = {Cause.FACING: attempt.facing_is_doubtful}
-    points = attempt.search.points
-    radius = float(np.nanmean(layout.radii(points)))
-    seen, framed = naming_evidence(model, attempt.orientation.image, layout.centres(points), radius)
-    if clicked:
-        doubts[Cause.CLICKS_MISNAMED] = seen < MISNAMED[0] and _misnaming_holds(model, attempt, framed)
-        doubts[Cause.COUNT] = attempt.margins < LEAST_FILL_MARGIN
-    else:
-        # The weaker the evidence for the names, the wider the margin must be.
-        needed = LEAST_MARGIN + NAMING_WEIGHT * (USUAL_NAMING - seen) if seen < np.inf else LEAST_MARGIN
-        doubts[Cause.COUNT] = attempt.margins < max(needed, LEAST_MARGIN / 2)
+    calibration, anatomy = model.calibration, attempt.anatomy
+    clicked, lead = known(attempt.orientation.clicks).any(), anatomy.names_lead
+    is_alien = anatomy.likeness < LEAST_LIKENESS or anatomy.clarity < LEAST_CLARITY
+    doubts: dict[Cause, Bools | bool] = {
+        Cause.NO_RADIOGRAPH if model.simulated else Cause.UNLIKE_TRAINING: is_alien,
+        Cause.FACING: attempt.facing_is_doubtful,
+        Cause.COUNT: (attempt.margins < LEAST_MARGIN) | (not clicked and lead < LEAST_NAMES_LEAD),
+        Cause.CLICKS_MISNAMED: bool(clicked) and lead < MISNAMED_LEAD,
+    }
     if (odds := attempt.search.fracture_log_odds) is not None:
         doubts[Cause.MAYBE_FRACTURED] = (odds > AMBIGUOUS[0]) & (odds < AMBIGUOUS[1])
     if model.six_point:
         doubts[Cause.SUNKEN_ENDPLATE] = sunken_endplates(
-            model.six_point, attempt.orientation.image, points, layout
+            model.six_point, attempt.orientation.image, attempt.search.points, model.layout
         )
     if calibration:
-        unlike, risky = np.zeros((2, len(layout.vertebrae)), bool)
+        unlike, risky = np.zeros((2, len(model.layout.vertebrae)), bool)
         for level, quality in attempt.quality.items():
             unlike[level] = normalised_support(calibration, quality) < calibration.least_support
             risky[level] = is_risky(calibration, quality)
-        unlike |= normalised_support(calibration, attempt.all_quality) < LEAST_SUPPORT
+        unlike |= is_alien or normalised_support(calibration, attempt.all_quality) < LEAST_SUPPORT
         doubts |= {Cause.UNLIKE_TRAINING: unlike, Cause.LARGE_ERROR: risky}
     return doubts
 
 
-def _misnaming_holds(model: SpineModel, attempt: Attempt, framed: float) -> bool:
-    """A second opinion: the sacrum's if that is clear, and else that of the evidence with the framing."""
-    end = judge_end(model, attempt.orientation.image, attempt.search)
-    if end and not LUMBAR <= end.drop_below <= SACRAL:
-        return end.drop_below < LUMBAR
-    # The evidence is a mean, so few levels make it noisy. In a long spine, most levels look alike.
-    return bool(framed < MISNAMED[1] * max((5 / len(attempt.quality)) ** 0.5, len(attempt.quality) / 5))
+def _unseen_points(image: Image, points: Floats, radii: Floats) -> tuple[Bools, Bools]:
+    """Which of (n, 2) points lie off the image, and which where it is blank. radii: of their vertebrae."""
+    points, size = np.nan_to_num(points), np.array(image.shape[::-1])
+    pixels, steps = nearest_pixels(points), SURROUNDINGS * radii * np.linspace(-1, 1, 7)[:, None]
+    x, y = nearest_pixels(points.T[:, None] + steps).clip(0, size[:, None, None] - 1)
+    around = image[y[:, None], x]
+    outside = np.asarray(((pixels < 0) | (pixels >= size)).any(axis=1))
+    return outside, (around == around[0, 0]).all(axis=(0, 1))
 
 
 def _is_upside_down(model: SpineModel, attempt: Attempt) -> bool:
@@ -122,7 +116,7 @@ def _is_upside_down(model: SpineModel, attempt: Attempt) -> bool:
     return median(map(abs, turns)) > UPSIDE_DOWN
 
 
-def _skips_a_vertebra(model: SpineModel, attempt: Attempt) -> bool:
+def _skips_a_vertebra(model: SpineModel, attempt: Attempt, limits: tuple[float, ...]) -> bool:
     marks = to_complex(np.stack([attempt.orientation.clicks, model.layout.centres(attempt.search.points)]))
     stretches = []
     for upper, lower in pairwise(attempt.quality):
@@ -134,7 +128,7 @@ def _skips_a_vertebra(model: SpineModel, attempt: Attempt) -> bool:
     return len(stretches) > 1 and any(
         all(
             stretch[k] > limit * median(other[k] for other in stretches if other is not stretch)
-            for k, limit in enumerate(SKIPPING)
+            for k, limit in enumerate(limits)
         )
         for stretch in stretches
     )

@@ -14,14 +14,12 @@ from spinefit.scores.outlines import case_errors, vertebra_errors
 from spinefit.spine.confidence.calibration import HoldoutFit, Trial, calibrate
 from spinefit.spine.confidence.quality import click_miss, quality_features
 from spinefit.spine.confidence.retries import Orientation, mirror
-from spinefit.spine.detection.sacrum import SpineEnd, inspect_end, usual_drop
 from spinefit.spine.examples import Examples
 from spinefit.spine.model import Calibration, HoldoutScore, SpineModel
 from spinefit.spine.posterior.warps import draw_fracture
 from spinefit.spine.searching import search
 
 MAX_IMAGES = 40  # that are fitted
-MAX_SACRUMS = 12  # that are looked for in those
 IMAGES_PER_TASK = 5  # a task carries the model, which costs about as much as one image's fits
 PERTURBED_VERTEBRAE = 60  # wanted for each kind of perturbed clicks
 # How far each click moves at most, in radii. Neighbouring centres are about 1.6 apart.
@@ -39,18 +37,16 @@ class _Patient:
     clicks: Floats
     spacing_mm: float
     repeats: int  # of the perturbed and the fractured fits
-    seeks_sacrum: bool
 
 
 @dataclass(frozen=True)
 class Holdout:
     calibration: Calibration
     score: HoldoutScore
-    sacrum_drop: float
 
 
 def run_holdout(
-    model: SpineModel, unseen: Examples, faces_both_ways: bool, seeks_sacrum: bool, queue: TaskQueue
+    model: SpineModel, unseen: Examples, faces_both_ways: bool, queue: TaskQueue
 ) -> Callable[[], Holdout]:
     """Put the fits of these examples, which have clicks, on the queue. Call the result to wait for them."""
     layout, levels = model.layout, list(model.level_models)
@@ -70,15 +66,13 @@ def run_holdout(
                 clicks[row],
                 unseen.spacings()[row],
                 repeats[row],
-                seeks_sacrum and row < MAX_SACRUMS,
             )
             for row in range(first, len(unseen), n_tasks)
         ]
         tasks.append(queue.submit(_fit_patients, model, patients))
 
     def finish() -> Holdout:
-        results = [queue.result(task) for task in tasks]
-        fits = sorted((fit for own, _ in results for fit in own), key=lambda fit: fit.row)
+        fits = sorted((fit for task in tasks for fit in queue.result(task)), key=lambda fit: fit.row)
         start, points = np.swapaxes(
             [(fit.start, fit.points) for fit in fits if fit.trial is Trial.SOUND], 0, 1
         )
@@ -92,14 +86,13 @@ def run_holdout(
         (before, unit), (after, _) = error(0), error(1)
         share = 1.0 if after < before else float(min(SEARCH_SHARES, key=error))
         calibration = calibrate(fits, layout.is_spine, faces_both_ways, share)
-        sacrum_drop = usual_drop([end for _, ends in results for end in ends])
-        return Holdout(calibration, HoldoutScore(len(unseen), unit, before, after), sacrum_drop)
+        return Holdout(calibration, HoldoutScore(len(unseen), unit, before, after))
 
     return finish
 
 
-def _fit_patients(model: SpineModel, patients: Sequence[_Patient]) -> tuple[list[HoldoutFit], list[SpineEnd]]:
-    layout, fits, ends = model.layout, [], []
+def _fit_patients(model: SpineModel, patients: Sequence[_Patient]) -> list[HoldoutFit]:
+    layout, fits = model.layout, []
     for patient in patients:
         for trial, image, truth, clicks in _trials(model, patient):
             found = search(model, image, clicks, None if trial is Trial.FRACTURED else patient.spacing_mm)
@@ -107,9 +100,7 @@ def _fit_patients(model: SpineModel, patients: Sequence[_Patient]) -> tuple[list
             errors = (vertebra_errors(found.points, truth, layout) / layout.radii(truth))[list(quality)]
             features = np.array(list(quality.values()))
             fits.append(HoldoutFit(patient.row, trial, found.start, found.points, features, errors))
-            if trial is Trial.SOUND and patient.seeks_sacrum and (end := inspect_end(model, image, found)):
-                ends.append(end)
-    return fits, ends
+    return fits
 
 
 def _trials(model: SpineModel, patient: _Patient) -> Iterator[tuple[Trial, Image, Floats, Floats]]:

@@ -1,25 +1,30 @@
-"""Search an image and, while the result looks wrong, search it again in other ways."""
+"""Search an image the right way round and, while the result looks wrong, search it again in other ways."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 import numpy as np
 
 from spinefit.arrays import Floats, Image, known
 from spinefit.spine.confidence.calibration import CLEAR_GAIN, LEAST_SUPPORT, is_risky, normalised_support
-from spinefit.spine.confidence.curve import curve_evidence
 from spinefit.spine.confidence.quality import CARELESS, click_miss, quality_features
-from spinefit.spine.detection.finder import detect_spine
-from spinefit.spine.detection.sacrum import LUMBAR, SACRAL, judge_end
-from spinefit.spine.detection.settling import search_until_settled
+from spinefit.spine.detection import earlier_formats
+from spinefit.spine.detection.chains import Detection
+from spinefit.spine.detection.facing import facing_lead
+from spinefit.spine.detection.finder import Sighting, name_spine, sight_spine
+from spinefit.spine.detection.naming import Anatomy, judge_anatomy
 from spinefit.spine.examples import mirrored
-from spinefit.spine.model import Calibration, SpineModel
+from spinefit.spine.model import SpineModel
 from spinefit.spine.search import Search, levels_to_fit
 from spinefit.spine.searching import search
 
 RETRY_SUPPORT = 0.75  # with less normalised support, the image is also tried inverted
+RETRY_LIKENESS = -0.7  # and so it is with less likeness in its `Anatomy`
+CLEAR_FACING = 0.2  # the least `facing_lead` that settles the facing; twice as much contradicts the user
 MAX_PASSES = 5  # of the search from the finder's centres
-CLEAR_CURVE = 0.4  # with more `curve_evidence`, a near tie with the mirror image is no cause for doubt
-SACRUM_MARGIN = 0.45  # what a chain's margins gain when the sacrum follows it
+SETTLED = 0.2  # there is no further pass once no centre moves by more radii than this
+ROUGH_CLICK_ERROR = 4.0  # the error of such centres, over that of clicks
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,7 @@ class Attempt:
     quality: dict[int, Floats]  # each fitted level's quality features
     margins: Floats  # (vertebrae,) of the finder's chain; infinite for the user's own clicks
     facing_is_doubtful: bool = False
+    anatomy: Anatomy = field(default_factory=Anatomy)  # what the finder makes of the fitted centres
 
     @property
     def all_quality(self) -> Floats:
@@ -55,38 +61,87 @@ class Attempt:
 
 
 def best_attempt(model: SpineModel, given: Orientation, request: Request) -> Attempt:
-    """The first attempt, unless a retry is clearly more like the training images."""
-    best = _best_orientation(model, given, request)
-    return best if known(given.clicks).any() else _counted_from_sacrum(model, best, request)
+    """The search of the image in the orientation that is most like the training images."""
+    if not model.has_facing_forest:
+        return _with_anatomy(model, _by_support(model, given, request))
+    best = _by_anatomy(model, given, request)
+    if not model.calibration or (
+        _support(model, best) >= RETRY_SUPPORT and best.anatomy.likeness > RETRY_LIKENESS
+    ):
+        return best
+    # The finder sees a negative's spine too, so its centres serve for a quick trial of the other brightness.
+    clicks = model.layout.centres(best.search.points)
+    trial = _by_anatomy(
+        model, replace(_invert(best.orientation), clicks=clicks), replace(request, fill=False)
+    )
+    wins = _support(model, trial) > max(_support(model, best) + CLEAR_GAIN, LEAST_SUPPORT)
+    return _by_anatomy(model, _invert(given), request) if wins else best
 
 
-def _best_orientation(model: SpineModel, given: Orientation, request: Request) -> Attempt:
-    best, calibration = _attempt(model, given, request), model.calibration
+def _with_anatomy(model: SpineModel, attempt: Attempt) -> Attempt:
+    centres = model.layout.centres(attempt.search.points)
+    return replace(
+        attempt, anatomy=judge_anatomy(model, attempt.orientation.image, centres, _radius(model, attempt))
+    )
+
+
+def _by_anatomy(model: SpineModel, given: Orientation, request: Request) -> Attempt:
+    """The facing forest tells front from back. The image and its mirror image are treated alike."""
+    ways, finds = (given, mirror(given)), request.fill or not known(given.clicks).any()
+
+    @cache
+    def sight(turned: bool) -> Sighting:
+        return sight_spine(model, ways[turned].image, request.spacing_mm, ways[turned].clicks)
+
+    turned = finds and not request.facing_is_given and sight(True).score > sight(False).score
+    centres = sight(turned).detection(ways[turned].clicks).centres if finds else given.clicks
+    lead = facing_lead(model, ways[turned].image, centres, request.spacing_mm)
+    turned ^= lead < 0 and not request.facing_is_given
+    best = ways[turned]
+
+    def detect(_radius: float | None = None) -> Detection:
+        return name_spine(sight(turned), best.clicks)
+
+    attempt = (
+        _from_detected(model, best, detect(), request)
+        if finds
+        else _from_clicks(model, best, request, detect)
+    )
+    is_doubtful = lead < -2 * CLEAR_FACING if request.facing_is_given else abs(lead) < CLEAR_FACING
+    return _with_anatomy(model, replace(attempt, facing_is_doubtful=is_doubtful))
+
+
+def _by_support(model: SpineModel, given: Orientation, request: Request) -> Attempt:
+    """For a model with no facing forest: the image as given, unless a retry clearly fits better."""
+    calibration, support = model.calibration, partial(_support, model)
+
+    def detect(own: Orientation, radius: float | None = None) -> Detection:
+        return earlier_formats.detect_spine(model, own.image, request.spacing_mm, own.clicks, radius)
+
+    def attempt(own: Orientation, may_retry: bool = False) -> Attempt:
+        if model.chain and (request.fill or not known(own.clicks).any()):
+            return _from_detected(model, own, detect(own), request)
+        return _from_clicks(model, own, request, partial(detect, own) if may_retry and model.chain else None)
+
+    best = attempt(given, may_retry=True)
     if not calibration:
         return best
-
-    def support(attempt: Attempt) -> float:
-        return normalised_support(calibration, attempt.all_quality)
-
-    if not request.fill and _clicks_look_careless(model, calibration, best):
-        best = max(best, _retry_near_clicks(model, best, request), key=support)
     inverted = _invert(given) if support(best) < RETRY_SUPPORT else None
     if inverted:
-        rival = _attempt(model, inverted, request)
+        rival = attempt(inverted)
         best = rival if support(rival) > max(support(best) + CLEAR_GAIN, LEAST_SUPPORT) else best
 
     if not calibration.facing_margin:
         return replace(best, facing_is_doubtful=calibration.faces_both_ways and not request.facing_is_given)
     if support(best) >= max(RETRY_SUPPORT, calibration.mirrored_likeness + CLEAR_GAIN):
         return best
-    rival = max((_attempt(model, mirror(each), request) for each in (given, inverted) if each), key=support)
+    rival = max((attempt(mirror(each)) for each in (given, inverted) if each), key=support)
     gain = support(rival) - support(best) if support(rival) > LEAST_SUPPORT else -np.inf
     # Support is a mean over the levels, so a few levels must win by more.
     clear = calibration.facing_margin * (len(model.level_models) / len(best.quality)) ** 0.25
     if gain > clear and not request.facing_is_given:
         return rival
-    settled = request.facing_is_given or curve_evidence(model, best.search.points) > CLEAR_CURVE
-    return replace(best, facing_is_doubtful=gain > (clear if settled else -clear / 4))
+    return replace(best, facing_is_doubtful=gain > (clear if request.facing_is_given else -clear / 4))
 
 
 def mirror(given: Orientation) -> Orientation:
@@ -99,59 +154,49 @@ def _invert(given: Orientation) -> Orientation:
     return replace(given, image=image, negative=not given.negative)
 
 
-def _attempt(model: SpineModel, given: Orientation, request: Request) -> Attempt:
-    clicks, unclicked = given.clicks, not known(given.clicks).any()
-    if model.chain and (unclicked or request.fill):
-        detection = detect_spine(model, given.image, request.spacing_mm, clicks)
-        return _from_detected(model, given, detection.centres, detection.margins, request)
-    found = search(model, given.image, clicks, request.spacing_mm)
-    margins = np.full(len(clicks), 0 if unclicked and model.layout.is_spine else np.inf)
-    return Attempt(given, found, quality_features(model, found, click_miss(model, found, clicks)), margins)
+def _support(model: SpineModel, attempt: Attempt) -> float:
+    assert model.calibration is not None
+    return normalised_support(model.calibration, attempt.all_quality)
 
 
-def _from_detected(
-    model: SpineModel, given: Orientation, centres: Floats, margins: Floats, request: Request
+def _radius(model: SpineModel, attempt: Attempt) -> float:
+    return float(np.nanmedian(model.layout.radii(attempt.search.start)))
+
+
+def _from_clicks(
+    model: SpineModel, given: Orientation, request: Request, detect: Callable[[float], Detection] | None
 ) -> Attempt:
+    """Search from the clicks. If they look careless, also from what `detect` finds, given the radius."""
+    clicks, calibration = given.clicks, model.calibration
+    found = search(model, given.image, clicks, request.spacing_mm)
+    miss, is_guess = click_miss(model, found, clicks), model.layout.is_spine and not known(clicks).any()
+    first = Attempt(
+        given, found, quality_features(model, found, miss), np.full(len(clicks), 0 if is_guess else np.inf)
+    )
+    # The clicks must miss the fit too, or the finder would overrule good clicks on any hard image.
+    if not (
+        detect
+        and calibration
+        and miss > CARELESS
+        and any(is_risky(calibration, own) for own in first.quality.values())
+    ):
+        return first
+    centres = np.where(np.isnan(clicks), np.nan, detect(_radius(model, first)).centres)
+    retry = _from_detected(model, given, Detection(centres, first.margins), request)
+    return max(first, retry, key=partial(_support, model))
+
+
+def _from_detected(model: SpineModel, given: Orientation, detection: Detection, request: Request) -> Attempt:
+    """Search from the finder's centres. A stage only reaches so far, so go on until they settle."""
+    centres, margins, layout = detection.centres, detection.margins, model.layout
     if not levels_to_fit(model, centres):  # none that the model fits is in view
         centres, margins = np.full_like(centres, np.nan), np.zeros_like(margins)
-    passes = MAX_PASSES if model.chain and model.chain.framing is not None else 1
-    found = search_until_settled(model, given.image, centres, request.spacing_mm, passes)
+    for _ in range(1 if model.chain and model.chain.format == 1 else MAX_PASSES):
+        found = search(model, given.image, centres, request.spacing_mm, ROUGH_CLICK_ERROR)
+        fitted = layout.centres(found.points)
+        if not (np.linalg.norm(fitted - centres, axis=1) > SETTLED * layout.radii(found.points)).any():
+            break
+        centres = np.where(np.isnan(fitted), centres, fitted)
     return Attempt(
         given, found, quality_features(model, found, click_miss(model, found, given.clicks)), margins
     )
-
-
-def _clicks_look_careless(model: SpineModel, calibration: Calibration, attempt: Attempt) -> bool:
-    """The clicks must miss the fit too, or the finder would overrule good clicks on any hard image."""
-    missed = bool(model.chain) and click_miss(model, attempt.search, attempt.orientation.clicks) > CARELESS
-    return missed and any(is_risky(calibration, quality) for quality in attempt.quality.values())
-
-
-def _retry_near_clicks(model: SpineModel, first: Attempt, request: Request) -> Attempt:
-    """Take the clicks as careless, and start from the centres that the finder sees near them."""
-    given, radius = first.orientation, float(np.nanmedian(model.layout.radii(first.search.start)))
-    detected = detect_spine(model, given.image, request.spacing_mm, given.clicks, radius).centres
-    centres = np.where(np.isnan(given.clicks), np.nan, detected)
-    return _from_detected(model, given, centres, first.margins, request)
-
-
-def _counted_from_sacrum(model: SpineModel, first: Attempt, request: Request) -> Attempt:
-    """Check the finder's count. If a vertebra follows its last level, try the count one level up or down.
-
-    The finder and the sacrum then disagree, as they do over a transitional vertebra, so the margins are lost.
-    """
-    given = first.orientation
-    end = judge_end(model, given.image, first.search)
-    if end is None or LUMBAR <= end.drop_below <= SACRAL:
-        return first
-    if end.drop_below > SACRAL:
-        return replace(first, margins=first.margins + SACRUM_MARGIN)
-
-    clicks, lost = np.full_like(given.clicks, np.nan), np.full_like(first.margins, -np.inf)
-    too_low = end.drop_above > SACRAL
-    clicks[-1] = model.layout.centres(first.search.points)[-2] if too_low else end.centre_below
-    centres = detect_spine(model, given.image, request.spacing_mm, clicks).centres
-    rival = _from_detected(model, given, centres, lost, request)
-    end = judge_end(model, given.image, rival.search)
-    best = rival if end and end.drop_below > SACRAL else first
-    return replace(best, margins=lost, facing_is_doubtful=first.facing_is_doubtful)

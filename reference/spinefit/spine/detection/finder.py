@@ -1,70 +1,116 @@
-"""Find a spine and count its levels: the best chain of centres through the finder's score maps."""
+"""Find whatever vertebrae are in view, at any scale, and name them afterwards."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spinefit.arrays import Floats, Image, known, to_points
-from spinefit.spine.detection import bands
-from spinefit.spine.detection.chain_search import search_band, search_image
-from spinefit.spine.detection.score_maps import GAP, Region
+from spinefit.arrays import Complexes, Floats, Image, to_complex
+from spinefit.spine.detection.chains import (
+    CENTRE_WEIGHT,
+    HIDDEN_SCORE,
+    Chains,
+    Detection,
+    click_scores,
+    grid_over,
+    in_view,
+    search_grid,
+)
+from spinefit.spine.detection.naming import SHIFTS, weigh_names
+from spinefit.spine.detection.score_maps import Region, Survey, framing_scores, radius_from_clicks
 from spinefit.spine.model import Chain, SpineModel
 from spinefit.spine.paper.starting import usual_pose
 
-ZOOMS = (1.0, 0.77, 1.3, 0.6, 1.7)  # the factors on an uncertain radius that are tried
-BAND_PASSES = 2  # each lays the band along the last one's best chain
-UNBANDED_MARGINS = 1.5  # margins are narrower without a band, so they are multiplied by this
-# The rest are in RMS radii of a vertebra.
-OTHER_PLACE = 1.0  # a centre this far from the best is another vertebra
-BEYOND_BAND = 3.0  # a band holds no chain that lies this far from the best
-EDGE = 0.5  # a centre nearer than this to the top or the bottom is out of view
+ZOOM = 1.2  # from one radius that is tried to the next
+FINEST = 44  # an image is searched as if it were at most a square of this many radii,
+COARSEST = 5  # and at least this many high
+PLAIN_SPINE = 25.0  # a chain's total with about six plain vertebrae
 
 
 @dataclass(frozen=True)
-class Detection:
-    centres: Floats  # (vertebrae, 2); NaN for one that is out of view, or that the model does not know
-    margins: Floats  # (vertebrae,) by how much their mean score beats any chain's with this level elsewhere
+class Sighting:
+    """The best chain at the best scale. Unless clicks name it, its names are only rough."""
+
+    chains: Chains
+    survey: Survey
+    nearby: Sequence[Survey]  # that one, and those at the scales on either side
+
+    @property
+    def score(self) -> float:
+        """The total, allowing for how many more levels are in view if the vertebrae are small."""
+        return self.chains.total * float(np.sqrt(self.chains.region.radius))
+
+    def detection(self, clicks: Floats) -> Detection:
+        chain = self.survey.chain
+        return self.chains.detection(chain, to_complex(clicks[list(chain.levels)]), len(clicks))
 
 
-def detect_spine(
-    model: SpineModel, image: Image, spacing_mm: float | None, clicks: Floats, radius: float | None = None
-) -> Detection:
-    """The best chain of centres, near any of the (vertebrae, 2) clicks that are not NaN.
-
-    The vertebrae's radius comes from the caller, from the clicks or from the spacing. Else several are tried.
-    """
+def sight_spine(model: SpineModel, image: Image, spacing_mm: float | None, clicks: Floats) -> Sighting:
+    """Look for the spine at every likely scale, near any of the (vertebrae, 2) clicks that are not NaN."""
     chain = model.chain
     assert chain is not None
-    levels, rows = list(chain.levels), len(image)
-    radii = [radius] if radius else _likely_radii(chain, image, spacing_mm, clicks)
-    found = max(
-        (search_image(model, chain, Region.whole(image, each), clicks) for each in radii),
-        key=lambda chains: chains.totals.max(),
-    )
-    radius, margins = found.scorer.region.radius, np.zeros(len(clicks))
-    if bands.can_score(model) and radius >= 1:
-        margins[levels] = found.margins(BEYOND_BAND)
-        for _ in range(BAND_PASSES):
-            found = search_band(model, found)
-        margins[levels] = np.minimum(margins[levels], found.margins(OTHER_PLACE))
-    else:
-        margins[levels] = UNBANDED_MARGINS * found.margins(OTHER_PLACE)
-
-    best, centres = found.best, np.full((len(clicks), 2), np.nan)
-    in_view = np.abs(best.imag - (rows - 1) / 2) < rows / 2 - EDGE * radius
-    in_view |= known(clicks[levels]) | (not in_view.any() or radius < 1)
-    centres[levels] = np.where(in_view[:, None], to_points(best), np.nan)
-    return Detection(centres, margins)
+    marks = to_complex(clicks[list(chain.levels)])
+    radii = _likely_radii(chain, image, spacing_mm, marks)
+    return _best_scale([Survey(model, chain, Region.whole(image, radius)) for radius in radii], marks)
 
 
-def _likely_radii(chain: Chain, image: Image, spacing_mm: float | None, clicks: Floats) -> list[float]:
-    """The radii in pixels to search at: one if clicks far apart or the spacing fix it, and else several."""
-    clicks = clicks[list(chain.levels)]
-    given = known(clicks)
-    if length := np.linalg.norm(np.diff(clicks[given], axis=0), axis=1).sum():
-        in_radii = np.ptp(np.append(0, np.cumsum(np.linalg.norm(chain.steps, axis=1)))[given])
-        zooms = ZOOMS[:3] if in_radii < 3 * GAP else ZOOMS[:1]
-        return [float(length / max(in_radii, 1e-9) * zoom) for zoom in zooms]
+def name_spine(sighting: Sighting, clicks: Floats) -> Detection:
+    """The centres by their names. Any click settles those. Without one, the anatomy stands in for it."""
+    survey, places = sighting.survey, sighting.chains.best
+    marks = to_complex(clicks[list(survey.chain.levels)])
+    shown = np.flatnonzero(in_view(survey.region, places))
+    if not np.isnan(marks).all() or not shown.size:
+        return sighting.detection(clicks)
+    seen = np.where(in_view(survey.region, places), places, np.nan)
+    shift = SHIFTS[np.argmax(weigh_names(survey, seen).name_scores)]
+    kept = shown[(shown + shift >= 0) & (shown + shift < len(marks))]
+    if kept.size:
+        # The count comes from below, so the anchor is the lowest vertebra that is clear.
+        clarity = survey.centre_maps.at(places[kept])[0]
+        anchor = kept[clarity >= np.median(clarity)][-1]
+        marks[anchor + shift] = places[anchor]
+    named = _best_scale(sighting.nearby, marks).detection(clicks)
+    return replace(named, margins=np.minimum(named.margins, _lead_over_other_spines(sighting.chains)))
+
+
+def _lead_over_other_spines(chains: Chains) -> float:
+    """By how much the best chain beats any that shares no vertebra with it."""
+    apart = (np.abs(chains.places - chains.best[:, None, None]) > chains.region.radius).all(axis=0)
+    return chains.total - float(chains.totals[:, apart].max(axis=1, initial=-np.inf).min())
+
+
+def _best_scale(surveys: Sequence[Survey], marks: Complexes) -> Sighting:
+    """The best chain in any of the surveys, which go from large vertebrae to small."""
+    sightings: list[Sighting] = []
+    for number, survey in enumerate(surveys):
+        sightings.append(Sighting(_search(survey, marks), survey, surveys[max(number - 1, 0) : number + 2]))
+        best = max(sightings, key=lambda sighting: sighting.score)
+        # The smallest vertebrae take the longest to look for, so stop once a plain spine is well behind.
+        if best.chains.total > PLAIN_SPINE and all(best is not last for last in sightings[-2:]):
+            break
+    return best
+
+
+def _search(survey: Survey, marks: Complexes) -> Chains:
+    chain, region, grid = survey.chain, survey.region, grid_over(survey.region)
+    scores = CENTRE_WEIGHT * survey.centre_maps.at(grid) + survey.level_maps.at(grid)[1:-1] - HIDDEN_SCORE
+
+    def prior(places: Complexes) -> Floats:
+        framing = framing_scores(chain, region, places[:, :1].imag)[1:-1].astype(np.float32)
+        return click_scores(marks, region.radius, places) + framing
+
+    return search_grid(region, scores.astype(np.float32), 0, prior, chain.steps, chain.spreads)
+
+
+def _likely_radii(chain: Chain, image: Image, spacing_mm: float | None, marks: Complexes) -> Floats:
+    """The radii in pixels to search at, largest first: three if clicks or the spacing tell the size."""
     usual = usual_pose(chain.place, image.shape, spacing_mm).scale
-    has_true_size = spacing_mm and np.isfinite(chain.place.unit_mm)
-    return [usual * zoom for zoom in (ZOOMS[:1] if has_true_size else ZOOMS)]
+    radius = radius_from_clicks(chain, marks) or (
+        usual if spacing_mm and np.isfinite(chain.place.unit_mm) else 0
+    )
+    if radius:
+        return radius * ZOOM ** np.arange(1.0, -2, -1)
+    finest, coarsest = np.log(np.array([image.size**0.5 / FINEST, len(image) / COARSEST]) / usual) / np.log(
+        ZOOM
+    )
+    return np.asarray(usual * ZOOM ** np.arange(min(round(finest), -1.0), max(round(coarsest), 1) + 1)[::-1])

@@ -1,34 +1,111 @@
-"""Whether fitted vertebrae have the right names, or are all one level off."""
+"""Which levels some vertebrae are: by how each looks, and by where the sacrum begins."""
+
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from spinefit.arrays import Floats, Image, known, to_complex, to_points
-from spinefit.spine.detection.framing import framing_scores
-from spinefit.spine.detection.score_maps import GAP, Region, level_scores
+from spinefit.arrays import Complexes, Floats, Image, known, to_complex
+from spinefit.spine.detection.chains import (
+    CENTRE_WEIGHT,
+    HIDDEN_SCORE,
+    click_scores,
+    grid_over,
+    in_view,
+    search_grid,
+)
+from spinefit.spine.detection.score_maps import (
+    BACKGROUND,
+    GAP,
+    Region,
+    Survey,
+    framing_scores,
+    radius_from_clicks,
+)
 from spinefit.spine.model import SpineModel
 
-CONTEXT = 1.2 + 2j  # how far round the centres the level forest votes, in gaps across and down
-MAX_SIDE = 400  # radii of an image that are by_image at the true scale
+REACH = 3  # levels up and down that the names are tried
+SHIFTS = np.arange(-REACH, REACH + 1)
+CONTEXT = 4 + 8j  # how far round fitted centres the forests look, in radii across and down
+# The level forest counts well on images like those that it learnt from, and is often a level off on others.
+# So its weight, beside the evidence of the sacrum, is 1 and this much more for each unit of likeness over 0.
+LIKENESS_WEIGHT = 2.5
+# The sacrum's centre score lies under this share of the way from that of bare tissue to a plain vertebra's.
+SACRAL_SHARE, TISSUE_SCORE = 0.45, -2.2
 
 
-def naming_evidence(model: SpineModel, image: Image, centres: Floats, radius: float) -> tuple[float, float]:
-    """By how much the names of (vertebrae, 2) centres beat those one level up or down, for each level.
+@dataclass(frozen=True)
+class Anatomy:
+    """What the finder makes of some fitted vertebrae. The defaults cast no doubt on them."""
 
-    The first number is by the image alone. The second also counts where the levels usually lie in an image.
-    Both are infinite if the model has no level forest, or knows none of these levels.
-    """
+    # The evidence for adding each of SHIFTS to their levels.
+    name_scores: Floats = field(default_factory=lambda: np.where(SHIFTS, -np.inf, 0))
+    likeness: float = np.inf  # the level forest's mean score for them, by the names that suit them best
+    clarity: float = np.inf  # the centre forest's score that a quarter of them reach
+
+    @property
+    def names_lead(self) -> float:
+        """By how much their names beat any others."""
+        return float(self.name_scores[REACH] - np.delete(self.name_scores, REACH).max())
+
+
+def judge_anatomy(model: SpineModel, image: Image, centres: Floats, radius: float) -> Anatomy:
+    """centres: (vertebrae, 2). radius: in pixels, in case there is only one."""
     chain = model.chain
-    if chain is None or chain.framing is None:
-        return np.inf, np.inf
-    named = np.flatnonzero(known(centres[list(chain.levels)]))
-    if not named.size:
-        return np.inf, np.inf
-    places = to_complex(centres[list(chain.levels)])[named]
-    box = to_points(places).clip(0, image.shape[::-1])
-    low, high, margin = complex(*box.min(axis=0)), complex(*box.max(axis=0)), radius * GAP * CONTEXT
-    region = Region(image, max(radius, max(image.shape) / MAX_SIDE), low - margin, high + margin)
-    # The maps begin one level above the chain, so these rows are the level above, the named one and the next.
-    names, which = named + np.arange(3)[:, None], np.arange(len(named))
-    by_image = level_scores(model, chain, region).at(places)[names, which].mean(axis=1)
-    with_framing = by_image + framing_scores(chain, region, places.imag)[names, which].mean(axis=1)
-    return float(by_image[1] - by_image[::2].max()), float(with_framing[1] - with_framing[::2].max())
+    if chain is None or chain.format == 1 or not known(centres[list(chain.levels)]).any():
+        return Anatomy()
+    places = to_complex(centres[list(chain.levels)])
+    region = Region.around(image, radius_from_clicks(chain, places) or radius, places, CONTEXT)
+    return weigh_names(Survey(model, chain, region), places)
+
+
+def weigh_names(survey: Survey, centres: Complexes) -> Anatomy:
+    """centres: those of the chain's levels, and NaN where one is unseen."""
+    chain, seen = survey.chain, centres[~np.isnan(centres)]
+    looks = survey.level_maps.at(seen)
+    likeness = float(_as_shifted(looks, centres).max())
+    looks += framing_scores(chain, survey.region, seen.imag)
+    scores = (1 + LIKENESS_WEIGHT * max(likeness, 0)) * _as_shifted(looks, centres)
+    if chain.format == 2:  # its forests have learnt nothing but spines, so they cannot tell what is not one
+        return Anatomy(scores)
+    clarity = float(np.quantile(survey.centre_maps.at(seen), 0.75))
+    if chain.ends_at_sacrum:
+        scores += _sacrum_scores(survey, centres, clarity)
+    return Anatomy(scores, likeness, clarity)
+
+
+def _sacrum_scores(survey: Survey, centres: Complexes, clarity: float) -> Floats:
+    """For each of SHIFTS, how far the places down to the last level look like vertebrae, and no others."""
+    places, dividing = _extended(survey, centres), TISSUE_SCORE + SACRAL_SHARE * (clarity - TISSUE_SCORE)
+    vertebral = (survey.centre_maps.at(places)[0] - dividing).clip(-1, 1) * in_view(survey.region, places)
+    is_above_sacrum = np.arange(-REACH, len(centres) + REACH) + SHIFTS[:, None] < len(centres)
+    return np.asarray(is_above_sacrum @ vertebral)
+
+
+def _as_shifted(scores: Floats, centres: Complexes) -> Floats:
+    """For each of SHIFTS, the seen centres' mean score as the levels that they then are.
+
+    scores: (levels + 2, seen centres), from one level above the chain to one below.
+    """
+    rows = np.flatnonzero(~np.isnan(centres)) + SHIFTS[:, None] + 1
+    own = scores[rows.clip(0, len(scores) - 1), np.arange(scores.shape[1])]
+    return np.asarray(np.where((rows >= 0) & (rows < len(scores)), own, np.log(BACKGROUND)).mean(axis=1))
+
+
+def _extended(survey: Survey, centres: Complexes) -> Complexes:
+    """The centres, with those that are missing and REACH more at each end, as the centre forest sees them."""
+    chain, region = survey.chain, survey.region
+    if not len(chain.steps):
+        return np.asarray(centres + 1j * GAP * region.radius * SHIFTS)
+    steps, spreads = (np.pad(each, [(REACH, REACH), (0, 0)], "edge") for each in (chain.steps, chain.spreads))
+    marks = np.pad(centres, REACH, constant_values=np.nan)
+    scores = (
+        CENTRE_WEIGHT * survey.centre_maps.at(grid_over(region)).repeat(len(marks), axis=0) - HIDDEN_SCORE
+    )
+    return search_grid(
+        region,
+        scores.astype(np.float32),
+        0,
+        lambda at: click_scores(marks, region.radius, at),
+        steps,
+        spreads,
+    ).best

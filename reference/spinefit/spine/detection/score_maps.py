@@ -1,17 +1,20 @@
 """What the finder's forests make of an image: how like a centre each place is, and how like each level."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from spinefit.arrays import Complexes, Floats, Image, Ints, to_complex, to_points
 from spinefit.clm.frame import Frame, nearest_pixels, reference_image
+from spinefit.clm.grey_values import WHITE
 from spinefit.clm.stage import Stage
 from spinefit.clm.voters import Voters, reach_leaves, vote_weights
 from spinefit.geometry.blurring import blur
 from spinefit.geometry.resampling import bilinear
 from spinefit.geometry.similarity import Similarity
 from spinefit.spine.model import Chain, SpineModel
+from spinefit.spine.paper.starting import usual_pose
 
 GAP = 1.6  # between centres, in radii, roughly
 BEYOND = 2.5  # levels past each end of the spine that the level forest knows
@@ -21,6 +24,12 @@ BACKGROUND = 0.05  # added to a density of votes, which averages about 1
 MAX_SIDE = 90  # radii of an image that are searched at the true scale: about 50 vertebrae
 SHAPE_STEP = 16  # frames come in multiples of this many pixels, so that their packed trees can be kept
 KEPT_FRAMES = 24  # the most sizes of frame for which a model keeps packed trees
+PEAK = 8.0  # the density of votes at a plain centre, when the centre forest's mean leaf has weight 1
+
+FRAMING_WEIGHT = 0.4  # of the framing's scores, beside those of the forests
+FRAMING_FLOOR = 0.1  # added to their density, so that an image which is framed otherwise can still be counted
+USUAL_SIZE = 0.15  # an image is framed as usual only if its vertebrae are within this share of the usual size
+LEAST_FRAMING_SPREAD = 0.6  # of a level's height in the image, in radii
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,17 @@ class Region:
         radius = max(radius, max(image.shape) / MAX_SIDE)
         return Region(image, radius, 0j, complex(image.shape[1], image.shape[0]))
 
+    @staticmethod
+    def around(image: Image, radius: float, places: Complexes, reach: complex) -> "Region":
+        """The part of the image within so many radii, across and down, of the places that are not NaN."""
+        points, size = to_points(places[~np.isnan(places)]), np.array(image.shape[::-1])
+        radius = max(radius, max(image.shape) / MAX_SIDE)
+        margin = radius * np.array([reach.real, reach.imag])
+        low, high = (
+            (end + side * margin).clip(0, size) for side, end in ((-1, points.min(0)), (1, points.max(0)))
+        )
+        return Region(image, radius, complex(*low), complex(*high))
+
 
 @dataclass(frozen=True)
 class ScoreMaps:
@@ -52,7 +72,7 @@ class ScoreMaps:
 
 
 @dataclass(frozen=True)
-class _Leaves:
+class Leaves:
     """The leaves that a grid of patches reaches: (trees, patches)."""
 
     patches: Complexes  # (patches,) in the reference frame
@@ -62,20 +82,48 @@ class _Leaves:
     pose: Similarity
 
 
-def centre_scores(model: SpineModel, region: Region) -> ScoreMaps:
-    """One map: how like the centre of any vertebra each place is."""
-    return _displacement_votes(model, region, (0, len(model.settings.stages)), CENTRE_BLUR)
+@dataclass(frozen=True)
+class Survey:
+    """Both forests' scores of one region, each worked out when it is first needed."""
+
+    model: SpineModel
+    chain: Chain
+    region: Region
+
+    @cached_property
+    def centre_maps(self) -> ScoreMaps:
+        return _centre_scores(self.model, self.region)
+
+    @cached_property
+    def level_maps(self) -> ScoreMaps:
+        return _level_scores(self.model, self.chain, self.region)
 
 
-def level_scores(model: SpineModel, chain: Chain, region: Region) -> ScoreMaps:
+def horizontal_edges(greys: Ints) -> Ints:
+    """How much more the edges at each pixel run across than down, as grey values.
+
+    A spine is a ladder of endplates between walls. That holds whichever side of an edge is brighter, and so
+    it carries over to other kinds of film far better than grey values do.
+    """
+    padded = np.pad(greys, 1, "edge")
+    down, across = padded[2:] - padded[:-2], padded[:, 2:] - padded[:, :-2]
+    down, across = down[:, :-2] + down[:, 1:-1] + down[:, 2:], across[:-2] + across[1:-1] + across[2:]
+    return np.asarray(((np.abs(down) - np.abs(across)) // 2 + WHITE // 2).clip(0, WHITE))
+
+
+def _centre_scores(model: SpineModel, region: Region) -> ScoreMaps:
+    """One map: how like the centre of any vertebra each place is. About 0 is as like as in training."""
+    label = 0, len(model.settings.stages)
+    voters, leaves = model.voters[label], leaves_over(model, region, label, edges=True)
+    weights = vote_weights(leaves.covariance) / (PEAK * vote_weights(voters.forests.arrays.covariance).mean())
+    return blurred_votes(leaves, leaves.patches - leaves.mean, weights, voters.stage, CENTRE_BLUR)
+
+
+def _level_scores(model: SpineModel, chain: Chain, region: Region) -> ScoreMaps:
     """A map for each level of the chain, and for one more beyond each end."""
     number = len(model.settings.stages) + 1
-    if chain.framing is None:  # format 1 has a forest for each level, and none beyond the ends
-        each = [_displacement_votes(model, region, (level, number), LEVEL_BLUR) for level in chain.levels]
-        return ScoreMaps(np.pad([own.maps[0] for own in each], [(1, 1), (0, 0), (0, 0)]), each[0].pose)
-
     stage = model.voters[0, number].stage
-    leaves = _leaves(model, region, (0, number))
+    leaves = leaves_over(model, region, (0, number))
     count = len(chain.levels)
     scale, radius = level_scale(count, stage), stage.w_frame / 2
     # A leaf holds the patch's offset from the spine and its level, as `train_level_forest` scaled them.
@@ -96,15 +144,42 @@ def level_scale(n_levels: int, stage: Stage) -> float:
     return stage.d_max / ((n_levels - 1) / 2 + BEYOND)
 
 
-def _displacement_votes(model: SpineModel, region: Region, label: tuple[int, int], sigma: float) -> ScoreMaps:
-    stage, leaves = model.voters[label].stage, _leaves(model, region, label)
-    weights = np.ones(leaves.mean.shape) if stage.voting == "unit" else vote_weights(leaves.covariance)
-    targets = leaves.patches - to_complex(np.rint(to_points(leaves.mean)))
-    votes = _accumulate(targets, weights * (stage.step**2 / stage.n_trees / weights.mean()), leaves.shape)
+def framing_scores(chain: Chain, region: Region, y: Floats) -> Floats:
+    """How usual it is for each level, and one more beyond each end, to lie at these heights of the image.
+
+    Images taken to one protocol are framed alike, which helps to count where the anatomy is hard to read.
+    """
+    scores, rows = np.zeros((len(chain.levels) + 2, *y.shape)), region.image.shape[0]
+    usual_radius = usual_pose(chain.place, region.image.shape, None).scale
+    if chain.framing is None or abs(region.radius / usual_radius - 1) > USUAL_SIZE:
+        return scores
+    means, spreads = rows * np.pad(chain.framing, [(1, 1), (0, 0)], "edge").T
+    means[[0, -1]] += np.array([-1, 1]) * GAP * region.radius
+    spreads = np.maximum(2 * spreads, LEAST_FRAMING_SPREAD * region.radius)
+    misses = (np.subtract.outer(y, means) / spreads) ** 2
+    # A usual place gains a little over an image of another size, and an unusual one loses about as much.
+    density = (FRAMING_FLOOR + np.exp(-0.5 * misses)) / (FRAMING_FLOOR + 0.3)
+    return np.asarray(FRAMING_WEIGHT * np.moveaxis(np.log(density), -1, 0))
+
+
+def radius_from_clicks(chain: Chain, clicks: Complexes) -> float:
+    """The radius in pixels that the distances between the chain's clicks imply, or 0 with under two."""
+    given = ~np.isnan(clicks)
+    along = np.append(0, np.cumsum(np.linalg.norm(chain.steps, axis=1)))[given]
+    length = np.abs(np.diff(clicks[given])).sum()
+    return float(length and length / max(np.ptp(along), 1e-9))
+
+
+def blurred_votes(
+    leaves: Leaves, targets: Complexes, weights: Floats, stage: Stage, sigma: float
+) -> ScoreMaps:
+    """The density of the leaves' votes for these places of the reference frame. sigma: in radii."""
+    votes = _accumulate(targets, weights * (stage.step**2 / stage.n_trees), leaves.shape)
     return ScoreMaps(blur(votes, sigma * stage.w_frame / 2), leaves.pose)
 
 
-def _leaves(model: SpineModel, region: Region, label: tuple[int, int]) -> _Leaves:
+def leaves_over(model: SpineModel, region: Region, label: tuple[int, int], edges: bool = False) -> Leaves:
+    """Take a grid of patches over the region down one of the finder's forests."""
     stage = model.voters[label].stage
     scale, border = 2 * region.radius / stage.w_frame, stage.w_patch // 2 + 1  # patches may stand on the edge
     pose = Similarity(scale, region.low - border * scale * (1 + 1j))
@@ -114,12 +189,14 @@ def _leaves(model: SpineModel, region: Region, label: tuple[int, int]) -> _Leave
     reference = np.zeros(voters.frame.shape, np.int16)
     seen = replace(voters.frame, shape=(rows, columns))
     reference[:rows, :columns] = reference_image(region.image, pose, seen.mean, seen, stage)
+    if edges:
+        reference = horizontal_edges(reference)
     grid = np.mgrid[border : columns - border : stage.step, border : rows - border : stage.step]
     patches = grid.reshape(2, -1).T
     ((group, leaves),) = reach_leaves(voters, reference[None], patches[None, None])
     mean = to_complex(group.mean.take(leaves[0, :, 0], axis=0))
     covariance = group.covariance.take(leaves[0, :, 0], axis=0) if len(group.covariance) else group.covariance
-    return _Leaves(to_complex(patches), mean, covariance, (rows, columns), pose)
+    return Leaves(to_complex(patches), mean, covariance, (rows, columns), pose)
 
 
 def _in_frame(model: SpineModel, label: tuple[int, int], shape: tuple[int, int]) -> Voters:

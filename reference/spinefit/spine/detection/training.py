@@ -1,6 +1,6 @@
-"""Train the finder: a forest that marks any vertebra's centre, and a coarser one that tells the levels apart.
+"""Train the finder's forests, which mark any vertebra's centre, tell the levels apart, and tell the facing.
 
-Both see the image in its own axes, at the scale of its spine.
+All see the image in its own axes, at the scale of its spine.
 """
 
 from collections.abc import Iterator
@@ -18,29 +18,29 @@ from spinefit.clm.voters import Voters
 from spinefit.forest.trees import Forests
 from spinefit.geometry.similarity import Similarity
 from spinefit.spine.coverage import finder_labels
-from spinefit.spine.detection.score_maps import BEYOND, GAP, SIDEWAYS, level_scale
+from spinefit.spine.detection.facing import both_ways
+from spinefit.spine.detection.score_maps import BEYOND, GAP, SIDEWAYS, horizontal_edges, level_scale
 from spinefit.spine.examples import Examples
 from spinefit.spine.model import Chain
 from spinefit.spine.paper.level_models import mean_place
 from spinefit.spine.settings import Settings
 
-# How far from the centres the patches of the centre forest and the level forest lie, in gaps across and down.
-SAMPLED = ((1, 1), (SIDEWAYS, BEYOND))
+ON_SPINE = 0.9  # how far to one side a patch can tell where the centre is, in gaps
 SPREAD_WIDENING = 1.7  # a few training spines understate how steps vary
 LEAST_SPREAD = 0.15  # of a step, in radii
 
 
 def plan_finder(examples: Examples, settings: Settings, seed: int) -> Iterator[StageTrainingSet]:
-    """The two forests' views. Their points are the known levels' centres, NaN where one is absent."""
+    """The forests' views. Their points are the known levels' centres, NaN where one is absent."""
     radii = _mean_radii(examples)
     rows = np.flatnonzero(np.isfinite(radii))
     centres = to_complex(examples.layout.centres(examples.points))[rows][:, _known_levels(examples)]
     middles = np.nanmean(centres, axis=1)
     reach = np.nanmax(np.abs(to_points((centres - middles[:, None]) / radii[rows, None])), axis=(0, 1))
-    for (label, stage), sampled in zip(finder_labels(settings).items(), SAMPLED, strict=True):
+    for label, stage in finder_labels(settings).items():
         radius = stage.w_frame / 2
         half = (
-            nearest_pixels((reach + GAP * np.array(sampled)) * radius)
+            nearest_pixels((reach + GAP * np.array([SIDEWAYS, BEYOND])) * radius)
             + stage.w_patch // 2
             + stage.contrast_radius
         )
@@ -55,18 +55,22 @@ def plan_finder(examples: Examples, settings: Settings, seed: int) -> Iterator[S
         yield StageTrainingSet(label, stage, frame, rows[example], tuple(poses), points)
 
 
-def train_centre_forest(views: StageTrainingSet, references: Ints, seed: int) -> Voters:
+def train_centre_forest(views: StageTrainingSet, references: Ints, seed: int, ends_at_sacrum: bool) -> Voters:
     """A patch on the spine learns the way to the nearest centre.
 
-    It sees nothing off the spine, where the level forest rules centres out.
+    A patch beside the spine or on the sacrum learns a random way, so its leaves' votes have little weight.
     """
     stage, (view, draws) = views.stage, _draws(views, seed)
     gap, centres = GAP * stage.w_frame / 2, to_complex(views.points)[view]
-    on_spine = _along(centres, draws[0], 0.5, gap)[0] + gap * (draws[1] - 0.5)
-    patches, places = _cut_patches(references, view, on_spine, stage)
+    below = np.where(ends_at_sacrum & ~np.isnan(centres[:, -1]), BEYOND, 0.5)
+    on_axis, level = _along(centres, draws[0], 0.5, below, gap)
+    edges = np.array([horizontal_edges(reference) for reference in references])
+    patches, places = _cut_patches(edges, view, on_axis + gap * _aside(draws[1]), stage)
     away = places[:, None] - centres
     targets = np.take_along_axis(away, np.nanargmin(np.abs(away), axis=1)[:, None], axis=1)[:, 0]
-    return _grow(views, patches, targets, seed)
+    on_spine = (np.abs(targets.real) < ON_SPINE * gap) & (level <= centres.shape[1] - 0.5)
+    anywhere = stage.d_max * to_complex(2 * draws[3:].T - 1)
+    return _grow(views, patches, np.where(on_spine, targets, anywhere), seed)
 
 
 def train_level_forest(views: StageTrainingSet, references: Ints, seed: int) -> Voters:
@@ -76,13 +80,22 @@ def train_level_forest(views: StageTrainingSet, references: Ints, seed: int) -> 
     """
     stage, (view, draws) = views.stage, _draws(views, seed)
     gap, centres = GAP * stage.w_frame / 2, to_complex(views.points)[view]
-    on_axis, level = _along(centres, draws[0], BEYOND, gap)
-    even = 2 * draws[1] - 1
-    aside = even * (1 + (SIDEWAYS - 1) * even**2)  # most lie near the spine
+    on_axis, level = _along(centres, draws[0], BEYOND, BEYOND, gap)
+    aside = _aside(draws[1])
     patches = _cut_patches(references, view, on_axis + gap * aside, stage)[0]
     count = centres.shape[1]
     targets = level_scale(count, stage) * (aside / 2 + 1j * (level - (count - 1) / 2))
     return _grow(views, patches, targets, seed)
+
+
+def train_facing_forest(views: StageTrainingSet, references: Ints, seed: int) -> Voters:
+    """A patch on the spine learns whether it has been mirrored."""
+    stage, (view, draws) = views.stage, _draws(views, seed)
+    view, draws = view[::4], draws[:, ::4]
+    gap = GAP * stage.w_frame / 2
+    on_axis = _along(to_complex(views.points)[view], draws[0], 0.5, 0.5, gap)[0]
+    patches = _cut_patches(references, view, on_axis + gap * (draws[1] - 0.5) / 2, stage)[0]
+    return _grow(views, both_ways(patches), stage.d_max * np.repeat([1, -1 + 0j], len(view)), seed)
 
 
 def build_chain(examples: Examples, sizes: Floats) -> Chain:
@@ -97,7 +110,12 @@ def build_chain(examples: Examples, sizes: Floats) -> Chain:
     place = mean_place(radii + 0j, to_complex(np.nanmean(centres, axis=1)), sizes, examples.spacings()[rows])
     depths = centres[..., 1] / sizes[:, 1:]
     framing = np.column_stack([np.nanmean(depths, axis=0), np.nanstd(depths, axis=0)])
-    return Chain(levels, steps.mean(axis=0).filled(0), spreads, place, framing)
+    return Chain(levels, steps.mean(axis=0).filled(0), spreads, place, framing, ends_at_sacrum(examples))
+
+
+def ends_at_sacrum(examples: Examples) -> bool:
+    """Whether no vertebra follows the lowest annotated level."""
+    return examples.layout.names[_known_levels(examples)[-1]].upper() in ("L5", "S1")
 
 
 def _known_levels(examples: Examples) -> tuple[int, ...]:
@@ -105,27 +123,39 @@ def _known_levels(examples: Examples) -> tuple[int, ...]:
 
 
 def _mean_radii(examples: Examples) -> Floats:
-    """(N,) the mean RMS radius of each image's vertebrae, in pixels."""
+    """(N,) the mean RMS radius in pixels that each image's vertebrae would have if all were in view."""
     radii = np.ma.masked_invalid(examples.layout.radii(examples.points))
-    return np.asarray(radii.mean(axis=1).filled(np.nan))
+    means = radii.mean(axis=1)
+    for _ in range(20):  # each level's share of the mean, and each image's mean, are estimated by turns
+        shares = (radii / means[:, None]).mean(axis=0)
+        means = (radii / shares).mean(axis=1) * shares.mean()
+    return np.asarray(means.filled(np.nan))
 
 
 def _draws(views: StageTrainingSet, seed: int) -> tuple[Ints, Floats]:
-    """Each sample's view, and (2, samples) uniform numbers."""
+    """Each sample's view, and (5, samples) uniform numbers."""
     key, count = random.derive(seed, random.Purpose.DISPLACEMENTS, *views.label), views.stage.n_samples
-    draws = random.uniform(key, np.arange(3 * count).reshape(3, count))
-    return (draws[2] * len(views.rows)).astype(np.intp), draws[:2]
+    draws = random.uniform(key, np.arange(5 * count).reshape(5, count))
+    return (draws[2] * len(views.rows)).astype(np.intp), draws
 
 
-def _along(centres: Complexes, shares: Floats, beyond: float, gap: float) -> tuple[Complexes, Floats]:
+def _aside(shares: Floats) -> Floats:
+    """Distances to either side of the spine, in gaps, from uniform numbers. Most are small."""
+    even = 2 * shares - 1
+    return even * (1 + (SIDEWAYS - 1) * even**2)
+
+
+def _along(
+    centres: Complexes, shares: Floats, up: float, down: Floats | float, gap: float
+) -> tuple[Complexes, Floats]:
     """Places on the line through each of (samples, levels) centres, and their levels as real numbers.
 
-    Shares 0 and 1 lie `beyond` levels past the ends, where the line goes straight on.
+    Shares 0 and 1 lie `up` and `down` levels past the ends, where the line goes straight on.
     """
     present, samples = ~np.isnan(centres), np.arange(len(centres))
     numbers = np.arange(centres.shape[1])
     first, last = present.argmax(axis=1), numbers[-1] - present[:, ::-1].argmax(axis=1)
-    level = first - beyond + shares * (last - first + 2 * beyond)
+    level = first - up + shares * (last - first + up + down)
     start = np.maximum.accumulate(np.where(present, numbers, 0), axis=1)
     above = start[samples, np.floor(level).astype(np.intp).clip(first, np.maximum(last - 1, first))]
     end = np.minimum.accumulate(np.where(present, numbers, numbers[-1])[:, ::-1], axis=1)[:, ::-1]
