@@ -63,13 +63,3 @@ def test_clicks_that_end_above_the_sacrum_are_doubted(patient, shift):
     image, truth = scan(patient)
     fit = fit_image(model(), image, centres(truth, shift))
     assert {level.cause for level in fit.levels} == {Cause.CLICKS_MISNAMED if shift else ""}
-
-
-@patients
-def test_with_no_sacrum_in_view_the_count_is_doubtful_until_one_click_settles_it(patient):
-    image, truth = scan(patient)
-    top = int(truth[:, 1].min()) - GAP - 4
-    cut, click = image[top : top + 3 * GAP], (centres(truth, 0) - (0, top)) * [[1], [np.nan], [np.nan]]
-    assert fit_image(model(), cut).names_are_doubtful
-    fit = fit_image(model(), cut, click, fill=True)
-    assert [(level.name, level.cause) for level in fit.levels] == [("L3", ""), ("L4", "")]

@@ -76,7 +76,9 @@ def simulate_like(
     fits = [
         fit_image(builtin, examples.images[row], clicks[row], facing=facings[row]) for row in rows.tolist()
     ]
-    unlike = [level.cause == Cause.UNLIKE_TRAINING for fit in fits for level in fit.levels]
+    unlike = [
+        level.cause in (Cause.UNLIKE_TRAINING, Cause.NO_RADIOGRAPH) for fit in fits for level in fit.levels
+    ]
     miss = _usual_miss(_in_layout(np.array([fit.points for fit in fits]), layout), examples.subset(rows))
     if np.mean(unlike) > 0.5 or miss > LARGEST_MISS or _own_miss(examples, rows, seed) < FAR_BETTER * miss:
         return None

@@ -20,7 +20,7 @@ from spinefit.spine.search import Search, levels_to_fit
 from spinefit.spine.searching import search
 
 RETRY_SUPPORT = 0.75  # with less normalised support, the image is also tried inverted
-RETRY_LIKENESS = -0.7  # and so it is with less likeness in its `Anatomy`
+RETRY_LIKENESS = -1.0  # and so it is with less likeness in its `Anatomy`
 CLEAR_FACING = 0.2  # the least `facing_lead` that settles the facing; twice as much contradicts the user
 MAX_PASSES = 5  # of the search from the finder's centres
 SETTLED = 0.2  # there is no further pass once no centre moves by more radii than this
@@ -65,17 +65,12 @@ def best_attempt(model: SpineModel, given: Orientation, request: Request) -> Att
     if not model.has_facing_forest:
         return _with_anatomy(model, _by_support(model, given, request))
     best = _by_anatomy(model, given, request)
-    if not model.calibration or (
-        _support(model, best) >= RETRY_SUPPORT and best.anatomy.likeness > RETRY_LIKENESS
-    ):
+    # Looking for the spine again takes long, so without clicks it needs a worse fit.
+    enough = RETRY_SUPPORT if known(given.clicks).any() else LEAST_SUPPORT
+    if not model.calibration or (_support(model, best) >= enough and best.anatomy.likeness > RETRY_LIKENESS):
         return best
-    # The finder sees a negative's spine too, so its centres serve for a quick trial of the other brightness.
-    clicks = model.layout.centres(best.search.points)
-    trial = _by_anatomy(
-        model, replace(_invert(best.orientation), clicks=clicks), replace(request, fill=False)
-    )
-    wins = _support(model, trial) > max(_support(model, best) + CLEAR_GAIN, LEAST_SUPPORT)
-    return _by_anatomy(model, _invert(given), request) if wins else best
+    rival = _by_anatomy(model, _invert(given), request)
+    return rival if _support(model, rival) > max(_support(model, best) + CLEAR_GAIN, LEAST_SUPPORT) else best
 
 
 def _with_anatomy(model: SpineModel, attempt: Attempt) -> Attempt:

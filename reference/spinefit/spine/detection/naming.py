@@ -30,7 +30,7 @@ CONTEXT = 4 + 8j  # how far round fitted centres the forests look, in radii acro
 # So its weight, beside the evidence of the sacrum, is 1 and this much more for each unit of likeness over 0.
 LIKENESS_WEIGHT = 2.5
 # The sacrum's centre score lies under this share of the way from that of bare tissue to a plain vertebra's.
-SACRAL_SHARE, TISSUE_SCORE = 0.45, -2.2
+SACRAL_SHARE, TISSUE_SCORE = 0.65, -2.2
 
 
 @dataclass(frozen=True)
