@@ -123,7 +123,9 @@ def study_notes(study: Study, cases: Sequence[MeasuredImage], shown: Collection[
     if repeats := list(repeated_pictures(rows, (pair for pair in pairs if pair[0] != pair[1]))):
         names = [f"{rows[later].name} as {rows[earlier].name}" for later, earlier in repeats]
         notes.append(f"One picture is listed under several patients: {some_of(names)}.")
-    notes += burned_in_notes(c.row.name for c in cases if c.geometry.burned_in_text and c.row.stem in shown)
+    notes += burned_in_notes(
+        c.row.name for c in cases if c.geometry.header.burned_in_text and c.row.stem in shown
+    )
     if cases and study.layout.is_spine:
         notes += grading_notes(cases, study.layout, study.settings.grader, study.manifest.path)
     return notes

@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from spinefit.files.images.grids import Geometry, Header
+from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import State
 from spinefit.files.tables.rows import Row
@@ -36,7 +36,7 @@ def screen(
 
 def unfit_image(geometry: Geometry) -> str:
     """Why no outline on this image can be measured as a lateral view's, or nothing."""
-    header = geometry.header or Header(0, 0)
+    header = geometry.header
     if header.frontal:
         return "the DICOM header says that this is a frontal view, not a lateral one"
     if header.stretched and geometry.stretch == (1, 1):

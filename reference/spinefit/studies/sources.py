@@ -14,12 +14,12 @@ from spinefit.files.options import DEFAULT_READING, PtsConvention
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import Ownership, ownership
 from spinefit.files.outputs.writing import Folders, image_stem, relative_path
-from spinefit.files.tables.found_rows import folder_rows
 from spinefit.files.tables.manifests import (
     LISTED_AS,
     LISTED_IN,
     TABLE_SUFFIXES,
     Manifest,
+    folder_rows,
     read_manifest,
     write_manifest,
 )

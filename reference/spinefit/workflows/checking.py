@@ -15,10 +15,9 @@ from spinefit.arguments import checks_arguments
 from spinefit.arrays import Floats, Image
 from spinefit.batches import Runner, Skipped
 from spinefit.errors import collect_errors, prefix_errors
-from spinefit.files.images.fingerprints import fingerprint
+from spinefit.files.images.fingerprints import find_repeats, fingerprint, picture_signature
 from spinefit.files.images.grids import Geometry, magnification_note
 from spinefit.files.images.reading import read_geometry
-from spinefit.files.images.repeats import find_repeats, picture_signature
 from spinefit.files.landmarks.layouts import find_layout
 from spinefit.files.landmarks.outlines import Outlines, write_outlines
 from spinefit.files.landmarks.records import State
@@ -212,7 +211,9 @@ def _drawing(image: Image, opened: OpenedRow, layout: Layout) -> bytes:
 
 def _notes(manifest: Manifest, rows: Sequence[OpenedRow], layout: Layout, drawn: bool) -> Iterator[str]:
     yield from manifest_notes(manifest, layout)
-    yield from burned_in_notes(o.row.name for o in rows if drawn and o.geometry and o.geometry.burned_in_text)
+    yield from burned_in_notes(
+        o.row.name for o in rows if drawn and o.geometry and o.geometry.header.burned_in_text
+    )
     states = Counter(record.state for o in rows if o.outlines for record in o.outlines.records.values())
     if states[State.PREDICTED]:
         yield f"{states[State.PREDICTED]} outlines are unchecked predictions, and training skips them"

@@ -47,7 +47,7 @@ def export(
                 raise InputError(f"{earlier}: this picture is of another clip; choose another --out")
             write_bytes(folder.staging / names[done], png)
             progress("Exporting", done + 1, len(names))
-    notes = burned_in_notes([source] if clip.geometry.burned_in_text else [])
+    notes = burned_in_notes([source] if clip.geometry.header.burned_in_text else [])
     return Export(out, tuple(out / name for name in names), (*clip.notes, *notes))
 
 

@@ -127,7 +127,9 @@ def fit(
         stage_study(folder, study)
         results = update_results(folder, study, [*read, *map(Skipped, skipped)], pictures, runner)
         if labelme and not pictures:
-            notes += burned_in_notes(image.row.name for image in images if image.geometry.burned_in_text)
+            notes += burned_in_notes(
+                image.row.name for image in images if image.geometry.header.burned_in_text
+            )
         unclicked = [row.name for row in rows if not row.centres and row.stem not in kept]
         if unclicked and study.layout.is_spine and not cached_model(predictor.model, predictor.digest).chain:
             notes.append(

@@ -9,7 +9,7 @@ import numpy as np
 from spinefit.errors import InputError, MissingExtraError
 from spinefit.files.clip_annotations import ClipAnnotations
 from spinefit.files.clips.frames import Frames
-from spinefit.files.images.repeats import find_repeats, picture_signature
+from spinefit.files.images.fingerprints import find_repeats, picture_signature
 from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.points import unused_parts
 from spinefit.files.landmarks.records import State

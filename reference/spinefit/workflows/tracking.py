@@ -99,7 +99,7 @@ def track(
     known_times = tuple(times.round(6).tolist()) if fps else None
     notes = [
         *clip.notes,
-        *burned_in_notes([source] if pictures and geometry.burned_in_text else []),
+        *burned_in_notes([source] if pictures and geometry.header.burned_in_text else []),
     ]
     with open_folder(out, [*clip.files, *start.inputs, *(true.files if true else ())]) as folder:
         reserve_outputs(folder, clip, pictures, settings)

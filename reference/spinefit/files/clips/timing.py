@@ -47,9 +47,8 @@ def order_by_names(files: Sequence[Path]) -> tuple[list[Path], Timeline]:
     before, numbers, after = found
     values = np.array(numbers, float)
     if (seconds := _clock_readings(numbers)) is not None:
-        return [files[index] for index in np.argsort(seconds)], _from_clock(
-            np.sort(seconds), 1 if len(max(numbers, key=len)) > 4 else None
-        )
+        unit_s = 1 if len(max(numbers, key=len)) > 4 else None
+        return [files[index] for index in np.argsort(seconds)], _from_clock(np.sort(seconds), unit_s)
     order, whole = np.argsort(values), all(number.isdigit() for number in numbers)
     ordered, values = [files[index] for index in order], values[order]
     if unit := re.match(r"[ _-]?(ms|s|sec)(?![a-z0-9])", after):

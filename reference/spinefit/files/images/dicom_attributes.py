@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from enum import Enum
 from itertools import accumulate
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,6 +31,7 @@ DOSE_SCREEN = re.compile(
     r"^(radiation |patient )?dos(e|is)\b|dos(e|is).?(rep|inf|rec|sum|sheet|screen|ber)"
     r"|(exam|patient).?protocol"
 )
+CAPTURE = re.compile("screen.?(save|shot|capture)|report")
 VIEWS = (
     r"a[./-]?p|p[./-]?a|frontal|antero.?posterior|postero.?anterior",
     r"[lr]ld?|[lr]?lat|lateral|profil|sagittal|seitlich",
@@ -62,6 +64,18 @@ class Summary:
     day: date | None = None
 
 
+def read_file(path: Path, pixels: bool) -> "Dataset":
+    from pydicom import dcmread, uid
+
+    dataset = dcmread(path, stop_before_pixels=not pixels, force=True)
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        implicit = dataset.original_encoding[0]
+        dataset.file_meta.TransferSyntaxUID = (
+            uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
+        )
+    return dataset
+
+
 def summary(dataset: "Dataset") -> Summary:
     names = ("PatientID", "PatientName", "PatientBirthDate", "SOPInstanceUID")
     patient_id, name, birth_date, instance = (str(dataset.get(own) or "").strip() for own in names)
@@ -84,10 +98,7 @@ def _content(dataset: "Dataset") -> Content:
         return Content.NO_IMAGE
     if DOSE_SCREEN.search(words):
         return Content.DOSE_SCREEN
-    is_capture = re.search("screen.?(save|shot|capture)|report", words) or dataset.get("ConversionType") in (
-        "SD",
-        "SYN",
-    )
+    is_capture = CAPTURE.search(words) or dataset.get("ConversionType") in ("SD", "SYN")
     is_other = modality in OTHER_MODALITIES and not (modality == "CT" and "LOCALIZER" in types)
     return Content.OTHER_IMAGE if is_capture or is_other else Content.RADIOGRAPH
 

@@ -47,6 +47,7 @@ class Header:
     fps: the stated rate, which counts only where there are no times.
     plane: the first pixel's place in the patient, then the directions across and down, if DICOM gives them.
     printed_mm, imagej_scale: the size of a pixel as Slicer and as ImageJ take it from a picture's resolution.
+    burned_in_text: the header declares text in the pixels that may identify the patient.
     frontal: DICOM says that the view is. stretched, augmented: an export for training has distorted it so.
     """
 
@@ -78,7 +79,6 @@ class Geometry:
     spacing_mm: the side of a square pixel, or None. spacing_source: "option", "manifest", "dicom",
     "dicom detector" or "none". header_mm: the spacing in the file's header, at the detector or not.
     magnification: the beam's, if the header gives it and its spacing is the detector's.
-    burned_in_text: the header declares text in the pixels that may identify the patient.
     """
 
     width: int
@@ -88,8 +88,7 @@ class Geometry:
     spacing_source: str = "none"
     header_mm: Pair | None = None
     magnification: float | None = None
-    burned_in_text: bool = False
-    header: Header | None = field(default=None, compare=False, repr=False)
+    header: Header = field(default=Header(0, 0), compare=False, repr=False)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -143,18 +142,14 @@ def choose_geometry(
         spacing_source=source,
         header_mm=stated.sides if stated.measured_at else None,
         magnification=stated.magnification,
-        burned_in_text=header.burned_in_text,
         header=header,
     )
 
 
 def magnification_note(geometry: Geometry) -> str:
     """What the header implies of the spacing in the patient, where that is not the one in use; else empty."""
-    if (
-        not geometry.header_mm
-        or not geometry.magnification
-        or geometry.spacing_source in ("option", "manifest")
-    ):
+    is_overridden = geometry.spacing_source in ("option", "manifest")
+    if is_overridden or not geometry.header_mm or not geometry.magnification:
         return ""
     return (
         f"the header says that the beam magnifies {geometry.magnification:.3g} times, so a pixel is about "

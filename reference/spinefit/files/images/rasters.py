@@ -92,19 +92,18 @@ def _pages(path: Path, picture: ImageFile) -> Iterator[int]:
 def _pixels(path: Path, picture: ImageFile) -> Image:
     """(rows, columns) or (rows, columns, 3), with corrections for what Pillow alone would misread."""
     tags = _tiff_tags(picture)
-    if picture.mode in ("RGB", "RGBA") and (
-        ";16" in str(picture.tile) or 16 in tags.get(Tag.BitsPerSample, ())
-    ):
+    is_deep = ";16" in str(picture.tile) or 16 in tags.get(Tag.BitsPerSample, ())
+    if is_deep and picture.mode in ("RGB", "RGBA"):
         return _sixteen_bit_colour(path, picture)
     if picture.tile and picture.tile[0].codec_name == "libtiff":
         _expect_native_order(picture)
+    PIL.ImageOps.exif_transpose(picture, in_place=True)
     if picture.mode not in ("L", "I", "F", "RGB") and not picture.mode.startswith("I;16"):
-        return np.asarray(_upright(picture).convert("RGBA"))[..., :3]
-    pixels = np.asarray(_upright(picture))
+        return np.asarray(picture.convert("RGBA"))[..., :3]
+    pixels = np.asarray(picture)
     if bits := {(8,): 8, (32,): 32}.get(tags.get(Tag.BitsPerSample)):  # Pillow ignores the sign of these
-        pixels = pixels.view(
-            {1: f"uint{bits}", 2: f"int{bits}"}.get(tags.get(Tag.SampleFormat, [1])[0], pixels.dtype)
-        )
+        types = {1: f"uint{bits}", 2: f"int{bits}"}
+        pixels = pixels.view(types.get(tags.get(Tag.SampleFormat, [1])[0], pixels.dtype))
     if tags.get(Tag.PhotometricInterpretation) == 0 and picture.mode != "L":  # white is zero
         return inverted(pixels, 8 * pixels.itemsize)
     return pixels
@@ -131,11 +130,6 @@ def _sixteen_bit_colour(path: Path, picture: ImageFile) -> Image:
         pixels = np.moveaxis(pixels, 0, -1)
     pixels = pixels[..., [0, 0, 0] if pixels.shape[-1] == 2 else [0, 1, 2]]  # without transparency
     return reoriented(pixels, orientation in SIDEWAYS, orientation in MIRRORED, orientation in UPSIDE_DOWN)
-
-
-def _upright(picture: ImageFile) -> ImageFile:
-    PIL.ImageOps.exif_transpose(picture, in_place=True)
-    return picture
 
 
 def _tiff_tags(picture: ImageFile) -> Any:

@@ -69,12 +69,7 @@ def _frame_times(shown: Floats, decoded: Floats, fps: float, tick_s: float) -> t
     """Seconds from the first frame to each; none if they are even at the stated rate, or cannot be told."""
     # Frames may be stored out of order. AVI has only decoding times, which lag alike for all frames.
     times = np.sort(shown if np.isfinite(shown).all() else decoded)
-    if (
-        len(times) < 2
-        or not np.isfinite(times).all()
-        or (np.diff(decoded) < 0).any()
-        or times[0] == times[-1]
-    ):
+    if len(times) < 2 or not times[0] < times[-1] or (np.diff(decoded) < 0).any():  # NaN is sorted last
         return ()
     times, frames = times - times[0], np.arange(len(times))
     if fps and np.abs(times - frames / fps).max() < min(1.01 * tick_s, 0.25 / fps):  # only rounding differs

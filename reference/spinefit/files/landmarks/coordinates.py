@@ -70,7 +70,7 @@ def _pixel_mm(points: Floats, annotation: Annotation, geometry: Geometry) -> Pai
     across, down = np.multiply(geometry.stretch, geometry.spacing_mm or 0).tolist()
     # Slicer goes by a picture's resolution, or else takes 1 mm, unless its user has set the spacing.
     if annotation.patient_axes and not (across and _fits(points / (across, down), geometry)):
-        return (geometry.header and geometry.header.printed_mm) or (1, 1)
+        return geometry.header.printed_mm or (1, 1)
     if not across:
         raise InputError("its points are in mm, but the image has no spacing; see --spacing-mm")
     return across, down
@@ -78,7 +78,7 @@ def _pixel_mm(points: Floats, annotation: Annotation, geometry: Geometry) -> Pai
 
 def _in_image_plane(points: Floats, axes: tuple[int, ...], geometry: Geometry) -> Floats:
     """From two of the patient's axes to mm across and down the image (DICOM PS3.3, C.7.6.2.1.1)."""
-    plane = np.reshape((geometry.header and geometry.header.plane) or np.eye(3, k=-1), (3, 3))[:, axes]
+    plane = np.reshape(geometry.header.plane or np.eye(3, k=-1), (3, 3))[:, axes]
     if abs(np.linalg.det(plane[1:])) < 0.1:
         raise InputError("its points do not lie in the image's plane")
     return np.asarray((points - plane[0]) @ np.linalg.inv(plane[1:]))
@@ -86,7 +86,7 @@ def _in_image_plane(points: Floats, axes: tuple[int, ...], geometry: Geometry) -
 
 def _imagej_scale(points: Floats, geometry: Geometry) -> Pair | None:
     """The size of a pixel in the unit of ImageJ's table, or None if that is the pixel."""
-    scale = geometry.header_mm or (geometry.header and geometry.header.imagej_scale)
+    scale = geometry.header_mm or geometry.header.imagej_scale
     if not scale or np.allclose(scale, 1, atol=0.005) or not _fits(points / scale, geometry):
         return None
     # A TIFF keeps the scale that its user set, but many remove that of a DICOM image, which is not saved.

@@ -196,7 +196,7 @@ def _plain_record(outlines: Outlines, layout: Layout, geometry: Geometry, conven
     if lacking := placed.keys() - outlines.records.keys():
         raise ValueError(f"{min(lacking)} has points but no record")
     facing = layout.facing(outlines.points) or ""
-    header = geometry.header if outlines.image.file and geometry.width else None
+    header = geometry.header if outlines.image.file and geometry.header.width else None
     return to_plain(
         FileRecord(
             outlines.records,
