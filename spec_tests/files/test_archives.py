@@ -47,7 +47,7 @@ def test_every_cut_and_every_altered_byte_is_refused_by_name(path):
                 read_archive(path)
 
 
-@pytest.mark.parametrize(("version", "cause"), [(1, "altered"), (3, "format 3, which needs a newer")])
+@pytest.mark.parametrize(("version", "cause"), [(1, "altered"), (99, "format 99, which needs a newer")])
 def test_saved_again_by_numpy(path, version, cause):
     header = json.dumps({"format": "spinefit model", "format_version": version}).encode()
     np.savez(path.with_name("a.npz"), header=np.frombuffer(header, np.uint8), **ARRAYS)

@@ -94,7 +94,7 @@ def stage_records(folder: OutputFolder, study: Study) -> None:
                 outlines = read_outlines(path, geometry, study.layout)
                 outlines = _with_ledgers_facts(outlines, entry, digest, is_work := is_worked_on(path))
                 if stem in rows and study.ids.of(rows[stem].image) != outlines.image.file:
-                    geometry = replace(geometry, header=None)
+                    geometry = replace(geometry, header=NO_GEOMETRY.header)
                 rewrite_record(
                     path, folder.staging / path.name, outlines, study.layout, geometry, DEFAULT_READING
                 )
