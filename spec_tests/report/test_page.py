@@ -64,7 +64,7 @@ def test_the_methods_are_those_of_this_study(study):
         "2 readers (Ann, Bo <b>)",
         "anterior, middle and posterior heights by spinefit's default rule",
         "NHANES",
-        "used for 1 of them, and changed 1",
+        "given for 1 outline and overruled the measured one in 1",
         "Flagged outlines, 1 in all",
         "a loss of 20% and 4 mm in any height",
     ):

@@ -292,6 +292,22 @@ def test_a_column_that_the_manifest_lacks_is_refused(option, capsys):
     assert "no column 'sex'; its unused columns are: Arm, age, full name, note" in capsys.readouterr().err
 
 
+def test_a_patient_whose_fracture_seems_to_heal_is_named_beside_the_incidence(capsys):
+    rows = [
+        (outlines(L2=WEDGE), "a", 1),
+        (outlines(L3=WEDGE), "a", 2),
+        (outlines(), "b", 1),
+        (outlines(), "b", 2),
+    ]
+    assert run("measure", write_study("a", rows, "group,visit"), "--out", "out") == 1
+    count, note = table("patients.csv", "incident_fractures", "note")[1]
+    assert (count, "p0.pts" in note, "data.csv" in note) == ("", True, False)
+    assert (
+        "Otherwise unassessed: 1. Patients with a visit that is left out as contradictory: 1."
+        in capsys.readouterr().out
+    )
+
+
 def test_a_readers_grade_decides_whether_a_fracture_is_new():
     data = follow_up_study()
     assert run("accept", "a/p1.pts", "--levels", "L2", "--grade", "0") == 0

@@ -22,7 +22,7 @@ RULES = {
 STATES = {
     State.DRAWN: "drawn",
     State.CORRECTED: "corrected after a fit",
-    State.ACCEPTED: "accepted as they were",
+    State.ACCEPTED: "accepted unchanged",
     State.UNREADABLE: "marked as unreadable",
 }
 
@@ -47,7 +47,8 @@ def methods(images: Sequence[MeasuredImage], settings: StudySettings, has_follow
     normals = f", against {NORMALS[settings.grader.source]}" * (rule != "genant")
     yield f"Grades came from the anterior{middle} and posterior heights by {RULES[rule]}{normals}."
     if differs := [each.reader_grade != each.grade for each in results if each.reader_grade is not None]:
-        yield f"A reader's grade was used for {len(differs):,} of them, and changed {sum(differs):,}."
+        graded = _counted(len(differs), "outline")
+        yield f"A reader's grade was given for {graded} and overruled the measured one in {sum(differs):,}."
     if n_pending := sum(result.pending for result in results):
         yield f"Flagged outlines, {n_pending:,} in all, were counted as pending."
     yield "A prevalent fracture was a grade of 1 or more at the first visit."

@@ -93,6 +93,9 @@ def headlines(tables: StudyTables) -> Iterator[tuple[str, str, str, Sequence[Pre
                 f"Unchecked among them: {row.unchecked:,}. Pending: {row.pending:,}. "
                 f"Otherwise unassessed: {row.unassessed - row.pending:,}."
             )
+            doubted = {each.group for each in tables.changes if each.change == "doubtful"}
+            if doubted and rows is tables.incidence:
+                basis += f" Patients with a visit that is left out as contradictory: {len(doubted):,}."
             yield title, figure, basis, rows
 
 
