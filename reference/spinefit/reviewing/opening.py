@@ -24,7 +24,7 @@ from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.parallel import Progress
-from spinefit.results.writing import TABLES, reserve_summaries
+from spinefit.results.updating import TABLES, reserve_summaries
 from spinefit.reviewing.clip import Clip
 from spinefit.reviewing.levels import change_layout, converted_files
 from spinefit.reviewing.models import LoadedModel, Models, TrainingOptions, open_model, unpack

@@ -22,8 +22,7 @@ from spinefit.files.text import folded, quoted, require_file
 from spinefit.layout import Layout
 from spinefit.measures.annotation_checks import AnnotationWarning
 from spinefit.parallel import Progress, no_progress
-from spinefit.results.updating import update_results
-from spinefit.results.writing import TABLES, reserve_summaries
+from spinefit.results.updating import TABLES, reserve_summaries, update_results
 from spinefit.studies.checks import causes_by_level, screen
 from spinefit.studies.identity import SUFFIXES
 from spinefit.studies.opening import Batch, open_study, study_folder

@@ -27,8 +27,7 @@ from spinefit.layout import Facing, Layout
 from spinefit.parallel import Progress, no_progress
 from spinefit.results.grades import MeasuredImage
 from spinefit.results.tables import StudyTables, with_columns
-from spinefit.results.updating import update_results
-from spinefit.results.writing import TABLES, reserve_summaries
+from spinefit.results.updating import TABLES, reserve_summaries, update_results
 from spinefit.spine.fitting import check_can_fill
 from spinefit.spine.model import SpineModel
 from spinefit.studies.identity import is_worked_on

@@ -20,8 +20,7 @@ from spinefit.parallel import Progress, no_progress
 from spinefit.results.grades import MeasuredImage
 from spinefit.results.normals import with_grading
 from spinefit.results.tables import StudyTables, with_columns
-from spinefit.results.updating import update_results
-from spinefit.results.writing import TABLES, reserve_summaries
+from spinefit.results.updating import TABLES, reserve_summaries, update_results
 from spinefit.studies.notes import manifest_notes
 from spinefit.studies.opening import Batch, open_study, study_folder
 from spinefit.studies.owning import own_study, stage_study, with_layout
