@@ -6,7 +6,7 @@ import pytest
 
 from spec_tests.workflows.outlining import rows_of, tiny_settings, write_six_point_set
 from spinefit.spine.presets import paper
-from spinefit.workflows import experiment_outputs, studying
+from spinefit.workflows import studying
 from spinefit.workflows.experiments import variants_of
 from spinefit.workflows.studying import study
 
@@ -27,7 +27,7 @@ def trainings(monkeypatch):
 
     monkeypatch.setattr(studying, "choose_settings", tiny_settings)
     monkeypatch.setattr(studying, "train_model", recording)
-    monkeypatch.setattr(experiment_outputs, "find_spec", lambda name: None)
+    monkeypatch.setattr(studying, "find_spec", lambda name: None)
     return calls
 
 
@@ -98,7 +98,7 @@ def test_a_sweeps_figure_has_a_line_for_each_other_setting(data, tmp_path, monke
     from spinefit.report import figures
 
     real, drawn = figures.draw_sweep, []
-    monkeypatch.setattr(experiment_outputs, "find_spec", bool)
+    monkeypatch.setattr(studying, "find_spec", bool)
     monkeypatch.setattr(figures, "draw_sweep", lambda *given: drawn.extend(given) or real(*given))
     vary = {"step": [1, 2, 3], "shape_constraint": [True, False]}
     result = study("sweep", data, tmp_path, levels=["L2"], vary=vary, first_fold_only=True)

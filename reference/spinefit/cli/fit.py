@@ -95,7 +95,7 @@ def fit(
             out,
             centres=centres,
             fill=fill,
-            facing=facing.value if facing else None,
+            facing=facing,
             labelme=labelme,
             pictures=pictures,
             keep=split_names(keep),

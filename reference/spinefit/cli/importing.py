@@ -63,7 +63,7 @@ def import_annotations(
             data,
             out,
             layout=layout,
-            facing=facing.value if facing else None,
+            facing=facing,
             format=format,
             unit=unit,
             options=ReadingOptions(pts, spacing_mm, detector_spacing),

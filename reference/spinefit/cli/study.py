@@ -1,8 +1,8 @@
 """`spinefit study`."""
 
 import json
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -23,17 +23,9 @@ from spinefit.cli.train import AnnotatedData, Config, Levels, Unchecked, split_l
 from spinefit.errors import InputError, MissingExtraError
 from spinefit.files.options import PtsConvention, ReadingOptions
 
-if TYPE_CHECKING:
-    from spinefit.scores.summary import Summary
-
 app = typer.Typer()
 
-
-class Experiment(StrEnum):
-    CROSSVAL = "crossval"
-    SWEEP = "sweep"
-    VOTES = "votes"
-    CONSTRAINT = "constraint"
+Experiment = Literal["crossval", "sweep", "votes", "constraint"]
 
 
 @app.command()
@@ -82,11 +74,11 @@ def study(
     crossval: errors by level and status (Table 1, Fig. 5). sweep: settings (Fig. 2). constraint: the last
     stage's shape constraint on and off (Fig. 3). votes: voting styles (Fig. 4). Run it again to resume.
     """
-    from spinefit.workflows import experiment_outputs, studying
+    from spinefit.workflows import studying
 
     with progress_bars() as progress:
         result = studying.study(
-            experiment.value,
+            experiment,
             data,
             out,
             preset=preset,
@@ -107,12 +99,13 @@ def study(
     for note in result.notes:
         typer.echo(note)
     first = next(iter(result.evaluations.values()))
-    if experiment == Experiment.CROSSVAL:
-        rows = {name: summaries for (_, name), summaries in experiment_outputs.subsets(first).items()}
+    if experiment == "crossval":
+        rows = {name: summaries for (_, name), summaries in studying.subsets(first).items()}
     else:
         rows = {name: [scored.overall for scored in own] for name, own in result.evaluations.items()}
-    echo_table([summary_header("", first[0].unit), *([name, *_cells(own)] for name, own in rows.items())])
-    if experiment == Experiment.CROSSVAL and repeats == 1:
+    cells = ([name, *_cells(*studying.over_repeats(own))] for name, own in rows.items())
+    echo_table([summary_header("", first[0].unit), *cells])
+    if experiment == "crossval" and repeats == 1:
         echo_grades(first[0].grades)
     typer.echo(
         f"\nRuns: {result.n_runs}, of which resumed: {result.n_resumed}. Wrote tables to {result.folder}."
@@ -138,10 +131,8 @@ def _value(word: str) -> Any:
         return word
 
 
-def _cells(summaries: list["Summary"]) -> list[str]:
-    from spinefit.workflows.experiment_outputs import over_repeats
-
+def _cells(means: Iterable[float], deviations: Iterable[float]) -> list[str]:
     return [
         format(mean, form) + (f" ± {deviation:{form}}" if deviation > 0 else "")
-        for mean, deviation, form in zip(*over_repeats(summaries), SUMMARY_FORMATS, strict=True)
+        for mean, deviation, form in zip(means, deviations, SUMMARY_FORMATS, strict=True)
     ]

@@ -1,9 +1,8 @@
 """`spinefit track`, `export` and `compare`."""
 
-from enum import StrEnum
 from math import isnan
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -26,18 +25,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-
-class Method(StrEnum):
-    OTRF = "otrf"
-    KALMAN = "kalman"
-    ASM = "asm"
-
-
-class Facing(StrEnum):
-    LEFT = "left"
-    RIGHT = "right"
-
-
+Method = Literal["otrf", "kalman", "asm"]
+Facing = Literal["left", "right"]
 Clip = Annotated[
     Path, typer.Argument(metavar="FRAMES", help="A folder of images, a multi-page TIFF, a DICOM or a video.")
 ]
@@ -123,9 +112,9 @@ def track(
             model=model,
             centres=centres,
             layout=layout,
-            method=method and method.value,
+            method=method,
             frames=frames,
-            facing=facing and facing.value,
+            facing=facing,
             fps=fps,
             examples=examples,
             truth=truth,

@@ -28,10 +28,7 @@ from spinefit.files.outputs.writing import write_bytes
 from spinefit.files.tables.manifests import Manifest
 from spinefit.files.tables.rows import Row, row_centres, row_image, row_outlines, row_statuses
 from spinefit.layout import Layout
-from spinefit.measures.annotation_checks import (
-    AnnotationWarning,
-    warnings_for_centres,
-)
+from spinefit.measures.annotation_checks import AnnotationWarning, warnings_for_centres
 from spinefit.parallel import Progress, no_progress
 from spinefit.report.overlay import FLAGGED, draw_overlay, encode_jpeg, viewport_around
 from spinefit.studies.checks import causes_by_level, describe_warning, repeated_pictures, screen, unfit_image
@@ -93,7 +90,7 @@ def check(
         known = find_layout(manifest.path, Path(layout) if layout else None)
     rows = [open_row(row, known, options) for row in manifest.rows]
     with open_folder(Path(out), manifest.inputs) if out else nullcontext() as folder:
-        checked = check_rows(manifest, rows, known, options, folder, jobs, executor, progress)
+        checked = check_rows(manifest, rows, known, options, folder, Runner(jobs, executor, progress))
     return replace(checked, errors=(*errors, *checked.errors))
 
 
@@ -103,9 +100,7 @@ def check_rows(
     layout: Layout | None,
     options: ReadingOptions,
     folder: OutputFolder | None,
-    jobs: int,
-    executor: Executor | None,
-    progress: Progress,
+    runner: Runner,
 ) -> Checked:
     """Add each row's errors and doubts to it, and stage the drawings in `folder`, if there is one."""
     counts = Counter(len(opened.points) for opened in rows if opened.points is not None)
@@ -115,9 +110,7 @@ def check_rows(
         folder.reserve((f"{o.row.stem}.jpg" for o in rows if o.row.points or o.row.centres), keep_edited=True)
     readable = [opened for opened in rows if opened.geometry]
     look = partial(_look, layout, folder.staging if folder else None)
-    outcomes = Runner(jobs, executor, progress).each(
-        look, [(opened,) for opened in readable], "Checking images"
-    )
+    outcomes = runner.each(look, [(opened,) for opened in readable], "Checking images")
     signatures, pictures = [], []
     for opened, outcome in zip(readable, outcomes, strict=True):
         if isinstance(outcome, Skipped):
@@ -232,7 +225,6 @@ def _notes(manifest: Manifest, rows: Sequence[OpenedRow], layout: Layout, drawn:
 
 
 def _spacing_source(geometry: Geometry) -> str:
-    if geometry.spacing_mm:
-        return "; ".join(filter(None, [geometry.spacing_source, magnification_note(geometry)]))
     known = "known only at the detector (see --detector-spacing)" if geometry.header_mm else "unknown"
-    return "; ".join(filter(None, [f"{known}, so results are in pixels", magnification_note(geometry)]))
+    source = geometry.spacing_source if geometry.spacing_mm else f"{known}, so results are in pixels"
+    return "; ".join(filter(None, [source, magnification_note(geometry)]))

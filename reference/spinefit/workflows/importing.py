@@ -84,43 +84,33 @@ def import_annotations(
     for name, given, choices in (("format", format, AnnotationFormat), ("unit", unit, CoordinateUnit)):
         if given not in (None, *choices):
             raise InputError(f"{name} must be one of {', '.join(choices)}, not {quoted(given)}")
-    settings = _Settings(
-        find_layout(data, named_layout), facing, CoordinateUnit(unit) if unit else None, options
-    )
+    known = find_layout(data, named_layout)
+    settings = _Settings(known, facing, CoordinateUnit(unit) if unit else None, options)
     pairing = pair_annotations(data, AnnotationFormat(format) if format else None, out)
     rows = with_stems([row for row in pairing.rows if row.image in pairing.annotations])
     if not rows:
-        raise (
-            none_usable(pairing.errors)
-            if pairing.errors
-            else InputError(
-                f"{data}: found no annotations of its images in a format that we import: {WHAT_WE_IMPORT}"
-                + (f"; passed over: {some_of(pairing.passed_over)}" if pairing.passed_over else "")
-            )
-        )
+        nothing = f"{data}: found no annotations of its images in a format that we import: {WHAT_WE_IMPORT}"
+        passed_over = f"; passed over: {some_of(pairing.passed_over)}" if pairing.passed_over else ""
+        raise none_usable(pairing.errors or [nothing + passed_over])
+    runner = Runner(jobs, executor, progress)
     with open_folder(out, [*pairing.inputs, layout_path(data, named_layout)]) as folder:
         folder.reserve([f"{row.stem}.pts" for row in rows], keep_edited=True)
         folder.reserve_table(IMPORTED, ["image"])
-        _stage_layout(folder, settings.layout)
+        _stage_layout(folder, known)
         tasks = [
             (replace(row, points=out / f"{row.stem}.pts"), pairing.annotations[row.image], settings)
             for row in rows
         ]
-        converted, errors = usable(Runner(jobs, executor, progress).each(_convert, tasks, "Importing"))
+        converted, errors = usable(runner.each(_convert, tasks, "Importing"))
         opened = [own for own, _ in converted]
         listed = Manifest(out / IMPORTED, tuple(own.row for own in opened))
-        checked = check_rows(listed, opened, settings.layout, options, folder, jobs, executor, progress)
-        if not (
-            written := [
-                own.row
-                for own in opened
-                if not own.is_imported or (folder.staging / f"{own.row.stem}.pts").exists()
-            ]
-        ):
+        checked = check_rows(listed, opened, known, options, folder, runner)
+        written = [
+            o.row for o in opened if not o.is_imported or (folder.staging / f"{o.row.stem}.pts").exists()
+        ]
+        if not written:
             raise none_usable(checked.errors)
-        write_manifest(
-            folder.staging / IMPORTED, written, settings.layout.names if settings.layout else (), out
-        )
+        write_manifest(folder.staging / IMPORTED, written, known.names if known else (), out)
     kept = [
         f"{path} was edited, so it is kept as it is"
         for path in (*(own.row.points for own in opened if not own.is_imported), *folder.kept)
@@ -130,7 +120,7 @@ def import_annotations(
         len(written),
         errors=(*pairing.errors, *errors, *checked.errors),
         doubts=(*_doubts(pairing, converted, settings), *checked.doubts),
-        notes=(*_notes(pairing, converted, settings.layout), *kept, *folder.notes, *checked.notes),
+        notes=(*_notes(pairing, converted, known), *kept, *folder.notes, *checked.notes),
         pictures=checked.pictures,
     )
 

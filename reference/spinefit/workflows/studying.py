@@ -1,8 +1,10 @@
-"""One loop over settings, repeats and folds, which resumes if it is interrupted."""
+"""`spinefit study`: one loop over settings, repeats and folds, which resumes if it is interrupted."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import asdict, astuple, dataclass, fields, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +12,19 @@ import numpy as np
 
 from spinefit import __version__
 from spinefit.arguments import checks_arguments
-from spinefit.arrays import Ints
+from spinefit.arrays import Bools, Floats, Ints
+from spinefit.errors import InputError
+from spinefit.files.images.fingerprints import file_fingerprint
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import open_folder
-from spinefit.files.outputs.ledger import digest_of, file_digest
+from spinefit.files.outputs.ledger import add_to_entry, digest_of, file_digest
+from spinefit.files.outputs.writing import write_bytes, write_csv, write_text
 from spinefit.files.tables.results import FitAssessment
+from spinefit.files.text import first_line, read_text
 from spinefit.measures.morphometry import measure_vertebrae
 from spinefit.parallel import Progress, no_progress, workers
 from spinefit.scores.folds import assign_folds
+from spinefit.scores.summary import Summary, mean_and_deviation
 from spinefit.spine.examples import Examples, with_clicks
 from spinefit.spine.fitting import fit_image
 from spinefit.spine.model import SpineModel
@@ -25,19 +32,20 @@ from spinefit.spine.presets import choose_settings
 from spinefit.spine.settings import Settings
 from spinefit.spine.training import train_model
 from spinefit.studies.annotated import Annotated, load_annotated
-from spinefit.workflows.evaluating import Evaluation, score_fits
-from spinefit.workflows.experiment_outputs import (
-    Run,
-    read_run,
-    reserve_outputs,
-    write_errors,
-    write_figure,
-    write_run,
-    write_summary,
+from spinefit.workflows.evaluating import Evaluation, case_names, score_fits
+from spinefit.workflows.experiments import (
+    Variant,
+    describe_changes,
+    for_training,
+    searching_with,
+    variants_of,
 )
-from spinefit.workflows.experiments import Variant, for_training, searching_with, variants_of
 from spinefit.workflows.screening import select_for_training
 from spinefit.workflows.training import configured, to_examples
+
+SUMMARY, ERRORS = "summary.csv", "errors.csv"
+
+Scored = Mapping[str, Sequence[Evaluation]]  # by variant, one a repeat
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,14 @@ class CrossValidation:
     n_resumed: int
     figure: Path | None
     notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Run:
+    """One fold's fits. points: (images, n, 2). assessments: (images, vertebrae); None if not fitted."""
+
+    points: Floats
+    assessments: Sequence[Sequence[FitAssessment | None]]
 
 
 @dataclass(frozen=True)
@@ -96,9 +112,8 @@ def study(
     Repeats keep the folds, and train with seed, seed + 1 and so on. unchecked: as for `train`.
     """
     data, out, config_file = Path(data), Path(out), Path(config) if config else None
-    selection = select_for_training(
-        load_annotated(data, Path(layout) if layout else None, options), unchecked
-    )
+    layout_file = Path(layout) if layout else None
+    selection = select_for_training(load_annotated(data, layout_file, options), unchecked)
     annotated = selection.annotated
     examples = to_examples(annotated)
     fold_of = assign_folds(examples.groups or range(len(examples)), folds, seed)
@@ -115,7 +130,9 @@ def study(
     causes = (__version__, _digest(annotated), fold_of.tolist(), sorted(levels or ()), seed)
     plans = list(_plans(variants, bases, repeats, out, causes))
     with open_folder(out, [*annotated.inputs, config_file]) as folder:
-        reserve_outputs(folder, experiment)
+        folder.reserve_table(SUMMARY, key=("variant", "split", "subset"))
+        folder.reserve_table(ERRORS, key=("image", "level", "variant", "repeat"))
+        folder.reserve([figure_name := f"{experiment}.png"])
         pending = [plan for plan in plans if not plan.path.exists()]
         with workers(jobs, executor) as pool:
             for done, _ in enumerate(_run(pending, examples, fold_of, levels, seed, pool, progress), 1):
@@ -129,11 +146,11 @@ def study(
             name: [score_fits(annotated, run.points, run.assessments) for run in own]
             for name, own in runs.items()
         }
-        write_errors(folder.staging, annotated, fold_of, runs, scored)
-        write_summary(folder.staging, scored)
-        drawn = write_figure(folder.staging, experiment, annotated, variants, scored)
+        _write_errors(folder.staging / ERRORS, annotated, fold_of, runs, scored)
+        _write_summary(folder.staging / SUMMARY, scored)
+        if figure := out / figure_name if find_spec("matplotlib") else None:
+            write_bytes(folder.staging / figure_name, _draw_figure(experiment, annotated, variants, scored))
     notes = (*selection.omissions, *selection.notes, *folder.notes)
-    figure = drawn and out / drawn.name
     return CrossValidation(out, scored, len(plans), len(plans) - len(pending), figure, notes)
 
 
@@ -178,7 +195,7 @@ def _run(
         if examples.layout.is_spine:
             unseen = with_clicks(unseen, training.click_error, seed)
         for plan in sharing:
-            write_run(plan.path, _fit_all(searching_with(model, plan.settings), unseen))
+            _write_run(plan.path, _fit_all(searching_with(model, plan.settings), unseen))
             yield
         del model  # or two would be in memory while the next one trains
 
@@ -209,6 +226,103 @@ def _gather(
     assessments = np.full((len(points), len(annotated.layout.names)), None)
     for plan in plans:
         if plan.variant is variant and plan.repeat == repeat:
-            run = read_run(plan.path)
+            run = _read_run(plan.path)
             points[fold_of == plan.fold], assessments[fold_of == plan.fold] = run.points, run.assessments
     return Run(points, assessments.tolist())
+
+
+def _write_run(path: Path, run: Run) -> None:
+    assessments = [[assessment and asdict(assessment) for assessment in row] for row in run.assessments]
+    write_text(path, json.dumps({"points": run.points.tolist(), "verdicts": assessments}))
+
+
+def _read_run(path: Path) -> Run:
+    try:
+        stored = json.loads(read_text(path))
+        assessments = [
+            [assessment and FitAssessment(**assessment) for assessment in row] for row in stored["verdicts"]
+        ]
+        return Run(np.array(stored["points"], float), assessments)
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path}: a damaged run; delete it to run it again ({first_line(error)})") from None
+
+
+def subsets(repeats: Sequence[Evaluation]) -> dict[tuple[str, str], list[Summary]]:
+    """The summaries of each repeat, by the kind of subset and its name."""
+    found: dict[tuple[str, str], list[Summary]] = {}
+    for scored in repeats:
+        splits = {
+            "all": {"all": scored.overall},
+            "level": scored.by_level,
+            "status": scored.by_status,
+            "flag": scored.by_flag,
+        }
+        for kind, split in splits.items():
+            for name, summary in split.items():
+                found.setdefault((kind, name), []).append(summary)
+    return found
+
+
+def over_repeats(summaries: Sequence[Summary]) -> tuple[Floats, Floats]:
+    """The mean and the standard deviation of each of a Summary's fields."""
+    return mean_and_deviation(np.array([astuple(summary) for summary in summaries]))
+
+
+def _write_summary(path: Path, scored: Scored) -> None:
+    statistics = [field.name + suffix for field in fields(Summary) for suffix in ("", "_sd")]
+    rows = (
+        [name, *subset, len(summaries), repeats[0].unit.name, *np.column_stack(over_repeats(summaries)).flat]
+        for name, repeats in scored.items()
+        for subset, summaries in subsets(repeats).items()
+    )
+    write_csv(path, ["variant", "split", "subset", "repeats", "unit", *statistics], rows)
+
+
+def _write_errors(
+    path: Path, annotated: Annotated, fold_of: Ints, runs: Mapping[str, Sequence[Run]], scored: Scored
+) -> None:
+    levels, rows = case_names(annotated.layout), []
+    for name in runs:
+        for repeat, (run, evaluation) in enumerate(zip(runs[name], scored[name], strict=True)):
+            for image, case in np.argwhere(~np.isnan(evaluation.errors)).tolist():
+                vertebra = case if annotated.layout.is_spine else 0
+                fit = run.assessments[image][vertebra] or FitAssessment()
+                where = annotated.rows[image].name, levels[case], annotated.statuses[image][vertebra]
+                error = evaluation.errors[image, case], evaluation.unit.name
+                rows.append([name, repeat, fold_of[image], *where, *error, bool(fit.cause), fit.grade])
+    columns = ["variant", "repeat", "fold", "image", "level", "status", "error", "unit", "flagged", "grade"]
+    write_csv(path, columns, rows)
+    add_to_entry(path, subjects={row.name: file_fingerprint(row.image) for row in annotated.rows})
+
+
+def _draw_figure(experiment: str, annotated: Annotated, variants: Sequence[Variant], scored: Scored) -> bytes:
+    from spinefit.report.figures import draw_cdfs, draw_sweep
+
+    first = scored[variants[0].name]
+    unit = first[0].unit
+    if experiment == "sweep":
+        return draw_sweep(*_sweep_curves(variants, scored), unit)
+    if experiment == "crossval":
+        levels, statuses = np.array(case_names(annotated.layout)), np.array(annotated.statuses)
+        panels = {
+            "By level": {name: _errors(first, levels == name) for name in first[0].by_level},
+            "By status": {name: _errors(first, statuses == name) for name in first[0].by_status},
+        }
+        return draw_cdfs({title: curves for title, curves in panels.items() if curves}, unit)
+    return draw_cdfs({"": {name: _errors(repeats) for name, repeats in scored.items()}}, unit)
+
+
+def _errors(repeats: Sequence[Evaluation], chosen: Bools | bool = True) -> list[Floats]:
+    return [scored.errors[chosen & ~np.isnan(scored.errors)] for scored in repeats]
+
+
+def _sweep_curves(variants: Sequence[Variant], scored: Scored) -> tuple[str, list[str], dict[str, Floats]]:
+    """The first setting runs across, with a line for each combination of the others."""
+    across = next(iter(variants[0].changes))
+    lines: dict[str, list[list[float]]] = {}
+    for variant in variants:
+        others = describe_changes({key: value for key, value in variant.changes.items() if key != across})
+        areas = [evaluation.overall.percent_area_under_cdf for evaluation in scored[variant.name]]
+        lines.setdefault(others or across, []).append(areas)
+    values = dict.fromkeys(str(variant.changes[across]) for variant in variants)
+    return across, list(values), {label: np.transpose(areas) for label, areas in lines.items()}
