@@ -96,7 +96,7 @@ def track(
     detector_spacing: DetectorSpacing = False,
     jobs: Jobs = ALL_CORES,
 ) -> None:
-    """Follow vertebrae through a clip, or through many, and measure their motion.
+    """Follow vertebrae through clips, and measure their motion.
 
     The folder remembers its clip's options, so a later run needs only those that change.
     """
