@@ -16,11 +16,10 @@ import numpy as np
 import spinefit
 from spinefit import random
 from spinefit.clm.algorithm1 import plausible_start
+from spinefit.conformance import challenge
 from spinefit.conformance.cases import indented_json
-from spinefit.conformance.challenge import study
-from spinefit.conformance.challenge.bands import FILE_NAME, Bands
-from spinefit.conformance.challenge.figures import Figures, Truth, measure_figures
-from spinefit.conformance.wire import encode
+from spinefit.conformance.challenge import FILE_NAME, Bands, Figures, Truth, measure_figures
+from spinefit.conformance.operation import encode
 
 SEEDS_WITH_OUR_CHOICES, SEEDS_WITH_OTHER_CHOICES = range(12), range(100, 124)
 DEVIATIONS = 4  # a limit lies this many standard deviations above the mean
@@ -42,7 +41,7 @@ OPEN_CHOICES = {
     "variance_kept": (0.98, 0.99, 0.999),
 }
 
-patient = cache(study.make_patient)
+patient = cache(challenge.make_patient)
 
 
 def other_choices(seed: int) -> dict:
@@ -53,22 +52,22 @@ def other_choices(seed: int) -> dict:
     return {"variance_kept": stage.pop("variance_kept"), "stage": stage}
 
 
-def train(preset: str, seed: int, overrides: dict | None = None, patients=study.TRAINING_PATIENTS):
+def train(preset: str, seed: int, overrides: dict | None = None, patients=challenge.TRAINING_PATIENTS):
     scans = [patient(number) for number in patients]
     images, points, centres = (
         [getattr(scan, part) for scan in scans] for part in ("image", "points", "centres")
     )
-    examples = spinefit.Examples(images, points, study.LAYOUT, centres)
+    examples = spinefit.Examples(images, points, challenge.LAYOUT, centres)
     settings = spinefit.choose_settings(preset, examples, overrides)
-    return spinefit.train_model(examples, settings, [study.JUDGED] if preset == "paper" else None, seed)
+    return spinefit.train_model(examples, settings, [challenge.JUDGED] if preset == "paper" else None, seed)
 
 
-def fit(model, patients=study.TEST_PATIENTS) -> dict[str, np.ndarray]:
+def fit(model, patients=challenge.TEST_PATIENTS) -> dict[str, np.ndarray]:
     """The judged vertebra in each test image: at the start, after the first stage and at the end.
 
     For the paper's method also "no residuals": the last points on the shape model, as Algorithm 1 is printed.
     """
-    fits, level = [], study.LEVELS.index(study.JUDGED)
+    fits, level = [], challenge.LEVELS.index(challenge.JUDGED)
     for scan in map(patient, patients):
         searches = []
         found = spinefit.fit_image(
@@ -78,7 +77,7 @@ def fit(model, patients=study.TEST_PATIENTS) -> dict[str, np.ndarray]:
         if last := searches[0].levels[level][-1].matching:
             pose, on_model = plausible_start(last.shape, last.points)
             fits[-1]["no residuals"] = pose(on_model)
-    return {name: np.array([each[name][study.JUDGED_POINTS] for each in fits]) for name in fits[0]}
+    return {name: np.array([each[name][challenge.JUDGED_POINTS] for each in fits]) for name in fits[0]}
 
 
 def kept(file: Path, make: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
@@ -98,9 +97,9 @@ def paper_fits(scratch: Path, seed: int, ours: bool) -> dict[str, np.ndarray]:
 
 
 def true_outlines() -> Truth:
-    scans, level = list(map(patient, study.TEST_PATIENTS)), study.LEVELS.index(study.JUDGED)
+    scans, level = list(map(patient, challenge.TEST_PATIENTS)), challenge.LEVELS.index(challenge.JUDGED)
     return Truth(
-        np.array([scan.points[study.JUDGED_POINTS] for scan in scans]).round(3),
+        np.array([scan.points[challenge.JUDGED_POINTS] for scan in scans]).round(3),
         np.array([scan.status[level] != "normal" for scan in scans]),
         np.array([scan.image.shape[::-1] for scan in scans]),
     )

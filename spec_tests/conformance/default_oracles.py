@@ -159,6 +159,15 @@ def vote_likelihood(maps, places, stage):
     return {"peaks": peaks, "weight": weight, "logs": logs, "steps": as_pairs(steps)}
 
 
+def climb_shapes(points, stages, amounts, tried, **given):
+    (layout, levels, clicks), fits, scores = state(**given), {}, {}
+    stages = posterior.with_densities([stage_and_votes(**voted) for voted in stages])
+    for v, level in posterior.fitted_levels(levels, clicks).items():
+        climb = posterior.climber(layout, level, clicks, known(points), stages, diagnosed(amounts))
+        scores[v], fits[v] = climb(diagnosed(tried))
+    return {"fits": {v: as_pairs(fit.values()) for v, fit in fits.items()}, "scores": scores}
+
+
 def weigh_fractures(points, stages, amounts, fracture_prior, severe_fractures=False, **given):
     (layout, levels, clicks), stages = state(**given), [stage_and_votes(**voted) for voted in stages]
     covered = {k for level in posterior.fitted_levels(levels, clicks).values() for k in level.mean}

@@ -14,9 +14,8 @@ from typer.testing import CliRunner
 
 from spec_tests.workflows.outlining import TINY
 from spinefit.cli.main import app
-from spinefit.conformance.challenge import study
-from spinefit.conformance.challenge.bands import stored_bands
-from spinefit.conformance.challenge.readings import read_errors
+from spinefit.conformance import challenge
+from spinefit.conformance.challenge import read_errors, stored_bands
 from spinefit.errors import InputError
 from spinefit.files.landmarks.pts import write_pts
 from spinefit.workflows.challenging import TASK, TASK_NAME, score_challenge
@@ -45,7 +44,7 @@ LAST = TRUTH.sizes[:, None] - 1
         (SOUND[..., ::-1] + 1, "swapped-axes whole-pixel-shift"),
         (SOUND * (1, -1) + LAST * (0, 1), "y-up"),
         (SOUND * (-1, 1) + LAST * (1, 0), "mirrored"),
-        (SOUND * study.SPACING_MM, "millimetres"),
+        (SOUND * challenge.SPACING_MM, "millimetres"),
         (SOUND[:, [0, 1, 2, 5, 4, 3]], "point-order"),
         (np.add(SOUND, (0, 68)), "wrong-level"),
         (FITS["first stage"], "last-stage-missing"),
@@ -65,14 +64,14 @@ def test_the_pattern_of_the_errors_is_read(points, expected):
 
 
 def test_the_phantom_is_still_the_one_that_the_bands_were_set_on():
-    scan = study.make_patient(study.TEST_PATIENTS[-1])
-    assert np.allclose(scan.points[study.JUDGED_POINTS], TRUTH.points[-1], atol=1e-3)
+    scan = challenge.make_patient(challenge.TEST_PATIENTS[-1])
+    assert np.allclose(scan.points[challenge.JUDGED_POINTS], TRUTH.points[-1], atol=1e-3)
     assert (scan.image.mean(), scan.image.std()) == pytest.approx((100.53, 36.46), abs=0.01)
 
 
 def test_the_tool_that_sets_the_bands_gets_each_step_of_a_fit():
     model = challenge_bands.train("paper", 0, {"stages": [TINY, TINY | {"w_frame": 40}]}, range(6))
-    fits = challenge_bands.fit(model, study.TEST_PATIENTS[:2])
+    fits = challenge_bands.fit(model, challenge.TEST_PATIENTS[:2])
     assert set(fits) == {"start", "first stage", "end", "no residuals"}
     assert np.abs(fits["end"] - TRUTH.points[:2]).mean() < 5
     # A residual is at most r_t cells long, so the shape without them lies near.
@@ -83,7 +82,7 @@ def test_the_tool_that_sets_the_bands_gets_each_step_of_a_fit():
 def folder(tmp_path):
     """Serves as both the challenge and the fits."""
     (tmp_path / TASK_NAME).write_text(TASK)
-    for number, points in zip(study.TEST_PATIENTS, SOUND, strict=True):
+    for number, points in zip(challenge.TEST_PATIENTS, SOUND, strict=True):
         write_pts(tmp_path / f"patient{number}.pts", points)
     return tmp_path
 
@@ -121,4 +120,4 @@ def test_the_manuals_example_passes(tmp_path, monkeypatch):
         )
         assert result.exit_code == 0, result.output
     assert Path("study/test.csv").read_text().splitlines()[0] == "image,centres,spacing_mm,group"
-    assert len(list(Path("study/points").glob("*.pts"))) == len(study.TRAINING_PATIENTS)
+    assert len(list(Path("study/points").glob("*.pts"))) == len(challenge.TRAINING_PATIENTS)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from spec_tests.conformance import default_oracles as oracles
 from spinefit.conformance.cases import read_cases
 from spinefit.conformance.comparison import difference
+from spinefit.conformance.operation import encode
 from spinefit.conformance.registry import AREAS, OPERATIONS
-from spinefit.conformance.wire import encode
 from spinefit.spine import fitting
 from tools.golden.areas.posterior.steps import small_cases
 

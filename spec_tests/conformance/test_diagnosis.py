@@ -5,11 +5,10 @@ import pytest
 
 from spec_tests.conformance.adapters import OURS, REAL_SIZE, run
 from spinefit.conformance.cases import read_cases, read_mistakes
-from spinefit.conformance.diagnosis import hints, known_mistakes
 from spinefit.conformance.real_size import full_input
 from spinefit.conformance.registry import OPERATIONS
 from spinefit.conformance.selection import Selection, needs_double, select_cases
-from spinefit.conformance.verdicts import judge
+from spinefit.conformance.verdicts import hints, judge, known_mistakes
 from tools.golden.recipe import each_real
 
 

@@ -11,10 +11,9 @@ import pytest
 
 from spinefit.conformance.cases import MISTAKES, read_cases, read_mistakes
 from spinefit.conformance.comparison import difference
-from spinefit.conformance.diagnosis import known_mistakes
 from spinefit.conformance.real_size import full_input
 from spinefit.conformance.registry import AREAS, OPERATIONS
-from spinefit.conformance.verdicts import judge
+from spinefit.conformance.verdicts import judge, known_mistakes
 from tools.golden.areas import mutants_of
 from tools.golden.recipe import fragility
 

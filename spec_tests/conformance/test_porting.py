@@ -11,12 +11,10 @@ from xml.etree import ElementTree
 import pytest
 
 from spec_tests.conformance.adapters import FIRST, REAL_SIZE, TWO_OPERATIONS, scripted
-from spinefit.conformance.adapter import serve
-from spinefit.conformance.registry import OPERATIONS
+from spinefit.conformance.registry import OPERATIONS, serve
 from spinefit.conformance.selection import Selection
 from spinefit.errors import InputError
-from spinefit.workflows.porting import export_cases, write_stub
-from spinefit.workflows.verifying import verify
+from spinefit.workflows.verifying import export_cases, verify, write_stub
 
 FAILS_ONE = f"""
 for r in requests:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spinefit.conformance.cases import read_cases
-from spinefit.conformance.digests import fits_digest, flatten, make_digest, path_of
+from spinefit.conformance.comparison import fits_digest, flatten, make_digest, path_of
 from spinefit.conformance.real_size import in_full, request_of
 from spinefit.conformance.verdicts import judge
 from spinefit.errors import InputError

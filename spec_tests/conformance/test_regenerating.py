@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from spinefit.conformance.areas.ellipsoid import AREA
+from spinefit.conformance.areas.shapes import ELLIPSOID as AREA
 from spinefit.conformance.cases import read_cases
 from spinefit.conformance.registry import AREAS
 from tools.golden.__main__ import regenerate

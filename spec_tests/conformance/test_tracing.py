@@ -15,12 +15,12 @@ from spinefit.cli.main import app
 from spinefit.clm.frame import reference_image
 from spinefit.clm.views import resample_views
 from spinefit.conformance import tracing
-from spinefit.conformance.areas.models import trained
+from spinefit.conformance.areas.clm import to_trees
+from spinefit.conformance.areas.spine import trained
 from spinefit.conformance.cases import read_cases
+from spinefit.conformance.operation import encode
 from spinefit.conformance.selection import Selection, select_cases
-from spinefit.conformance.tracing_training import write_training
-from spinefit.conformance.trees import to_trees
-from spinefit.conformance.wire import encode
+from spinefit.conformance.tracing import write_training
 from spinefit.files.models.saving import save_model
 from spinefit.layout import Layout
 from spinefit.parallel import no_progress

@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 from spec_tests.conformance.adapters import FIRST, OURS, REAL_SIZE, ROOT, run, scripted
 from spinefit.cli.main import app
 from spinefit.conformance import pipe
-from spinefit.conformance.adapter import serve
 from spinefit.conformance.cases import read_cases
+from spinefit.conformance.registry import serve
 from spinefit.conformance.selection import Selection, select_cases
 from spinefit.conformance.verdicts import judge
 from spinefit.errors import InputError

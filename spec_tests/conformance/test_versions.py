@@ -13,6 +13,7 @@ from spinefit.conformance import SUITE_VERSION
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/spec/versions.md").read_text(encoding="utf-8")
+NEWEST = PAGE.split("\n## ")[1]  # what has changed since the suite of released_suite.json
 
 
 def fingerprint(file):
@@ -23,8 +24,8 @@ def fingerprint(file):
 
 
 def test_every_change_to_a_released_case_is_listed():
-    released = json.loads(Path(__file__).with_name("suite_1.json").read_bytes())
-    listed = set(re.findall(r"`([\w/-]+)`", " ".join(re.findall(r"^\|.*?\|", PAGE, re.MULTILINE))))
+    released = json.loads(Path(__file__).with_name("released_suite.json").read_bytes())
+    listed = set(re.findall(r"`([\w/-]+)`", " ".join(re.findall(r"^\|.*?\|", NEWEST, re.MULTILINE))))
     files = {id_: ROOT / "golden" / f"{id_}.json" for id_ in released}
     changed = [id_ for id_, file in files.items() if not file.exists() or fingerprint(file) != released[id_]]
     assert [id_ for id_ in changed if not {id_, id_.partition("/")[0]} & listed] == []

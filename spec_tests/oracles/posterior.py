@@ -297,6 +297,14 @@ def log_and_step(density, p):
     ) / rho
 
 
+def with_densities(stages):
+    return [
+        (stage, {v: (pose, [density_of(each, stage) for each in maps]) for v, (pose, maps) in votes.items()})
+        for stage, votes in stages
+        if stage.fracture_weight
+    ]
+
+
 def climber(layout, level, clicks, fused, stages, earlier):
     """A function from the covered vertebrae's amounts to the score without the prior, and the fit."""
     pose, first = pose_and_shape(level, fused)
@@ -335,11 +343,7 @@ def climber(layout, level, clicks, fused, stages, earlier):
 
 def weigh(layout, levels, clicks, fused, stages, earlier, fracture_prior, severe=False):
     """The amounts, the log odds and the fused outlines. stages: pairs of settings and votes."""
-    stages = [
-        (stage, {v: (pose, [density_of(each, stage) for each in maps]) for v, (pose, maps) in votes.items()})
-        for stage, votes in stages
-        if stage.fracture_weight
-    ]
+    stages = with_densities(stages)
     levels, amounts, bounds = fitted_levels(levels, clicks), {}, []
     climbers = {v: climber(layout, level, clicks, fused, stages, earlier) for v, level in levels.items()}
     candidates = hypotheses(fracture_prior, any(len(vertebra.upper) == 3 for vertebra in layout), severe)

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from spinefit.conformance.cases import Case, read_cases, write_case
+from spinefit.conformance.cases import Case, is_digest, read_cases, write_case
 from spinefit.conformance.comparison import first_difference, is_output
-from spinefit.conformance.digests import is_digest
-from spinefit.conformance.operation import DOUBLE, Area
+from spinefit.conformance.operation import Area
 from spinefit.conformance.real_size import with_full_output
 from spinefit.conformance.registry import AREAS, OPERATIONS
 from tools.golden.areas import mutants_of, recipes_of
@@ -17,6 +16,7 @@ from tools.golden.mistakes import store_mistakes
 from tools.golden.recipe import fragility
 
 NOISE_TRIALS = 6
+SAME_INPUT = 1e-6  # the modes of a model, where variances lie close, differ this much between machines
 
 
 def regenerate(area: Area, folder: Path, accept: bool) -> Iterator[str]:
@@ -43,7 +43,7 @@ def regenerate(area: Area, folder: Path, accept: bool) -> Iterator[str]:
 def _store(case: Case, old: Case | None, folder: Path, accept: bool) -> str | None:
     """Stored numbers stay while they agree, so that another machine's last digits change nothing."""
     if old:
-        change = first_difference(old.input, case.input, DOUBLE, "input")
+        change = first_difference(old.input, case.input, SAME_INPUT, "input")
         if not change and set(old.output_names) != set(case.output_names):
             change = "it compares other outputs"
         stored = old.output if is_digest(old.output) else with_full_output(old).output

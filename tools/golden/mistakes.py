@@ -5,9 +5,8 @@ from pathlib import Path
 
 from spinefit.conformance.cases import MISTAKES, Case, indented_json, read_cases, read_mistakes
 from spinefit.conformance.comparison import difference, is_output
-from spinefit.conformance.operation import Operation
+from spinefit.conformance.operation import Operation, Plain, to_line
 from spinefit.conformance.real_size import in_full
-from spinefit.conformance.wire import Plain, to_line
 from spinefit.files.outputs.writing import write_text
 from tools.golden.mutant import Mutant
 from tools.golden.recipe import digest_of, shortened

@@ -12,8 +12,8 @@ from typing import Any, get_type_hints
 import numpy as np
 
 from spinefit.conformance.cases import Mistake
+from spinefit.conformance.operation import Plain, decode, encode
 from spinefit.conformance.registry import OPERATIONS
-from spinefit.conformance.wire import Plain, decode, encode
 
 
 @dataclass(frozen=True)

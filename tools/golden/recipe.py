@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 
 from spinefit.arrays import Floats
-from spinefit.conformance import generators
+from spinefit.conformance import real_size as generators
 from spinefit.conformance.cases import REAL_SIZE, Case
-from spinefit.conformance.comparison import difference
-from spinefit.conformance.digests import make_digest
-from spinefit.conformance.operation import Operation
+from spinefit.conformance.comparison import difference, make_digest
+from spinefit.conformance.operation import Operation, Plain, encode
 from spinefit.conformance.real_size import in_full
 from spinefit.conformance.registry import OPERATIONS
-from spinefit.conformance.wire import Plain, encode
 
 DOUBLE_NOISE = 1e-12  # relative; thousands of times a double's rounding error
 SINGLE_NOISE = 2e-7  # a few times a single's
@@ -53,7 +51,7 @@ def real_size(
 
 
 def made(generator: str, /, **arguments: Any) -> Plain:
-    """Stands for the result of one of spinefit.conformance.generators."""
+    """Stands for the result of one of spinefit.conformance.real_size."""
     return {"$": generator, **arguments}
 
 

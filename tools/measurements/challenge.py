@@ -4,10 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from spinefit.conformance.challenge import study
-from spinefit.conformance.challenge.bands import stored_bands
-from spinefit.conformance.challenge.figures import measure_figures
-from spinefit.conformance.challenge.readings import read_errors
+from spinefit.conformance import challenge
+from spinefit.conformance.challenge import measure_figures, read_errors, stored_bands
 from tools.challenge_bands import fit, kept, paper_fits, patient, train
 from tools.measurements.running import Setup, Tables, of_this_method
 
@@ -50,7 +48,7 @@ def measure(setup: Setup) -> Tables:
 
 
 def planted_in_the_model() -> dict[str, np.ndarray]:
-    model, level = train("paper", 400), study.LEVELS.index(study.JUDGED)
+    model, level = train("paper", 400), challenge.LEVELS.index(challenge.JUDGED)
     own = model.level_models[level]
 
     def with_shape(**changes):
@@ -63,7 +61,9 @@ def planted_in_the_model() -> dict[str, np.ndarray]:
 
         return replace(model, voters={key: changed(voters) for key, voters in model.voters.items()})
 
-    unfractured = [number for number in study.TRAINING_PATIENTS if patient(number).status[level] == "normal"]
+    unfractured = [
+        number for number in challenge.TRAINING_PATIENTS if patient(number).status[level] == "normal"
+    ]
     models = {
         "trained on normal vertebrae only": train("paper", 401, patients=unfractured),
         "only three modes kept": with_shape(modes=own.shape.modes[:, :3], variances=own.shape.variances[:3]),

@@ -14,7 +14,6 @@ from typer.core import TyperGroup
 from spinefit import __version__
 from spinefit.cli import (
     agree,
-    challenge,
     demo,
     evaluate,
     fit,
@@ -61,7 +60,6 @@ app = typer.Typer(
 )
 for module in (demo, review, importing, train, fit, evaluate, agree, study, track, reconstruct, verify):
     app.add_typer(module.app)
-app.add_typer(challenge.app, name="challenge")
 
 
 def _print_version(asked: bool) -> None:

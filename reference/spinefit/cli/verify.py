@@ -1,9 +1,10 @@
-"""`spinefit verify` and `adapter`."""
+"""`spinefit verify`, `adapter` and `challenge`."""
 
 import gc
 import json
 import sys
 import textwrap
+from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,26 +15,31 @@ from spinefit.cli.printing import echo_table
 from spinefit.errors import InputError
 
 if TYPE_CHECKING:
-    from spinefit.conformance.verdicts import Verdict
     from spinefit.conformance.verification import Verification
 
-app = typer.Typer()
 
 MOST_OPERATIONS_EXPLAINED = 3
+AREAS_HELP = "Only these areas, such as forest, or methods: rfrv-clm, default, otrf."
+LABELS = {
+    "shift_px": "shift of all points, pixels",
+    "normal_error_mm": "error on normal vertebrae, mm",
+    "fractured_error_mm": "error on fractured vertebrae, mm",
+    "height_loss_missed_percent": "loss of height that is missed, %",
+    "gross_errors_percent": "vertebrae over 2 mm off, %",
+}
 
-Areas = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="NAMES", help="Only these areas, such as forest, or methods: rfrv-clm, default, otrf."
-    ),
-]
+Names = list[str] | None
+Areas = Annotated[Names, typer.Option(metavar="NAMES", help=AREAS_HELP)]
+
+app = typer.Typer()
+challenge_app = typer.Typer(help="Test a whole outlining program on a phantom study.", no_args_is_help=True)
+app.add_typer(challenge_app, name="challenge")
 
 
 @app.command()
 def verify(
     command: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[-- COMMAND...]", help="Starts your adapter, which speaks JSON lines."),
+        Names, typer.Argument(metavar="[-- COMMAND...]", help="Starts your adapter, which speaks JSON lines.")
     ] = None,
     results: Annotated[
         Path | None,
@@ -44,19 +50,17 @@ def verify(
         typer.Option(metavar="DIR", help="Only write each case's input and expected output there."),
     ] = None,
     op: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAMES", help="Only these operations, such as '*_cost,grow_tree'."),
+        Names, typer.Option(metavar="NAMES", help="Only these operations, such as '*_cost,grow_tree'.")
     ] = None,
     area: Areas = None,
     tier: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAMES", help="Only these tiers: paper, spec, pipeline, default."),
+        Names, typer.Option(metavar="NAMES", help="Only these tiers: paper, spec, pipeline, default.")
     ] = None,
     only: Annotated[
-        list[str] | None, typer.Option(metavar="CASES", help="Only these cases, such as 'grow_tree/depth-*'.")
+        Names, typer.Option(metavar="CASES", help="Only these cases, such as 'grow_tree/depth-*'.")
     ] = None,
     skip: Annotated[
-        list[str] | None,
+        Names,
         typer.Option(metavar="CASES", help="Leave out these cases or operations, such as '*/real-size*'."),
     ] = None,
     skip_double: Annotated[
@@ -83,7 +87,7 @@ def verify(
     Try: spinefit verify -- spinefit adapter
     """
     from spinefit.conformance.selection import Selection
-    from spinefit.workflows import porting, verifying
+    from spinefit.workflows import verifying
 
     _collect_rarely()
     selection = Selection(op or (), area or (), tier or (), cases, only or (), skip or (), skip_double)
@@ -92,7 +96,7 @@ def verify(
             raise InputError(
                 "--export verifies nothing, so it takes no command, --results, --expected-failures or --junit"
             )
-        count, kept = porting.export_cases(export, selection)
+        count, kept = verifying.export_cases(export, selection)
         for path in kept:
             typer.echo(f"{path} is edited, or is not ours, so it was left as it is.", err=True)
         typer.echo(json.dumps({"exported": count}) if as_json else f"Cases written to {export}: {count}.")
@@ -116,10 +120,7 @@ def verify(
 @app.command()
 def adapter(
     stub: Annotated[
-        str | None,
-        typer.Option(
-            metavar="python|cpp", help="Write an adapter for you to fill in, with a stub for every operation."
-        ),
+        str | None, typer.Option(metavar="python|cpp", help="Write an adapter of stubs, for you to fill in.")
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder for --stub.")] = None,
     area: Areas = None,
@@ -130,14 +131,14 @@ def adapter(
     """
     if stub and out:
         from spinefit.conformance.selection import Selection
-        from spinefit.workflows.porting import EXPECTED_FAILURES, write_stub
+        from spinefit.workflows.verifying import EXPECTED_FAILURES, write_stub
 
         written = write_stub(stub, out, Selection(areas=area or ()))
         typer.echo(f"Wrote {written}, whose first lines say how to run it, and {out / EXPECTED_FAILURES}.")
     elif stub or out or area:
         raise InputError("to write an adapter, give both --stub and --out")
     else:
-        from spinefit.conformance.adapter import serve
+        from spinefit.conformance.registry import serve
 
         _collect_rarely()
         for line in serve(sys.stdin.buffer):
@@ -149,19 +150,20 @@ def _collect_rarely() -> None:
     gc.set_threshold(1_000_000)
 
 
+def _wrapped(text: str, label: str = "") -> str:
+    """Names of cases and rules stay whole."""
+    return textwrap.TextWrapper(100, label, " " * len(label), break_on_hyphens=False).fill(text)
+
+
 def _echo_verification(verification: "Verification") -> None:
     from spinefit.conformance import SUITE_VERSION
 
     typer.echo(f"Suite {SUITE_VERSION}\n")
     _echo_counts(verification)
-    first_failures: dict[str, Verdict] = {}
-    for verdict in verification.unexpected:
-        if verdict.status == "failed" and verdict.answered:
-            first_failures.setdefault(verdict.case.op, verdict)
-    for verdict in list(first_failures.values())[:MOST_OPERATIONS_EXPLAINED]:
+    for verdict in list(verification.telling_failures.values())[:MOST_OPERATIONS_EXPLAINED]:
         typer.echo(f"\n{verdict.case.id} ({verdict.case.tier})")
         for label, text in verification.notes_on(verdict):
-            typer.echo(textwrap.fill(text, 100, initial_indent=f"  {label:15}", subsequent_indent=" " * 17))
+            typer.echo(_wrapped(text, f"  {label:15}"))
     for problem in verification.problems:
         typer.echo(f"\n{problem}")
     counts = ", ".join(f"{n} {status}" for status, n in verification.counts.items())
@@ -194,3 +196,39 @@ def _echo_counts(verification: "Verification") -> None:
             f"* Needs double precision, even with --float32: {len(verification.needing_double)} cases."
             " --skip-double leaves them out."
         )
+
+
+@challenge_app.command()
+def make(folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write to.")]) -> None:
+    """Write a phantom study: train.csv, test.csv with no answers, and layout.toml."""
+    from spinefit.workflows.challenging import TASK, make_challenge
+
+    typer.echo(f"Wrote the study to {make_challenge(folder)}.")
+    for line in TASK.splitlines()[:-1]:
+        typer.echo(line.removeprefix("# ").replace("THIS_FOLDER", str(folder)))
+
+
+@challenge_app.command()
+def score(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `make` wrote.")],
+    fits: Annotated[Path, typer.Argument(help="A folder with <image stem>.pts for each test image.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Judge your program's fits, and say what their errors suggest. The status is 0 only if they pass."""
+    from spinefit.workflows.challenging import score_challenge
+
+    result = score_challenge(folder, fits)
+    if as_json:
+        typer.echo(json.dumps({"ok": result.ok, **asdict(result)}, indent=2))
+    else:
+        if result.figures:
+            columns = (result.figures, result.typical, result.limits)
+            rows = (
+                [label, *(f"{getattr(each, name):.2f}" for each in columns)] for name, label in LABELS.items()
+            )
+            echo_table([["", "yours", "typical", "at most"], *rows])
+            typer.echo()
+        for reading in result.readings:
+            typer.echo(_wrapped(reading.text) + "\n")
+        typer.echo("PASS" if result.ok else "FAIL")
+    raise typer.Exit(0 if result.ok else 1)

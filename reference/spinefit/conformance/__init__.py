@@ -1,3 +1,3 @@
 """Golden cases: the operations, the comparison and the runner."""
 
-SUITE_VERSION = 2  # of the golden cases; docs/spec/versions.md lists what each version changed
+SUITE_VERSION = 3  # of the golden cases; docs/spec/versions.md lists what each version changed

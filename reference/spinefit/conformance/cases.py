@@ -7,8 +7,7 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
 
-from spinefit.conformance.digests import is_digest
-from spinefit.conformance.wire import Plain, to_line
+from spinefit.conformance.operation import Plain, to_line
 from spinefit.errors import InputError
 from spinefit.files.outputs.writing import write_text
 
@@ -66,6 +65,11 @@ class Mistake:
 
     def was_tried_on(self, case: Case) -> bool:
         return case.max_mean_error is None and (self.real_size or not case.is_real_size)
+
+
+def is_digest(output: Plain) -> bool:
+    """Whether a few numbers stand in for an output that is too large to store."""
+    return output.get("$") == "digest"
 
 
 def read_cases(op: str, folder: Traversable = GOLDEN) -> list[Case]:

@@ -1,14 +1,83 @@
-"""An operation is one step of a method, as an adapter is asked to perform it."""
+"""An operation is one step of a method, as an adapter is asked to perform it.
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+Its inputs and outputs travel as plain JSON, which docs/spec/operations.md lays out.
+"""
 
-from spinefit.conformance.wire import Plain, call, encode
+import json
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
+import numpy as np
+
+from spinefit.arrays import Bools, Floats, Image, Ints
+from spinefit.random import Keys
+
+Plain = dict[str, Any]  # a JSON object
+
+_DTYPES: dict[Any, Any] = {Floats: float, Image: float, Ints: np.int64, Bools: bool}
+_annotations = cache(get_type_hints)
 EXACT, DOUBLE, SINGLE = 0.0, 1e-9, 1e-4  # a number passes within tolerance × max(1, |expected|)
 
 Function = TypeVar("Function", bound=Callable[..., Plain])
+
+
+def encode(value: Any) -> Any:
+    """Arrays become lists, dataclasses objects, x + iy a pair, NaN null, and 64-bit keys strings."""
+    if type(value) in (int, str):
+        return value
+    if isinstance(value, np.ndarray | np.generic):
+        if value.dtype == np.uint64:
+            return value.astype(str).tolist()
+        is_plain = value.dtype.kind in "biu" or (value.dtype.kind == "f" and np.isfinite(value).all())
+        return value.tolist() if is_plain else encode(value.tolist())
+    if isinstance(value, list) and set(map(type, value)) <= {int, float} and math.isfinite(sum(value)):
+        return list(value)  # the rows of a large input need no walk
+    if is_dataclass(value):
+        return {field.name: encode(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, Mapping):
+        return {str(key): encode(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [encode(item) for item in value]
+    if isinstance(value, complex):
+        return encode([value.real, value.imag])
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def decode(value: Any, kind: Any) -> Any:
+    """The inverse of `encode`, led by a type annotation."""
+    if kind in (int, str, bool):
+        return value
+    if kind is float:
+        return math.nan if value is None else float(value)
+    origin, parts = get_origin(kind), get_args(kind)
+    if kind in _DTYPES:
+        return np.array(value, _DTYPES[kind])
+    if kind == Keys:
+        return np.array(value, str).astype(np.uint64)
+    if origin in (UnionType, Union):
+        return None if value is None else decode(value, next(part for part in parts if part is not NoneType))
+    if origin in (list, tuple):
+        return origin(decode(item, parts[0]) for item in value)
+    if origin is dict:
+        return {key: decode(item, parts[1]) for key, item in value.items()}
+    if isinstance(kind, type) and is_dataclass(kind):
+        return call(kind, value)
+    return complex(*value) if kind is complex else value
+
+
+def call(function: Any, arguments: Plain) -> Any:
+    """Call a function or a dataclass, with each argument decoded as it is annotated."""
+    kinds = _annotations(function)
+    return function(**{name: decode(value, kinds.get(name)) for name, value in arguments.items()})
+
+
+def to_line(value: Any) -> str:
+    """Plain values as strict JSON without spaces."""
+    return json.dumps(value, separators=(",", ":"), allow_nan=False)
 
 
 @dataclass(frozen=True)

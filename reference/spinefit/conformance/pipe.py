@@ -16,8 +16,8 @@ from typing import IO, Any
 
 from spinefit.conformance.cases import Case
 from spinefit.conformance.comparison import shown
+from spinefit.conformance.operation import Plain, to_line
 from spinefit.conformance.real_size import request_of
-from spinefit.conformance.wire import Plain, to_line
 from spinefit.errors import InputError
 
 MAX_LINE_BYTES = 2**26

@@ -1,4 +1,4 @@
-"""Which cases a run takes."""
+"""Which cases a run takes, and which of them a porter expects to fail."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from pathlib import Path
 
 from spinefit.conformance.cases import GOLDEN, TIERS, Case, case_names, read_cases
 from spinefit.conformance.registry import AREAS, OPERATIONS
-from spinefit.errors import InputError
+from spinefit.errors import InputError, prefix_errors
+from spinefit.files.text import read_text
 
 
 @dataclass(frozen=True)
@@ -77,3 +78,14 @@ def _matching(given: Sequence[str], names: Collection[str], kind: str) -> set[st
             raise InputError(f"there is no {kind} {pattern!r}; the nearest are {nearest}")
         chosen |= found
     return chosen
+
+
+def read_expected_failures(path: Path, selection: Selection) -> dict[str, set[str]]:
+    """The ids that each line stands for. A line names cases as --skip does, and # starts a comment."""
+    ids, listed = case_ids(selection.folder), {}
+    is_empty = path.is_file() and not path.stat().st_size  # as it is once the port is complete
+    for number, line in enumerate([] if is_empty else read_text(path).splitlines(), 1):
+        if pattern := line.partition("#")[0].strip():
+            with prefix_errors(f"{path}, line {number}"):
+                listed[pattern] = matching_cases([pattern], ids)
+    return listed

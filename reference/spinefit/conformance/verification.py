@@ -1,20 +1,25 @@
-"""What all the answers of a run amount to."""
+"""What all the answers of a run amount to: in words, as JSON, and as the JUnit XML that CI services show."""
 
 import textwrap
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from xml.etree import ElementTree
 
 from spinefit.conformance import SUITE_VERSION
-from spinefit.conformance.diagnosis import hints, known_mistakes
+from spinefit.conformance.operation import Plain
 from spinefit.conformance.pipe import Fault
 from spinefit.conformance.registry import OPERATIONS
 from spinefit.conformance.selection import needs_double
-from spinefit.conformance.verdicts import Verdict
-from spinefit.conformance.wire import Plain
+from spinefit.conformance.verdicts import Verdict, hints, known_mistakes, most_telling, nearest_pass
 
 STATUSES = ("passed", "failed", "unsupported")
+MISTAKE_KEYS = ("name", "rule", "description")
+NO_FINDING = "(Other faults fail it too.)"
 FAULTS = {"died": "died", "hung": "hung", "flooded": "flooded its output", "junk": "printed junk"}
+JUNIT_NAME = "spinefit verify"
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,13 @@ class Verification:
         return next((verdict.case.op for verdict in self.unexpected if verdict.status == "failed"), None)
 
     @property
+    def telling_failures(self) -> dict[str, Verdict]:
+        """For each operation that gives wrong answers, the one to look at first."""
+        wrong = [verdict for verdict in self.unexpected if verdict.status == "failed" and verdict.answered]
+        groups = groupby(wrong, key=lambda verdict: verdict.case.op)
+        return {op: most_telling(list(failed), self.by_operation[op]) for op, failed in groups}
+
+    @property
     def unexpected_passes(self) -> list[str]:
         """The lines of the expected failures whose cases all passed, as far as they were run."""
         return [
@@ -84,7 +96,9 @@ class Verification:
         """Labelled lines that explain a failed case, and what all the answers to its operation suggest."""
         case, verdicts = verdict.case, self.by_operation[verdict.case.op]
         notes = [("differs", verdict.cause), ("largest", verdict.largest), ("rules", ", ".join(case.rules))]
-        notes += [("catches", case.catches), ("working", case.working)]
+        if like := nearest_pass(case, verdicts):
+            notes += [("but passes", f"{like[0].name}, which differs only in {', '.join(like[1])}.")]
+        notes += [("working", case.working), ("made to catch", f"{case.catches} {NO_FINDING}")]
         notes += [("note", " ".join(hints(verdicts, self.float32)))]
         notes += [("your mistake?", f"{each.description} ({each.rule})") for each in known_mistakes(verdicts)]
         return [(label, text) for label, text in notes if text]
@@ -92,15 +106,9 @@ class Verification:
     def to_plain(self) -> Plain:
         """What `verify --json` prints."""
         operations = {
-            op: {"equation": OPERATIONS[op].equation, **count(verdicts)}
-            | {
-                "mistakes": [
-                    {"name": m.name, "rule": m.rule, "description": m.description}
-                    for m in known_mistakes(verdicts)
-                ]
-            }
-            | {"notes": hints(verdicts, self.float32)}
-            for op, verdicts in self.by_operation.items()
+            op: {"equation": OPERATIONS[op].equation, **count(own), "notes": hints(own, self.float32)}
+            | {"mistakes": [{k: getattr(each, k) for k in MISTAKE_KEYS} for each in known_mistakes(own)]}
+            for op, own in self.by_operation.items()
         }
         failures = [
             {"id": v.case.id, "tier": v.case.tier, "rules": v.case.rules, "cause": v.cause}
@@ -112,6 +120,7 @@ class Verification:
             "ok": self.ok,
             "suite": SUITE_VERSION,
             "earliest_failure": self.earliest_failure,
+            "telling_failures": [verdict.case.id for verdict in self.telling_failures.values()],
             "expected_failures": sum(map(self.is_expected, self.verdicts)),
             "unexpected_passes": self.unexpected_passes,
             "needing_double": [verdict.case.id for verdict in self.needing_double],
@@ -128,3 +137,32 @@ def count(verdicts: Sequence[Verdict]) -> dict[str, int]:
 def _in_words(fault: Fault) -> str:
     text = f"The adapter {FAULTS[fault.kind]}{f' at {fault.case}' if fault.case else ''}: {fault.cause}."
     return f"{text}\nIts stderr ended:\n{textwrap.indent(fault.stderr, '  ')}" if fault.stderr else text
+
+
+def is_our_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return f'<testsuites name="{JUNIT_NAME}'.encode() in file.read(200)
+
+
+def to_junit(verification: Verification) -> bytes:
+    """Expected failures are skipped tests. Whatever else fails the run is a failed test."""
+    root = ElementTree.Element("testsuites", name=f"{JUNIT_NAME}, suite {SUITE_VERSION}")
+    for op, verdicts in verification.by_operation.items():
+        suite = ElementTree.SubElement(root, "testsuite", name=op)
+        for verdict in verdicts:
+            test = ElementTree.SubElement(suite, "testcase", classname=op, name=verdict.case.name)
+            if verification.is_expected(verdict):
+                ElementTree.SubElement(test, "skipped", message=f"expected to fail: {verdict.cause}")
+            elif verdict.status != "passed":
+                failure = ElementTree.SubElement(test, "failure", message=verdict.cause)
+                failure.text = "\n".join(f"{label}: {text}" for label, text in verification.notes_on(verdict))
+    if problems := verification.problems:
+        suite = ElementTree.SubElement(root, "testsuite", name="run")
+        for number, problem in enumerate(problems, 1):
+            test = ElementTree.SubElement(suite, "testcase", classname="run", name=f"problem {number}")
+            ElementTree.SubElement(test, "failure", message=problem.splitlines()[0]).text = problem
+    for group in (root, *root):
+        for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("skipped", "skipped")):
+            group.set(attribute, str(len(list(group.iter(tag)))))
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)) + b"\n"

@@ -7,10 +7,8 @@ import numpy as np
 
 from spinefit.arguments import checks_arguments
 from spinefit.arrays import Floats
-from spinefit.conformance.challenge import study
-from spinefit.conformance.challenge.bands import stored_bands
-from spinefit.conformance.challenge.figures import Figures, measure_figures
-from spinefit.conformance.challenge.readings import Reading, read_errors
+from spinefit.conformance import challenge as study
+from spinefit.conformance.challenge import Figures, Reading, measure_figures, read_errors, stored_bands
 from spinefit.errors import InputError
 from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.limits import MAX_COORDINATE
@@ -52,7 +50,10 @@ def make_challenge(out: Path | str) -> Path:
     with open_folder(Path(out)) as folder:
         folder.reserve([TASK_NAME, "test.csv"])
         write_text(folder.staging / TASK_NAME, TASK)
-        for name, patients in (("train.csv", study.TRAINING_PATIENTS), ("test.csv", study.TEST_PATIENTS)):
+        for name, patients in (
+            ("train.csv", study.TRAINING_PATIENTS),
+            ("test.csv", study.TEST_PATIENTS),
+        ):
             phantoms = ((number, study.make_patient(number)) for number in patients)
             stage_phantoms(folder, name, study.LAYOUT, phantoms, annotated=name == "train.csv")
     return Path(out)

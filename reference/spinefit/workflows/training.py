@@ -92,7 +92,7 @@ def train(
                     model = train_model(examples, settings, levels, seed, pool, progress, added)
         save_model(out, model)
         if traces:
-            from spinefit.conformance.tracing_training import write_training  # loads every operation
+            from spinefit.conformance.tracing import write_training  # loads every operation
 
             write_training(traces, everything, model, progress)
     if not levels and (unseen := [name for name in model.layout.names if name not in model.levels]):

@@ -1,4 +1,4 @@
-"""Test another implementation against the golden cases."""
+"""Test another implementation against the golden cases, and write the files that help with a port."""
 
 import json
 import math
@@ -8,18 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from spinefit.arguments import checks_arguments
-from spinefit.conformance import junit as junit_xml
 from spinefit.conformance.cases import GOLDEN, Case, read_mistakes
-from spinefit.conformance.expected_failures import read_expected_failures
+from spinefit.conformance.comparison import tolerance_of
+from spinefit.conformance.operation import Plain, to_line
 from spinefit.conformance.pipe import Fault, ask
-from spinefit.conformance.selection import EVERYTHING, Selection, select_cases
+from spinefit.conformance.real_size import request_of, with_full_output
+from spinefit.conformance.registry import OPERATIONS
+from spinefit.conformance.selection import EVERYTHING, Selection, read_expected_failures, select_cases
+from spinefit.conformance.stubs import adapter_source
 from spinefit.conformance.verdicts import Verdict, judge
-from spinefit.conformance.verification import Verification
+from spinefit.conformance.verification import Verification, is_our_report, to_junit
 from spinefit.errors import InputError
-from spinefit.files.outputs.folders import reserve_file
-from spinefit.files.outputs.writing import write_bytes
+from spinefit.files.outputs.folders import open_folder, reserve_file
+from spinefit.files.outputs.writing import write_bytes, write_text
 
 MAX_TIMEOUT_S = 86_400
+EXPECTED_FAILURES = "expected_failures.txt"
 
 
 @checks_arguments
@@ -52,7 +56,7 @@ def verify(
     if results is not None and not Path(results).is_dir():
         raise InputError(f"{results}: there is no such folder of results")
     if junit is not None:
-        reserve_file(Path(junit), [], "a report of verify", junit_xml.is_our_report)
+        reserve_file(Path(junit), [], "a report of verify", is_our_report)
     cases, verdicts = select_cases(selection), dict[str, Verdict]()
     listed = {} if expected_failures is None else read_expected_failures(Path(expected_failures), selection)
     known = cache(lambda op: read_mistakes(op, selection.folder or GOLDEN))
@@ -73,7 +77,7 @@ def verify(
     in_order = tuple(verdicts.get(case.id) or _unanswered(case, faults) for case in cases)
     verification = Verification(in_order, tuple(faults), bool(float32), listed)
     if junit is not None:
-        write_bytes(Path(junit), junit_xml.to_junit(verification))
+        write_bytes(Path(junit), to_junit(verification))
     return verification
 
 
@@ -90,3 +94,42 @@ def _read_answer(file: Path) -> tuple[Any, str]:
 def _unanswered(case: Case, faults: Sequence[Fault]) -> Verdict:
     cause = next((f"no answer: {f.cause}" for f in faults if f.case == case.id), None)
     return Verdict(case, "failed", cause or "not reached: the adapter had stopped", answered=False)
+
+
+def export_cases(out: Path, selection: Selection = EVERYTHING) -> tuple[int, list[Path]]:
+    """Write out/<operation>/<name>.input.json and <name>.expected.json.
+
+    Returns the number of cases, and the files that were left as they are because someone has changed them.
+    """
+    cases = select_cases(selection)
+    with open_folder(out) as folder:
+        for case in cases:
+            for part, content in (("input", request_of(case)), ("expected", _expected(case))):
+                folder.reserve([name := f"{case.id}.{part}.json"], keep_edited=True)
+                write_text(folder.staging / name, to_line(content) + "\n")
+    return len(cases), folder.kept
+
+
+def _expected(case: Case) -> Plain:
+    """The right answer as an adapter prints it, and how near to it another must be."""
+    answer, operation = {"id": case.id, "output": with_full_output(case).output}, OPERATIONS[case.op]
+    if case.max_mean_error is not None:
+        return {**answer, "max_mean_error": case.max_mean_error}
+    return {
+        **answer,
+        "tolerance": operation.tolerance,
+        "float32": tolerance_of(operation, case, float32=True),
+    }
+
+
+def write_stub(language: str, out: Path, selection: Selection = EVERYTHING) -> Path:
+    """Write an adapter of stubs, and a file that lists them as expected failures. Returns the adapter."""
+    cases = select_cases(selection)
+    name, source = adapter_source(language, cases)
+    lines = ["# For spinefit verify --expected-failures. Delete an operation's line once it passes."]
+    lines += dict.fromkeys(case.op for case in cases)
+    with open_folder(out) as folder:
+        folder.reserve([name, EXPECTED_FAILURES])
+        write_text(folder.staging / name, source)
+        write_text(folder.staging / EXPECTED_FAILURES, "\n".join(lines) + "\n")
+    return out / name

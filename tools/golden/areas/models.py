@@ -8,8 +8,7 @@ import numpy as np
 
 from spinefit import random
 from spinefit.clm.stage import Stage
-from spinefit.conformance.areas.models import StoredArray, Training, trained
-from spinefit.conformance.areas.spine import specified
+from spinefit.conformance.areas.spine import StoredArray, Training, specified, trained
 from spinefit.conformance.cases import Case
 from spinefit.layout import Layout
 from spinefit.spine.settings import Settings

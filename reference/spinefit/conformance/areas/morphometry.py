@@ -3,8 +3,7 @@
 import numpy as np
 
 from spinefit.arrays import Bools, Floats
-from spinefit.conformance.operation import EXACT, SINGLE, Area
-from spinefit.conformance.wire import Plain
+from spinefit.conformance.operation import EXACT, SINGLE, Area, Plain
 from spinefit.layout import Layout
 from spinefit.measures import morphometry
 from spinefit.measures.grades import grade_of

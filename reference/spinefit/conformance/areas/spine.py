@@ -1,20 +1,31 @@
-"""What a level's model is made of, and where it starts."""
+"""What a level's model is made of; reading, fitting and training whole models; and their errors."""
+
+import base64
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from spinefit.arrays import Bools, Floats, Image
-from spinefit.conformance.areas.shape import without_signs
-from spinefit.conformance.operation import EXACT, SINGLE, Area
-from spinefit.conformance.wire import Plain
+from spinefit.clm.stage import Stage
+from spinefit.conformance.areas.shapes import without_signs
+from spinefit.conformance.operation import EXACT, SINGLE, Area, Plain
+from spinefit.errors import InputError
+from spinefit.files.models.archives import HEADER, read_archive
 from spinefit.layout import Layout
-from spinefit.spine import coverage, presets
+from spinefit.random import Keys
+from spinefit.scores import folds, outlines, summary
+from spinefit.spine import coverage, presets, training
 from spinefit.spine.examples import Examples, facing_one_way, with_clicks
-from spinefit.spine.model import Place
+from spinefit.spine.fitting import fit_image
+from spinefit.spine.model import Place, SpineModel
 from spinefit.spine.paper import level_models, starting
 from spinefit.spine.posterior.shape_prior import build_shape_prior
-from spinefit.spine.settings import Settings
+from spinefit.spine.settings import Settings, with_overrides
+from spinefit.spine.storage import from_arrays
 
-AREA = Area("spine", "rfrv-clm")
+SPINE = Area("spine", "rfrv-clm")
 
 # The settings of SPINE-PRESET. Any other belongs to an extension.
 MODEL_SETTINGS = ("estimator", "combiner", "neighbours", "variance_kept")
@@ -39,30 +50,30 @@ def unread(points: Floats) -> list[Image]:
     return [np.zeros((1, 1))] * len(points)
 
 
-@AREA.operation("Section 3", float32=SINGLE)
+@SPINE.operation("Section 3", float32=SINGLE)
 def vertebra_centres(layout: Layout, points: Floats) -> Plain:
     return {"centres": layout.centres(points)}
 
 
-@AREA.operation("Section 3", EXACT)
+@SPINE.operation("Section 3", EXACT)
 def covered_points(layout: Layout, level: int, neighbours: int) -> Plain:
     return {
         "indices": layout.indices(coverage.covered_by(level, layout, Settings((), neighbours=neighbours)))
     }
 
 
-@AREA.operation("ours", float32=SINGLE)
+@SPINE.operation("ours", float32=SINGLE)
 def face_one_way(layout: Layout, images: list[Image], points: Floats) -> Plain:
     examples = facing_one_way(Examples(images, points, layout))
     return {"images": list(examples.images), "points": examples.points}
 
 
-@AREA.operation("ours", float32=SINGLE)
+@SPINE.operation("ours", float32=SINGLE)
 def upright_mean(layout: Layout, shapes: Floats) -> Plain:
     return {"mean": level_models.upright_mean(shapes, layout)}
 
 
-@AREA.operation("Section 3", invariants=without_signs)
+@SPINE.operation("Section 3", invariants=without_signs)
 def build_level(
     layout: Layout,
     points: Floats,
@@ -80,7 +91,7 @@ def build_level(
     return vars(built.shape) | {"anchors": built.anchors, "place": built.place}
 
 
-@AREA.operation("Section 3", float32=SINGLE)
+@SPINE.operation("Section 3", float32=SINGLE)
 def relative_height(layout: Layout, points: Floats, unfractured: Bools, level: int) -> Plain:
     return {
         "ratio": level_models.relative_height(
@@ -89,13 +100,123 @@ def relative_height(layout: Layout, points: Floats, unfractured: Bools, level: i
     }
 
 
-@AREA.operation("Section 3", float32=SINGLE)
+@SPINE.operation("Section 3", float32=SINGLE)
 def start_pose(
     anchors: Floats, clicks: Floats, place: Place, size: tuple[int, ...], spacing_mm: float | None
 ) -> Plain:
     return {"pose": starting.start_pose(anchors, clicks, starting.usual_pose(place, size, spacing_mm))}
 
 
-@AREA.operation("Section 3")
+@SPINE.operation("Section 3")
 def paper_preset(n_images: int) -> Plain:
     return {"settings": specified(presets.paper(n_images))}
+
+
+MODELS = Area("models", "rfrv-clm")
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    type: str  # such as "f8"
+    shape: tuple[int, ...]
+    values: Floats  # flat, in row-major order
+
+    @staticmethod
+    def of(array: Image) -> "StoredArray":
+        return StoredArray(
+            array.dtype.str[1:], array.shape, array.ravel().astype(float if array.dtype.kind == "f" else int)
+        )
+
+
+@dataclass(frozen=True)
+class Training:
+    layout: Layout
+    images: list[Image]
+    points: Floats
+    settings: Plain
+    levels: list[int]
+    seed: Keys
+
+
+def trained(given: Training) -> SpineModel:
+    examples, names = Examples(given.images, given.points, given.layout), given.layout.names
+    settings = with_overrides(Settings((Stage(),)), given.settings)
+    return training.train_model(examples, settings, [names[level] for level in given.levels], int(given.seed))
+
+
+def stored_model(header: Plain, arrays: dict[str, StoredArray]) -> SpineModel:
+    typed = {name: array.values.astype(array.type).reshape(array.shape) for name, array in arrays.items()}
+    return from_arrays(header, typed)
+
+
+def forests_of(model: SpineModel) -> Plain:
+    voters = {f"{level}.{stage}": part for (level, stage), part in model.voters.items()}
+    return {
+        "frames": {label: part.frame for label, part in voters.items()},
+        "pools": {label: part.pool for label, part in voters.items()},
+        "n_splits": {label: part.forests.n_splits for label, part in voters.items()},
+    }
+
+
+@MODELS.operation("ours")
+def read_model(file: str) -> Plain:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        path = Path(folder) / "model.npz"
+        path.write_bytes(base64.b64decode(file))
+        try:
+            header, arrays = read_archive(path)
+        except InputError:
+            return {"accepted": False}
+        read = {name: StoredArray.of(arrays[name]) for name in arrays if name != HEADER}
+    return {"accepted": True, "header": header, "arrays": read}
+
+
+@MODELS.operation("Algorithm 1")
+def fit_model(
+    header: Plain, arrays: dict[str, StoredArray], image: Image, clicks: Floats, spacing_mm: float | None
+) -> Plain:
+    model = stored_model(header, arrays)
+    try:
+        return {"points": fit_image(model, image, clicks, spacing_mm).points}
+    except InputError:
+        return {"points": None}
+
+
+@MODELS.operation("Section 2")
+def train_model(training: Training) -> Plain:
+    return forests_of(trained(training))
+
+
+@MODELS.operation("Sections 2, 3")
+def train_and_fit(training: Training, image: Image, clicks: Floats) -> Plain:
+    return {"points": fit_image(trained(training), image, clicks).points}
+
+
+SCORES = Area("scores", "rfrv-clm")
+
+
+@SCORES.operation("Section 3", float32=SINGLE)
+def point_to_curve(points: Floats, truth: Floats) -> Plain:
+    return {"errors": outlines.point_to_curve(points, truth)}
+
+
+@SCORES.operation("Section 3", float32=SINGLE)
+def case_errors(layout: Layout, points: Floats, truth: Floats, spacings_mm: Floats) -> Plain:
+    errors, unit = outlines.case_errors(points, truth, layout, spacings_mm)
+    return {"errors": errors, "unit": unit.name, "limit": unit.limit}
+
+
+@SCORES.operation("Table 1", float32=SINGLE)
+def summarise_errors(errors: Floats, limit: float) -> Plain:
+    return vars(summary.summarise(errors, limit))
+
+
+@SCORES.operation("Figs. 3, 4", float32=SINGLE)
+def summarise_repeats(values: Floats) -> Plain:
+    mean, deviation = summary.mean_and_deviation(values)
+    return {"mean": mean, "deviation": deviation}
+
+
+@SCORES.operation("ours", EXACT)
+def assign_folds(patients: list[str], n_folds: int, seed: Keys) -> Plain:
+    return {"folds": folds.assign_folds(patients, n_folds, int(seed))}

@@ -1,8 +1,7 @@
 """Reconstruction in 3-D. Points in the lateral plane travel as (x, z)."""
 
 from spinefit.arrays import Bools, Floats, to_complex
-from spinefit.conformance.operation import EXACT, SINGLE, Area
-from spinefit.conformance.wire import Plain
+from spinefit.conformance.operation import EXACT, SINGLE, Area, Plain
 from spinefit.geometry import polygons
 from spinefit.layout import Layout, Vertebra
 from spinefit.surface import contour, deformation, kriging, scene, silhouette, steadiness, template

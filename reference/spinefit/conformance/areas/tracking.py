@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spinefit.arrays import Bools, Floats, Image, Ints, to_complex
-from spinefit.conformance.operation import EXACT, SINGLE, Area
-from spinefit.conformance.wire import Plain
+from spinefit.conformance.operation import EXACT, SINGLE, Area, Plain
 from spinefit.layout import Layout, Vertebra
 from spinefit.measures import kinematics, motion_indices, motion_ranges
 from spinefit.random import Keys

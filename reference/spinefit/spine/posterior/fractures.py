@@ -110,28 +110,20 @@ def hypotheses(fracture_prior: float, has_middle: bool, severe: bool) -> tuple[F
     return np.array([np.zeros(N_FRACTURE_MODES), *amounts]), np.log(priors)
 
 
-def weigh_fractures(
-    batch: LevelBatch,
-    likelihoods: Sequence[VoteLikelihood],
-    clicks: Clicks,
-    points: Complexes,
-    earlier: Diagnosis,
-    candidates: tuple[Floats, Floats],
-) -> tuple[Diagnosis, Complexes]:
+def weigh_fractures(climb: "Climb", candidates: tuple[Floats, Floats]) -> tuple[Diagnosis, Complexes]:
     """Which vertebrae are fractured, and each level's most probable points given that (FRACTURE-DIAGNOSE).
 
-    points: (levels, points) in the levels' frames, as fitted under the earlier diagnosis.
     A short gap between clicks fits a fracture on either side of it. So the likelier one is settled first,
     and then the others are weighed again.
     """
     amounts, log_priors = candidates
-    ascend, levels = _GradientAscent(batch, likelihoods, clicks, points), batch.levels
+    batch, levels = climb.batch, climb.batch.levels
     own = (batch.covered == levels[:, None])[:, None, :, None]
-    result, rivalry = Diagnosis.whole(len(earlier.amounts) - 1), np.full(len(levels), -np.inf)
+    result, rivalry = Diagnosis.whole(len(climb.earlier) - 1), np.full(len(levels), -np.inf)
     while True:
         tried = np.where(own, amounts[:, None], result.amounts[batch.covered][:, None])
-        tried, before = tried.reshape(*tried.shape[:2], -1), earlier.amounts[batch.covered]
-        parameters, scores = ascend(tried, tried - before.reshape(len(levels), 1, -1))
+        tried = tried.reshape(*tried.shape[:2], -1)
+        parameters, scores = climb(tried)
         scores += log_priors
         fractured = np.logaddexp.reduce(scores[:, 1:], axis=1)
         result.log_odds[levels] = odds = fractured - scores[:, 0]
@@ -148,16 +140,24 @@ def weigh_fractures(
     result.log_odds[levels] = np.maximum(odds, rivalry)
     best = np.where(result.fractured[levels], 1 + scores[:, 1:].argmax(axis=1), 0)[:, None, None]
     chosen = (np.take_along_axis(each, best, axis=1) for each in (parameters, tried))
-    return result, _places(batch.points, *chosen)[:, 0]
+    return result, climb.points(*chosen)[:, 0]
 
 
-class _GradientAscent:
-    """Gradient ascent of all hypotheses at once, with one bound on their curvature (FRACTURE-CLIMB)."""
+class Climb:
+    """Gradient ascent of all hypotheses at once, with one bound on their curvature (FRACTURE-CLIMB).
+
+    points: (levels, points) in the levels' frames, as fitted under the `earlier` diagnosis's amounts.
+    """
 
     def __init__(
-        self, batch: LevelBatch, likelihoods: Sequence[VoteLikelihood], clicks: Clicks, points: Complexes
+        self,
+        batch: LevelBatch,
+        likelihoods: Sequence[VoteLikelihood],
+        clicks: Clicks,
+        points: Complexes,
+        earlier: Floats,
     ) -> None:
-        self.likelihoods, self.clicks = likelihoods, clicks
+        self.batch, self.likelihoods, self.clicks, self.earlier = batch, likelihoods, clicks, earlier
         centres = (batch.centre_blends @ points[..., None])[..., 0]
         self.click_variance = CLICK_DEGREES * clicks.spread(centres)[..., None]
         self.priors = [clicks.prior, *(each.prior for each in likelihoods)]
@@ -170,8 +170,9 @@ class _GradientAscent:
         self.inverse = np.linalg.inv(curvature + np.eye(batch.points.basis.shape[1]))
         self.starts = [centres, *((each.blends @ points[..., None])[..., 0] for each in likelihoods)]
 
-    def __call__(self, amounts: Floats, changes: Floats) -> tuple[Floats, Floats]:
+    def __call__(self, amounts: Floats) -> tuple[Floats, Floats]:
         """For (levels, k, modes) amounts: the best parameters, and their log posterior (FRACTURE-SCORE)."""
+        changes = amounts - self.earlier[self.batch.covered].reshape(len(amounts), 1, -1)
         means = [prior.mean[:, None] + combine_rows(amounts, prior.fractures) for prior in self.priors]
         places = [
             start[:, None] + combine_rows(changes, prior.fractures_in_place)
@@ -186,6 +187,12 @@ class _GradientAscent:
             places = [m + combine_rows(parameters, p.basis) for m, p in zip(means, self.priors, strict=True)]
         return parameters, self._evaluate(places)[0] - (parameters**2).sum(axis=2) / 2
 
+    def points(self, parameters: Floats, amounts: Floats) -> Complexes:
+        """(levels, k, points) in the levels' frames."""
+        prior = self.batch.points
+        fractured = combine_rows(amounts, prior.fractures)
+        return prior.mean[:, None] + combine_rows(parameters, prior.basis) + fractured
+
     def _evaluate(self, places: Sequence[Complexes]) -> tuple[Floats, list[Complexes]]:
         """The log likelihood of the clicks and the votes, and each place's step towards a higher one."""
         misses = self.clicks.positions[:, None] - places[0]
@@ -197,9 +204,3 @@ class _GradientAscent:
             total += (logs @ likelihood.weight[..., None])[..., 0]
             steps.append(step)
         return total, steps
-
-
-def _places(prior: Prior, parameters: Floats, amounts: Floats) -> Complexes:
-    return (
-        prior.mean[:, None] + combine_rows(parameters, prior.basis) + combine_rows(amounts, prior.fractures)
-    )

@@ -33,6 +33,7 @@ from spinefit.spine.posterior.estimator import (
     most_probable,
 )
 from spinefit.spine.posterior.fractures import (
+    Climb,
     Diagnosis,
     VoteLikelihood,
     hypotheses,
@@ -127,16 +128,21 @@ def stage_votes(task: SearchTask, number: int, votes: Mapping[int, Votes]) -> St
     return StageVotes(stage, sites, votes, as_density(list(votes.values())), source, voted)
 
 
-def diagnose(task: SearchTask, stages: Sequence[StageVotes], estimate: Estimate) -> Estimate:
-    """Weigh fractures by all votes so far, and move the points if the diagnosis changes (FRACTURE-MOVE)."""
-    layout, points = task.model.layout, _resumed(task, estimate)
+def climb_from(task: SearchTask, stages: Sequence[StageVotes], estimate: Estimate) -> tuple[Poses, Climb]:
+    """The levels' poses, and the climb that tries hypotheses under them."""
+    points = _resumed(task, estimate)
     poses = fit_poses(task.batch, points)
     likelihoods = [_likelihood(votes, poses) for votes in stages if votes.stage.fracture_weight]
-    settings, has_middle = task.model.settings, any(len(v.upper) == 3 for v in layout.vertebrae)
+    clicks, earlier = _clicks(task, poses), estimate.diagnosis.amounts
+    return poses, Climb(task.batch, likelihoods, clicks, poses.to_frame(points), earlier)
+
+
+def diagnose(task: SearchTask, stages: Sequence[StageVotes], estimate: Estimate) -> Estimate:
+    """Weigh fractures by all votes so far, and move the points if the diagnosis changes (FRACTURE-MOVE)."""
+    poses, climb = climb_from(task, stages, estimate)
+    settings, has_middle = task.model.settings, any(len(v.upper) == 3 for v in task.model.layout.vertebrae)
     candidates = hypotheses(settings.fracture_prior, has_middle, settings.severe_fractures)
-    diagnosis, moved = weigh_fractures(
-        task.batch, likelihoods, _clicks(task, poses), poses.to_frame(points), estimate.diagnosis, candidates
-    )
+    diagnosis, moved = weigh_fractures(climb, candidates)
     changed = (diagnosis.fractured != estimate.diagnosis.fractured).any()
     return Estimate(poses.to_image(moved) if changed else estimate.points, estimate.weights, diagnosis)
 

@@ -35,7 +35,13 @@ def recipes() -> Iterator[Case]:
 
 
 def small_cases(seed: int) -> Iterator[Case]:
-    for id_, rules, catches, inputs in (*_starts(seed), *_estimates(seed), *_weighings(seed), *_rivals()):
+    for id_, rules, catches, inputs in (
+        *_starts(seed),
+        *_estimates(seed),
+        *_climbs(seed),
+        *_weighings(seed),
+        *_rivals(),
+    ):
         yield case(id_, "default", rules, catches, value_of(inputs))
 
 
@@ -95,6 +101,27 @@ def _estimates(seed: int) -> Iterator[Recipe]:
         "Freedom only for a diagnosed vertebra, or clicks that are measured from the fractured mean.",
         _state(scene, levels) | {"voted": scene.voted(ESTIMATING, 7, 11)} | diagnosis,
     )
+
+
+def _climbs(seed: int) -> Iterator[Recipe]:
+    levels, scene = _levels(seed, [1, 3]), _scene(seed, [0, 1, 3, 4], {1: 0.35 * WEDGE})
+    coarse = scene.voted(WEIGHING | {"n_sites": 4}, 6, 11)
+    fine = scene.voted(WEIGHING | {"fracture_weight": 20.0, "d_search": 5}, 9, 9)
+    idle = scene.voted(WEIGHING | {"n_sites": 3, "fracture_weight": 0.0}, 6, 5)
+    for name, stages, earlier, tried, catches in (
+        ("clicks-alone", [], {}, {2: 0.4 * CRUSH}, "Clicks that are weighted as in the estimator."),
+        ("whole", [coarse], {}, {}, "Another number of steps, or a score from before the last one."),
+        ("wedge", [coarse], {}, {1: 0.33 * WEDGE}, "A climb that does not start from the modes in place."),
+        (
+            "after-a-diagnosis",
+            [coarse, idle, fine],
+            {1: 0.25 * WEDGE, 4: 0.2 * CRUSH},
+            {1: 0.33 * WEDGE, 2: 0.22 * CRUSH},
+            "Earlier amounts that are taken off for the level's own vertebra only.",
+        ),
+    ):
+        given = {"stages": stages, "amounts": _amounts(earlier), "tried": _amounts(tried)}
+        yield f"climb_shapes/{name}", "FRACTURE-CLIMB FRACTURE-SCORE", catches, _state(scene, levels) | given
 
 
 def _weighings(seed: int) -> Iterator[Recipe]:
@@ -265,6 +292,21 @@ def index_in_8_bits(ours, layout, levels):
         sums[indices] += fit
         counts[indices] += 1
     return {"fits": fits, "points": sums / counts}
+
+
+@mutant("climb_shapes", "FRACTURE-CLIMB", "The diagnosis that the weighing began with is ignored.")
+def climb_ignores_the_diagnosis(ours, amounts):
+    return ours(amounts=0 * amounts)
+
+
+@mutant("climb_shapes", "FRACTURE-CLIMB", "The climb starts from the fused outlines, whatever is tried.")
+def climb_starts_unmoved(ours, tried):
+    return ours(amounts=tried)
+
+
+@mutant("climb_shapes", "FRACTURE-SCORE", "Only the last stage's votes are climbed.")
+def climb_forgets_earlier_votes(ours, stages):
+    return ours(stages=stages[-1:])
 
 
 @mutant("weigh_fractures", "FRACTURE-SCORE", "Only the last stage's votes are weighed.")

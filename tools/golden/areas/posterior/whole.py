@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from spinefit.clm.stage import Stage
-from spinefit.conformance.areas.models import Training
+from spinefit.conformance.areas.spine import Training
 from spinefit.conformance.cases import Case
-from spinefit.conformance.wire import encode
+from spinefit.conformance.operation import encode
 from spinefit.layout import Layout
 from tools.golden.areas.models import array, random_voters, stored_form, with_arrays, with_stages
 from tools.golden.mutant import mutant, result_of, run
@@ -74,6 +74,7 @@ def recipes() -> Iterator[Case]:
         f"{rules} SPINE-LEVELS",
         "Votes for a vertebra with no click, or none for a clicked one whose level is not trained.",
         model | some,
+        needs_double=True,
     )
     yield case(
         "fit_posterior/part-of-the-way",
@@ -88,6 +89,7 @@ def recipes() -> Iterator[Case]:
         f"POSTERIOR-DETAIL {rules}",
         "A detail_radius that is ignored, or that is applied after the contrast.",
         stored_form(default_training(LAYOUT, [1, 2], detail_radius=2, n_samples=120)) | unseen(8, {}),
+        needs_double=True,
     )
     landmarks = default_training(Layout.single_object(5), [0], n_sites=0, n_samples=100, d_search=2)
     landmarks.settings["stages"][1]["w_frame"] = 24.0

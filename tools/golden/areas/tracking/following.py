@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from spinefit.conformance.cases import Case
-from spinefit.conformance.wire import encode
+from spinefit.conformance.operation import encode
 from spinefit.geometry.similarity import Similarity
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
 from tools.golden.mutant import mutant

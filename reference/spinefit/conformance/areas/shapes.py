@@ -1,0 +1,180 @@
+"""The generator; poses, resampling and splines; the shape model, and the bound on its parameters."""
+
+import numpy as np
+
+from spinefit import random
+from spinefit.arrays import Floats, Image, Ints
+from spinefit.clm.algorithm1 import constrain
+from spinefit.conformance.operation import EXACT, SINGLE, Area, Plain
+from spinefit.geometry import resampling, splines
+from spinefit.geometry.similarity import Similarity, fit_similarity
+from spinefit.random import Keys
+from spinefit.shape import alignment, box, chi_squared, ellipsoid
+from spinefit.shape import model as shape_model
+from spinefit.shape.model import ShapeModel
+
+RANDOM = Area("random", "rfrv-clm")
+
+
+@RANDOM.operation("ours", EXACT)
+def random_draws(key: Keys, counters: Keys) -> Plain:
+    return {"draws": random.draw(key, counters)}
+
+
+@RANDOM.operation("ours", EXACT)
+def derive_key(key: Keys, parts: Keys) -> Plain:
+    return {"key": random.derive(key, *parts)}
+
+
+@RANDOM.operation("ours", 1e-12)
+def random_uniform(key: Keys, counters: Ints) -> Plain:
+    return {"uniform": random.uniform(key, counters), "symmetric": random.symmetric(key, counters)}
+
+
+@RANDOM.operation("ours", EXACT)
+def random_integers(key: Keys, counters: Ints, bound: int) -> Plain:
+    return {"integers": random.integers(key, counters, bound)}
+
+
+@RANDOM.operation("ours", float32=SINGLE)
+def random_normal(key: Keys, counters: Ints) -> Plain:
+    return {"normal": random.normal(key, counters)}
+
+
+@RANDOM.operation("ours", EXACT)
+def random_permutation(key: Keys, length: int) -> Plain:
+    return {"permutation": random.permutation(key, length)}
+
+
+GEOMETRY = Area("geometry", "rfrv-clm")
+
+
+@GEOMETRY.operation("Eq. 1", float32=SINGLE)
+def apply_pose(pose: Similarity, points: Floats) -> Plain:
+    return {"points": pose(points)}
+
+
+@GEOMETRY.operation("Eq. 1", float32=SINGLE)
+def invert_pose(pose: Similarity) -> Plain:
+    return {"pose": pose.inverse()}
+
+
+@GEOMETRY.operation("Algorithm 1 (3)", float32=SINGLE)
+def compose_poses(first: Similarity, second: Similarity) -> Plain:
+    return {"pose": second @ first}
+
+
+@GEOMETRY.operation("Section 2", float32=SINGLE)
+def fit_pose(source: Floats, target: Floats, rigid: bool) -> Plain:
+    return {"pose": fit_similarity(source, target, rigid)}
+
+
+@GEOMETRY.operation("ours", float32=SINGLE)
+def bilinear(image: Image, points: Floats) -> Plain:
+    return {"values": resampling.bilinear(image, points[:, 0], points[:, 1])}
+
+
+@GEOMETRY.operation("ours", float32=SINGLE)
+def square_means(image: Image, points: Floats, side: float) -> Plain:
+    return {"values": resampling.square_means(image, points[:, 0], points[:, 1], side)}
+
+
+@GEOMETRY.operation("Section 2", float32=SINGLE)
+def resample(image: Image, pose: Similarity, rows: int, columns: int) -> Plain:
+    return {"image": resampling.resample(image, pose, (rows, columns))}
+
+
+@GEOMETRY.operation("Section 2", EXACT)
+def integral_image(image: Ints, width: int, height: int) -> Plain:
+    integral = resampling.integral_image(image)
+    return {"integral": integral, "boxes": resampling.box_sums(integral, width, height)}
+
+
+@GEOMETRY.operation("Section 3", float32=SINGLE)
+def sample_spline(knots: Floats, steps: int, closed: bool) -> Plain:
+    return {"polyline": splines.sample_spline(knots, steps, closed)}
+
+
+@GEOMETRY.operation("Section 3", float32=SINGLE)
+def polyline_distances(points: Floats, polyline: Floats) -> Plain:
+    return {"distances": splines.distance_to_polyline(points, polyline)}
+
+
+SHAPE = Area("shape", "rfrv-clm")
+
+
+def without_signs(output: Plain) -> Plain:
+    """P diag(λ) Pᵀ in place of P, whose signs, and whose basis among equal variances, are free."""
+    modes, variances = np.array(output["modes"], float), np.array(output["variances"], float)
+    rest = {name: value for name, value in output.items() if name != "modes"}
+    return rest | {"(P diag(λ) Pᵀ)": (modes * variances @ modes.T).tolist()}
+
+
+@SHAPE.operation("Eq. 1", float32=SINGLE)
+def shape_instance(model: ShapeModel, b: Floats, pose: Similarity) -> Plain:
+    return {"points": pose(model.instance(b))}
+
+
+@SHAPE.operation("Eq. 1", float32=SINGLE)
+def project_shape(model: ShapeModel, points: Floats) -> Plain:
+    return {"b": model.project(points)}
+
+
+@SHAPE.operation("Algorithm 1 (b)", float32=SINGLE)
+def fit_shape(model: ShapeModel, points: Floats) -> Plain:
+    pose, b = shape_model.fit_shape(model, points)
+    return {"pose": pose, "b": b}
+
+
+@SHAPE.operation("ours", float32=SINGLE, invariants=without_signs)
+def move_shape_model(model: ShapeModel, pose: Similarity) -> Plain:
+    return vars(model.moved(pose))
+
+
+@SHAPE.operation("Section 2", float32=SINGLE)
+def align_shape(mean: Floats, points: Floats) -> Plain:
+    return {"points": alignment.align_to(mean, points)}
+
+
+@SHAPE.operation("Section 2", float32=SINGLE)
+def procrustes_mean(shapes: Floats) -> Plain:
+    return {"mean": alignment.align_shapes(shapes)[0]}
+
+
+@SHAPE.operation("Eq. 1", float32=SINGLE, invariants=without_signs)
+def principal_modes(mean: Floats, deviations: Floats, divisor: float, variance_kept: float) -> Plain:
+    model = shape_model.principal_modes(mean, deviations, variance_kept, divisor)
+    return {"variances": model.variances, "modes": model.modes}
+
+
+@SHAPE.operation("Eq. 1", invariants=without_signs)
+def build_shape_model(shapes: Floats, variance_kept: float) -> Plain:
+    return vars(shape_model.build_shape_model(shapes, variance_kept))
+
+
+ELLIPSOID = Area("ellipsoid", "rfrv-clm")
+
+
+@ELLIPSOID.operation("Eq. 2", float32=SINGLE)
+def mahalanobis(b: Floats, variances: Floats) -> Plain:
+    return {"squared": ellipsoid.mahalanobis_squared(b, variances)}
+
+
+@ELLIPSOID.operation("Eq. 2", float32=SINGLE)
+def chi_squared_quantile(probability: float, degrees: int) -> Plain:
+    return {"quantile": chi_squared.chi_squared_quantile(probability, degrees)}
+
+
+@ELLIPSOID.operation("Algorithm 1 (c)", float32=SINGLE)
+def limit_to_ellipsoid(b: Floats, variances: Floats, limit: float) -> Plain:
+    return {"b": ellipsoid.limit_to_ellipsoid(b, variances, limit)}
+
+
+@ELLIPSOID.operation("Algorithm 1 (c)", float32=SINGLE)
+def constrain_shape(b: Floats, variances: Floats) -> Plain:
+    return {"b": constrain(ShapeModel(np.empty((0, 2)), np.empty((0, len(b))), variances), b)}
+
+
+@ELLIPSOID.operation("OTRF Section 3.1", float32=SINGLE)
+def limit_to_box(b: Floats, variances: Floats) -> Plain:
+    return {"b": box.limit_to_box(b, variances)}
