@@ -42,4 +42,6 @@ def test_a_stored_answer_changes_only_when_accepted_and_a_worked_one_never(tmp_p
 
 
 def test_a_case_that_depends_on_rounding_is_found():
-    assert fragility(case("grade_loss/edge", "spec", "", "", {"loss": 0.4, "abnormal": False}), trials=6)
+    assert fragility(
+        case("grade_loss/edge", "spec", "", "", {"loss": 0.4 - 1e-9, "abnormal": False}), trials=6
+    )
