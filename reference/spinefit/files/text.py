@@ -107,8 +107,7 @@ def _read_version(read: Callable[[Path], Any], path: Path, *version: object) -> 
 
 def read_once(path: Path, read: Callable[[Path], Content]) -> Content:
     """As `read_cached`, for a file that is large enough to serve many rows of a manifest."""
-    require_file(path)
-    return read(path) if path.stat().st_size < LEAST_CACHED_BYTES else read_cached(path, read)
+    return read(path) if require_file(path) < LEAST_CACHED_BYTES else read_cached(path, read)
 
 
 def read_json(path: Path) -> Any:

@@ -19,20 +19,20 @@ from spinefit.studies.annotated import Annotated
 from spinefit.studies.checks import causes_by_level, describe_warning, repeated_pictures, screen
 from spinefit.studies.notes import left_out_notes, manifest_notes
 
-ONE_PATIENT = "so the two count as one patient."
-
 
 @dataclass(frozen=True)
 class TrainingData:
     """annotated: the rows and vertebrae to learn from. doubts: a line for each that was left out as doubtful.
 
     n_unchecked: the predicted vertebrae that were left out. notes: what else it helps to know.
+    repeats: those of the notes that say why two patients count as one.
     """
 
     annotated: Annotated
     doubts: tuple[str, ...]
     n_unchecked: int
     notes: tuple[str, ...]
+    repeats: tuple[str, ...] = ()
 
     @property
     def omissions(self) -> tuple[str, ...]:
@@ -67,8 +67,8 @@ def select_for_training(annotated: Annotated, unchecked: bool) -> TrainingData:
         with explaining_omissions(selection):
             raise InputError(f"{annotated.manifest.path}: nothing is left to learn from")
     usable = selection.annotated.subset(kept.tolist())
-    rows, merged = _one_patient_a_picture(usable)
-    return replace(selection, annotated=replace(usable, rows=rows), notes=(*notes, *merged))
+    rows, repeats = _one_patient_a_picture(usable)
+    return replace(selection, annotated=replace(usable, rows=rows), notes=(*notes, *repeats), repeats=repeats)
 
 
 def screen_drawings(drawn: ClipAnnotations, clip: Frames) -> tuple[ClipAnnotations, list[str]]:
@@ -110,13 +110,13 @@ def explaining_omissions(selection: TrainingData) -> Iterator[None]:
     except MissingExtraError:
         raise
     except InputError as error:
-        reasons = [*selection.omissions, *(note for note in selection.notes if note.endswith(ONE_PATIENT))]
+        reasons = [*selection.omissions, *selection.repeats]
         if not reasons:
             raise
         raise InputError(f"{error}. {' '.join(dict.fromkeys([reasons[0], reasons[-1]]))}") from error
 
 
-def _one_patient_a_picture(annotated: Annotated) -> tuple[tuple[Row, ...], list[str]]:
+def _one_patient_a_picture(annotated: Annotated) -> tuple[tuple[Row, ...], tuple[str, ...]]:
     """Join the patients who share a picture, which would otherwise be both learnt from and tested on."""
     rows, images = annotated.rows, annotated.images
     signatures = [picture_signature(image) for image in images]
@@ -125,9 +125,9 @@ def _one_patient_a_picture(annotated: Annotated) -> tuple[tuple[Row, ...], list[
     for later, first in repeats:
         groups = [groups[first] if group == groups[later] else group for group in groups]
     notes = [
-        f"{rows[later].where}: the same picture as {rows[first].name}, {ONE_PATIENT}"
+        f"{rows[later].where}: the same picture as {rows[first].name}, so the two count as one patient."
         for later, first in repeats
     ]
     if repeats:
         rows = tuple(replace(row, group=group) for row, group in zip(rows, groups, strict=True))
-    return rows, notes
+    return rows, tuple(notes)

@@ -112,11 +112,11 @@ def order_by_headers(
     folder: Path, headers: Mapping[Path, Header], by_names: Timeline
 ) -> tuple[list[Path], Timeline]:
     """A DICOM series in the order of its times, or else of its instance numbers, or else as it is given."""
-    files, places = list(headers), [header.place for header in headers.values() if header.place]
-    for clock in map(_past_midnight, np.array([place.clocks for place in places]).T):
+    files, series = list(headers), list(headers.values())
+    for clock in map(_past_midnight, np.array([header.clocks for header in series]).T):
         if _all_differ(clock):
             return [files[index] for index in np.argsort(clock)], _from_clock(np.sort(clock), 1)
-    instances, fps = np.array([place.instance_number for place in places]), headers[files[0]].fps
+    instances, fps = np.array([header.instance_number for header in series], float), series[0].fps
     if _all_differ(instances):
         return [files[index] for index in np.argsort(instances)], _from_counter(np.sort(instances), fps)
     if (np.diff(instances) < 0).any():

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spinefit.files.images.grids import Pair, PixelSize, SeriesPlace
+from spinefit.files.images.grids import Pair, PixelSize
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -212,16 +212,15 @@ def frame_rate(dataset: "Dataset") -> float | None:
     return next((rate for rate in rates + numbers([dataset], "CineRate") if rate > 0), None)
 
 
-def series_place(dataset: "Dataset") -> SeriesPlace:
-    """What orders this file among others."""
+def clocks(dataset: "Dataset") -> tuple[float, ...]:
+    """The file's time in seconds by each attribute that can give one, the most exact first, or NaN."""
     of_day = [
         _seconds(f"{dataset.get(f'{event}Date') or ANY_DATE}{time}") if time else math.nan
         for event in ("Acquisition", "Content")
         for time in [str(dataset.get(f"{event}Time") or "").replace(":", "")]
     ]
     own = _seconds(_value(frame_scope(dataset, 0), "FrameReferenceDateTime"))
-    clocks = (own, _seconds(dataset.get("AcquisitionDateTime")), *of_day)
-    return SeriesPlace(next(iter(numbers([dataset], "InstanceNumber")), math.nan), clocks)
+    return own, _seconds(dataset.get("AcquisitionDateTime")), *of_day
 
 
 def _seconds(date_time: object) -> float:

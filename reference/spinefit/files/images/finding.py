@@ -78,11 +78,11 @@ def source_name(image: Path) -> str:
 
 def with_distortions(image: Path, header: Header) -> Header:
     """Without its README, a square image is taken as stretched, which is what Roboflow does by default."""
-    readmes = (
-        [folder / ROBOFLOW_README for folder in image.absolute().parents[:3]] if source_name(image) else []
-    )
+    if not source_name(image):
+        return header
+    readmes = (folder / ROBOFLOW_README for folder in image.absolute().parents[:3])
     if not (readme := next(filter(Path.is_file, readmes), None)):
-        return replace(header, stretched=header.width == header.height) if readmes else header
+        return replace(header, stretched=header.width == header.height)
     steps = read_cached(readme, read_text).lower()
     is_held_out = {"valid", "test"} & set(image.absolute().parts[-3:-1])  # only the others are augmented
     augmented = re.search(r"^\*.*(flip|shear|90-degree|mosaic)", steps, re.MULTILINE) and not is_held_out

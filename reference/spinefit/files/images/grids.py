@@ -29,22 +29,12 @@ class PixelSize:
 
 
 @dataclass(frozen=True)
-class SeriesPlace:
-    """What orders a DICOM file in its series; NaN for what it lacks.
-
-    clocks: its time in seconds by each attribute that can give one, the most exact first.
-    """
-
-    instance_number: float
-    clocks: tuple[float, ...] = field(repr=False)  # a date can identify a patient
-
-
-@dataclass(frozen=True)
 class Header:
     """All that we take from a file besides its pixels. The size is as displayed, after any rotation.
 
     pixel_sizes: one for all frames, or one a frame. times: seconds from the first frame to each, or none.
     fps: the stated rate, which counts only where there are no times.
+    instance_number, clocks: what orders a DICOM file in its series; see `dicom_attributes.clocks`.
     plane: the first pixel's place in the patient, then the directions across and down, if DICOM gives them.
     printed_mm, imagej_scale: the size of a pixel as Slicer and as ImageJ take it from a picture's resolution.
     burned_in_text: the header declares text in the pixels that may identify the patient.
@@ -57,7 +47,8 @@ class Header:
     pixel_sizes: tuple[PixelSize, ...] = (PixelSize(),)
     times: tuple[float, ...] = ()
     fps: float | None = None
-    place: SeriesPlace | None = None
+    instance_number: float | None = None
+    clocks: tuple[float, ...] = field(default=(), repr=False)  # a date can identify a patient
     is_video: bool = False
     burned_in_text: bool = False
     plane: tuple[float, ...] = ()

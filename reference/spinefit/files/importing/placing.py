@@ -177,17 +177,12 @@ def _place(column: list[Body], layout: Layout, facing: str) -> tuple[Floats, lis
     for body in (body for body in column if body.level in layout.names):
         vertebra = layout.vertebrae[layout.names.index(body.level)]
         marked = body.points[np.isfinite(body.points)]
-        if (
-            vertebra is layout.sacrum
-            and ups
-            and len(marked) in (2, 3)
-            and len(body.points) % len(marked) == 0
-        ):
+        is_endplate = len(marked) in (2, 3) and len(body.points) % len(marked) == 0
+        if vertebra is layout.sacrum and is_endplate and ups:
             # These are S1's upper endplate, whose ends are told apart by the facing.
             forwards = ups[-1] * (1j if facing == "right" else -1j)
-            points[list(vertebra.corners[:2])] = to_points(
-                marked[np.argsort((marked / forwards).real)[[-1, 0]]]
-            )
+            ends = marked[np.argsort((marked / forwards).real)[[-1, 0]]]
+            points[list(vertebra.corners[:2])] = to_points(ends)
             continue
         try:
             if body.level not in up_at:

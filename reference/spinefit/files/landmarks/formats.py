@@ -46,8 +46,7 @@ def read_annotations(path: Path, named: Format | None = None, of_one_image: bool
 
     named: the only format to read. of_one_image: whether a table that names no image is all of one.
     """
-    require_file(path)
-    check_limit(path, path.stat().st_size, MAX_TEXT_BYTES, "bytes")
+    check_limit(path, require_file(path), MAX_TEXT_BYTES, "bytes")
     found, content = _parse(path, named)
     if found is None or named not in (None, found):
         return []

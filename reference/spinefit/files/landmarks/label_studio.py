@@ -40,13 +40,8 @@ def read_label_studio(path: Path, document: Any) -> list[Annotation]:
     for task in document if isinstance(document, list) else [document]:
         data = task.get("task", task).get("data")
         if not isinstance(data, dict):  # the short forms have a list of regions for each tool
-            regions = [
-                own
-                for cell in task.values()
-                if isinstance(cell, list)
-                for own in cell
-                if isinstance(own, dict)
-            ]
+            lists = (cell for cell in task.values() if isinstance(cell, list))
+            regions = [own for cell in lists for own in cell if isinstance(own, dict)]
             annotations.append(_annotation(path, task, regions, ()))
             continue
         given = [task] if "result" in task else task.get("annotations") or task.get("completions") or []
@@ -68,15 +63,8 @@ def _annotation(path: Path, data: Any, regions: list[Any], ignored: tuple[str, .
         points = region.get("points") or ([[region["x"], region["y"]]] if is_point else [])
         shape = Shape.POINTS if is_point else Shape.POLYGON
         if points or labels or "x" in region:
-            markings.append(
-                Marking(
-                    as_numbers(path, points, 2),
-                    " ".join(labels),
-                    (),
-                    str(region.get("parentID") or ""),
-                    shape,
-                )
-            )
+            group = str(region.get("parentID") or "")
+            markings.append(Marking(as_numbers(path, points, 2), " ".join(labels), group=group, shape=shape))
     # A local file's address ends in ?d= and its path, and a cloud's may end in a signature.
     addresses = (re.sub(r".*\?d=|\?.*", "", cell) for cell in data.values() if isinstance(cell, str))
     sized: Any = next((region for region in regions if "original_width" in region), {})

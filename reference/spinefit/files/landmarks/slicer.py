@@ -52,9 +52,7 @@ def _control_points(path: Path, sheet: Sheet) -> Marking:
     start, axes = next((n, axes) for n, (_, cells) in enumerate(sheet.rows) if (axes := table_axes(cells)))
     rows = [row for row in sheet.rows[start + 1 :] if len(row[1]) > 3]  # Slicer 5 breaks a row before its end
     table = make_table(path, sheet.rows[start][1], rows, sheet.delimiter, ("label", *axes), tuple(axes))
-    points = np.array([[table.number(record, axis) for axis in axes] for record in table.records]).reshape(
-        -1, 3
-    )
+    points = np.reshape([table.number(record, axis) for record in table.records for axis in axes], (-1, 3))
     points[[record.cells.get("defined") == "0" for record in table.records]] = np.nan
     comments = {column_key("".join(cells)) for _, cells in sheet.rows[:start]}
     is_lps = axes == "lps" or comments & {"coordinatesystemlps", "coordinatesystem1"}

@@ -179,11 +179,8 @@ def _points_and_unit(table: Table, keys: list[list[str]], titled_unit: str) -> t
     unit, factor = next(filter(None, units), (None, 1))
     # These columns are Label Studio's, whose numbers are percentages unless someone has converted them.
     is_label_studios = table.titles.keys() & {*SIZE_COLUMNS, "keypointlabels"}
-    if (
-        not unit
-        and is_label_studios
-        and LARGEST_FRACTION < np.nanmax(points, initial=0) <= LARGEST_PERCENTAGE
-    ):
+    may_be_percent = LARGEST_FRACTION < np.nanmax(points, initial=0) <= LARGEST_PERCENTAGE
+    if not unit and is_label_studios and may_be_percent:
         unit = CoordinateUnit.PERCENT
     return points * factor, Annotation((), unit=unit)
 
@@ -266,11 +263,8 @@ def _rows_by_image(
     if not row_an_image:
         return [("", list(range(count)))] if count else []
     listed = path.with_name(IMAGE_LIST)
-    names = (
-        [line.strip(' ",') for line in read_text(listed).splitlines() if line.strip()]
-        if listed.is_file()
-        else []
-    )
+    lines = read_text(listed).splitlines() if listed.is_file() else []
+    names = [line.strip(' ",') for line in lines if line.strip()]
     return [(names[number] if len(names) == count else "", [number]) for number in range(count)]
 
 

@@ -94,8 +94,7 @@ class StoredArrays(Mapping[str, NDArray[Any]]):
 
 def read_archive(path: Path) -> tuple[dict[str, Any], StoredArrays]:
     """The header and the arrays, once the version and the checksum are found right."""
-    require_file(path)
-    check_limit(path, path.stat().st_size, MAX_MODEL_BYTES, "bytes")
+    check_limit(path, require_file(path), MAX_MODEL_BYTES, "bytes")
     with path.open("rb") as file:
         if file.read(2) != b"PK":
             raise InputError(f"{path}: not a spinefit model")
