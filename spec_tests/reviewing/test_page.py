@@ -383,6 +383,7 @@ def test_a_newcomer_outlines_grades_and_finishes(study, tmp_path, open_tab):
         shows(page, "hint", "Click the centre of T12")
         expect(page.locator("#checked")).to_have_text("0 checked")
         assert not page.locator("#app img").count()
+        client.wait_until(lambda status: "unread" not in status["counts"])
         press(page, "q")
         shows(page, "dialog", "2 images still to check")
         page.keyboard.press("Enter")

@@ -237,3 +237,21 @@ def test_what_would_go_wrong_is_refused_at_the_start(study, tmp_path):
         with pytest.raises(InputError, match=cause), reviewing(images, out, **options):
             pass
     assert sorted(path.name for path in tmp_path.iterdir()) == ["images", "results.csv"]
+
+
+def test_levels_are_added_to_a_study_that_keeps_its_work_its_model_and_its_data(study, tmp_path):
+    data, model = study / "data/test.csv", study / "model.npz"
+    with reviewing(data, tmp_path, model=model) as client:
+        client.edit(0, "grade", level=1, amount=2, reader="A")
+        before = client.view(0)
+        with pytest.raises(RefusedError, match="different layouts"):
+            client.ask("start", {"layout": "four-corner:L1-L2"})
+        client.ask("start", {"layout": "six-point:T12-L2"})
+        after = client.view(0)
+    assert (after["points"][6:], after["pinned"][6:]) == (before["points"], before["pinned"])
+    assert after["vertebrae"][2]["grades"] == [["A", 2]]
+    with reviewing(data, tmp_path, model=model) as client:
+        assert client.view(0)["points"] == after["points"]
+    fitting = spinefit.fit(None, study / "bare/patient000.png", tmp_path, pictures=False)
+    assert [result.level for result in fitting.cases[0].results] == ["L1", "L2"]
+    assert [row["reader_grade"] for row in rows_of(tmp_path / "results.csv")[:2]] == ["", "2"]

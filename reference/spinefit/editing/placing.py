@@ -3,7 +3,7 @@
 import numpy as np
 
 from spinefit.arrays import Bools, Complexes, Floats, known, to_complex, to_points
-from spinefit.editing.resampling import corner_positions, resample_outline
+from spinefit.editing.renaming import corner_positions, resample_outline
 from spinefit.layout import Facing, Layout, Vertebra
 from spinefit.phantom.body import body_layout, body_outline
 from spinefit.surface.generic import body_size

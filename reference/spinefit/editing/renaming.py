@@ -1,11 +1,11 @@
-"""Giving outlines other names in place: front for back, or another level's or layout's."""
+"""Numbering outlines anew, in place: front for back, for another level or layout, or from a bare contour."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
 
-from spinefit.arrays import Bools, Floats, Ints, to_complex, to_points
-from spinefit.editing.resampling import corner_positions, resample_outline
+from spinefit.arrays import Bools, Complexes, Floats, Ints, to_complex, to_points
 from spinefit.errors import InputError
 from spinefit.geometry.polygons import split_sides
 from spinefit.layout import Layout, Vertebra
@@ -63,6 +63,21 @@ def _spread(values: Values, places: Ints | list[int], count: int) -> Values:
     spread = np.full((count, *values.shape[1:]), False if values.dtype == bool else np.nan)
     spread[places] = values
     return spread
+
+
+def corner_positions(vertebra: Vertebra) -> list[int]:
+    """Where the corners come in a vertebra's outline."""
+    return [vertebra.outline.index(corner) for corner in vertebra.corners]
+
+
+def resample_outline(polygon: Complexes, corners: Sequence[int], vertebra: Vertebra) -> Complexes:
+    """The points of a vertebra's outline: on the polygon's corners, and evenly spaced between them."""
+    outline = np.empty(len(vertebra.outline), complex)
+    drawn = split_sides(range(len(polygon)), corners)
+    for side, slots in zip(drawn, split_sides(range(len(outline)), corner_positions(vertebra)), strict=True):
+        along = np.concatenate([[0], np.abs(np.diff(polygon[side])).cumsum()])
+        outline[slots] = np.interp(np.linspace(0, along[-1], len(slots)), along, polygon[side])
+    return outline
 
 
 def _renumbered(points: Floats, source: Vertebra, target: Vertebra) -> Floats:

@@ -54,10 +54,8 @@ class Tools:
     rigid: bool = False
 
 
-def read_edit(plain: Any, layout: Layout) -> Edit:
-    """From the page's JSON, which may be anything."""
-    if not isinstance(plain, dict):
-        raise InputError("An edit must be an object.")
+def read_edit(plain: dict[str, Any], layout: Layout) -> Edit:
+    """Check the page's JSON, whose values may be anything."""
 
     def whole(key: str, allowed: range) -> int | None:
         if (value := plain.get(key)) is not None and (type(value) is not int or value not in allowed):

@@ -2,26 +2,26 @@
 
 import shutil
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, write_layout
 from spinefit.files.models.saving import load_model, model_digest
-from spinefit.files.options import ReadingOptions
 from spinefit.files.tables.manifests import write_manifest
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.parallel import background_process
 from spinefit.reviewing.saving import SharedFolder
+from spinefit.reviewing.views import Plain
 from spinefit.spine.examples import MIN_IMAGES
 from spinefit.spine.model import SpineModel
 from spinefit.studies.owning import keep_model
 from spinefit.studies.settings import MODEL_NAME, read_settings, stage_settings, with_given
 from spinefit.studies.sources import as_listed
-from spinefit.workflows.training import train
 
 GROWTH = 1.25  # of the number of checked images, from one training to the next
 
@@ -37,24 +37,6 @@ class LoadedModel:
     path: Path
     digest: str
     n_checked: int | None
-
-
-@dataclass(frozen=True)
-class CheckedImage:
-    """version: of its outlines."""
-
-    row: Row
-    version: str
-
-
-@dataclass(frozen=True)
-class TrainingOptions:
-    """How to train: the options of `train`."""
-
-    preset: str
-    config: Path | None
-    options: ReadingOptions
-    jobs: int
 
 
 def open_model(path: Path, scratch: Path, n_checked: int | None = None) -> LoadedModel:
@@ -87,8 +69,21 @@ class Models:
         return None if last is None else max(MIN_IMAGES, last + 1, int(GROWTH * last))
 
     @property
+    def model(self) -> SpineModel | None:
+        return self.current.model if self.current else None
+
+    @property
     def digest(self) -> str:
         return self.current.digest if self.current else ""
+
+    def status(self) -> Plain:
+        model = self.current
+        plans = {"training": self.n_training, "nextAt": self.next_at, "problem": self.problem}
+        return {
+            "images": model and model.model.n_images,
+            "isBuiltin": bool(model and model.n_checked == 0),
+            **plans,
+        }
 
     def wake(self) -> None:
         self._wake.set()
@@ -99,22 +94,25 @@ class Models:
 
     def keep_learning(
         self,
-        checked: Callable[[], Sequence[CheckedImage]],
+        checked: Callable[[], Sequence[tuple[Row, str]]],
         on_change: Callable[[], None],
         layout: Layout,
-        training_options: TrainingOptions,
+        options: Mapping[str, Any],
         scratch: Path,
     ) -> None:
-        """Train whenever enough more images are checked, until `stop`. It runs in a thread of its own."""
+        """Train whenever enough more images are checked, until `stop`. It runs in a thread of its own.
+
+        checked: gives each image to learn from, with the version of its outlines. options: those of `train`.
+        """
         while self._wake.wait() and not self._stopped:
             self._wake.clear()
             images = checked()
-            versions = "".join(image.version for image in images)
+            versions = "".join(version for _, version in images)
             if self.next_at is None or len(images) < self.next_at or versions == self._failed_on:
                 continue
             self.n_training = len(images)
             try:
-                self._train(images, layout, training_options, scratch)
+                self._train([row for row, _ in images], layout, options, scratch)
                 self.problem = ""
             except Exception as error:  # whatever it is, the reader must be told
                 self._failed_on, self.problem = versions, f"Training failed: {error}"
@@ -122,36 +120,31 @@ class Models:
             on_change()
             self._wake.set()
 
-    def _train(
-        self, images: Sequence[CheckedImage], layout: Layout, training_options: TrainingOptions, scratch: Path
-    ) -> None:
+    def _train(self, rows: Sequence[Row], layout: Layout, options: Mapping[str, Any], scratch: Path) -> None:
         manifest, trained = scratch / "checked.csv", scratch / MODEL_NAME
-        write_manifest(manifest, [as_listed(image.row) for image in images], layout.names)
+        write_manifest(manifest, map(as_listed, rows), layout.names)
         if layout.is_spine:
             write_layout(scratch / LAYOUT_NAME, layout)
         with background_process() as process:
-            training = process.submit(_train, manifest, trained, training_options)
+            training = process.submit(_train, manifest, trained, options)
             while wait([training], timeout=0.1).not_done:
                 if self._stopped:
                     return
             training.result()
-        loaded, earlier = open_model(trained, scratch, len(images)), self.current
+        loaded, earlier = open_model(trained, scratch, len(rows)), self.current
         unpack(loaded.model)
-        self._store(loaded)
-        self.current = loaded
-        with suppress(OSError):  # Windows keeps a file that is open
-            if earlier and earlier.path != loaded.path:
-                earlier.path.unlink()
-
-    def _store(self, loaded: LoadedModel) -> None:
         with self._folder.saving() as folder:
             folder.reserve([MODEL_NAME])
             learnt = {"model": keep_model(folder, loaded.path), "model_digest": loaded.digest}
-            stage_settings(
-                folder, with_given(read_settings(folder.path), **learnt, learnt_from=loaded.n_checked)
-            )
+            stage_settings(folder, with_given(read_settings(folder.path), **learnt, learnt_from=len(rows)))
+        self.current = loaded
+        with suppress(OSError):  # Windows keeps a file that is open
+            if earlier and earlier.n_checked and earlier.path != loaded.path:
+                earlier.path.unlink()
 
 
-def _train(manifest: Path, out: Path, training_options: TrainingOptions) -> None:
+def _train(manifest: Path, out: Path, options: Mapping[str, Any]) -> None:
     """Returns nothing, since the model is too large to send back."""
-    train(manifest, out, **vars(training_options))
+    from spinefit.workflows.training import train  # only this process needs it
+
+    train(manifest, out, **options)

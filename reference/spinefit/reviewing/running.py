@@ -5,24 +5,22 @@ import socket
 import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from spinefit.arguments import checks_arguments
 from spinefit.errors import InputError, MissingExtraError
+from spinefit.files.landmarks.layouts import find_layout
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.text import read_toml
 from spinefit.parallel import Progress, no_progress
 from spinefit.reviewing.edits import checked_reader
-from spinefit.reviewing.lifecycle import Lifecycle
-from spinefit.reviewing.models import TrainingOptions
-from spinefit.reviewing.opening import make_plan
+from spinefit.reviewing.opening import Lifecycle, ReviewPlan
 from spinefit.reviewing.stills import Stills
 from spinefit.reviewing.tasks import ImageState
 from spinefit.spine.presets import PRESETS
-from spinefit.studies.settings import MODEL_NAME
 
 USUAL_PORTS = range(20_000, 30_000)
 
@@ -82,23 +80,14 @@ def review(
 
     if preset not in PRESETS:
         raise InputError(f"there is no preset {preset!r}; there are {', '.join(PRESETS)}")
-    model_file, layout_file, config_file = (Path(each) if each else None for each in (model, layout, config))
-    if config_file:
-        read_toml(config_file)
-    training = TrainingOptions(preset, config_file, options, jobs)
-    with TemporaryDirectory(prefix="spinefit-", ignore_cleanup_errors=True) as scratch:
-        plan = make_plan(
-            Path(data),
-            Path(out),
-            model_file,
-            layout_file,
-            clip,
-            frames,
-            fps,
-            training,
-            Path(scratch),
-            progress,
-        )
+    if config:
+        read_toml(Path(config))
+    data, out, model = Path(data), Path(out), Path(model) if model else None
+    named = find_layout(data, Path(layout) if layout else None)
+    training = {"preset": preset, "config": config, "options": options, "jobs": jobs}
+    with TemporaryDirectory(prefix="spinefit-", ignore_cleanup_errors=True) as name:
+        scratch = Path(name)
+        plan = ReviewPlan(data, out, model, named, clip, frames, fps, options, training, scratch, progress)
         lifecycle = Lifecycle(plan, checked_reader(reader))
         with (
             _listen(port, lifecycle) as listener,
@@ -106,12 +95,11 @@ def review(
         ):
             try:
                 with lifecycle.stack, suppress(KeyboardInterrupt):
-                    if plan.layout:
-                        lifecycle.start(plan, plan.layout)
+                    lifecycle.begin()
                     if on_ready:
                         on_ready(address)
                     if browser:
-                        _open_in_browser(address, Path(scratch))
+                        _open_in_browser(address, scratch)
                     while not lifecycle.finishing.wait(0.2):  # on Windows, Ctrl-C does not end a longer wait
                         pass
             finally:
@@ -143,8 +131,7 @@ def _outcome(lifecycle: Lifecycle) -> Review:
     out, session = lifecycle.plan.out, lifecycle.session
     if not session:
         return Review(out)
-    source, has_own = session.source, session.models.current and session.models.current.n_checked != 0
-    model = session.folder.path / MODEL_NAME if has_own else None
+    source, model = session.source, replace(lifecycle.plan, model=None).model_file
     if not isinstance(source, Stills):
         return Review(out, len(source.rows), model=model, problem=source.problem)
     n_checked = sum(each.state is ImageState.CHECKED for each in source.statuses)

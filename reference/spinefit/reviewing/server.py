@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from flask import Blueprint, Flask, Response, abort, jsonify, request
@@ -15,11 +15,13 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 from spinefit.arrays import Image
 from spinefit.errors import InputError
 from spinefit.files.landmarks.layouts import scheme_layout
-from spinefit.reviewing.clip import Clip
 from spinefit.reviewing.edits import read_edit
-from spinefit.reviewing.lifecycle import Lifecycle
+from spinefit.reviewing.opening import Lifecycle
 from spinefit.reviewing.session import ChangedError, Session
 from spinefit.reviewing.views import Plain
+
+if TYPE_CHECKING:
+    from spinefit.reviewing.clip import Clip
 
 HOST = "127.0.0.1"
 HEADERS = {
@@ -101,14 +103,11 @@ def _routes(lifecycle: Lifecycle) -> Blueprint:
     page = {file.name: file.read_bytes() for file in files("spinefit.reviewing").joinpath("page").iterdir()}
 
     def session_for(*indices: int) -> Session:
-        if not lifecycle.session or not all(
-            0 <= index < len(lifecycle.session.source.rows) for index in indices
-        ):
-            abort(404)
-        return lifecycle.session
+        session = lifecycle.session
+        return session if session and all(0 <= i < len(session.source.rows) for i in indices) else abort(404)
 
-    def clip() -> Clip:
-        return source if isinstance(source := session_for().source, Clip) else abort(404)
+    def clip() -> "Clip":
+        return cast("Clip", session_for().source) if lifecycle.plan.is_clip else abort(404)
 
     def body() -> Plain:
         return plain if isinstance(plain := request.get_json(), dict) else abort(400)
@@ -119,9 +118,7 @@ def _routes(lifecycle: Lifecycle) -> Blueprint:
         media_type = MEDIA_TYPES.get(name.rpartition(".")[2])
         return Response(page[name], mimetype=media_type) if name in page and media_type else abort(404)
 
-    @routes.get("/study")
-    def study() -> Plain:
-        return lifecycle.describe()
+    routes.get("/study")(lifecycle.describe)
 
     @routes.get("/sample")
     def sample() -> Response:
@@ -129,19 +126,15 @@ def _routes(lifecycle: Lifecycle) -> Blueprint:
 
     @routes.post("/start")
     def start() -> Plain:
-        asked = body()
-        lifecycle.choose(
-            scheme_layout(str(asked.get("layout"))), bool(asked.get("clip")), bool(asked.get("builtin"))
-        )
+        layout = scheme_layout(str(body().get("layout")))
+        lifecycle.choose(layout, bool(body().get("clip")), bool(body().get("builtin")))
         return lifecycle.describe()
 
     @routes.get("/status/<int:index>")
     def status(index: int) -> Plain:
         session = session_for(index, *(upcoming := request.args.getlist("next", int)))
-        return session.source.status(index, upcoming) | {
-            "model": lifecycle.model_status(session),
-            "run": lifecycle.run,
-        }
+        shared = {"model": session.models.status(), "run": lifecycle.run}
+        return session.source.status(index, upcoming) | shared
 
     @routes.get("/overview")
     def overview() -> Plain:
@@ -164,10 +157,9 @@ def _routes(lifecycle: Lifecycle) -> Blueprint:
 
     @routes.post("/images/<int:index>/edit")
     def edit(index: int) -> Plain:
-        session, asked = session_for(index), body()
-        return session.edit(
-            index, read_edit(asked, session.layout), str(asked.get("version")), str(asked.get("id", ""))
-        )
+        session = session_for(index)
+        version, identifier = str(body().get("version")), str(body().get("id", ""))
+        return session.edit(index, read_edit(body(), session.layout), version, identifier)
 
     @routes.post("/track")
     def track() -> Plain:
@@ -176,10 +168,9 @@ def _routes(lifecycle: Lifecycle) -> Blueprint:
 
     @routes.get("/report")
     def report() -> Response:
-        policy = {
-            "Content-Security-Policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'; sandbox"
-        }
-        return Response(clip().report.read_bytes(), headers=policy) if clip().report.exists() else abort(404)
+        policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; sandbox"
+        headers = {"Content-Security-Policy": policy}
+        return Response(clip().report.read_bytes(), headers=headers) if clip().report.exists() else abort(404)
 
     @routes.post("/finish")
     def finish() -> Response:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
@@ -181,10 +181,7 @@ class Session:
     def _applied(self, index: int, drawing: Drawing, edit: Edit, picture: Picture) -> Drawing:
         if edit.action not in ACTIONS:
             raise InputError("There is no such action.")
-        model = self.models.current
-        return ACTIONS[edit.action](
-            drawing, edit, Tools(picture, model.model if model else None, self.source.is_tracked)
-        )
+        return ACTIONS[edit.action](drawing, edit, Tools(picture, self.models.model, self.source.is_tracked))
 
     def _predict(self, index: int, edit: Edit) -> Plain:
         """A prediction is no one's work, so it is saved as a file that a better one may replace.
@@ -214,7 +211,7 @@ class Session:
         history = self._history(index, drawing)
         view, case = self._view(index, drawing, picture)
         self.source.seen(index, outlines, case)
-        more: dict[str, Any] = {"canUndo": bool(history.past), "canRedo": bool(history.undone)}
+        more = {"canUndo": bool(history.past), "canRedo": bool(history.undone)}
         return view | more | {"awaitsPrediction": self.source.awaits_prediction(index)}
 
     def _view(self, index: int, drawing: Drawing, picture: Picture) -> tuple[Plain, MeasuredImage]:
@@ -223,9 +220,7 @@ class Session:
         (image,) = with_doubts([image], self.layout)
         image = replace(image, doubts={**self.source.doubts(index, image.outlines), **image.doubts})
         (case,) = measure_images([image], self.layout, self.grader)
-        model = self.models.current
-        fittable = outlining.fittable(self.layout, model.model if model else None)
-        return image_view(index, drawing, case, fittable), case
+        return image_view(index, drawing, case, outlining.fittable(self.layout, self.models.model)), case
 
 
 def _reverses(edit: Edit, last: Step) -> bool:

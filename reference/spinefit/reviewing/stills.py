@@ -19,16 +19,18 @@ from spinefit.parallel import background_process
 from spinefit.results.grades import MeasuredImage
 from spinefit.reviewing import tasks
 from spinefit.reviewing.drawings import Drawing, Picture, no_outlines
-from spinefit.reviewing.models import CheckedImage, Models
+from spinefit.reviewing.models import Models
 from spinefit.reviewing.saving import SharedFolder
 from spinefit.reviewing.tasks import ImageState, ImageStatus
 from spinefit.reviewing.views import Plain
 from spinefit.studies.identity import is_worked_on
+from spinefit.studies.notes import manifest_notes
 from spinefit.studies.sources import with_clicks_beside
 from spinefit.studies.study import Study
 from spinefit.workflows.predicting import Predictor
 
 UNREAD = ImageStatus(ImageState.UNREAD)
+DONE = (ImageState.CHECKED, ImageState.PROBLEM)
 LEAST_REST_S = 0.2  # between two writings of the tables
 REST_FACTOR = 3  # the rest is also at least this many times as long as the last writing took
 RETRY_S = 3
@@ -44,12 +46,11 @@ class Stills:
 
     is_tracked = False
 
-    def __init__(
-        self, study: Study, folder: SharedFolder, models: Models, input_notes: Sequence[str]
-    ) -> None:
+    def __init__(self, study: Study, folder: SharedFolder, models: Models) -> None:
         self.study, self.rows, self.statuses = study, study.rows, [UNREAD] * len(study.rows)
         self.notes: list[str] = []
-        self.problem, self.n_undrawn, self._input_notes = "", 0, input_notes
+        self.problem, self.n_undrawn = "", 0
+        self._input_notes = list(manifest_notes(study.manifest, study.layout, reads_points=False))
         self._folder, self._models = folder, models
         self._revision, self._tabulated, self._rest_until = 1, 0, 0.0
         self._watched: dict[int, float] = {}
@@ -122,18 +123,20 @@ class Stills:
         statuses, ranks = list(self.statuses), {state: rank for rank, state in enumerate(ImageState)}
         order = sorted(range(len(statuses)), key=lambda index: _urgency(statuses[index]), reverse=True)
         order.sort(key=lambda index: ranks[statuses[index].state])
+        # What is left of the images that this command named comes before the rest of the study.
+        order.sort(key=lambda i: statuses[i].state in DONE or self.rows[i].stem not in self.study.batch)
         lines = [(each.state, each.n_flagged, each.worst_grade) for each in statuses]
         return {"order": order, "lines": lines}
 
-    def checked(self) -> list[CheckedImage]:
+    def checked(self) -> list[tuple[Row, str]]:
         """The images to learn from, once all are read."""
         statuses = list(self.statuses)
         if any(each is UNREAD for each in statuses):
             return []
         return [
-            CheckedImage(replace(row, points=self._folder.points_file(row)), each.version)
+            (replace(row, points=self._folder.points_file(row)), each.version)
             for row, each in zip(self.rows, statuses, strict=True)
-            if sum(each.levels) > (each.state is not ImageState.CHECKED)  # a lone outline is only a beginning
+            if each.n_outlines > (each.state is not ImageState.CHECKED)  # a lone outline is only a beginning
         ]
 
     def wake(self) -> None:
@@ -230,11 +233,8 @@ class Stills:
     def _predict(self, process: Executor, index: int) -> None:
         if not (model := self._models.current):
             return
-        before, draft, path = (
-            self.statuses[index],
-            self._folder.folder.draft(),
-            self._folder.points_file(self.rows[index]),
-        )
+        before, path = self.statuses[index], self._folder.points_file(self.rows[index])
+        draft = self._folder.folder.draft()
         predictor = Predictor(model.path, model.digest, Maker.DRAFT, self.study.layout, self.study.settings)
         row = replace(self._clicked(index), points=path, has_image=True)
         try:
@@ -243,11 +243,8 @@ class Stills:
             status = ImageStatus(ImageState.PROBLEM, problem=str(error))
         with self._folder.lock:
             # The reader's edits come first: what was worked out before them is thrown away.
-            if (
-                self.statuses[index] is not before
-                or self._is_watched(index)
-                or model is not self._models.current
-            ):
+            is_outdated = self.statuses[index] is not before or model is not self._models.current
+            if is_outdated or self._is_watched(index):
                 return
             if not status.problem and self.awaits_prediction(index):
                 with self._folder.saving() as folder:

@@ -42,7 +42,7 @@ class ImageState(StrEnum):
 class ImageStatus:
     """Where one image stands. version: of its outlines. doubts: by level, those that its rows show.
 
-    uncertainty: orders the unchecked images. levels: those to learn from, if none is only predicted.
+    uncertainty: orders the unchecked images. n_outlines: to learn from, or 0 while any is only predicted.
     draft_by: None if no prediction may replace its outlines, and else the digest of their model, if any.
     effort: when a reader last saved it, and after how many drags.
     """
@@ -52,7 +52,7 @@ class ImageStatus:
     n_flagged: int = 0
     worst_grade: int = 0
     uncertainty: tuple[float, ...] = ()
-    levels: tuple[bool, ...] = ()
+    n_outlines: int = 0
     draft_by: str | None = None
     effort: tuple[float, int] | None = None
     problem: str = ""
@@ -61,21 +61,17 @@ class ImageStatus:
 
 def status_of(outlines: Outlines, case: MeasuredImage, layout: Layout) -> ImageStatus:
     path, n_drags = case.row.points or case.row.image, outlines.editing.get("n_drags")
-    state, has_predictions = _state_of(outlines, layout), bool(outlines.levels_in(State.PREDICTED))
+    flagged = {result.level: result.flag_cause for result in case.results if result.flagged}
     return ImageStatus(
-        state,
+        _state_of(outlines, layout),
         outlines.version,
-        sum(result.flagged for result in case.results),
+        len(flagged),
         max((result.final_grade or 0 for result in case.results), default=0),
         uncertainty(case.results),
-        () if has_predictions else tuple(layout.present(case.points).tolist()),
+        0 if outlines.levels_in(State.PREDICTED) else int(layout.present(case.points).sum()),
         outlines.origin.model if outlines.origin.maker is Maker.DRAFT and not is_worked_on(path) else None,
         (path.stat().st_mtime, n_drags) if isinstance(n_drags, int) else None,
-        doubts={
-            r.level: r.flag_cause
-            for r in case.results
-            if r.flagged and not outlines.records[r.level].open_flag
-        },
+        doubts={level: cause for level, cause in flagged.items() if not outlines.records[level].open_flag},
     )
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from math import isnan
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from spinefit.files.tables.results import Result
 from spinefit.files.tables.rows import Row
 from spinefit.files.tables.visits import visit_times
 from spinefit.files.text import folded
+from spinefit.layout import Layout
 from spinefit.results.grades import MeasuredImage
 from spinefit.reviewing.drawings import ROUGH, Drawing
 from spinefit.spine.confidence.causes import ADVICE, Cause
@@ -29,21 +31,18 @@ PLACE_AGAIN = "Drag any point that is off. If it is not on its bone, press `C` a
 # What to do on the page, where that differs from the advice for `fit`. Keys stand between backticks.
 REMEDIES: dict[str, str] = {
     Cause.LEFT_IMAGE: "If it is cut off, `U` marks it as unreadable. Otherwise press `C` and click its bone.",
-    Cause.BLANK: PLACE_AGAIN,
-    Cause.NO_VOTES: PLACE_AGAIN,
-    Cause.FAR_FROM_CLICK: PLACE_AGAIN,
     Cause.UPSIDE_DOWN: "If that is wrong, remove all with `Shift+Delete` and click from the top down.",
-    Cause.SKIPPED_VERTEBRA: PLACE_AGAIN,
-    Cause.UNLIKE_TRAINING: PLACE_AGAIN,
     Cause.FACING: "The arrows must point to the front. `M` swaps them.",
     Cause.COUNT: RENAME,
     Cause.CLICKS_MISNAMED: RENAME,
-    Cause.LARGE_ERROR: PLACE_AGAIN,
+    **dict.fromkeys((Cause.BLANK, Cause.NO_VOTES, Cause.FAR_FROM_CLICK, Cause.SKIPPED_VERTEBRA), PLACE_AGAIN),
+    **dict.fromkeys((Cause.UNLIKE_TRAINING, Cause.LARGE_ERROR), PLACE_AGAIN),
 }
 
 
-def earlier_images(rows: Sequence[Row]) -> list[list[int]]:
-    """For each image, those of its patient's earlier visits, the latest first."""
+def images_view(rows: Sequence[Row], layout: Layout) -> Plain:
+    """The images, named without the folders that all share, and for each those of earlier visits."""
+    shared = commonprefix([row.name for row in rows]).rfind("/") + 1  # noqa: RUF071
     times, patients = visit_times(row.visit for row in rows), defaultdict(list)
     for index, row in enumerate(rows):
         if row.group and (time := times.get(row.visit)) is not None:
@@ -53,7 +52,14 @@ def earlier_images(rows: Sequence[Row]) -> list[list[int]]:
         for visits in patients.values()
         for time, index in visits
     }
-    return [earlier.get(index, []) for index in range(len(rows))]
+    return {
+        "names": [row.name[shared:] for row in rows],
+        "stems": [row.stem for row in rows],
+        "visits": [row.visit for row in rows],
+        "earlier": [earlier.get(index, []) for index in range(len(rows))],
+        "hasOutlines": any(row.points for row in rows),
+        "levels": layout.to_plain(),
+    }
 
 
 def image_view(index: int, drawing: Drawing, case: MeasuredImage, fittable: Bools) -> Plain:

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from spinefit.arrays import Bools, Floats, Image, to_complex, to_points
-from spinefit.editing.resampling import corner_positions, resample_outline
+from spinefit.editing.renaming import corner_positions, resample_outline
 from spinefit.errors import InputError
 from spinefit.files.images.reading import Images
 from spinefit.files.landmarks.outlines import Outlines

@@ -8,7 +8,7 @@ from math import degrees, inf
 import numpy as np
 
 from spinefit.arrays import Complexes, Ints
-from spinefit.editing.resampling import resample_outline
+from spinefit.editing.renaming import resample_outline
 from spinefit.errors import InputError
 from spinefit.files.landmarks.labels import Meaning
 from spinefit.geometry.polygons import cross, crosses_itself, find_corners

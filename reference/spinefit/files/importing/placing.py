@@ -8,7 +8,7 @@ from math import isnan
 import numpy as np
 
 from spinefit.arrays import Complexes, Floats, to_complex, to_points
-from spinefit.editing.resampling import corner_positions
+from spinefit.editing.renaming import corner_positions
 from spinefit.errors import InputError, collect_errors
 from spinefit.files.images.grids import Geometry
 from spinefit.files.importing.bodies import NO_COLUMN, SIZES, Body, column_height, find_bodies

@@ -66,10 +66,11 @@ export async function onSelected(action, more) {
  * @param {Point} at
  */
 export async function place(level, at) {
-  const before = levelsWhere((each) => each.present).length;
+  const [before, { armed }] = [levelsWhere((each) => each.present).length, state];
   update({ armed: false });
   const view = await send({ action: "place", level, at });
-  if (view?.index !== state.index || before > 1) return;
+  if (view?.index !== state.index) return;
+  if (before > 1) return armed ? frame() : undefined; // the whole spine may have moved
   if (levelsWhere((each) => each.present).length === 1) return update({ level: placingLevel(), point: null });
   const { top, bottom } = boxAround(level === null ? [] : outlineOf(level));
   if (level !== null && view.vertebrae[level].rough && (at[1] < top || at[1] > bottom))

@@ -23,6 +23,18 @@ const LONGEST_WAIT_MS = 2000; // for the server to read a study, so that its lea
 /** @param {number} milliseconds */
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
+/** Go on where the reader was, or else with the image that needs them most. */
+async function showFirst() {
+  const last = state.study.stems.indexOf(remembered("image") ?? "");
+  if (last >= 0) return show(last);
+  const deadline = performance.now() + (state.study.hasOutlines ? LONGEST_WAIT_MS : 0);
+  while (state.status?.counts?.unread && performance.now() < deadline) await pause(100).then(() => refresh());
+  for (const index of state.overview.drawn?.length ? state.overview.drawn : state.order) {
+    await show(index);
+    if (!state.problem || state.index !== index) return;
+  }
+}
+
 async function start() {
   state.study = await get("study");
   if (state.study.choices) return setUp();
@@ -43,11 +55,8 @@ async function start() {
   watchOutbox();
 
   await recover(true);
-  const deadline = performance.now() + LONGEST_WAIT_MS;
   await refresh();
-  while (state.status?.counts?.unread && performance.now() < deadline) await pause(100).then(() => refresh());
-  const last = state.study.stems.indexOf(remembered("image") ?? "");
-  if (!state.view) await show(last >= 0 ? last : (state.overview.drawn?.[0] ?? state.order[0]));
+  if (!state.view) await showFirst();
   while (!state.finished) {
     await refresh(() => isPressed() || isAsking());
     if (!state.outage) recover(false);

@@ -59,7 +59,9 @@ export function paintTimeline() {
   ]);
   part("motion").classList.toggle("outdated", outdated);
   refill("ranges", [status?.revision, graph, index, joints.length], () => {
-    const titles = ["Joint", "Here", joints[0]?.range && "Range", "Frames"].map((title) => html("th", {}, title));
+    const titles = ["Joint", "Here", joints[0]?.range && "Range", "Frames"].map((title) =>
+      html("th", {}, title),
+    );
     const rows = joints.map(({ name, values, range, frames }, rank) =>
       html(
         "tr",

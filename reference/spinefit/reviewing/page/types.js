@@ -1,4 +1,4 @@
-/** What the server sends. views.py, study.py, clip.py and lifecycle.py make these. */
+/** What the server sends. views.py, stills.py, clip.py and opening.py make these. */
 
 /** @typedef {[number, number]} Point */
 /** @typedef {"left" | "right"} Facing */
@@ -18,6 +18,7 @@
  * @property {string[]} names
  * @property {string[]} stems which stay with the images, whatever is added or renamed
  * @property {string[]} visits
+ * @property {boolean} hasOutlines some image had them at the start
  * @property {number[][]} earlier for each image, those of earlier visits, the latest first
  * @property {Level[]} levels
  * @property {{count: number, mayBeClip: boolean}} [choices] until there is a layout
