@@ -93,22 +93,16 @@ class Stills:
     def seen(self, index: int, outlines: Outlines, case: MeasuredImage) -> None:
         self._watched[index] = time.monotonic()
         if self._folder.points_file(self.rows[index]).exists():
-            status, known = tasks.status_of(outlines, case, self.study.layout), self.statuses[index]
-            if (status.version, status.state, status.draft_by) != (
-                known.version,
-                known.state,
-                known.draft_by,
-            ):
-                self._note(index, status)
+            new, old = tasks.status_of(outlines, case, self.study.layout), self.statuses[index]
+            if (new.version, new.state, new.draft_by) != (old.version, old.state, old.draft_by):
+                self._note(index, new)
 
     def status(self, index: int, upcoming: Sequence[int]) -> Plain:
         self._watched[index] = time.monotonic()
         if list(upcoming) != self._upcoming:
             self._upcoming = list(upcoming)
             self._wake.set()
-        efforts = sorted(
-            each.effort for each in self.statuses if each.effort and each.state is ImageState.CHECKED
-        )
+        efforts = sorted(s.effort for s in self.statuses if s.effort and s.state is ImageState.CHECKED)
         return {
             "revision": self._revision,
             "counts": Counter(status.state for status in self.statuses),
