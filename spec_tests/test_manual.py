@@ -16,8 +16,8 @@ from spec_tests.workflows.outlining import TINY, tiny_settings, write_six_point_
 from spinefit.cli.main import app
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
 from spinefit.workflows import comparing, training
+from spinefit.workflows.comparing import write_phantom_clip
 from spinefit.workflows.phantom_sets import write_radiographs
-from spinefit.workflows.tracking_demo import write_phantom_clip
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("tools/*.md")])

@@ -6,8 +6,8 @@ import pytest
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
 from spinefit.tracking.clip import track_clip
 from spinefit.tracking.track import METHODS
+from spinefit.workflows.comparing import write_phantom_clip
 from spinefit.workflows.tracking import track
-from spinefit.workflows.tracking_demo import write_phantom_clip
 
 
 @pytest.fixture(scope="module")

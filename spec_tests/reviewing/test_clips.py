@@ -9,7 +9,7 @@ from spinefit.errors import InputError
 from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.options import ReadingOptions
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
-from spinefit.workflows.tracking_demo import write_phantom_clip
+from spinefit.workflows.comparing import write_phantom_clip
 from tools.review_driver import RefusedError
 
 

@@ -27,7 +27,7 @@ from spinefit.files.landmarks.outlines import Outlines, read_outlines, write_out
 from spinefit.files.landmarks.records import State, VertebraRecord
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
 from spinefit.spine.confidence.causes import Cause
-from spinefit.workflows.tracking_demo import write_phantom_clip
+from spinefit.workflows.comparing import write_phantom_clip
 from tools.review_driver import (
     CHROMIUM,
     LAPTOP,

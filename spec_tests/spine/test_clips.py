@@ -123,7 +123,7 @@ def test_only_clicked_vertebrae_are_tracked_and_without_clicks_all_are():
     assert LAYOUT.present(track.points).all(axis=0).tolist() == [False, True, True]
     track = track_with_model(model("default"), frames)
     assert LAYOUT.present(track.points).all()
-    assert track.flagged.all() or mean_error(track.points, truth) < 2
+    assert mean_error(track.points, truth) < 2
 
 
 def test_a_clip_with_no_spine_is_flagged_throughout():

@@ -7,7 +7,7 @@ from spec_tests.oracles import surface as oracle
 from spinefit.arrays import to_points
 from spinefit.errors import InputError
 from spinefit.layout import Vertebra
-from spinefit.surface.contour import outline_contour
+from spinefit.surface.silhouette import outline_contour
 from tools.golden.sample_surfaces import outline, spine_layout
 
 

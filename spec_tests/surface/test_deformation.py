@@ -7,11 +7,10 @@ from hypothesis import strategies as st
 from spec_tests.oracles import surface as oracle
 from spinefit.arrays import to_complex, to_points
 from spinefit.errors import InputError
-from spinefit.surface.contour import outline_contour
-from spinefit.surface.deformation import NUGGETS, align, deform, deform_to_each, warp
+from spinefit.surface.deformation import NUGGETS, align, deform, deform_to_each, krige, warp
 from spinefit.surface.generic import generic_body
-from spinefit.surface.kriging import krige
 from spinefit.surface.mesh import flipped, stable_normals
+from spinefit.surface.silhouette import outline_contour
 from spinefit.surface.template import prepare_template
 from tools.golden.sample_surfaces import box, outline, spine_layout, whole_vertebra
 

@@ -7,8 +7,8 @@ from spec_tests.tracking.clips import clip
 from spinefit.arrays import to_complex, to_points
 from spinefit.scores.outlines import point_to_curve
 from spinefit.tracking.clip import track_clip
-from spinefit.tracking.contours import outward_normals
 from spinefit.tracking.otrf import count_votes, frame_ranges, most_voted
+from spinefit.tracking.outlines import outward_normals
 
 KEY = np.uint64(5)
 

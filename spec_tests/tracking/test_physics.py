@@ -9,7 +9,7 @@ from spinefit.measures.kinematics import measure_motion
 from spinefit.measures.motion_ranges import range_of_motion
 from spinefit.phantom.fluoroscopy import annotate
 from spinefit.tracking.clip import track_clip
-from spinefit.tracking.motion import drawings
+from spinefit.tracking.motion import following
 from spinefit.tracking.motion.losing import find_implausible, widen_lost
 from spinefit.tracking.motion.magnification import clear_changes
 from spinefit.tracking.track import Flag
@@ -164,7 +164,7 @@ def test_a_drawing_that_is_a_level_off_is_refused_though_the_search_finds_its_wa
     redrawn, look_alike, monkeypatch
 ):
     if look_alike:  # so that only its place can tell
-        monkeypatch.setattr(drawings, "_lead_of_names", lambda *_: 0.0)
+        monkeypatch.setattr(following, "_lead_of_names", lambda *_: 0.0)
     phantom = projected(12, ("L1", "L2", "L3", "L4", "L5"))
     points = phantom.points.reshape(12, 5, 43, 2)
     wrong = np.concatenate([points[redrawn, 1:], 2 * points[redrawn, 4:] - points[redrawn, 3:4]])

@@ -7,8 +7,8 @@ from spec_tests.oracles import tracking as oracle
 from spinefit.arrays import to_complex, to_points
 from spinefit.geometry.similarity import fit_similarities
 from spinefit.phantom.body import body_outline
-from spinefit.tracking.contours import outward_normals
 from spinefit.tracking.models import build_vertebra_model, limit_outlines
+from spinefit.tracking.outlines import outward_normals
 from spinefit.tracking.profiles import (
     best_displacements,
     build_profile_model,

@@ -11,7 +11,7 @@ import pytest
 
 from spinefit import reconstruct, track
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
-from spinefit.workflows.tracking_demo import write_phantom_clip
+from spinefit.workflows.comparing import write_phantom_clip
 
 TIMES = [0, 0.1, 0.2, 0.6, 0.7]
 

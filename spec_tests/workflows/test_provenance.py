@@ -18,7 +18,7 @@ from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.outputs.ledger import entry_path
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
 from spinefit.workflows import predicting, track_outputs, training
-from spinefit.workflows.tracking_demo import write_phantom_clip
+from spinefit.workflows.comparing import write_phantom_clip
 
 SOUND, FLAGGED = ("predicted", ""), ("predicted", "doubtful")
 AS_FITTED = [FLAGGED, SOUND] * 4

@@ -115,15 +115,18 @@ def test_the_command_says_what_is_nominal_and_takes_any_names(tmp_path):
     assert list(play(tmp_path / "new" / "a.glb", 0)) == names
 
 
-@pytest.mark.parametrize("jitter", [0, 1])
-def test_the_picture_is_red_only_where_the_shape_changes(tmp_path, jitter):
-    result = reconstruct(save(tmp_path, bending_track(frames=2, jitter=jitter)), tmp_path / "spine.glb")
+def test_a_picture_is_drawn_only_where_the_shape_changes(tmp_path):
+    assert (
+        reconstruct(save(tmp_path, bending_track(frames=2, jitter=0)), tmp_path / "spine.glb").picture is None
+    )
+    assert not list(tmp_path.glob("*.png"))
+    result = reconstruct(save(tmp_path, bending_track(frames=2, jitter=1)), tmp_path / "spine.glb")
     picture = np.asarray(Image.open(io.BytesIO(result.picture.read_bytes())), int)
     red, green, blue = np.moveaxis(
         picture[:, : picture.shape[1] * 4 // 5, :3], -1, 0
     )  # without the colour bar
     assert np.mean(red > blue + 20) > 0.05
-    assert np.any(red > green + 60) == bool(jitter)
+    assert np.any(red > green + 60)
 
 
 @pytest.mark.parametrize("left", [False, True])

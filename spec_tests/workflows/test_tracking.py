@@ -27,10 +27,9 @@ from spinefit.measures.kinematics import measure_motion
 from spinefit.parallel import no_progress
 from spinefit.phantom.dxa import dxa_layout, make_dxa
 from spinefit.report.motion import graph_of_change
-from spinefit.workflows.comparing import compare
+from spinefit.workflows.comparing import compare, write_phantom_clip
 from spinefit.workflows.exporting import export
 from spinefit.workflows.tracking import track
-from spinefit.workflows.tracking_demo import write_phantom_clip
 
 
 def run(*arguments):

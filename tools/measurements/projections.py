@@ -15,6 +15,7 @@ from tools.measurements.running import Setup, Tables, bench, emptied, run
 SEEDS = (0, 1, 2)  # the settings were chosen on others
 SPACING_MM, FPS = 0.6, 15
 TINY_CASES = ("one_fused", "pair")
+HARD_CASES = ("faint_ribs", "faint_clinic", "bars", "bars_redrawn", "faint_redrawn")
 TOTALS = {
     "failed": "cases that fail",
     "silent_percent": "wrong with no flag, %",
@@ -25,15 +26,15 @@ TOTALS = {
 
 
 def measure(setup: Setup) -> Tables:
-    cases = TINY_CASES if setup.tiny else ()
-    totals, covered, by_case = {}, [], {}
+    cases, hard_cases = (TINY_CASES, HARD_CASES[:1]) if setup.tiny else ((), HARD_CASES)
+    totals, hard, covered, by_case = {}, {}, [], {}
     for seed in SEEDS[: 1 if setup.tiny else None]:
-        clips = made(setup, seed, cases)
-        ours, theirs = (
-            emptied(setup.scratch / "projections-ours"),
-            emptied(setup.scratch / "projections-opencv"),
+        ours, theirs = (emptied(setup.scratch / f"projections-{name}") for name in ("ours", "opencv"))
+        clips, faint = (
+            made(setup, f"projections{seed}", seed, cases),
+            made(setup, f"faint{seed}", seed, hard_cases),
         )
-        for clip in sorted(clips.iterdir()):
+        for clip in sorted([*clips.iterdir(), *faint.iterdir()]):
             options = ReadingOptions(spacing_mm=SPACING_MM)
             result = track(
                 clip / "frames",
@@ -43,7 +44,9 @@ def measure(setup: Setup) -> Tables:
                 pictures=False,
                 options=options,
             )
-            covered += coverage(clip, result)
+            covered += [(clip.name in HARD_CASES, *each) for each in coverage(clip, result)]
+        total = score(setup, faint, ours, hard_cases)["total"]
+        hard[f"OTRF, seed {seed}"] = {title: total[key] for key, title in TOTALS.items()}
         bench(setup, "fluoroscopy.py", "peer", clips, theirs, *cases)
         for name, fits in (("OTRF", ours), ("OpenCV's ECC", theirs)):
             scores = score(setup, clips, fits, cases)
@@ -53,20 +56,26 @@ def measure(setup: Setup) -> Tables:
             for case in scores.keys() - {"total"} if name == "OTRF" else ():
                 by_case.setdefault(case, []).append(abs(scores[case]["range_error_deg"]))
     hardest = sorted(by_case, key=lambda case: (-max(by_case[case]), case))[:4]
-    angle, translation = 100 * np.mean(covered, axis=0)
+    is_hard, *flags = np.transpose(covered)
+    kinds = {
+        f"of {np.sum(own)} ranges on {kind}": own
+        for kind, own in (("clear bone", ~is_hard), ("faint bone", is_hard))
+    }
     return {
         "projections of real vertebrae": totals,
+        "faint bone, and bars": hard,
         "the hardest cases": {
             f"`{case}`": {"OTRF's worst error in range, °": max(by_case[case])} for case in hardest
         },
-        f"of {len(covered)} ranges": {
-            "the stated uncertainty covers the error, %": {"angle": angle, "translation": translation}
+        "the stated uncertainty covers the error, %": {
+            kind: {"angle": 100 * flags[0][own].mean(), "translation": 100 * flags[1][own].mean()}
+            for kind, own in kinds.items()
         },
     }
 
 
-def made(setup: Setup, seed: int, cases: tuple[str, ...]) -> Path:
-    folder = setup.scratch / f"projections{seed}"
+def made(setup: Setup, name: str, seed: int, cases: tuple[str, ...]) -> Path:
+    folder = setup.scratch / name
     if not all((folder / case / "layout.toml").exists() for case in cases or ["clinic"]):  # that is made last
         bench(setup, "fluoroscopy.py", "make", setup.data / "meshes", folder, "--seed", seed, *cases)
     return folder
@@ -85,11 +94,14 @@ def coverage(clip: Path, result: Tracking) -> list[tuple[bool, bool]]:
         corners = truth["sagittal_mm"].reshape(len(result.motion.flagged), -1)
     found = result.stored.track
     true = measure_motion(np.stack([corners.real, -corners.imag], axis=-1), found.layout, found.flagged)
-    return [
-        (
-            abs(joint.angle_deg - np.ptp(true.angle_deg[usable, k])) < joint.angle_uncertainty_deg,
-            abs(joint.translation - np.ptp(true.translation[usable, k])) < joint.translation_uncertainty,
+    covered = []
+    for joint in (each for each in result.ranges if each.frames):
+        k = true.joints.index(joint.joint)
+        angle, slip = (np.ptp(each[~true.flagged[:, k], k]) for each in (true.angle_deg, true.translation))
+        covered.append(
+            (
+                abs(joint.angle_deg - angle) < joint.angle_uncertainty_deg,
+                abs(joint.translation - slip) < joint.translation_uncertainty,
+            )
         )
-        for k, (joint, usable) in enumerate(zip(result.ranges, ~result.motion.flagged.T, strict=True))
-        if joint.frames
-    ]
+    return covered

@@ -14,11 +14,10 @@ from spinefit.files.meshes import find_meshes, read_template, to_patient_axes
 from spinefit.geometry.polygons import cross
 from spinefit.geometry.splines import distance_to_polyline, sample_spline
 from spinefit.layout import Vertebra
-from spinefit.surface.contour import outline_contour
 from spinefit.surface.deformation import align, deform
 from spinefit.surface.generic import generic_body
 from spinefit.surface.mesh import Mesh, triangle_normals
-from spinefit.surface.silhouette import body_silhouette
+from spinefit.surface.silhouette import body_silhouette, outline_contour
 from spinefit.surface.template import prepare_template
 from spinefit.workflows.comparing import compare
 from spinefit.workflows.reconstructing import reconstruct_track

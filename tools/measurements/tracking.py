@@ -25,8 +25,8 @@ from spinefit.phantom.fluoroscopy import make_fluoroscopy
 from spinefit.scores.outlines import point_to_curve, vertebra_errors
 from spinefit.spine.fitting import fit_image
 from spinefit.tracking.clip import track_clip
-from spinefit.tracking.contours import outward_normals
 from spinefit.tracking.motion.patches import distance_outside
+from spinefit.tracking.outlines import outward_normals
 from spinefit.tracking.track import METHODS
 from spinefit.workflows.comparing import compare
 from spinefit.workflows.tracking import track

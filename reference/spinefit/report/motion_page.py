@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from math import isnan
 
-from spinefit.measures.motion_indices import LAXITY_SPAN_DEG, LEAST_TURN_DEG
-from spinefit.measures.motion_ranges import JointRange, SegmentRange
+from spinefit.measures.motion_ranges import LAXITY_SPAN_DEG, LEAST_TURN_DEG, JointRange, SegmentRange
 from spinefit.report.page import fill_template, titled_list
 
 KEY = (

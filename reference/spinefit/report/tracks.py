@@ -21,7 +21,7 @@ from spinefit.report.overlay import (
     viewport_around,
     write_label,
 )
-from spinefit.tracking.poses import place
+from spinefit.tracking.outlines import place
 from spinefit.tracking.track import Track, VoteTally
 
 ANIMATION_SIZE, TILE_SIZE = 400, 360  # pixels on the longer side

@@ -87,6 +87,8 @@ class Clip:
                 raise InputError(f"{name} is {record.flag}, so its outline is a guess. Move it, or leave it.")
         same = np.where(drawing.points == list(self._undrawn[index].values()), 0, np.nan)
         only_tracked = self._layout.present(same).any(axis=0) & ~drawing.touched & ~drawing.rough
+        if drawing.is_named:  # the reader has confirmed a model's names on this frame, which must be kept
+            only_tracked &= [bool(drawing.record(level).flag) for level in range(len(only_tracked))]
         return drawing.with_levels(np.flatnonzero(only_tracked), no_outlines(self._layout))
 
     def seen(self, index: int, outlines: Outlines, case: MeasuredImage) -> None:

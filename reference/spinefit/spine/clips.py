@@ -27,7 +27,7 @@ from spinefit.spine.posterior.vote_density import as_density
 from spinefit.spine.search import LevelStage, Search
 from spinefit.tracking.annotations import CheckedFrames
 from spinefit.tracking.clip import track_clip
-from spinefit.tracking.contours import radius_of
+from spinefit.tracking.outlines import radius_of
 from spinefit.tracking.pooled_votes import SteadiedFrames, move_by_votes, steady_frames, with_outlines
 from spinefit.tracking.track import Track
 

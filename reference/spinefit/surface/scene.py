@@ -12,9 +12,9 @@ from spinefit.errors import InputError, prefix_errors
 from spinefit.geometry.polygons import rms_radius, signed_area
 from spinefit.geometry.similarity import fit_similarities
 from spinefit.layout import Layout, Vertebra
-from spinefit.surface.contour import outline_contour
 from spinefit.surface.deformation import align, deform, deform_to_each
 from spinefit.surface.mesh import Mesh
+from spinefit.surface.silhouette import outline_contour
 from spinefit.surface.template import Template
 
 LYING_LEAN_DEG = 70  # a spine that leans less is taken to be upright and bent, rather than lying

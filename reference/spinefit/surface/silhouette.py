@@ -1,15 +1,25 @@
-"""The lateral silhouette of a mesh's vertebral body, without its posterior elements."""
+"""A mesh's lateral silhouette, and the contours by which that is matched to an outline.
+
+A contour has equal steps from corner to corner. It runs from the upper anterior corner backwards along the
+upper endplate, and so on round the body. Point k of one contour corresponds to point k of any other.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from spinefit.arrays import Complexes, Floats
+from spinefit.arrays import Complexes, Floats, Ints, to_complex, to_points
 from spinefit.errors import InputError
-from spinefit.geometry.polygons import cross, find_corners, signed_area
+from spinefit.geometry.polygons import cross, crosses_itself, find_corners, signed_area, split_sides
+from spinefit.geometry.splines import sample_spline
+from spinefit.layout import Vertebra
 from spinefit.surface.mesh import Mesh, edge_keys
 
 RAYS = 256
 OVERHANG = 0.25  # of the body's depth; anything further beyond its walls is not part of the body
 DIRECTIONS = np.exp(2j * np.pi * np.arange(RAYS) / RAYS)
+POINTS_PER_SIDE = 24
+STEPS_PER_SEGMENT = 8  # of the polyline that stands for the spline when lengths are measured
 
 
 def midline_loops(mesh: Mesh) -> list[Complexes]:
@@ -71,3 +81,26 @@ def body_silhouette(mesh: Mesh) -> Complexes:
     reach = reach_of_rays(*lateral[edges[(in_front[edges] > 0).all(axis=1)]].T)
     reach[np.arange(top, top + (bottom - top) % RAYS) % RAYS] = 0
     return np.asarray(centre + np.maximum(reach, section) * DIRECTIONS)
+
+
+def match_contour(points: Complexes, sides: Sequence[Ints]) -> Complexes:
+    """Equal steps along each side's own open spline, so that corners stay sharp (SURFACE-CONTOUR)."""
+    contour = []
+    for side in sides:
+        curve = to_complex(sample_spline(to_points(points[side]), STEPS_PER_SEGMENT, closed=False))
+        along = np.concatenate([[0], np.abs(np.diff(curve)).cumsum()])
+        contour.append(np.interp(along[-1] * np.arange(POINTS_PER_SIDE) / POINTS_PER_SIDE, along, curve))
+    return np.concatenate(contour)
+
+
+def outline_contour(points: Complexes, vertebra: Vertebra) -> Complexes:
+    """The contour of one vertebra of (n,) points. Raises InputError unless it bounds a region.
+
+    Implements SURFACE-CONTOUR and SURFACE-CROSSING.
+    """
+    contour = match_contour(points, split_sides(vertebra.outline, vertebra.corners))
+    if crosses_itself(points[list(vertebra.outline)]):
+        raise InputError("the outline crosses itself")
+    if abs(signed_area(contour)) <= 1e-3 * contour.var() + 1e-9:
+        raise InputError("the outline encloses no area")
+    return contour

@@ -8,9 +8,8 @@ from spinefit.arguments import checked_type
 from spinefit.arrays import Complexes, Floats
 from spinefit.errors import InputError
 from spinefit.geometry.polygons import find_corners, split_sides
-from spinefit.surface.contour import match_contour
 from spinefit.surface.mesh import Mesh, closed_outwards, edge_lengths, subdivide, triangle_normals
-from spinefit.surface.silhouette import RAYS, body_silhouette
+from spinefit.surface.silhouette import RAYS, body_silhouette, match_contour
 
 EDGES_PER_PERIMETER = 48  # coarser triangles cannot follow an outline
 SYMMETRY_MARGIN = 0.15  # the axes are wrong if a mesh is this much more symmetric in x or z than in y

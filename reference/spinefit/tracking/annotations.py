@@ -11,9 +11,8 @@ from spinefit.arguments import checked_image, checked_numbers, checked_points
 from spinefit.arrays import Complexes, Floats, Image, to_complex
 from spinefit.errors import InputError
 from spinefit.layout import Layout
-from spinefit.tracking.contours import centred, radius_of, winding
 from spinefit.tracking.models import OutlinedWindow
-from spinefit.tracking.poses import fit_poses, unplace
+from spinefit.tracking.outlines import centred, fit_poses, radius_of, unplace, winding
 from spinefit.tracking.profiles import STEPS_PER_RADIUS
 from spinefit.tracking.windows import cut_window, in_view
 

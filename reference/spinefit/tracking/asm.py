@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from spinefit.arrays import Bools, Complexes
-from spinefit.tracking.contours import outward_normals, radius_of
 from spinefit.tracking.models import (
     OutlinedWindow,
     build_vertebra_model,
     example_derivatives,
     limit_outlines,
 )
+from spinefit.tracking.outlines import outward_normals, radius_of
 from spinefit.tracking.profiles import (
     STEPS_PER_RADIUS,
     best_displacements,

@@ -34,7 +34,7 @@ from spinefit.tracking.motion.losing import find_implausible
 from spinefit.tracking.motion.patches import bone_of
 from spinefit.tracking.motion.registration import Registered, register
 from spinefit.tracking.otrf import vote_on_shape
-from spinefit.tracking.poses import place
+from spinefit.tracking.outlines import place
 from spinefit.tracking.profiles import STEPS_PER_RADIUS
 from spinefit.tracking.track import METHODS, Flag, Solid, Track
 from spinefit.tracking.windows import cut_window, out_of_view

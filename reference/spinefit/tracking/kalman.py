@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spinefit.arrays import Bools, Complexes, Floats, to_complex, to_points
-from spinefit.tracking.poses import fit_poses, place, unplace
+from spinefit.tracking.outlines import fit_poses, place, unplace
 
 LAG = 8  # frames
 PROCESS_NOISES = 10.0 ** np.arange(-4, 2.1, 0.5)  # what `likeliest_process_noise` chooses from

@@ -9,7 +9,7 @@ from spinefit.geometry.similarity import fit_similarities
 from spinefit.shape.alignment import align_to
 from spinefit.shape.box import limit_to_box
 from spinefit.shape.model import ShapeModel, principal_modes
-from spinefit.tracking.contours import outward_normals, radius_of, winding
+from spinefit.tracking.outlines import outward_normals, radius_of, winding
 from spinefit.tracking.profiles import sample_derivatives
 from spinefit.tracking.windows import Window
 

@@ -8,9 +8,8 @@ from spinefit import random
 from spinefit.arrays import Complexes, Floats, Ints
 from spinefit.forest.growing import grow_forest
 from spinefit.forest.trees import TreeSettings, find_leaves
-from spinefit.tracking.contours import outward_normals, radius_of
 from spinefit.tracking.models import OutlinedWindow, build_vertebra_model, example_derivatives, limit_outlines
-from spinefit.tracking.poses import place
+from spinefit.tracking.outlines import outward_normals, place, radius_of
 from spinefit.tracking.profiles import (
     STEPS_PER_RADIUS,
     best_displacements,

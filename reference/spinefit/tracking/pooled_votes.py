@@ -7,10 +7,9 @@ import numpy as np
 
 from spinefit.arrays import Complexes, Floats, Image, to_complex, to_points
 from spinefit.geometry.similarity import fit_similarities
-from spinefit.tracking.contours import outward_normals
 from spinefit.tracking.models import build_vertebra_model, limit_outlines
 from spinefit.tracking.motion.patches import distance_outside
-from spinefit.tracking.poses import unplace
+from spinefit.tracking.outlines import outward_normals, unplace
 from spinefit.tracking.track import Track, VoteTally
 from spinefit.tracking.windows import Window
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from spinefit.arrays import Complexes, Floats, Ints
-from spinefit.tracking.contours import outward_normals
+from spinefit.tracking.outlines import outward_normals
 from spinefit.tracking.windows import Window
 
 STEPS_PER_RADIUS = 32  # at the finest resolution

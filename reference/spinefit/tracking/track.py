@@ -9,7 +9,7 @@ import numpy as np
 
 from spinefit.arrays import Bools, Complexes, Floats, Ints, short_repr, to_complex, to_points
 from spinefit.layout import Facing, Layout
-from spinefit.tracking.poses import place
+from spinefit.tracking.outlines import place
 
 METHODS = ("otrf", "kalman", "asm")
 RADIOGRAPHS = 5  # up to this many frames are taken for separate exposures, with any motion between them

@@ -1,19 +1,25 @@
-"""The OTRF paper's Table 1 on the phantom, with the errors against the truth that it lacks."""
+"""Tracking on the phantom, whose truth is known: the demo's track, and the OTRF paper's Table 1."""
 
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 
 from spinefit.arguments import checks_arguments
+from spinefit.files.images.reading import encode_png
+from spinefit.files.landmarks.layouts import LAYOUT_NAME, write_layout
+from spinefit.files.landmarks.pts import write_pts
+from spinefit.files.options import ReadingOptions
 from spinefit.files.outputs.folders import open_folder
-from spinefit.files.outputs.writing import write_csv
+from spinefit.files.outputs.writing import write_bytes, write_csv
 from spinefit.parallel import Progress, no_progress, run_tasks, workers
-from spinefit.phantom.fluoroscopy import make_fluoroscopy
+from spinefit.phantom.fluoroscopy import FluoroscopyPhantom, annotate, make_fluoroscopy
 from spinefit.surface.steadiness import surface_steadiness
 from spinefit.workflows.reconstructing import reconstruct_track
 from spinefit.workflows.track_outputs import Tracking
-from spinefit.workflows.tracking_demo import track_phantom_clip, write_phantom_clip
+from spinefit.workflows.tracking import track
 
+ANNOTATED_EVERY = 18  # frames
 TABLE_FILE = "table1.csv"
 VARIANTS = {  # a row's name, which is its folder's too: the method, and whether OTRF votes
     "asm": ("asm", False),
@@ -21,6 +27,71 @@ VARIANTS = {  # a row's name, which is its folder's too: the method, and whether
     "otrf-no-vote": ("otrf", False),
     "otrf": ("otrf", True),
 }
+
+
+@dataclass(frozen=True)
+class PhantomClip:
+    """Folders of a phantom's frames, of outlines drawn on a few of them, and of the true outlines on all."""
+
+    frames: Path
+    annotations: Path
+    truth: Path
+    spacing_mm: float
+    fps: float
+
+
+def write_phantom_clip(
+    folder: Path, phantom: FluoroscopyPhantom, annotated: Sequence[int] | None = None
+) -> PhantomClip:
+    """annotated: the frames to draw on; by default, every 18th."""
+    parts = ("frames", "annotations", "truth")
+    with open_folder(folder) as owned:
+        frames, annotations, truth = (owned.staging / part for part in parts)
+        write_layout(owned.staging / LAYOUT_NAME, phantom.layout)
+        for index, frame in enumerate(phantom.frames):
+            write_bytes(frames / f"{index:03}.png", encode_png(frame))
+            write_pts(truth / f"{index:03}.pts", phantom.points[index])
+        for index in annotated or range(0, len(phantom.frames), ANNOTATED_EVERY):
+            write_pts(annotations / f"{index:03}.pts", annotate(phantom, index))
+    frames, annotations, truth = (folder / part for part in parts)
+    return PhantomClip(frames, annotations, truth, phantom.spacing_mm, phantom.fps)
+
+
+def track_phantom_clip(
+    clip: PhantomClip,
+    out: Path,
+    method: str = "otrf",
+    vote: bool = True,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
+) -> Tracking:
+    return track(
+        clip.frames,
+        clip.annotations,
+        out,
+        method=method,
+        fps=clip.fps,
+        truth=clip.truth,
+        vote=vote,
+        options=ReadingOptions(spacing_mm=clip.spacing_mm),
+        jobs=jobs,
+        executor=executor,
+        progress=progress,
+    )
+
+
+def tracking_demo(
+    out: Path | str,
+    seed: int = 0,
+    *,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    progress: Progress = no_progress,
+) -> Tracking:
+    """Write a phantom to out/clip and track it into out/track. The result has `folder` and `accuracy`."""
+    clip = write_phantom_clip(Path(out) / "clip", make_fluoroscopy(seed))
+    return track_phantom_clip(clip, Path(out) / "track", jobs=jobs, executor=executor, progress=progress)
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from spinefit.errors import MissingExtraError
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.outputs.writing import write_text
 from spinefit.parallel import Progress, no_progress, workers
+from spinefit.workflows.comparing import tracking_demo
 from spinefit.workflows.evaluating import Evaluation, evaluate
 from spinefit.workflows.fitting import Fitting, fit
 from spinefit.workflows.phantom_sets import write_phantom_set, write_radiographs, write_unannotated
 from spinefit.workflows.reconstructing import Reconstruction, reconstruct
 from spinefit.workflows.track_outputs import Tracking
-from spinefit.workflows.tracking_demo import tracking_demo
 from spinefit.workflows.training import TrainingResult, train
 
 LEVELS = ("T12", "L1", "L2", "L3")

@@ -28,7 +28,8 @@ NOMINAL_FPS = 15.0
 
 @dataclass(frozen=True)
 class Reconstruction:
-    """The files written, and the scene that they show. picture: None without the `plot` extra.
+    """The files written, and the scene that they show. picture: None without the `plot` extra, and for
+    a solid track, whose surfaces never differ.
 
     notes: what is nominal, hidden, left out or repaired, a sentence each.
     """
@@ -53,7 +54,7 @@ def reconstruct(
     mesh_unit: str = "mm",
     progress: Progress = no_progress,
 ) -> Reconstruction:
-    """Write `out`, a .glb, and a picture of surface differences beside it.
+    """Write `out`, a .glb, and for ASM or Kalman a picture of surface differences beside it.
 
     track: the folder that `track` wrote.
     meshes: a folder of <level>.obj, .stl or .ply, to use in place of the built-in vertebral body.
@@ -70,7 +71,8 @@ def reconstruct(
     )
     levels = [level for level, count in frames_shown.items() if count]
     mesh_files = {} if meshes is None else find_meshes(Path(meshes), levels)
-    picture = out.with_name(f"{out.stem}.differences.png") if find_spec("matplotlib") else None
+    can_draw = not stored.track.solid and find_spec("matplotlib")
+    picture = out.with_name(f"{out.stem}.differences.png") if can_draw else None
     inputs = [source, *mesh_files.values()]
     reserve_file(out, inputs, "our animation", is_animation)
     if picture:

@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -21,12 +22,13 @@ from spinefit.measures.motion_ranges import range_of_motion, segment_range
 from spinefit.parallel import Progress, keep_freed_memory, no_progress
 from spinefit.scores.tracks import accuracy, steadiness
 from spinefit.studies.notes import burned_in_notes
-from spinefit.workflows.track_notes import clip_notes, track_notes
 from spinefit.workflows.track_outputs import (
     Tracking,
+    clip_notes,
     kept_note,
     refuse_other_clip,
     reserve_outputs,
+    track_notes,
     write_pictures,
     write_results,
 )
@@ -143,12 +145,13 @@ def _measure(out: Path, stored: StoredTrack, truth: ClipAnnotations | None) -> T
     if truth:
         true_points = np.array([truth.points[frame] for frame in range(len(found.points))])
         against_truth = accuracy(spacing * found.points, spacing * true_points, layout)
+    ranges = range_of_motion(motion, None if found.of_radiographs else unsmoothed)
     return Tracking(
         folder=out,
         stored=stored,
         unit=stored.unit,
         motion=motion,
-        ranges=range_of_motion(motion, None if found.of_radiographs else unsmoothed),
+        ranges=tuple(compress(ranges, np.isfinite(motion.angle_deg[0]))),  # of the joints that were tracked
         segment=segment_range(motion),
         steadiness=steadiness(spacing * found.points_at_one_scale, layout, found.flagged),
         accuracy=against_truth,

@@ -9,8 +9,8 @@ from spinefit.arrays import Floats, to_complex, to_points
 from spinefit.conformance.cases import Case
 from spinefit.geometry.similarity import fit_similarity
 from spinefit.layout import Vertebra
-from spinefit.surface.contour import outline_contour
 from spinefit.surface.mesh import Mesh, join
+from spinefit.surface.silhouette import outline_contour
 from tools.golden.mutant import mutant, result_of, run
 from tools.golden.recipe import answered, case, made, many_reals, real_size, reals, value_of
 from tools.golden.sample_real_size import layout_of, many_outlines, one_outline

@@ -4,7 +4,7 @@ from spinefit.arrays import Bools, Floats, to_complex
 from spinefit.conformance.operation import EXACT, SINGLE, Area, Plain
 from spinefit.geometry import polygons
 from spinefit.layout import Layout, Vertebra
-from spinefit.surface import contour, deformation, kriging, scene, silhouette, steadiness, template
+from spinefit.surface import deformation, scene, silhouette, steadiness, template
 from spinefit.surface.mesh import Mesh
 
 AREA = Area("surface", "otrf")
@@ -13,7 +13,7 @@ KRIGED = 1e-7  # neighbouring sites make the covariance ill-conditioned
 
 @AREA.operation("ours", float32=SINGLE)
 def outline_contour(points: Floats, vertebra: Vertebra) -> Plain:
-    return {"contour": contour.outline_contour(to_complex(points), vertebra)}
+    return {"contour": silhouette.outline_contour(to_complex(points), vertebra)}
 
 
 @AREA.operation("ours", EXACT)
@@ -50,7 +50,7 @@ def align_mesh(mesh: Mesh, source: Floats, target: Floats) -> Plain:
 @AREA.operation("ours", KRIGED)
 def krige(sites: Floats, displacements: Floats, points: Floats, reach: float, nugget: float) -> Plain:
     return {
-        "moves": kriging.krige(
+        "moves": deformation.krige(
             to_complex(sites), to_complex(displacements), to_complex(points), reach, nugget
         )
     }

@@ -7,11 +7,11 @@ import numpy as np
 from spinefit.arrays import Bools, Floats, Image, Ints, to_complex
 from spinefit.conformance.operation import EXACT, SINGLE, Area, Plain
 from spinefit.layout import Layout, Vertebra
-from spinefit.measures import kinematics, motion_indices, motion_ranges
+from spinefit.measures import kinematics, motion_ranges
 from spinefit.random import Keys
 from spinefit.scores import tracks
 from spinefit.shape.model import ShapeModel
-from spinefit.tracking import annotations, asm, clip, contours, kalman, models, otrf, profiles, windows
+from spinefit.tracking import annotations, asm, clip, kalman, models, otrf, outlines, profiles, windows
 from spinefit.tracking.motion import follower, joints, losing, magnification, matching, smoothing
 
 AREA = Area("tracking", "otrf")
@@ -36,7 +36,7 @@ def _examples(outlined: list[Outlined]) -> list[models.OutlinedWindow]:
 @AREA.operation("ours", float32=SINGLE)
 def outline_normals(points: Floats) -> Plain:
     outline = to_complex(points)
-    return {"normals": contours.outward_normals(outline), "radius": contours.radius_of(outline)}
+    return {"normals": outlines.outward_normals(outline), "radius": outlines.radius_of(outline)}
 
 
 @AREA.operation("ours", float32=SINGLE)
@@ -218,16 +218,16 @@ def joint_ranges(upper: Floats, lower: Floats, flagged: Bools, scales: Floats, e
 
 @AREA.operation("ours", float32=SINGLE)
 def centre_of_rotation(angles_deg: Floats, centres: Floats) -> Plain:
-    centre = motion_indices.centre_of_rotation(angles_deg, to_complex(centres))
+    centre = motion_ranges.centre_of_rotation(angles_deg, to_complex(centres))
     return {"forwards": centre.real, "upwards": centre.imag}
 
 
 @AREA.operation("ours", float32=SINGLE)
 def laxity(joint_deg: Floats, segment_deg: Floats, flagged: Bools) -> Plain:
-    return {"laxity": motion_indices.laxity(joint_deg, segment_deg, ~flagged)}
+    return {"laxity": motion_ranges.laxity(joint_deg, segment_deg, ~flagged)}
 
 
 @AREA.operation("ours", float32=SINGLE)
 def motion_sharing(angles_deg: Floats, flagged: Bools) -> Plain:
-    inequality, variability = motion_indices.motion_sharing(angles_deg, ~flagged)
+    inequality, variability = motion_ranges.motion_sharing(angles_deg, ~flagged)
     return {"inequality": inequality, "variability": variability}

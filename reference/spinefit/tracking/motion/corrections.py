@@ -12,7 +12,7 @@ import numpy as np
 from spinefit.arrays import Bools, Floats, Ints, to_complex
 from spinefit.tracking.annotations import AnnotatedVertebra
 from spinefit.tracking.motion.registration import Registered
-from spinefit.tracking.poses import fit_poses, make_poses, place, pose_distances, unplace
+from spinefit.tracking.outlines import fit_poses, make_poses, place, pose_distances, unplace
 
 # Distances between poses are in radii, so that 0.02 is a turn of about 1°.
 DRAWING_ERROR = 0.02, 0.1  # the least and the most by which a drawing may miss the track and still agree

@@ -10,7 +10,7 @@ from spinefit.arrays import Bools, Floats, Image, to_complex
 from spinefit.parallel import Progress
 from spinefit.tracking.motion.joints import joint_spread
 from spinefit.tracking.motion.losing import LEAST_SEEN
-from spinefit.tracking.motion.matching import FOUND, Match, Target
+from spinefit.tracking.motion.matching import FOUND, FrameMatch, Target
 from spinefit.tracking.motion.patches import Bone, patch_grid, place_grid, ratio
 from spinefit.tracking.motion.searching import Found, check_same_way, find_anywhere, find_at, find_nearby
 from spinefit.tracking.motion.static_edges import find_static_edges
@@ -83,8 +83,11 @@ def start_following(
     )
 
 
-def follow_frames(start: Follower, retries: bool = True) -> Follower:
-    """A new follower that has found every frame. retries: whether poor matches lead to a wide search."""
+def follow_frames(start: Follower, is_trial: bool = False) -> Follower:
+    """A new follower that has found every frame.
+
+    is_trial: poor matches are to be expected, so they lead to no wide search, and no windows are kept.
+    """
     follower, are_radiographs = replace(start, found={}), len(start.frames) <= RADIOGRAPHS
     sources: dict[int, int] = {}
     poor_run: list[int] = []
@@ -97,10 +100,12 @@ def follow_frames(start: Follower, retries: bool = True) -> Follower:
             is_apart = are_radiographs or abs(start.times[index] - start.times[previous]) > LONG_GAP
             poor_run = [] if previous in start.drawn else poor_run
             last, target = follower.found[previous].match, follower.target
-            poor_run = _follow_frame(follower, index, guess, last, is_apart, poor_run if retries else [])
+            poor_run = _follow_frame(follower, index, guess, last, is_apart, [] if is_trial else poor_run)
             if are_radiographs:
                 own = follower.found[index].match
                 check_same_way(start.frames[index], index, target, _first_drawing(start), last, own)
+        if is_trial:
+            follower.found[index] = replace(follower.found[index], window=Window(np.empty((0, 0))))
         start.progress("Following", len(sources), len(start.frames))
     return follower
 
@@ -128,7 +133,7 @@ def keep_drawing(follower: Follower, index: int) -> None:
     _update_templates(follower, follower.found[index].match)
 
 
-def matches_poorly(follower: Follower, match: Match) -> Bools:
+def matches_poorly(follower: Follower, match: FrameMatch) -> Bools:
     usual = np.where(follower.usual > 0, follower.usual, 2 * FOUND)
     return np.asarray(match.correlations < np.maximum(follower.target.least_match, POOR * usual))
 
@@ -137,7 +142,7 @@ def _first_drawing(follower: Follower) -> Floats:
     return follower.drawn[min(follower.drawn)]
 
 
-def _update_templates(follower: Follower, match: Match) -> None:
+def _update_templates(follower: Follower, match: FrameMatch) -> None:
     """Add a frame's patches to the templates, each as far as it matches."""
     least = np.maximum(follower.target.least_match, follower.usual / 2)
     merits = np.maximum(match.correlations - least, 0).astype(np.float32)
@@ -159,7 +164,7 @@ def _expected_poses(follower: Follower, index: int, previous: int, before: int) 
 
 
 def _follow_frame(
-    follower: Follower, index: int, guess: Floats, last: Match, is_apart: bool, poor_run: list[int]
+    follower: Follower, index: int, guess: Floats, last: FrameMatch, is_apart: bool, poor_run: list[int]
 ) -> list[int]:
     """Search one frame near the guess, and everywhere if that fails or the frame `is_apart` from the last.
 
@@ -190,7 +195,7 @@ def _follow_again(follower: Follower, source: int, indices: Iterable[int]) -> No
         follower.found[index], last = found, found.match
 
 
-def _is_better(follower: Follower, wide: Match, nearby: Match, is_apart: bool) -> bool:
+def _is_better(follower: Follower, wide: FrameMatch, nearby: FrameMatch, is_apart: bool) -> bool:
     """Whether to believe the wide search rather than the one nearby."""
     if is_apart:  # being near the last frame's place proves nothing, so the wide search's doubt counts too
         return wide.score > nearby.score or not wide.correlations.any()
@@ -202,7 +207,7 @@ def _is_better(follower: Follower, wide: Match, nearby: Match, is_apart: bool) -
     )
 
 
-def _is_failing(follower: Follower, match: Match) -> bool:
+def _is_failing(follower: Follower, match: FrameMatch) -> bool:
     """Whether a vertebra matches poorly though nothing hides it, or all do."""
     poor = matches_poorly(follower, match)
     return bool(poor.all() or (poor & (match.in_view >= LEAST_SEEN)).any())

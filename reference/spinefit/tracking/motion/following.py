@@ -1,4 +1,4 @@
-"""Coarse poses: follow the vertebrae through a clip, and again without its still layer if that misleads."""
+"""Coarse poses: follow the vertebrae, again without any still layer, and check their names."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,13 +7,19 @@ from typing import Any
 import numpy as np
 
 from spinefit.arrays import Bools, Floats, Image, Ints, to_complex
+from spinefit.errors import InputError
 from spinefit.parallel import Progress
-from spinefit.tracking.motion.drawings import check_levels
-from spinefit.tracking.motion.follower import Follower, follow_frames, start_following
+from spinefit.tracking.motion.follower import (
+    Follower,
+    follow_frames,
+    keep_drawing,
+    matches_poorly,
+    start_following,
+)
 from spinefit.tracking.motion.losing import LEAST_SEEN, find_lost, widen_lost
 from spinefit.tracking.motion.matching import FOUND
 from spinefit.tracking.motion.patches import Bone, correlation
-from spinefit.tracking.motion.searching import find_at
+from spinefit.tracking.motion.searching import CLEARLY_BETTER, find_at, find_nearby
 from spinefit.tracking.motion.static_edges import StaticEdges
 from spinefit.tracking.motion.still_layer import (
     Samples,
@@ -23,13 +29,14 @@ from spinefit.tracking.motion.still_layer import (
     separate,
     spread_frames,
 )
-from spinefit.tracking.poses import pose_distances
+from spinefit.tracking.outlines import pose_distances
 from spinefit.tracking.profiles import STEPS_PER_RADIUS
 from spinefit.tracking.track import RADIOGRAPHS
 from spinefit.tracking.windows import Window
 
+SAME_PLACE = 0.6  # two vertebrae this many radii apart are one
 # Without the mean of the frames, a vertebra can be followed if it travels the first of these many radii.
-# Beyond the second, its poses are better than those in the plain frames.
+# Beyond the second, its poses there are better than those in the plain frames.
 SOME_TRAVEL, LONG_TRAVEL = 0.3, 0.9
 STUCK = 0.22  # a vertebra stuck to the still layer if its two tracks lie this many radii apart
 FINE_DETAIL = 1.0  # a narrow filter confines the effect of a strong edge, though it loses blurred frames
@@ -72,12 +79,17 @@ def follow(
     """Find the vertebrae in every frame, given (vertebrae, 3) poses in some. An undrawn one's pose is NaN."""
     start = start_following(frames, times, bones, drawn, radius, progress)
     follower = follow_frames(start)
-    if len(frames) > RADIOGRAPHS and len({each.size for each in follower.found.values()}) == 1:
-        follower = _past_still_layer(start, follower, bones)
+    # A blank frame would spoil the layer, and would itself show a pattern once that is taken away.
+    has_spine = follower.series("correlations").max(axis=1) > FOUND / 2
+    is_clip = has_spine.sum() > RADIOGRAPHS and len({each.size for each in follower.found.values()}) == 1
+    if is_clip and (again := _start_past_still_layer(start, follower, bones, has_spine)):
+        follower.found.clear()  # a long clip's windows take much memory
+        follower = follow_frames(again)
     check_levels(_restarted(start, follower.target.still), follower, bones, drawn)
 
     found, target = [follower.found[index] for index in range(len(frames))], follower.target
-    correlations, hidden = follower.series("correlations"), follower.series("in_view") < LEAST_SEEN
+    correlations = follower.series("correlations") * has_spine[:, None]
+    hidden = follower.series("in_view") < LEAST_SEEN
     lost = widen_lost(find_lost(correlations) | hidden, correlations)
     with_templates = correlation(follower.series("patches"), target.templates, target.weights)
     return Followed(
@@ -94,19 +106,19 @@ def follow(
     )
 
 
-def _past_still_layer(start: Follower, plain: Follower, bones: Sequence[Bone]) -> Follower:
-    """Follow the clip without its still layer, if its `plain` run shows one.
+def _start_past_still_layer(
+    start: Follower, plain: Follower, bones: Sequence[Bone], usable: Bools
+) -> Follower | None:
+    """The start of a run without the clip's still layer, if the `plain` run shows one.
 
     Taking away the mean of the frames frees a vertebra that moves far, but erases one that does not. So each
     gives its poses from the run that suits it, and those poses give the true layer.
     """
-    radius, samples = (
-        start.target.radius,
-        _sampled(start, bones, plain.series("poses"), plain.series("scale")),
-    )
-    mean = mean_detail(_whole_frames(start, spread_frames(plain.series("poses"))), radius)
-    freed = follow_frames(_restarted(start, mean, detail=FINE_DETAIL, least_match=FAINT_MATCH), retries=False)
-    freed_poses, is_found = freed.series("poses"), np.median(freed.series("correlations"), axis=0) > FOUND
+    radius = start.target.radius
+    mean = mean_detail(_whole_frames(start, spread_frames(plain.series("poses"), usable)), radius)
+    freed = follow_frames(_restarted(start, mean, detail=FINE_DETAIL, least_match=FAINT_MATCH), is_trial=True)
+    freed_poses = freed.series("poses")
+    is_found = np.quantile(freed.series("correlations")[usable], 0.25, axis=0) > FOUND
     # Gas may be followed in place of an erased vertebra. One that truly moves takes the one above with it.
     is_found[1:] &= is_found[:-1] | (freed.series("in_view").min(axis=0) < LEAST_SEEN)[:-1]
     places = to_complex(freed_poses[..., :2])
@@ -116,31 +128,32 @@ def _past_still_layer(start: Follower, plain: Follower, bones: Sequence[Bone]) -
         apart = np.quantile(pose_distances(freed_poses, poses, radius), 0.9, axis=0)
         return np.asarray((travels > SOME_TRAVEL) & (apart > STUCK))
 
+    samples = _sampled(start, bones, usable, plain.series("poses"), plain.series("scale"))
     if not (stuck_in(plain.series("poses")).any() or is_overlaid(samples)):
-        return plain
+        return None
     # A blank layer takes nothing away, but has the frames searched as for faint bone.
-    whole = follow_frames(_restarted(start, samples.blank, detail=FINE_DETAIL), retries=False)
+    whole = follow_frames(_restarted(start, samples.blank, detail=FINE_DETAIL), is_trial=True)
     poses, scales = whole.series("poses"), whole.series("scale")
     is_stuck = stuck_in(poses)
     is_freed = is_stuck | (travels > LONG_TRAVEL)
     poses = np.where(is_freed[:, None], freed_poses, poses)
     lost = np.where(is_freed, *(find_lost(run.series("correlations")) for run in (freed, whole)))
-    layer = separate(_sampled(start, bones, poses, scales), bool(is_stuck.any()))
+    layer = separate(_sampled(start, bones, usable, poses, scales), bool(is_stuck.any()))
     again = _restarted(start, layer)
     # Gas that drifts over the drawn frame spoils a running mean, but hardly that of the whole clip.
-    chosen = spread_frames(poses)
+    chosen = spread_frames(poses, usable)
     patches = [find_at(start.frames[f], again.target, poses[f], scales[f], 0).match.patches for f in chosen]
     weights = ~lost[chosen, :, None, None] + np.float32(1e-3)
     target = replace(again.target, templates=(weights * patches).sum(axis=0) / weights.sum(axis=0))
-    return follow_frames(replace(again, target=target, counts=again.counts + KNOWN_TEMPLATE))
+    return replace(again, target=target, counts=again.counts + KNOWN_TEMPLATE)
 
 
 def _restarted(start: Follower, still: Window | None, **changes: Any) -> Follower:
     return replace(start, target=replace(start.target, still=still, **changes))
 
 
-def _sampled(start: Follower, bones: Sequence[Bone], poses: Floats, scales: Floats) -> Samples:
-    chosen, target = spread_frames(poses), start.target
+def _sampled(start: Follower, bones: Sequence[Bone], usable: Bools, poses: Floats, scales: Floats) -> Samples:
+    chosen, target = spread_frames(poses, usable), start.target
     frames = _whole_frames(start, chosen)
     return sample_frames(frames, target.covered, bones, poses[chosen], scales[chosen], target.radius)
 
@@ -148,3 +161,51 @@ def _sampled(start: Follower, bones: Sequence[Bone], poses: Floats, scales: Floa
 def _whole_frames(start: Follower, indices: Ints) -> list[Window]:
     """With cells of the size of the windows'."""
     return [Window(start.frames[index]).shrunk(start.target.radius / STEPS_PER_RADIUS) for index in indices]
+
+
+def check_levels(
+    start: Follower, followed: Follower, bones: Sequence[Bone], drawn: Mapping[int, Floats]
+) -> None:
+    """Raise if a drawing looks like the neighbours of its vertebrae, or lies where those were tracked.
+
+    start: the follower before its run. drawn: (vertebrae, 3) poses by frame, NaN where not drawn.
+    """
+    first, reference = replace(start, found={}), min(start.drawn)
+    keep_drawing(first, reference)
+    for index in sorted(drawn.keys() - {reference}):
+        lead = 0.0 if np.isnan(drawn[index]).any() else _lead_of_names(first, bones, index, drawn[index])
+        # After a cut it may be the track that is one level off, so a drawing that clearly matches stands.
+        if lead < -CLEARLY_BETTER or (
+            lead < CLEARLY_BETTER and _lies_on_neighbour(followed, index, drawn[index])
+        ):
+            raise InputError(
+                f"the drawing on frame {index} of those tracked is one level off: "
+                "it outlines the neighbours of the vertebrae that have these names in an earlier drawing"
+            )
+
+
+def _lead_of_names(first: Follower, bones: Sequence[Bone], index: int, poses: Floats) -> float:
+    """How much better a drawing matches the first as it is named than with every name moved by one level."""
+    if len(poses) < 2:
+        return np.inf
+    tilts = np.array([[0, 0, bone.tilt] for bone in bones])
+    bodies = _with_ends(poses + tilts)
+    as_named, *shifted = (
+        find_nearby(first.frames[index], first.target, each - tilts, 1.0).match.correlations.mean()
+        for each in (bodies[1:-1], bodies[:-2], bodies[2:])
+    )
+    return float(max(as_named, FOUND) - max(*shifted, FOUND))
+
+
+def _lies_on_neighbour(followed: Follower, index: int, poses: Floats) -> bool:
+    """Whether a drawn vertebra that was found elsewhere lies on another, be that tracked or beyond an end."""
+    match = followed.found[index].match
+    distances = np.abs(to_complex(poses[:, None, :2] - _with_ends(match.poses)[:, :2]))
+    is_own = np.eye(len(poses), len(poses) + 2, 1, dtype=bool)
+    on_another = ((distances < SAME_PLACE * followed.target.radius) & ~is_own).any(axis=1)
+    return bool((on_another & ~matches_poorly(followed, match)).any())
+
+
+def _with_ends(poses: Floats) -> Floats:
+    """The chain of (vertebrae, 3) poses, continued by one at either end."""
+    return np.pad(poses, [(1, 1), (0, 0)], "reflect", reflect_type="odd")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spinefit.arrays import Complexes, Floats, to_complex, to_points
-from spinefit.tracking.poses import make_poses, place, rotations, unplace
+from spinefit.tracking.outlines import make_poses, place, rotations, unplace
 
 
 def to_joints(poses: Floats, pivots: Complexes) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from spinefit.arrays import Floats
 from spinefit.tracking.motion.patches import PatchGrid, ratio, weighted_sum
-from spinefit.tracking.poses import rotations
+from spinefit.tracking.outlines import rotations
 
 ANGLE, SCALE, ELONGATION = 2, 3, 4  # their positions among the parameters
 

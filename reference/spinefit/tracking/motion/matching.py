@@ -69,7 +69,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Match:
+class FrameMatch:
     """The vertebrae in one frame: (vertebrae, 3) poses, a magnification, and what is seen there.
 
     in_view: (vertebrae,), the share of each body that is neither covered nor beyond the frame.
@@ -92,9 +92,9 @@ class Match:
         return float(FOUND + total / (self.in_view.sum() + UNSEEN))
 
 
-def _scored(target: Target, poses: Floats, scale: float, patches: Floats, seen: Bools) -> Match:
+def _scored(target: Target, poses: Floats, scale: float, patches: Floats, seen: Bools) -> FrameMatch:
     in_view = weighted_mean(seen.astype(np.float32), target.grid.body)
-    return Match(
+    return FrameMatch(
         poses, scale, patches, seen, in_view, correlation(patches, target.templates, target.weights * seen)
     )
 
@@ -114,7 +114,7 @@ def normalised_patches(window: Window, target: Target, z: Complexes) -> tuple[Fl
     return ratio(patches, np.sqrt((patches * patches).mean(axis=(1, 2), keepdims=True))), seen
 
 
-def match_at(window: Window, target: Target, poses: Floats, scale: float) -> Match:
+def match_at(window: Window, target: Target, poses: Floats, scale: float) -> FrameMatch:
     patches, seen = normalised_patches(window, target, place_grid(poses, scale, target.grid.places))
     return _scored(target, poses, scale, patches, seen)
 
@@ -151,7 +151,7 @@ def _correlate(areas: Floats, kernels: Floats) -> Floats:
     return np.asarray(np.vecdot(runs, padded.reshape(count, 1, 1, -1)[..., :length]))
 
 
-def search_nearby(window: Window, target: Target, poses: Floats, scale: float) -> Match:
+def search_nearby(window: Window, target: Target, poses: Floats, scale: float) -> FrameMatch:
     """Shift each vertebra by whole steps to where it correlates best, as far as its neighbours agree."""
     grid, (rows, columns) = target.grid, target.templates.shape[1:]
     step = (grid.step * np.exp(1j * grid.tilts)).astype(np.complex64)[:, None, None]
@@ -167,7 +167,9 @@ def search_nearby(window: Window, target: Target, poses: Floats, scale: float) -
     return _scored(target, moved, scale, patches, seen)
 
 
-def refine(window: Window, target: Target, match: Match, expected: Floats, scale_spread: float) -> Match:
+def refine(
+    window: Window, target: Target, match: FrameMatch, expected: Floats, scale_spread: float
+) -> FrameMatch:
     """One Gauss-Newton step. A vertebra that does not match keeps its joints as in the `expected` poses."""
     weights = target.weights * match.seen
     gains = fit_gains(match.patches, target.templates, weights) * (match.correlations > target.least_match)

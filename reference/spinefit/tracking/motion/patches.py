@@ -12,7 +12,7 @@ import numpy as np
 from spinefit.arrays import Bools, Complexes, Floats, to_complex, to_points
 from spinefit.geometry.blurring import blur
 from spinefit.layout import Vertebra
-from spinefit.tracking.poses import place
+from spinefit.tracking.outlines import place
 from spinefit.tracking.windows import Window
 
 ARCH_LENGTH = 0.75  # how far behind the body the arch counts, in depths of the body

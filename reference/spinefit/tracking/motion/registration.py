@@ -38,7 +38,7 @@ from spinefit.tracking.motion.uncertainty import (
     standard_errors,
 )
 from spinefit.tracking.motion.weighting import lasting_weights, misfit_weights, still_weights, tile_variances
-from spinefit.tracking.poses import rotations
+from spinefit.tracking.outlines import rotations
 from spinefit.tracking.track import RADIOGRAPHS
 from spinefit.tracking.windows import Window
 

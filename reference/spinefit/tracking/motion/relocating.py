@@ -9,7 +9,7 @@ import numpy as np
 from spinefit.arrays import Complexes, Floats, Ints, to_complex
 from spinefit.geometry.resampling import bilinear
 from spinefit.tracking.motion.matching import Target, normalised_patches
-from spinefit.tracking.poses import make_poses
+from spinefit.tracking.outlines import make_poses
 from spinefit.tracking.windows import Window
 
 TURN = np.radians(7)  # between the angles that are tried

@@ -6,7 +6,15 @@ import numpy as np
 
 from spinefit.arrays import Floats, Image
 from spinefit.errors import InputError
-from spinefit.tracking.motion.matching import FOUND, REACH, Match, Target, match_at, refine, search_nearby
+from spinefit.tracking.motion.matching import (
+    FOUND,
+    REACH,
+    FrameMatch,
+    Target,
+    match_at,
+    refine,
+    search_nearby,
+)
 from spinefit.tracking.motion.patches import grid_corners, place_grid
 from spinefit.tracking.motion.relocating import locate_spine
 from spinefit.tracking.profiles import STEPS_PER_RADIUS
@@ -26,7 +34,7 @@ class Found:
 
     size: tuple[int, ...]
     window: Window
-    match: Match
+    match: FrameMatch
 
 
 def _cut(frame: Image, target: Target, poses: Floats, scale: float, reach: float) -> Window:
@@ -55,7 +63,7 @@ def find_at(frame: Image, target: Target, poses: Floats, scale: float, steps: in
     return Found(frame.shape, window, match)
 
 
-def rank_spines(frame: Image, target: Target, drawn: Floats, guess: Match) -> list[Found]:
+def rank_spines(frame: Image, target: Target, drawn: Floats, guess: FrameMatch) -> list[Found]:
     """The likeliest few places of the spine, the best first. drawn: the poses of the first drawing."""
     whole = (
         _cut(frame, target, guess.poses, guess.scale, WIDE_REACH).minus(target.still).shrunk(target.grid.step)
@@ -65,7 +73,7 @@ def rank_spines(frame: Image, target: Target, drawn: Floats, guess: Match) -> li
     return sorted(candidates, key=lambda found: -found.match.score)
 
 
-def find_anywhere(frame: Image, target: Target, drawn: Floats, guess: Match) -> Found:
+def find_anywhere(frame: Image, target: Target, drawn: Floats, guess: FrameMatch) -> Found:
     """The best of `rank_spines`. If another place fits about as well, nothing matches."""
     best, *rivals = rank_spines(frame, target, drawn, guess)
     if any(best.match.score - rival.match.score < CLEAR_LEAD for rival in rivals):
@@ -73,7 +81,9 @@ def find_anywhere(frame: Image, target: Target, drawn: Floats, guess: Match) -> 
     return best
 
 
-def check_same_way(frame: Image, index: int, target: Target, drawn: Floats, last: Match, own: Match) -> None:
+def check_same_way(
+    frame: Image, index: int, target: Target, drawn: Floats, last: FrameMatch, own: FrameMatch
+) -> None:
     """Raise if a radiograph matches better when it is mirrored or inverted. own: its match as it is."""
     frame, target = frame.astype(np.float32), replace(target, covered=None)
     ways = {"a mirror image": frame[:, ::-1], "a negative": -frame, "a mirrored negative": -frame[:, ::-1]}

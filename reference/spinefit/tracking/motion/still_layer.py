@@ -21,7 +21,7 @@ from spinefit.tracking.motion.patches import (
     seen_places,
     weighted_mean,
 )
-from spinefit.tracking.poses import pose_distances
+from spinefit.tracking.outlines import pose_distances
 from spinefit.tracking.windows import Window
 
 SAMPLED_FRAMES = 48
@@ -39,11 +39,11 @@ FIRST_TEMPLATE, STUCK_TEMPLATE = 2.0, 0.3
 SHORT_TRAVEL = 0.27  # one that travels fewer radii keeps all edges as strong as bone's, or it would lose them
 
 
-def spread_frames(poses: Floats) -> Ints:
-    """Frames at even steps of the spine's path, so that a long rest does not pass for what stands still."""
-    steps = np.abs(np.diff(to_complex(poses[..., :2]), axis=0)).max(axis=1) + 1e-6
+def spread_frames(poses: Floats, usable: Bools) -> Ints:
+    """Usable frames at even steps of the spine's path, so that a long rest does not pass for stillness."""
+    steps = np.abs(np.diff(to_complex(poses[usable, :, :2]), axis=0)).max(axis=1) + 1e-6
     path = np.append(0, np.cumsum(steps))
-    return np.unique(np.searchsorted(path, np.linspace(0, path[-1], SAMPLED_FRAMES)))
+    return np.flatnonzero(usable)[np.unique(np.searchsorted(path, np.linspace(0, path[-1], SAMPLED_FRAMES)))]
 
 
 def mean_detail(frames: Sequence[Window], radius: float) -> Window:

@@ -11,7 +11,7 @@ from spinefit.arrays import Floats
 from spinefit.geometry.blurring import blur
 from spinefit.tracking.motion.patches import PatchGrid, correlation, ratio
 from spinefit.tracking.motion.weighting import influences, tile_variances
-from spinefit.tracking.poses import pose_distances
+from spinefit.tracking.outlines import pose_distances
 
 SMOOTHING = 0.7  # σ of the blur before templates are compared, in steps
 LEAST_STRETCHES = 6  # with fewer, successive stretches may differ by more than noise
