@@ -25,20 +25,22 @@ from spinefit.tracking.motion.still_layer import (
     Samples,
     is_overlaid,
     mean_detail,
+    misfits,
     sample_frames,
     separate,
     spread_frames,
 )
 from spinefit.tracking.outlines import pose_distances
 from spinefit.tracking.profiles import STEPS_PER_RADIUS
-from spinefit.tracking.track import RADIOGRAPHS
 from spinefit.tracking.windows import Window
 
 SAME_PLACE = 0.6  # two vertebrae this many radii apart are one
 # Without the mean of the frames, a vertebra can be followed if it travels the first of these many radii.
 # Beyond the second, its poses there are better than those in the plain frames.
 SOME_TRAVEL, LONG_TRAVEL = 0.3, 0.9
-STUCK = 0.22  # a vertebra stuck to the still layer if its two tracks lie this many radii apart
+# A vertebra has stuck if its two runs lie this many radii apart, and the plain one fits worse by this factor.
+STUCK, BETTER_FIT = 0.22, 0.9
+LEAST_FRAMES = 12  # in fewer, what stands still cannot be told from what moves
 FINE_DETAIL = 1.0  # a narrow filter confines the effect of a strong edge, though it loses blurred frames
 FAINT_MATCH = 0.15  # without the mean of the frames, faint bone hardly matches until it has been learnt
 KNOWN_TEMPLATE = 10  # the weight, in frames, of a template from an earlier run through the clip
@@ -81,7 +83,7 @@ def follow(
     follower = follow_frames(start)
     # A blank frame would spoil the layer, and would itself show a pattern once that is taken away.
     has_spine = follower.series("correlations").max(axis=1) > FOUND / 2
-    is_clip = has_spine.sum() > RADIOGRAPHS and len({each.size for each in follower.found.values()}) == 1
+    is_clip = has_spine.sum() >= LEAST_FRAMES and len({each.size for each in follower.found.values()}) == 1
     if is_clip and (again := _start_past_still_layer(start, follower, bones, has_spine)):
         follower.found.clear()  # a long clip's windows take much memory
         follower = follow_frames(again)
@@ -118,24 +120,26 @@ def _start_past_still_layer(
     mean = mean_detail(_whole_frames(start, spread_frames(plain.series("poses"), usable)), radius)
     freed = follow_frames(_restarted(start, mean, detail=FINE_DETAIL, least_match=FAINT_MATCH), is_trial=True)
     freed_poses = freed.series("poses")
-    is_found = np.quantile(freed.series("correlations")[usable], 0.25, axis=0) > FOUND
+    is_found = np.median(freed.series("correlations")[usable], axis=0) > FOUND
     # Gas may be followed in place of an erased vertebra. One that truly moves takes the one above with it.
     is_found[1:] &= is_found[:-1] | (freed.series("in_view").min(axis=0) < LEAST_SEEN)[:-1]
     places = to_complex(freed_poses[..., :2])
     travels = is_found * np.abs(places - places[min(start.drawn)]).max(axis=0) / radius
 
-    def stuck_in(poses: Floats) -> Bools:
+    def differ_from(poses: Floats) -> Bools:
         apart = np.quantile(pose_distances(freed_poses, poses, radius), 0.9, axis=0)
         return np.asarray((travels > SOME_TRAVEL) & (apart > STUCK))
 
     samples = _sampled(start, bones, usable, plain.series("poses"), plain.series("scale"))
-    if not (stuck_in(plain.series("poses")).any() or is_overlaid(samples)):
+    if (is_stuck := differ_from(plain.series("poses"))).any():  # either run may be the wrong one
+        freed_samples = _sampled(start, bones, usable, freed_poses, freed.series("scale"))
+        is_stuck &= misfits(freed_samples, mean) < BETTER_FIT * misfits(samples, samples.blank)
+    if not (is_stuck.any() or is_overlaid(samples)):
         return None
     # A blank layer takes nothing away, but has the frames searched as for faint bone.
     whole = follow_frames(_restarted(start, samples.blank, detail=FINE_DETAIL), is_trial=True)
     poses, scales = whole.series("poses"), whole.series("scale")
-    is_stuck = stuck_in(poses)
-    is_freed = is_stuck | (travels > LONG_TRAVEL)
+    is_freed = (is_stuck.any() & differ_from(poses)) | (travels > LONG_TRAVEL)
     poses = np.where(is_freed[:, None], freed_poses, poses)
     lost = np.where(is_freed, *(find_lost(run.series("correlations")) for run in (freed, whole)))
     layer = separate(_sampled(start, bones, usable, poses, scales), bool(is_stuck.any()))

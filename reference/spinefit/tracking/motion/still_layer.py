@@ -95,6 +95,12 @@ def is_overlaid(samples: Samples) -> bool:
     return bool(shares.max() > OVERLAID)
 
 
+def misfits(samples: Samples, layer: Window) -> Floats:
+    """For each vertebra, the mean squared residual that this layer and one template leave."""
+    patches, templates = _patches_and_templates(samples, samples.greys - layer.sample(samples.places))
+    return weighted_mean((samples.seen * (patches - templates) ** 2).mean(axis=0), samples.grid.whole)
+
+
 def separate(samples: Samples, is_stuck: bool) -> Window:
     """The still layer, after a few turns."""
     patches, templates = _patches_and_templates(samples, samples.greys)
