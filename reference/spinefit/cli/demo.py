@@ -8,8 +8,8 @@ from pathlib import Path
 import typer
 
 from spinefit.cli.common import ALL_CORES, Jobs, OutFolder, progress_bars
-from spinefit.cli.evaluate import echo_evaluation
 from spinefit.cli.fit import echo_cases
+from spinefit.cli.study import echo_evaluation
 from spinefit.cli.track import echo_tracking
 from spinefit.cli.train import describe
 

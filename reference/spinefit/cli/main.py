@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperGroup
 
 from spinefit import __version__
-from spinefit.cli import agree, demo, evaluate, fit, importing, review, study, track, train, verify
+from spinefit.cli import agree, demo, fit, importing, review, study, track, train, verify
 from spinefit.conformance import SUITE_VERSION
 from spinefit.errors import InputError
 from spinefit.parallel import BLAS_THREAD_VARIABLES, keep_freed_memory
@@ -46,7 +46,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (demo, review, importing, train, fit, evaluate, agree, study, track, verify):
+for module in (demo, review, importing, train, fit, agree, study, track, verify):
     app.add_typer(module.app)
 
 

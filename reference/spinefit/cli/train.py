@@ -35,7 +35,7 @@ Config = Annotated[
 Levels = Annotated[
     str | None, typer.Option(metavar="L2,L3", help="Only these vertebrae.", show_default="all")
 ]
-Unchecked = Annotated[
+LearnUnchecked = Annotated[
     bool, typer.Option("--unchecked", help="Also learn from fits that no one has accepted or corrected.")
 ]
 
@@ -50,7 +50,7 @@ def train(
     config: Config = None,
     layout: LayoutFile = None,
     levels: Levels = None,
-    unchecked: Unchecked = False,
+    unchecked: LearnUnchecked = False,
     simulate: Annotated[
         bool, typer.Option(help="Add simulated radiographs, if the images are few and of that kind.")
     ] = True,
