@@ -5,8 +5,11 @@ import itertools
 import numpy as np
 import pytest
 
+from spinefit import fit_image, load_model
+from spinefit.files.models.builtin import BUILTIN_MODEL
 from spinefit.measures.morphometry import measure_vertebrae, normal_ratios
 from spinefit.phantom.dxa import dxa_layout, make_dxa
+from spinefit.phantom.radiograph import make_radiograph
 from spinefit.report.overlay import draw_overlay, encode_jpeg
 from spinefit.workflows.evaluating import evaluate
 from spinefit.workflows.fitting import fit
@@ -44,6 +47,16 @@ def test_evaluate_command(benchmark, folder):
 
 def test_dxa_phantom(benchmark):
     assert len(benchmark(make_dxa, 0).points) == 405
+
+
+def test_simulated_radiograph(benchmark):
+    assert len(benchmark(make_radiograph, 0).points) == 84
+
+
+def test_builtin_model_on_a_large_film_with_clicks(benchmark):
+    model, film = load_model(BUILTIN_MODEL), make_radiograph(1, field=("T9", "S3"))
+    image, clicks = np.kron(film.image, np.ones((3, 3), np.uint16)), 3 * model.layout.centres(film.points) + 1
+    assert benchmark(fit_image, model, image, clicks).facing == film.facing
 
 
 def test_morphometry(benchmark):

@@ -9,6 +9,8 @@ import pytest
 from spec_tests.spine.sample_data import TINY, mean_error, train, training, unseen
 from spinefit import Examples, Layout, Vertebra, fit_image, load_model, save_model
 from spinefit.files.models.builtin import BUILTIN_MODEL
+from spinefit.measures.morphometry import measure_vertebrae
+from spinefit.measures.normals import NHANES
 from spinefit.phantom.radiograph import LEVELS, make_radiograph, radiograph_layout
 from spinefit.spine import simulated
 from spinefit.spine.confidence.causes import Cause
@@ -24,7 +26,7 @@ CORNERS = Layout(
         for k in range(5)
     ]
 )
-SUNKEN_L3 = 18, 0.15  # a patient and a fracture rate that leave L3 with 40% of its middle height
+SUNKEN = {18: "L3", 21: "L3", 24: "L1", 27: "L4", 34: "L4"}  # patients, at a fracture rate of 0.15
 BARE = TINY | {"find_spine": False, "calibrate": False}
 
 
@@ -56,9 +58,21 @@ def test_the_builtin_model_is_small_and_claims_no_error():
     assert mean_error(fit.points[-30:], film(0).points[-30:]) * film(0).spacing_mm < 1.2
 
 
+def test_the_builtin_model_grades_deeply_sunken_endplates_and_follows_most():
+    followed = 0
+    for patient, level in SUNKEN.items():
+        each, position = film(patient, 0.15), LEVELS.index(level)
+        fit = fit_image(builtin(), each.image, SIX.centres(each.points), facing=each.facing)
+        measured = measure_vertebrae(fit.points, SIX, NHANES)[position]
+        front, middle, back = measured.heights
+        followed += middle < 0.8 * (front + back) / 2
+        assert measured.grade
+    assert followed > len(SUNKEN) / 2
+
+
 def test_a_model_of_four_corners_flags_a_sunken_endplate(tmp_path):
     save_model(tmp_path / "corners.npz", train(four_corner_study(), "fast", BARE))
-    model, each = load_model(tmp_path / "corners.npz"), film(*SUNKEN_L3)
+    model, each = load_model(tmp_path / "corners.npz"), film(21, 0.15)
     points = corners_of(each.points)
     causes = [level.cause for level in fit_image(model, each.image, CORNERS.centres(points)).levels]
     assert causes[2] and Cause.SUNKEN_ENDPLATE not in causes[3:]
