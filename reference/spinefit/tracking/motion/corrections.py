@@ -35,7 +35,7 @@ class Correction:
 def correct(
     track: Registered, vertebrae: Sequence[AnnotatedVertebra], reference: int, radius: float, tracker: Tracker
 ) -> Registered:
-    """TRACK-CORRECTION: the track that agrees with every drawing. reference: the frame that it began on."""
+    """The track that agrees with every drawing. reference: the frame that it began on."""
     drawn = sorted({frame for vertebra in vertebrae for frame in vertebra.drawn} - {reference})
     corrections = {f: found for f in drawn if (found := _corrections(track, vertebrae, reference, f, radius))}
     if not corrections:

@@ -39,7 +39,7 @@ def widen_lost(lost: Bools, correlations: Floats) -> Bools:
 
 
 def find_implausible(points: Floats, layout: Layout, usable: Bools, reference: int) -> Bools:
-    """TRACK-IMPLAUSIBLE: the (frames, vertebrae) on either side of a joint that moves as no spine does.
+    """The (frames, vertebrae) on either side of a joint that moves as no spine does.
 
     points: (frames, n, 2) at one magnification. usable: (frames, vertebrae) outlines that are not flagged.
     """
