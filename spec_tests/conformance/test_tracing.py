@@ -75,12 +75,12 @@ def test_cases_hold_the_fits_own_images_and_votes(options, clicks, tmp_path):
         )
 
 
-@pytest.mark.parametrize("click_doubt", [1.0, 4.0], ids=["clicks", "the finder's centres"])
-def test_the_defaults_steps_lead_to_the_searchs_own_result(click_doubt, tmp_path):
+@pytest.mark.parametrize("click_sd_factor", [1.0, 4.0], ids=["clicks", "the finder's centres"])
+def test_the_defaults_steps_lead_to_the_searchs_own_result(click_sd_factor, tmp_path):
     given, scan = whole.default_training(whole.LAYOUT, [0, 1, 2]), whole.unseen(6, {1: 0.4 * WEDGE})
     given.settings["stages"][1]["fracture_weight"] = 28.0
     model = trained(given)
-    found = search(model, scan["image"], scan["clicks"], None, click_doubt)
+    found = search(model, scan["image"], scan["clicks"], None, click_sd_factor)
     tracing.write_search(tmp_path, "a", model, scan["image"], found)
     outputs = {case.id: case.output for case in select_cases(Selection(folder=tmp_path, tiers=["default"]))}
     for id_, points in zip(

@@ -18,7 +18,7 @@ TIE = 1e-9  # votes within this share of the most are tied; so are squared dista
 
 
 @dataclass(frozen=True)
-class Match:
+class MatchedPoints:
     points: Floats  # (n, 2) in the reference frame
     found: Bools  # (n,) whether the point's last disc held any vote
 
@@ -81,7 +81,7 @@ def plausible_start(model: ShapeModel, points: Floats) -> tuple[Similarity, Floa
     return pose, model.instance(constrain(model, b))
 
 
-def match_shape(model: ShapeModel, maps: Floats, corners: Ints, start: Floats, stage: Stage) -> Match:
+def match_shape(model: ShapeModel, maps: Floats, corners: Ints, start: Floats, stage: Stage) -> MatchedPoints:
     """Step 2, from (n, 2) points (MATCH-LOOP).
 
     Without the shape constraint each point simply moves to its peak (MATCH-FREE).
@@ -92,4 +92,4 @@ def match_shape(model: ShapeModel, maps: Floats, corners: Ints, start: Floats, s
         if stage.shape_constraint:
             pose, b = fit_shape(model, points)
             points = update_points(model, pose, constrain(model, b), points, stage.r_t)
-    return Match(points, found)
+    return MatchedPoints(points, found)

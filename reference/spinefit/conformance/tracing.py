@@ -84,7 +84,7 @@ def _write_posterior(
 ) -> None:
     """The steps of POSTERIOR-FIT, each from the last one's answer and the search's own votes."""
     levels = {
-        level: replace(own, click_error=own.click_error * record.click_doubt)
+        level: replace(own, click_error=own.click_error * record.click_sd_factor)
         for level, own in model.level_models.items()
     }
     given = {"layout": model.layout, "levels": levels, "clicks": record.clicks}

@@ -16,7 +16,7 @@ from spinefit.spine.posterior.batches import Poses, batch_levels
 from spinefit.spine.posterior.estimator import Measurement, Symmetric, instance, most_probable
 from spinefit.spine.posterior.fractures import Diagnosis, scaled_maps
 from spinefit.spine.posterior.steps import (
-    Estimate,
+    LevelShapes,
     SearchTask,
     measure_pins,
     outlines_of,
@@ -117,7 +117,7 @@ def _search_with_pins(
     shape = prior_given(batch.points, batch, diagnosis)
     loosely = Measurement(shape, poses.to_frame(given), Symmetric(there / FREE_ERROR**2))
     start = poses.to_image(instance(shape, most_probable([loosely, *measure_pins(task, shape, poses)])))
-    estimate = Estimate(start, np.ones(start.shape), diagnosis)
+    estimate = LevelShapes(start, np.ones(start.shape), diagnosis)
     for number in range(len(model.settings.stages))[-REFIT_STAGES:]:
         votes = vote(task, number, estimate)
         # The outline is near and the reader is waiting, so no window is repeated.

@@ -28,7 +28,7 @@ class SearchRecord:
 
     clicks: Floats  # (vertebrae, 2) the user's, or the finder's centres
     spacing_mm: float | None
-    click_doubt: float
+    click_sd_factor: float
     votes: tuple[Mapping[int, Votes], ...]  # of each stage, by vertebra
 
 

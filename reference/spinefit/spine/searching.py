@@ -14,11 +14,15 @@ from spinefit.spine.search import LevelStage, Search, levels_to_fit
 
 
 def search(
-    model: SpineModel, image: Image, clicks: Floats, spacing_mm: float | None = None, click_doubt: float = 1.0
+    model: SpineModel,
+    image: Image,
+    clicks: Floats,
+    spacing_mm: float | None = None,
+    click_sd_factor: float = 1.0,
 ) -> Search:
     """Fit the levels with one of (vertebrae, 2) clicks; if all are NaN, every level from its mean place."""
     if model.settings.estimator == "posterior":
-        return search_together(model, image, clicks, spacing_mm, click_doubt)
+        return search_together(model, image, clicks, spacing_mm, click_sd_factor)
     if model.settings.combiner == "central":
         return search_levels(model, image, clicks, spacing_mm)
     return search_fused(model, image, clicks, spacing_mm)

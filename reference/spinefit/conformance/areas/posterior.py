@@ -255,12 +255,14 @@ def _task_with_votes(
     return task, [steps.stage_votes(task, number, votes) for number, votes in enumerate(cast)]
 
 
-def _estimate(batch: LevelBatch, points: Floats, amounts: Floats, log_odds: Any = np.nan) -> steps.Estimate:
+def _estimate(
+    batch: LevelBatch, points: Floats, amounts: Floats, log_odds: Any = np.nan
+) -> steps.LevelShapes:
     """Every level's fit is the fused outlines."""
     diagnosis = fractures.Diagnosis.whole(len(amounts))
     diagnosis.amounts[:-1], diagnosis.log_odds[:-1] = amounts, log_odds
     fits = np.append(to_complex(points), 0)[batch.indices]
-    return steps.Estimate(fits, np.ones(batch.real.shape), diagnosis)
+    return steps.LevelShapes(fits, np.ones(batch.real.shape), diagnosis)
 
 
 def _density(maps: Floats) -> VoteDensity:

@@ -11,7 +11,7 @@ from spinefit.spine.model import SpineModel
 from spinefit.spine.paper.starting import start_pose, usual_pose
 from spinefit.spine.posterior.batches import Poses, batch_levels
 from spinefit.spine.posterior.steps import (
-    Estimate,
+    LevelShapes,
     SearchTask,
     StageVotes,
     diagnose,
@@ -24,12 +24,15 @@ from spinefit.spine.search import LevelStage, Search, SearchRecord, levels_to_fi
 
 
 def search_together(
-    model: SpineModel, image: Image, clicks: Floats, spacing_mm: float | None, click_doubt: float = 1.0
+    model: SpineModel, image: Image, clicks: Floats, spacing_mm: float | None, click_sd_factor: float = 1.0
 ) -> Search:
-    """Fit all levels stage by stage (POSTERIOR-FIT). click_doubt: the clicks' error over that in training."""
+    """Fit all levels stage by stage (POSTERIOR-FIT).
+
+    click_sd_factor: the clicks' error over that in training.
+    """
     batch = batch_levels(model).only(levels_to_fit(model, clicks))
     visible = np.append(wanted_vertebrae(clicks), False)
-    task = SearchTask(model, image, batch, np.append(to_complex(clicks), np.nan), click_doubt, visible)
+    task = SearchTask(model, image, batch, np.append(to_complex(clicks), np.nan), click_sd_factor, visible)
     estimates = [shape_given_clicks(task, start_poses(model, batch.levels, image.shape, clicks, spacing_mm))]
     stages: list[StageVotes] = []
     for number, stage in enumerate(model.settings.stages):
@@ -38,12 +41,12 @@ def search_together(
         if stage.fracture_weight and model.settings.fracture_prior and model.layout.is_spine:
             estimate = diagnose(task, stages, estimate)
         estimates.append(shape_given_votes(task, stages[-1], estimate))
-    record = SearchRecord(clicks, spacing_mm, click_doubt, tuple(stage.votes for stage in stages))
+    record = SearchRecord(clicks, spacing_mm, click_sd_factor, tuple(stage.votes for stage in stages))
     return _as_search(task, estimates, stages, record)
 
 
 def _as_search(
-    task: SearchTask, estimates: Sequence[Estimate], stages: Sequence[StageVotes], record: SearchRecord
+    task: SearchTask, estimates: Sequence[LevelShapes], stages: Sequence[StageVotes], record: SearchRecord
 ) -> Search:
     model, batch, levels = task.model, task.batch, {}
     for row, level in enumerate(batch.levels.tolist()):

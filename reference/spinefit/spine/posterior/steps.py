@@ -63,13 +63,13 @@ class SearchTask:
     image: Image
     batch: LevelBatch
     clicks: Complexes  # (vertebrae + 1,) NaN where there is none
-    click_doubt: float  # the clicks' error over that in training
+    click_sd_factor: float  # the clicks' error over that in training
     visible: Bools  # (vertebrae + 1,) those that may be voted for
     pins: Complexes | None = None  # (n + 1,) where points must lie; NaN for a free one
 
 
 @dataclass(frozen=True)
-class Estimate:
+class LevelShapes:
     points: Complexes  # (levels, points) each level's own fit, in the image
     weights: Floats  # (levels, points) of those in fusion
     diagnosis: Diagnosis
@@ -87,15 +87,15 @@ class StageVotes:
     voted: Bools  # (levels, sites) false for a vertebra that was not looked for
 
 
-def shape_given_clicks(task: SearchTask, poses: Poses) -> Estimate:
+def shape_given_clicks(task: SearchTask, poses: Poses) -> LevelShapes:
     """Each level's most probable points before any vote (POSTERIOR-START)."""
     clicks = _clicks(task, poses)
     measured = measure_clicks(clicks, clicks.prior.mean)
     points = poses.to_image(instance(task.batch.points, most_probable([measured])))
-    return Estimate(points, np.ones(points.shape), Diagnosis.whole(len(task.clicks) - 1))
+    return LevelShapes(points, np.ones(points.shape), Diagnosis.whole(len(task.clicks) - 1))
 
 
-def vote(task: SearchTask, number: int, estimate: Estimate) -> StageVotes:
+def vote(task: SearchTask, number: int, estimate: LevelShapes) -> StageVotes:
     """Vote round the fused outlines (POSTERIOR-VOTE), or round each level's own if it has its own forests."""
     model, batch, layout = task.model, task.batch, task.model.layout
     stage = model.settings.stages[number]
@@ -128,7 +128,7 @@ def stage_votes(task: SearchTask, number: int, votes: Mapping[int, Votes]) -> St
     return StageVotes(stage, sites, votes, as_density(list(votes.values())), source, voted)
 
 
-def climb_from(task: SearchTask, stages: Sequence[StageVotes], estimate: Estimate) -> tuple[Poses, Climb]:
+def climb_from(task: SearchTask, stages: Sequence[StageVotes], estimate: LevelShapes) -> tuple[Poses, Climb]:
     """The levels' poses, and the climb that tries hypotheses under them."""
     points = _resumed(task, estimate)
     poses = fit_poses(task.batch, points)
@@ -137,17 +137,17 @@ def climb_from(task: SearchTask, stages: Sequence[StageVotes], estimate: Estimat
     return poses, Climb(task.batch, likelihoods, clicks, poses.to_frame(points), earlier)
 
 
-def diagnose(task: SearchTask, stages: Sequence[StageVotes], estimate: Estimate) -> Estimate:
+def diagnose(task: SearchTask, stages: Sequence[StageVotes], estimate: LevelShapes) -> LevelShapes:
     """Weigh fractures by all votes so far, and move the points if the diagnosis changes (FRACTURE-MOVE)."""
     poses, climb = climb_from(task, stages, estimate)
     settings, has_middle = task.model.settings, any(len(v.upper) == 3 for v in task.model.layout.vertebrae)
     candidates = hypotheses(settings.fracture_prior, has_middle, settings.severe_fractures)
     diagnosis, moved = weigh_fractures(climb, candidates)
     changed = (diagnosis.fractured != estimate.diagnosis.fractured).any()
-    return Estimate(poses.to_image(moved) if changed else estimate.points, estimate.weights, diagnosis)
+    return LevelShapes(poses.to_image(moved) if changed else estimate.points, estimate.weights, diagnosis)
 
 
-def shape_given_votes(task: SearchTask, votes: StageVotes, estimate: Estimate) -> Estimate:
+def shape_given_votes(task: SearchTask, votes: StageVotes, estimate: LevelShapes) -> LevelShapes:
     """Each level's most probable points, by Newton steps under ever narrower windows (POSTERIOR-ESTIMATE).
 
     Under its window, a site's votes are a Gaussian measurement. A point that is a site may also leave the
@@ -178,10 +178,10 @@ def shape_given_votes(task: SearchTask, votes: StageVotes, estimate: Estimate) -
     if joint:
         return replace(estimate, points=points)
     supports = _moments(votes, blend(votes.sites.blends, points), SUPPORT_WIDTH, joint).mass * votes.voted
-    return Estimate(points, goodness_of_fit(batch, supports, votes.sites.blends), estimate.diagnosis)
+    return LevelShapes(points, goodness_of_fit(batch, supports, votes.sites.blends), estimate.diagnosis)
 
 
-def outlines_of(task: SearchTask, estimate: Estimate) -> Floats:
+def outlines_of(task: SearchTask, estimate: LevelShapes) -> Floats:
     """The layout's (n, 2) points, with NaN for the vertebrae that are not being fitted."""
     batch, layout = task.batch, task.model.layout
     weights = central(batch) if task.model.settings.combiner == "central" else estimate.weights
@@ -190,7 +190,7 @@ def outlines_of(task: SearchTask, estimate: Estimate) -> Floats:
     return np.where(fitted[:, None], points, np.nan)
 
 
-def _resumed(task: SearchTask, estimate: Estimate) -> Complexes:
+def _resumed(task: SearchTask, estimate: LevelShapes) -> Complexes:
     """Where each level goes on from: the fused points, or its own."""
     if task.model.settings.combiner == "central":
         return estimate.points
@@ -202,7 +202,7 @@ def _clicks(task: SearchTask, poses: Poses) -> Clicks:
     batch = task.batch
     positions = poses.to_frame(task.clicks[batch.covered]) - batch.click_bias
     given = ~np.isnan(positions)
-    variance = (batch.click_error * task.click_doubt) ** 2
+    variance = (batch.click_error * task.click_sd_factor) ** 2
     return Clicks(batch.centres, np.where(given, positions, 0), given, variance)
 
 
