@@ -60,7 +60,7 @@ def open_tab(browser):
 
     def opened(client):
         page = context.new_page()
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on(
             "request", lambda request: request.url.startswith(client.address) or faults.append(request.url)
         )
@@ -313,7 +313,7 @@ def test_mean_shapes_show_on_bright_bone_and_a_small_window_hides_nothing(client
     page.set_viewport_size({"width": 1093, "height": 520})
     press(page, "ArrowDown", "z")
     x, y = on_screen(page, start[:2].mean(axis=0))
-    edge = page.screenshot(clip={"x": x - 1, "y": y - 5, "width": 2, "height": 10})
+    edge = page.screenshot(clip={"x": x - 1, "y": y - 5, "width": 2, "height": 10}, caret="initial")
     assert np.ptp(np.asarray(PIL.Image.open(BytesIO(edge)).convert("L"))) > 150
     hint, *others = (
         each.bounding_box()
