@@ -93,7 +93,7 @@ def measure(setup: Setup) -> Tables:
         "CPU seconds": {
             "a sequence of 75 frames": against_opencv(setup, "sequence", next(iter(sequences.values()))),
             "a projection of 48 frames": against_opencv(
-                setup, "fluoroscopy", made(setup, 0, ("plain",)) / "plain"
+                setup, "fluoroscopy", made(setup, "projections0", 0, ("plain",)) / "plain"
             ),
         },
         "`track`, with pictures": {
