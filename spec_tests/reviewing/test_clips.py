@@ -86,13 +86,14 @@ def test_a_correction_to_the_folder_of_track_keeps_its_joints_and_units(result, 
         assert (client.view(0)["spacingMm"], client.ask("overview")["outdated"]) == (0.5, False)
         assert "lost in 1 of 8" in " ".join(client.ask("status/0")["notes"])
         client.edit(7, "move", level=0, at=[1.5, 0])
+        client.edit(0, "unreadable", level=1)
         client.edit(2, "unreadable", level=1)
         problem, overview = tracked(client)
         assert (problem, overview["outdated"], overview["unit"]) == ("", False, "mm")
         client.edit(2, "unreadable", level=1)
-        assert client.ask("overview")["drawn"] == [7]  # the outline of the earlier track is no drawing
+        assert client.ask("overview")["drawn"] == [0, 7]  # the outline of the earlier track is no drawing
     after = rows_of(out / "motion.csv")
-    assert [row["flagged"] for row in after] == list("00100100")
+    assert [row["flagged"] for row in after] == list("10100100")
     assert [row["time_s"] for row in after] == [row["time_s"] for row in before]
     slips = [
         float(new["translation"]) - float(old["translation"]) for old, new in zip(before, after, strict=True)

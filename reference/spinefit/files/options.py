@@ -1,11 +1,15 @@
 """What the user tells us that their files do not. Imports no numpy, so that the command line may use it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from numbers import Real
+from typing import Any, TypeVar
 
 from spinefit.errors import InputError
 from spinefit.files.limits import check_spacing
+
+Settings = TypeVar("Settings")
 
 
 class PtsConvention(StrEnum):
@@ -77,3 +81,21 @@ class ReadingOptions:
 
 
 DEFAULT_READING = ReadingOptions()
+
+
+def with_given(settings: Settings, **options: Any) -> Settings:
+    """A copy of a dataclass in which each option that is not None replaces the remembered value."""
+    return replace(settings, **{name: value for name, value in options.items() if value is not None})  # type: ignore[type-var]
+
+
+def given_reading(options: ReadingOptions) -> dict[str, Any]:
+    """The options that differ from their defaults."""
+    return {name: value for name, value in asdict(options).items() if value != getattr(DEFAULT_READING, name)}
+
+
+def reading_from(plain: Mapping[str, Any]) -> ReadingOptions:
+    """The reading options among the keys of a TOML table."""
+    given = {name: plain[name] for name in asdict(DEFAULT_READING) if name in plain}
+    if isinstance(given.get("spacing_mm"), list):
+        given["spacing_mm"] = tuple(given["spacing_mm"])
+    return ReadingOptions(**given)

@@ -9,7 +9,7 @@ import numpy as np
 from spinefit.errors import InputError
 from spinefit.files.landmarks.layouts import find_layout
 from spinefit.files.models.saving import load_model
-from spinefit.files.options import ReadingOptions
+from spinefit.files.options import ReadingOptions, with_given
 from spinefit.layout import Layout
 from spinefit.measures.heights import vertebra_heights
 from spinefit.measures.morphometry import Rule
@@ -18,7 +18,7 @@ from spinefit.results.grades import MeasuredImage
 from spinefit.studies.annotated import Annotated, load_annotated
 from spinefit.studies.checks import causes_by_level, screen
 from spinefit.studies.opening import study_folder
-from spinefit.studies.settings import Grader, with_given
+from spinefit.studies.settings import Grader
 from spinefit.studies.study import Study
 
 LEAST_FOR_NORMALS = 10  # images

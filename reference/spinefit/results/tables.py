@@ -8,6 +8,7 @@ import numpy as np
 from spinefit.arrays import short_repr
 from spinefit.errors import InputError
 from spinefit.files.delimited import column_key
+from spinefit.files.options import with_given
 from spinefit.files.tables.results import Result
 from spinefit.files.tables.rows import Row
 from spinefit.files.text import folded, quoted
@@ -29,7 +30,6 @@ from spinefit.results.patients import (
     scaled_points,
     whole_numbers,
 )
-from spinefit.studies.settings import with_given
 from spinefit.studies.study import Study
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, write_layout
 from spinefit.files.models.saving import load_model, model_digest
+from spinefit.files.options import with_given
 from spinefit.files.tables.manifests import write_manifest
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
@@ -20,7 +21,7 @@ from spinefit.reviewing.views import Plain
 from spinefit.spine.examples import MIN_IMAGES
 from spinefit.spine.model import SpineModel
 from spinefit.studies.owning import keep_model
-from spinefit.studies.settings import MODEL_NAME, read_settings, stage_settings, with_given
+from spinefit.studies.settings import MODEL_NAME, read_settings, stage_settings
 from spinefit.studies.sources import as_listed
 
 GROWTH = 1.25  # of the number of checked images, from one training to the next

@@ -18,7 +18,7 @@ from spinefit.files.landmarks.outlines import Outlines, image_of, read_outlines,
 from spinefit.files.landmarks.points import NO_GEOMETRY
 from spinefit.files.landmarks.records import Maker, Origin
 from spinefit.files.models.saving import load_model, model_digest
-from spinefit.files.options import DEFAULT_READING, ReadingOptions
+from spinefit.files.options import DEFAULT_READING, ReadingOptions, reading_from
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import Ownership, add_to_entry, file_digest, ownership, read_entry
 from spinefit.files.tables.results import FITS, JOINTS, RESULTS
@@ -26,7 +26,7 @@ from spinefit.files.tables.rows import Row, row_geometry
 from spinefit.files.text import read_toml
 from spinefit.measures.morphometry import checked_rule
 from spinefit.studies.identity import is_worked_on, points_files
-from spinefit.studies.settings import MODEL_NAME, Grader, ImageSource, StudySettings, reading_from
+from spinefit.studies.settings import MODEL_NAME, Grader, ImageSource, StudySettings
 from spinefit.studies.sources import read_own_copy
 from spinefit.studies.study import Study
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spinefit.errors import InputError
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, find_layout, layout_path, read_layout
-from spinefit.files.options import DEFAULT_READING, ReadingOptions
+from spinefit.files.options import DEFAULT_READING, ReadingOptions, given_reading, with_given
 from spinefit.files.outputs.ledger import Ownership, ownership
 from spinefit.files.outputs.writing import Folders, relative_path
 from spinefit.files.tables.listed_rows import with_id_problems
@@ -19,14 +19,7 @@ from spinefit.studies.identity import ImageIds, identify, is_worked_on
 from spinefit.studies.migration import is_older_study, read_older_study
 from spinefit.studies.notes import some_of
 from spinefit.studies.pseudonyms import Pseudonyms, is_from_headers
-from spinefit.studies.settings import (
-    SETTINGS_NAME,
-    ImageSource,
-    StudySettings,
-    given_reading,
-    read_settings,
-    with_given,
-)
+from spinefit.studies.settings import SETTINGS_NAME, ImageSource, StudySettings, read_settings
 from spinefit.studies.sources import (
     ListedSource,
     Listing,

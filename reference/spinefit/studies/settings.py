@@ -10,7 +10,7 @@ import tomli_w
 
 from spinefit.arguments import checked_type
 from spinefit.errors import InputError, prefix_errors
-from spinefit.files.options import DEFAULT_READING, ReadingOptions
+from spinefit.files.options import DEFAULT_READING, ReadingOptions, given_reading, reading_from
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import file_digest
 from spinefit.files.outputs.writing import write_text
@@ -78,16 +78,6 @@ class StudySettings:
         return next((each for each in self.sources if each.path == path), None)
 
 
-def with_given(settings: Settings, **options: Any) -> Settings:
-    """A copy of a dataclass in which each option that is not None replaces the remembered value."""
-    return replace(settings, **{name: value for name, value in options.items() if value is not None})  # type: ignore[type-var]
-
-
-def given_reading(options: ReadingOptions) -> dict[str, Any]:
-    """The options that differ from their defaults."""
-    return {name: value for name, value in asdict(options).items() if value != getattr(DEFAULT_READING, name)}
-
-
 def read_settings(folder: Path) -> StudySettings:
     plain = read_toml(path := folder / SETTINGS_NAME)
     if (version := plain.pop("format", None)) != FORMAT:
@@ -141,14 +131,6 @@ def _with_paths(sources: Iterable[ImageSource], convert: Callable[[str], str]) -
         else each
         for each in sources
     )
-
-
-def reading_from(plain: Mapping[str, Any]) -> ReadingOptions:
-    """The reading options among the keys of a TOML table."""
-    given = {name: plain[name] for name in asdict(DEFAULT_READING) if name in plain}
-    if isinstance(given.get("spacing_mm"), list):
-        given["spacing_mm"] = tuple(given["spacing_mm"])
-    return ReadingOptions(**given)
 
 
 def _source_from(plain: Mapping[str, Any]) -> ImageSource:

@@ -11,7 +11,7 @@ from spinefit.arrays import short_repr
 from spinefit.batches import Runner, usable
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.landmarks.layouts import find_layout
-from spinefit.files.options import DEFAULT_READING, ReadingOptions
+from spinefit.files.options import DEFAULT_READING, ReadingOptions, with_given
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.tables.results import FITS, REPORT
 from spinefit.measures.joints import joints_and_spans
@@ -25,7 +25,6 @@ from spinefit.studies.notes import manifest_notes
 from spinefit.studies.opening import Batch, open_study, study_folder
 from spinefit.studies.owning import own_study, stage_study, with_layout
 from spinefit.studies.pseudonyms import Pseudonyms
-from spinefit.studies.settings import with_given
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spinefit.errors import InputError, MissingExtraError
-from spinefit.files.clip_annotations import ClipAnnotations
-from spinefit.files.clips.frames import Frames
 from spinefit.files.images.fingerprints import find_repeats, picture_signature
-from spinefit.files.landmarks.outlines import Outlines
-from spinefit.files.landmarks.points import unused_parts
 from spinefit.files.landmarks.records import State
 from spinefit.files.tables.rows import Row
 from spinefit.measures.annotation_checks import warnings_for_centres
@@ -69,37 +65,6 @@ def select_for_training(annotated: Annotated, unchecked: bool) -> TrainingData:
     usable = selection.annotated.subset(kept.tolist())
     rows, repeats = _one_patient_a_picture(usable)
     return replace(selection, annotated=replace(usable, rows=rows), notes=(*notes, *repeats), repeats=repeats)
-
-
-def screen_drawings(drawn: ClipAnnotations, clip: Frames) -> tuple[ClipAnnotations, list[str]]:
-    """A clip's annotations without their flagged or unreadable vertebrae, and notes that name those.
-
-    Every frame's result rests on these few drawings, so one that is doubtful raises InputError.
-    """
-    layout, usable, notes = drawn.layout, {}, []
-    for index, points in drawn.points.items():
-        records, usable[index] = drawn.records[index], points.copy()
-        for name, record in records.items():
-            if cause := record.open_flag or (record.state is State.UNREADABLE and "unreadable"):
-                usable[index][layout.indices([layout.names.index(name)])] = np.nan
-                notes.append(f"Left out: {drawn.paths[index]}: {name}: {cause}. Correct it, or accept it.")
-        unchecked = [name for name, own in records.items() if own.state is State.PREDICTED and not own.flag]
-        if unchecked:
-            notes.append(
-                f"{drawn.paths[index]}: no one has checked {', '.join(unchecked)}, which the track rests on."
-            )
-    usable = {index: points for index, points in usable.items() if layout.present(points).any()}
-    if not usable:
-        raise InputError(f"no annotation is left to track from. {notes[0]}")
-    outlines = [Outlines(points, drawn.records[index]) for index, points in usable.items()]
-    for index, warnings in zip(
-        usable, screen(outlines, list(map(clip.geometry_of, usable)), layout), strict=True
-    ):
-        if warnings:
-            raise InputError(describe_warning(drawn.paths[index], warnings[0], layout))
-    ignored = {part for path in drawn.paths.values() for part in unused_parts(path)}
-    notes += [f"Ignored in the annotations: {part}." for part in sorted(ignored)]
-    return replace(drawn, points=usable), notes
 
 
 @contextmanager

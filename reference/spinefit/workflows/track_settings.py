@@ -13,10 +13,9 @@ from spinefit.files.clips.frames import Frames, open_frames
 from spinefit.files.images.fingerprints import frame_fingerprint
 from spinefit.files.landmarks.outlines import read_record
 from spinefit.files.landmarks.tracks import TRACK_FILE, read_track
-from spinefit.files.options import DEFAULT_READING, ReadingOptions
+from spinefit.files.options import DEFAULT_READING, ReadingOptions, given_reading, reading_from, with_given
 from spinefit.files.outputs.writing import relative_path, write_text
 from spinefit.files.text import quoted, read_toml
-from spinefit.studies.settings import given_reading, reading_from, with_given
 
 SETTINGS_NAME, DRAWINGS = "clip.toml", "annotations"
 BUILT_IN = "built-in"  # in place of a model's path, which would differ between installations

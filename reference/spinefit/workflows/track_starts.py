@@ -1,6 +1,6 @@
 """What a track starts from: drawings or an outlining model, and then the corrections made in `review`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
@@ -13,16 +13,16 @@ from spinefit.files.clip_annotations import ClipAnnotations, read_clip_annotatio
 from spinefit.files.clips.frames import Frames
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, find_layout, layout_path, read_layout
 from spinefit.files.landmarks.outlines import Outlines, read_outlines
+from spinefit.files.landmarks.points import unused_parts
 from spinefit.files.landmarks.records import State, VertebraRecord, outlines_by_level
 from spinefit.files.landmarks.tracks import TRACK_FILE, read_track
 from spinefit.files.models.builtin import BUILTIN_MODEL
 from spinefit.files.outputs.ledger import digest_of
 from spinefit.layout import Facing, Layout
 from spinefit.parallel import Progress
-from spinefit.studies.annotated import examples_in_layout, load_annotated
+from spinefit.studies.checks import describe_warning, screen
 from spinefit.tracking.clip import track_clip
 from spinefit.tracking.track import Flag, Track
-from spinefit.workflows.screening import screen_drawings, select_for_training
 from spinefit.workflows.track_settings import BUILT_IN, DRAWINGS, ClipSettings
 
 
@@ -64,10 +64,8 @@ def start_track(settings: ClipSettings, clip: Frames, out: Path) -> TrackStart:
     clicks, files = None, tuple[Path, ...]()
     if settings.centres:
         clicks, files = read_clip_centres(Path(settings.centres), clip, model.layout, settings.options)
-    corrections, facing = (
-        read_corrections(out, clip, model.layout),
-        cast("Facing | None", settings.facing or None),
-    )
+    corrections = read_corrections(out, clip, model.layout)
+    facing = cast("Facing | None", settings.facing or None)
 
     def track(images: Sequence[Image], times: Floats, progress: Progress) -> tuple[Track, list[str]]:
         how = clip.geometry.spacing_mm, settings.method, settings.vote, progress, times, facing
@@ -112,26 +110,61 @@ def _from_drawings(settings: ClipSettings, clip: Frames, out: Path, given: ClipA
     merged, unreadable = _corrected(given, corrections, clip, out)
     if not any(merged.records.values()):
         raise InputError(f"{out}: no vertebra is drawn on frames {clip.stems[0]} to {clip.stems[-1]}")
-    drawn, notes = screen_drawings(merged, clip)
-    others = None
-    if settings.examples:  # they follow their own layout, if any, and the clip's spacing is not theirs
+    drawn, notes = _screened(merged, clip)
+    extra: Iterable[tuple[Image, Floats]] = ()
+    inputs = drawn.files
+    if settings.examples:
+        # These take long to load, and most tracks need neither.
+        from spinefit.studies.annotated import examples_in_layout, load_annotated
+        from spinefit.workflows.screening import select_for_training
+
+        # The examples follow their own layout, if any, and the clip's spacing is not theirs.
         examples, options = Path(settings.examples), replace(settings.options, spacing_mm=None)
         annotated = load_annotated(examples, None if layout_path(examples) else layout, options)
         selection = select_for_training(annotated, False)
-        others, notes = selection.annotated, [*notes, *selection.omissions]
+        extra, notes = examples_in_layout(selection.annotated, layout), [*notes, *selection.omissions]
+        inputs += tuple(selection.annotated.inputs)
 
     def track(images: Sequence[Image], times: Floats, progress: Progress) -> tuple[Track, list[str]]:
-        extra = examples_in_layout(others, layout) if others else ()
         with prefix_errors(" and ".join(filter(None, [settings.annotations or str(out), settings.examples]))):
             found = track_clip(
                 images, drawn.points, layout, settings.method, extra, settings.vote, progress, times
             )
-        return replace(
-            found, doubts=drawn.doubts, exclusions={**found.exclusions, Flag.UNREADABLE: unreadable}
-        ), notes
+        exclusions = {**found.exclusions, Flag.UNREADABLE: unreadable}
+        return replace(found, doubts=drawn.doubts, exclusions=exclusions), notes
 
-    inputs = (*drawn.files, *(others.inputs if others else ()))
     return TrackStart(layout, track, inputs, corrections_digest(corrections))
+
+
+def _screened(drawn: ClipAnnotations, clip: Frames) -> tuple[ClipAnnotations, list[str]]:
+    """A clip's annotations without their flagged vertebrae, and notes that name those.
+
+    Every frame's result rests on these few drawings, so one that is doubtful raises InputError.
+    """
+    layout, usable, notes = drawn.layout, {}, []
+    for index, points in drawn.points.items():
+        records, usable[index] = drawn.records[index], points.copy()
+        for name, record in records.items():
+            if cause := record.open_flag:
+                usable[index][layout.indices([layout.names.index(name)])] = np.nan
+                notes.append(f"Left out: {drawn.paths[index]}: {name}: {cause}. Correct it, or accept it.")
+        unchecked = [name for name, own in records.items() if own.state is State.PREDICTED and not own.flag]
+        if unchecked:
+            notes.append(
+                f"{drawn.paths[index]}: no one has checked {', '.join(unchecked)}, which the track rests on."
+            )
+    usable = {index: points for index, points in usable.items() if layout.present(points).any()}
+    if not usable:
+        raise InputError(f"no annotation is left to track from. {notes[0]}")
+    outlines = [Outlines(points, drawn.records[index]) for index, points in usable.items()]
+    for index, warnings in zip(
+        usable, screen(outlines, list(map(clip.geometry_of, usable)), layout), strict=True
+    ):
+        if warnings:
+            raise InputError(describe_warning(drawn.paths[index], warnings[0], layout))
+    ignored = {part for path in drawn.paths.values() for part in unused_parts(path)}
+    notes += [f"Ignored in the annotations: {part}." for part in sorted(ignored)]
+    return replace(drawn, points=usable), notes
 
 
 def _corrected(
@@ -141,24 +174,25 @@ def _corrected(
     layout, blank = given.layout, np.full((given.layout.n_points, 2), np.nan)
     points, paths, doubts = dict(given.points), dict(given.paths), dict(given.doubts)
     records = {index: dict(own) for index, own in given.records.items()}
+    unreadable = np.zeros((len(clip), len(layout.vertebrae)), bool)
     for index, outlines in corrections.items():
-        levels = layout.indices(map(layout.names.index, outlines.records))
-        points[index], paths[index] = (
-            points.get(index, blank).copy(),
-            out / DRAWINGS / f"{clip.stems[index]}.pts",
-        )
-        points[index][levels] = outlines.points[levels]
+        paths[index] = out / DRAWINGS / f"{clip.stems[index]}.pts"
+        points[index] = points.get(index, blank).copy()
         for name, record in outlines.records.items():
+            level = layout.names.index(name)
+            if record.state is State.UNREADABLE and index == min(given.points, default=None):
+                unreadable[index, level] = True  # the frame is left out, but the track needs its drawing
+                continue
+            points[index][layout.indices([level])] = outlines.points[layout.indices([level])]
             # The reader chose to track from what the page showed, so only a doubt about its name counts.
             if record.state is State.PREDICTED:
                 record = replace(record, flag="", name_flag=record.open_name_flag)
             records.setdefault(index, {})[name] = record
             if record.state is not State.UNREADABLE and not record.open_flag:
                 doubts.pop(name, None)
-    unreadable = np.zeros((len(clip), len(layout.vertebrae)), bool)
     for index, own in records.items():
         for name, record in list(own.items()):
-            unreadable[index, layout.names.index(name)] = record.state is State.UNREADABLE
+            unreadable[index, layout.names.index(name)] |= record.state is State.UNREADABLE
             if record.state is State.UNREADABLE or is_accepted_guess(record):
                 points[index][layout.indices([layout.names.index(name)])] = np.nan
                 del own[name]

@@ -21,7 +21,7 @@ STEPS_PER_RADIUS = 10
 MARGIN = 0.35  # how far beyond its bone a patch counts, in radii
 POOR = 0.7  # a match is poor under this share of the vertebra's usual correlation
 FORGETTING = 0.995  # the usual correlation is the best so far, times this for each frame since
-RETRY = 4  # while a vertebra matches poorly, the wide search is repeated after this many frames
+RETRIES, PERIOD = (1, 5, 13), 32  # after so many poor frames in a row, and so on, the wide search is made
 LONG_GAP = 2.5  # in usual intervals between frames; after one, the wide search is made too
 MOMENTUM = 0.8  # the share of its last velocity that a vertebra is expected to keep
 BETTER = 0.02  # by how much the wide search's mean correlation must beat that of the search nearby
@@ -173,7 +173,7 @@ def _follow_frame(
     frame = follower.frames[index]
     found = follower.found[index] = find_nearby(frame, follower.target, guess, last.scale)
     # One poor frame may just be blurred, so the costly wide search waits for a second, if there is one.
-    is_due = len(poor_run) % RETRY == 1 or index in (0, len(follower.frames) - 1)
+    is_due = len(poor_run) % PERIOD in RETRIES or index in (0, len(follower.frames) - 1)
     if is_apart or (is_due and _is_failing(follower, found.match)):
         wide = find_anywhere(frame, follower.target, _first_drawing(follower), last)
         if _is_better(follower, wide.match, found.match, is_apart):
