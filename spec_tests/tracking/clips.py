@@ -4,8 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from spinefit.phantom.beam import Beam
-from spinefit.phantom.fluoroscopy import make_fluoroscopy
+from spinefit.phantom.fluoroscopy import Beam, make_fluoroscopy
 from spinefit.scores.outlines import vertebra_errors
 
 LEVELS, SPACING_MM = ("L2", "L3", "L4"), 0.8

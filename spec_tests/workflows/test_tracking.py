@@ -232,7 +232,7 @@ def test_a_model_takes_the_place_of_a_drawing_and_its_doubts_are_kept(tmp_path):
         assert "no one has checked" in said
     assert np.abs(read_track(tmp_path / "spine-out").track.points - truth).mean() < 1.5
     doubted = read_track(tmp_path / "noise-out").track
-    assert f"L2 is flagged in every frame: {doubted.doubts['L2']}." in said
+    assert re.search(rf"Flagged in every frame: [L\d, ]*L2[L\d, ]* \({doubted.doubts['L2']}\)", said)
     assert doubted.doubts["L2"] in (tmp_path / "noise-out/1.pts").read_text()
     assert {row["flagged"] for row in rows_of(tmp_path / "noise-out/motion.csv")} == {"1"}
     for cause, wrong in {

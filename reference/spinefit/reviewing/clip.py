@@ -109,12 +109,8 @@ class Clip:
         drawn = read_corrections(self._out, frames, self._layout)
         if not stored:
             return {"drawn": list(drawn), "outdated": bool(drawn)}
-        now = (
-            corrections_digest(drawn),
-            frames.stems,
-            frames.geometry.spacing_mm,
-            self._settings.fps or frames.fps,
-        )
+        fps = self._settings.fps or frames.fps
+        now = corrections_digest(drawn), frames.stems, frames.geometry.spacing_mm, fps
         # A drawing covers the tracked outline, which the page shows beside it.
         undrawn = {index: set(self._layout.names) - own.records.keys() for index, own in drawn.items()}
         measured = {i: self._read(self._out, i).readable(self._layout, names) for i, names in undrawn.items()}
@@ -188,12 +184,8 @@ def _motion_view(stored: StoredTrack, stems: Sequence[str]) -> Plain:
         graphs = {
             key: with_nulls(np.where(usable, getattr(motion, key)[frames, joint], np.nan)) for key in GRAPHED
         }
-        angle, translation = describe_ranges(replace(whole, total_frames=0), unit)  # the frames get a column
-        words = {
-            "angle_deg": angle,
-            "translation": translation,
-            "frames": f"{whole.frames}/{whole.total_frames}",
-        }
-        joints.append((whole.joint, graphs, words))
+        angle, slip = describe_ranges(replace(whole, total_frames=0), unit)  # the frames get a column
+        counted = f"{whole.frames}/{whole.total_frames}"
+        joints.append((whole.joint, graphs, {"angle_deg": angle, "translation": slip, "frames": counted}))
     times = stored.times and with_nulls(np.where(frames >= 0, np.array(stored.times)[frames], np.nan))
     return {"joints": joints, "unit": unit, "times": times}

@@ -141,10 +141,8 @@ def _track_solids(
 
     by_level = partial(_by_level, layout, vertebrae)
     solid = Solid(to_points(shape), by_level(poses), None if (scales == 1).all() else by_level(scales))
-    points, unsmoothed = (
-        solid.points(layout),
-        replace(solid, poses=by_level(registered.unsmoothed)).points(layout),
-    )
+    points = solid.points(layout)
+    unsmoothed = replace(solid, poses=by_level(registered.unsmoothed)).points(layout)
     flags = _flags(layout, vertebrae, followed, points, followed.lost)
     return Track(
         "otrf",

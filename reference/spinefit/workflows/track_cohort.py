@@ -92,10 +92,10 @@ def _folders(sources: Sequence[Path], out: Path) -> list[Path | None]:
     """Each clip's folder, or None if it is listed again. It keeps its folder whatever rows are added."""
     settings = {path.parent: read_settings(path.parent) for path in sorted(out.glob(f"*/{SETTINGS_NAME}"))}
     earlier = {Path(each.source).resolve(): folder for folder, each in settings.items()}
-    # The folder of a clip that has been moved is free, and `track` recognises the clip by its frames.
-    taken = {folded(folder.name) for source, folder in earlier.items() if source.exists()}
-    folders: dict[Path, Path] = {}
     places = [source.resolve() for source in sources]
+    # The folder of a clip that has been moved is free, and `track` recognises the clip by its frames.
+    taken = {folded(folder.name) for source, folder in earlier.items() if source.exists() or source in places}
+    folders: dict[Path, Path] = {}
     for place, stem in zip(distinct := list(dict.fromkeys(places)), unique_stems(distinct), strict=True):
         names = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
         folders[place] = earlier.get(place) or out / next(name for name in names if folded(name) not in taken)
@@ -113,13 +113,12 @@ def _track_row(
 ) -> TrackedClip:
     with prefix_errors(record.where):
         source, annotations = (listed_file(home, record, column) for column in ("clip", "annotations"))
-        if record.problem or not source or not out:
-            raise InputError(
-                record.problem or ("an earlier row has this clip" if source else "the clip is missing")
-            )
-        spacing, fps = (
-            None if isnan(x := table.number(record, name)) else x for name in ("spacingmm", "fps")
-        )
+        if record.problem or not source:
+            raise InputError(record.problem or "the clip is missing")
+        if not out:
+            raise InputError("an earlier row has this clip")
+        numbers = (table.number(record, column) for column in ("spacingmm", "fps"))
+        spacing, fps = (None if isnan(number) else number for number in numbers)
         given = {"fps": fps, "facing": given_cell(record, "facing").lower() or None, **for_all}
         given |= {"model": None} if annotations else {}
         options = replace(options, spacing_mm=options.spacing_mm or spacing)

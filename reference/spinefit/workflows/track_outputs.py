@@ -71,10 +71,8 @@ def reserve_outputs(folder: OutputFolder, clip: Frames, pictures: bool, settings
     folder.reserve((f"{stem}.pts" for stem in clip.stems), keep_edited=True)
     if (out / FITS).exists():
         raise InputError(f"{out}: `fit` wrote here, and its layout would be replaced; choose another --out")
-    for place, things in (
-        (settings.source, "frames"),
-        (settings.annotations or settings.centres, "annotations"),
-    ):
+    drawings = settings.annotations or settings.centres
+    for place, things in ((settings.source, "frames"), (drawings, "annotations")):
         if place and out.samefile(place):
             raise InputError(f"{out}: results in this folder would pass for {things}; choose another --out")
     folder.reserve([TRACK_FILE, *(PICTURES if pictures else ())])
@@ -196,7 +194,7 @@ def track_notes(found: Track) -> Iterator[str]:
         yield f"Neither drawn nor fitted, and so not tracked: {absent}."
     for doubt in dict.fromkeys(found.doubts.values()):
         names = ", ".join(name for name in found.layout.names if found.doubts.get(name) == doubt)
-        yield f"{names}: flagged in every frame, since {doubt}. In `review`, correct or accept one frame."
+        yield f"Flagged in every frame: {names} ({doubt}). In `review`, correct or accept one frame."
     for level in np.flatnonzero(annotated).tolist():
         name = found.layout.names[level]
         for cause, flags in found.causes.items():

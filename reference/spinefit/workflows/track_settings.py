@@ -47,11 +47,9 @@ def settings_for(source: Path, out: Path, options: ReadingOptions, **given: Any)
     """The `given` settings that are not None, and for the rest those of the folder, if it holds this clip."""
     if given.get("fps") is not None and not 0 < given["fps"] < float("inf"):
         raise InputError(f"--fps must be above 0, not {given['fps']:g}")
-    settings = ClipSettings()
+    settings, has_file = ClipSettings(), (out / SETTINGS_NAME).exists()
     if holds_clip(out, source):
-        settings = (
-            read_settings(out) if (out / SETTINGS_NAME).exists() else _settings_of_older_folder(out, source)
-        )
+        settings = read_settings(out) if has_file else _settings_of_older_folder(out, source)
     elif any((out / DRAWINGS).glob("*.pts")):
         raise InputError(f"{out} holds outlines of another clip; choose another --out")
     if settings.annotations and not Path(settings.annotations).exists():  # the folder has been copied alone
@@ -113,10 +111,8 @@ def _is_path(name: str, value: str | None) -> bool:
 
 def _settings_of_older_folder(out: Path, source: Path) -> ClipSettings:
     """Before clip.toml, `review` kept its reading options in a file, and `track` only what it found."""
-    drawings = out / DRAWINGS
-    options = (
-        reading_from(read_toml(path)) if (path := drawings / "review.toml").exists() else DEFAULT_READING
-    )
+    drawings, path = out / DRAWINGS, out / DRAWINGS / "review.toml"
+    options = reading_from(read_toml(path)) if path.exists() else DEFAULT_READING
     if not (out / TRACK_FILE).exists():
         return ClipSettings(options=options)
     stored, stretch = read_track(out), ""

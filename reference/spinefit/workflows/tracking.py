@@ -81,8 +81,6 @@ def track(
         raise InputError("out must name a folder for the results")
     if annotations and (model or centres):
         raise InputError("give either --annotations, or --model with or without --centres")
-    if (model or centres) and (layout or examples):
-        raise InputError("--model takes no --layout or --examples, since the model has its own")
     keep_freed_memory()
     source, out = Path(source), Path(out)
     starts = {"annotations": annotations, "model": model, "centres": centres, "examples": examples}
@@ -91,6 +89,8 @@ def track(
     has_drawings = settings.annotations or (any((out / DRAWINGS).glob("*.pts")) and not settings.centres)
     if not (settings.model or has_drawings):
         settings = replace(settings, model=BUILT_IN)
+    if settings.model and (layout or examples):
+        raise InputError("--model takes no --layout or --examples, since it has its own; give --annotations")
     clip = open_clip(settings)
     start = start_track(settings, clip, out)
     _check_size(source, len(clip), start.layout)
@@ -98,22 +98,17 @@ def track(
 
     fps, geometry = settings.fps or clip.fps, clip.geometry
     times = clip.ticks / (fps or PLAYBACK_FPS)
-    known_times = tuple(times.round(6).tolist()) if fps else None
-    notes = [
-        *clip.notes,
-        *burned_in_notes([source] if pictures and geometry.header.burned_in_text else []),
-    ]
+    stamps = tuple(times.round(6).tolist()) if fps else None
+    warnings = burned_in_notes([source] if pictures and geometry.header.burned_in_text else [])
     with open_folder(out, [*clip.files, *start.inputs, *(true.files if true else ())]) as folder:
         reserve_outputs(folder, clip, pictures, settings)
         with cached_frames(clip, progress, jobs, executor) as images:
             prints = [frame_fingerprint(image) for image in images]
             refuse_other_clip(out, clip.stems, prints)
-            found, start_notes = start.track(images, times, progress)
-            notes = [*start_notes, *notes, *clip_notes(clip), *track_notes(found)]
-            scales = geometry.spacing_mm, fps, geometry.spacing_source, known_times
-            result = _measure(
-                out, StoredTrack(found, clip.stems, *scales, tuple(notes), start.corrections), true
-            )
+            found, notes = start.track(images, times, progress)
+            notes += [*clip.notes, *warnings, *clip_notes(clip), *track_notes(found)]
+            stored = StoredTrack(found, clip.stems, geometry.spacing_mm, fps, geometry.spacing_source, stamps)
+            result = _measure(out, replace(stored, notes=tuple(notes), corrections=start.corrections), true)
             write_results(folder, result, clip, prints)
             write_settings(folder.staging, out, settings)
             folder.amend(SETTINGS_NAME, file_digest(out / SETTINGS_NAME))
