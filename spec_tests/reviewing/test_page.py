@@ -120,11 +120,12 @@ def mean_shapes(client, index=1):
     return points_of(client.edit(index, "place", level=4, at=LOWEST))
 
 
-def fitted(client, index=1, **flags):
+def fitted(client, index=1, wedged=False, **flags):
     """Save outlines as `fit` would have."""
     outlines = Outlines(
         mean_shapes(client, index), dict.fromkeys(FIVE.names, VertebraRecord(State.PREDICTED, **flags))
     )
+    outlines.points[4, 1] += 15 * wedged
     path = client.out / f"{client.ask('study')['stems'][index]}.pts"
     outlines = replace(outlines, image=read_outlines(path, layout=FIVE).image)
     staged = client.out.parent / "staged" / path.name
@@ -212,7 +213,7 @@ def test_what_does_nothing_says_why(client, tab):
     click(page, (260, 200))
     shows(page, "toast", "double-click")
     press(page, "ArrowDown")
-    shows(page, "detail", "no pixel size")
+    shows(page, "detail", "No pixel size")
 
 
 def test_reversible_edits_reverse(client, tab):
@@ -251,7 +252,7 @@ def test_only_confirming_the_names_settles_them(client, tab):
     start, page = fitted(client, flag=Cause.COUNT), tab()
     drag(page, start[0], start[0] + 3)
     press(page, "Enter")
-    shows(page, "dialog", "The names of L1 to L5 are in doubt")
+    shows(page, "dialog", "in doubt at L1 to L5")
     press(page, "Enter")
     assert {vertebra["flag"] for vertebra in client.view(1)["vertebrae"]} == {Cause.COUNT}
     press(page, "Enter", "y")
@@ -259,6 +260,15 @@ def test_only_confirming_the_names_settles_them(client, tab):
     press(page, "Control+z", "y")
     assert {vertebra["flag"] for vertebra in client.view(1)["vertebrae"]} == {""}
     assert states_of(client.view(1)) == ["corrected"] + ["predicted"] * 4
+
+
+def test_enter_does_not_pass_over_a_flagged_fracture(client, tab):
+    fitted(client, flag=Cause.LARGE_ERROR, wedged=True)
+    page = tab()
+    press(page, "Enter")
+    shows(page, "dialog", "The fit is in doubt at L2")
+    press(page, "Enter")
+    assert standing(client) == "unchecked"
 
 
 def test_the_earlier_film_is_shown_at_the_same_place(client, tab):

@@ -46,7 +46,7 @@ def measure(setup: Setup) -> Tables:
     manifest, times = write_large_study(folder, n_images, N_PICTURES), defaultdict(list)
     began = time.perf_counter()
     with (
-        review_command(manifest, "--out", folder / "out", *config_option(setup)) as client,
+        review_command(manifest, "--out", folder / "out", "--reader", "A", *config_option(setup)) as client,
         chromium() as browser,
     ):
         client.request("").read()
@@ -60,6 +60,11 @@ def measure(setup: Setup) -> Tables:
             page.evaluate(STOPWATCH, [event, key])
             act(*arguments)
             times[name].append(page.evaluate("window.stopwatch"))
+
+        def accept() -> None:
+            page.keyboard.press("Enter")
+            if page.locator("dialog[open]").count():  # it asks about a flagged fracture
+                page.keyboard.press("y")
 
         spare = iter(range(n_images - 1, 0, -1))
         for round_ in range(3 if setup.tiny else N_ROUNDS):
@@ -80,7 +85,7 @@ def measure(setup: Setup) -> Tables:
                 )
             timed("A drop: saved", "pointerup", "view", page.mouse.up)
             time.sleep(LOOK_S)
-            timed("Accepting, and the next image", "keydown", "picture", page.keyboard.press, "Enter")
+            timed("Accepting, and the next image", "keydown", "picture", accept)
             time.sleep(LOOK_S)
             page.keyboard.press("l")
             settle(page)

@@ -227,10 +227,13 @@ def _fitted(drawing: Drawing, levels: Bools, centres: Floats | None, tools: Tool
     found = fit_image(model, picture.pixels, clicks, picture.geometry.spacing_mm, fill=fill, facing=facing)
     fitted = as_saved(found, picture.geometry, picture.fingerprint).in_layout(layout, model.layout)
     doubt = max((record.open_name_flag for record in drawing.records.values()), default="")
-    records = {
-        name: record.named() if drawing.is_named else replace(record, name_flag=doubt or record.name_flag)
-        for name, record in fitted.records.items()
-    }
+    records = {}
+    for name, record in fitted.records.items():
+        # A search may put a level on another bone, so any doubt then holds for all.
+        own = doubt if fill or name not in drawing.records else drawing.records[name].open_name_flag
+        records[name] = (
+            record.named() if drawing.is_named else replace(record, name_flag=own or record.name_flag)
+        )
     return drawing.with_levels(np.flatnonzero(levels), replace(fitted, records=records))
 
 

@@ -154,6 +154,11 @@ async function mayAccept(level) {
   const where = (/** @type {(vertebra: Vertebra) => unknown} */ test) =>
     namesOf(levelsWhere(test).filter((each) => (level ?? each) === each));
   const [rough, doubted] = [where((each) => each.undragged), where((each) => each.nameFlag)];
+  // A reader who accepts one vertebra is looking at it, but Enter may pass over a false fracture.
+  const fractured =
+    level === null &&
+    !state.study.isClip &&
+    where((each) => each.grade && each.flag && each.flag !== each.nameFlag && !each.touched);
   const isOutlined = !!where((each) => each.present && each.state !== "unreadable");
   const missing = level === null && !state.study.isClip ? where((each) => each.missing) : "";
   const questions = [
@@ -168,7 +173,11 @@ async function mayAccept(level) {
     ],
     doubted && [
       "Are the names right?",
-      `The names of ${doubted} are in doubt. Accept only if you have counted the levels.`,
+      `The count of levels is in doubt at ${doubted}. Accept only if you have counted them.`,
+    ],
+    fractured && [
+      "Accept flagged fractures?",
+      `The fit is in doubt at ${fractured}, yet would count as a fracture there. Accept only if you have looked.`,
     ],
   ].filter((question) => !!question);
   const isRisky = questions.length > 0;

@@ -52,7 +52,7 @@ function lostHint() {
 
 function namesHint() {
   if (!levelsWhere((each) => each.nameFlag).length) return "";
-  return "Count the levels. If the names are off, `[` and `]` move them. Once they are right, press `Y`.";
+  return "Check that each bone has one outline, and count the levels. If the names are off, `[` and `]` move them. Once they are right, press `Y`.";
 }
 
 function clipHint() {
@@ -69,12 +69,12 @@ function checkingHint() {
   const flagged = levelsWhere((each) => each.present && each.flag);
   const missing = levelsWhere((each) => each.missing);
   const unlearnt = state.status?.model.images ? levelsWhere((each) => each.missing && !each.fittable) : [];
+  if (flagged.length)
+    return `Look closely at ${namesOf(flagged)}, and drag any point that is off. \`Enter\` accepts the image.`;
   if (unlearnt.length) {
     const why = state.status?.model.nextAt ? " yet, which takes three checked images that show them" : "";
     return `The model has not learnt ${namesOf(unlearnt)}${why}. Select any that you see, and click its centre. Then \`Enter\` accepts the image.`;
   }
-  if (flagged.length)
-    return `Look closely at ${namesOf(flagged)}, and drag any point that is off. \`Enter\` accepts the image.`;
   if (unchecked.length) {
     const front = isSpine() ? "Check the names and the front, and drag" : "Drag";
     return `${front} any point that is off. \`Enter\` accepts the image, and \`?\` lists the keys.`;

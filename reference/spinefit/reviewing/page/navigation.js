@@ -3,7 +3,7 @@
 import { Failure, get, messageOf, post } from "./api.js";
 import { frame } from "./camera.js";
 import { toast } from "./dialogs.js";
-import { clamp } from "./dom.js";
+import { clamp, part } from "./dom.js";
 import { showEarlier } from "./earlier.js";
 import { editsMade, showConflict, signed } from "./outbox.js";
 import { loadPicture } from "./picture.js";
@@ -62,6 +62,7 @@ let opening = false;
  */
 export async function show(index) {
   if (index === state.index && state.view) return;
+  part("toast").hidden = true; // it was about the last image
   update({ index, loading: true, preview: null, dragged: new Map(), armed: false, point: null });
   if (opening) return;
   opening = true;

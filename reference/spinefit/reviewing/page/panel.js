@@ -12,7 +12,7 @@ import { isSpine, lookOf, selected, shownView, state } from "./state.js";
 const HEIGHTS = ["Anterior", "Middle", "Posterior"];
 const RATIOS = ["wedge", "biconcavity", "crush"];
 
-const IN_PIXELS = "The image gives no pixel size; see --spacing-mm.";
+const IN_PIXELS = "No pixel size is known; see --spacing-mm.";
 
 /** @type {number | null} */
 let scrolledTo = null;
@@ -30,7 +30,7 @@ export function paintPanel() {
       : [];
   });
   if (level !== scrolledTo)
-    part("levels").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+    part("levels").querySelector("[aria-current]")?.scrollIntoView({ block: "center" });
   scrolledTo = level;
 }
 
