@@ -55,7 +55,7 @@ def test_widths_rise_in_moderate_ratios(preset, width, scatter):
 def test_fewer_neighbours_are_covered_if_spines_are_often_cut_short():
     cut = training()
     cut.points[:6, LAYOUT.indices([0])] = np.nan
-    assert [choose_settings("default", examples).neighbours for examples in (training(), cut)] == [3, 1]
+    assert [choose_settings("default", examples).neighbours for examples in (training(), cut)] == [2, 1]
 
 
 def test_only_like_outlines_share_forests():

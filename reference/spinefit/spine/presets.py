@@ -42,7 +42,7 @@ class TrainingSummary:
     n_outlines: int  # of all levels in all images
     width: float  # of a vertebra or object in pixels: the median
     scatter: float  # of an object's points between images, in widths: the 95th percentile
-    neighbours: int  # the most, up to 3, that most images with a level have on each side of it
+    neighbours: int  # the most, up to 2, that most images with a level have on each side of it
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ _FINDER = replace(
 )  # fmt: skip
 BUDGETS = {
     "default": PresetBudget(
-        _OBJECT, (130_000, 3000, 10_000), 2.1, (_COARSE, _MIDDLE, _FINE), (3, 2), 0.99,
+        _OBJECT, (130_000, 3000, 10_000), 2.1, (_COARSE, _MIDDLE, _FINE), (2, 2), 0.99,
         _FINDER, replace(LEVEL_FINDER, n_feat=120), 2.0,
     ),
     "fast": PresetBudget(
@@ -101,7 +101,7 @@ BUDGETS = {
         (60_000, 2000, 5000),
         2.8,
         (_FAST_COARSE, _FAST_FINE),
-        (3, 1),
+        (2, 1),
         0.92,
         replace(_FINDER, n_trees=6, n_samples=10_000, n_poses=100),
         replace(LEVEL_FINDER, n_trees=6, n_samples=10_000, n_poses=50, step=2),
@@ -147,7 +147,7 @@ def summarise(examples: Examples) -> TrainingSummary:
             for level in seen
         )
 
-    neighbours = next((count for count in (3, 2) if mostly_have(count)), 1)
+    neighbours = 2 if mostly_have(2) else 1
     n_points = max(shapes.shape[1] for shapes in outlines)
     return TrainingSummary(layout.is_spine, n_points, sum(map(len, outlines)), width, scatter, neighbours)
 
