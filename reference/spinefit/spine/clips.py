@@ -37,8 +37,9 @@ LEAST_SURE = 2  # how many fits must be sure of the same count of levels
 SAME_VERTEBRA = 0.5  # the pooled outline may lie this many radii from the one that was tracked
 # The cause for doubt when it lies further.
 MOVED_AWAY = "the fits of one frame and of all frames disagree"
+OF_GRADES = Cause.MAYBE_FRACTURED, Cause.SUNKEN_ENDPLATE
 # A vertebra with one of these causes lies on a bone, so it bears out a count.
-ON_A_BONE = ("", Cause.LARGE_ERROR, Cause.MAYBE_FRACTURED, Cause.SUNKEN_ENDPLATE, Cause.OTHER_LEVELS)
+ON_A_BONE = ("", Cause.LARGE_ERROR, *OF_GRADES, Cause.OTHER_LEVELS)
 
 Fitter = Callable[..., SpineFit]  # `fit_image` for this model and clip: it takes an image, and any clicks
 
@@ -105,7 +106,13 @@ def _fit_frames(
 
 
 def _doubts(fits: Iterable[SpineFit]) -> dict[str, str]:
-    return {level.name: level.cause for fit in fits for level in fit.levels if level.flagged}
+    """Why each vertebra is flagged. A doubt about its grade is none about its motion."""
+    causes = (
+        (level.name, level.name_cause if level.cause in OF_GRADES else level.cause)
+        for fit in fits
+        for level in fit.levels
+    )
+    return {name: cause for name, cause in causes if cause}
 
 
 def _lies_elsewhere(model: SpineModel, fit: SpineFit, points: Floats) -> bool:
