@@ -12,6 +12,9 @@ from spinefit.spine.posterior.search import search_together
 from spinefit.spine.posterior.vote_density import as_density, support
 from spinefit.spine.search import LevelStage, Search, levels_to_fit
 
+SETTLED = 0.2  # there is no further pass once no centre moves by more radii than this
+ROUGH_CLICK_ERROR = 4.0  # the error of the finder's centres, over that of clicks
+
 
 def search(
     model: SpineModel,
@@ -59,3 +62,16 @@ def search_fused(model: SpineModel, image: Image, clicks: Floats, spacing_mm: fl
     fitted = np.isin(layout.vertebra_of_point, batch.levels)
     start, *stage_points = np.where(fitted[:, None], outlines, np.nan)
     return Search(start, tuple(stage_points), dict(zip(owns, zip(*stages, strict=True), strict=True)))
+
+
+def search_until_settled(
+    model: SpineModel, image: Image, centres: Floats, spacing_mm: float | None, most_passes: int
+) -> Search:
+    """Search from rough centres. A stage only reaches so far, so go on until they settle."""
+    for _ in range(most_passes):
+        found = search(model, image, centres, spacing_mm, ROUGH_CLICK_ERROR)
+        fitted = model.layout.centres(found.points)
+        if not (np.linalg.norm(fitted - centres, axis=1) > SETTLED * model.layout.radii(found.points)).any():
+            break
+        centres = np.where(np.isnan(fitted), centres, fitted)
+    return found

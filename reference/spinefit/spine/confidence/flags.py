@@ -1,11 +1,10 @@
 """Why a fitted vertebra is not to be trusted."""
 
 from itertools import pairwise
-from statistics import median
 
 import numpy as np
 
-from spinefit.arrays import Bools, Floats, Image, known, to_complex
+from spinefit.arrays import Bools, Complexes, Floats, Image, known, to_complex
 from spinefit.clm.frame import nearest_pixels
 from spinefit.geometry.similarity import fit_similarity
 from spinefit.spine.confidence.calibration import LEAST_SUPPORT, is_risky, normalised_support
@@ -21,12 +20,14 @@ UPSIDE_DOWN = 2.1  # radians from the usual angle: a spine that merely lies on i
 # A vertebra seems skipped if a gap between two clicks, and that between their fits, are these many times
 # what the other gaps suggest. If a fit has left its click, the clicks alone decide.
 SKIPPING = (1.6, 1.25)
+SKIPPED_BY_FINDER = 1.4  # the same, for the fits alone if there are no clicks
 SURROUNDINGS = 0.1  # of a point, in RMS radii: if the image is blank that far, the point is a guess
-# A fit whose `Anatomy` has less of either is not of such a spine as the model knows.
-LEAST_LIKENESS, LEAST_CLARITY = -0.85, -1.5
+# With less of either in its `Anatomy`, a fit is not of such a spine as the model knows. A clear facing
+# adds to the likeness, since a frontal view has none.
+LEAST_LIKENESS, LEAST_CLARITY = -0.9, -1.5
 LEAST_MARGIN = 1.0  # of the finder's chain, over any that has a level on another vertebra
-LEAST_NAMES_LEAD = 0.3  # of the names that the finder gave, over any others
-MISNAMED_LEAD = -0.8  # names that the user gave are doubted only if their lead is under this
+LEAST_NAMES_LEAD = 0.6  # of the names that the finder gave, over any others
+MISNAMED_LEAD = -1.0  # names that the user gave are doubted only if their lead is under this
 POSSIBLE_FRACTURES = (Cause.MAYBE_FRACTURED, Cause.SUNKEN_ENDPLATE)
 AMBIGUOUS = (-2.1, 0.7)  # between these log odds, it is unclear whether a vertebra is fractured
 
@@ -67,7 +68,7 @@ def _plain_faults(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bo
         Cause.NO_VOTES: no_votes,
         Cause.FAR_FROM_CLICK: far,
         Cause.UPSIDE_DOWN: layout.is_spine and _is_upside_down(model, attempt),
-        Cause.SKIPPED_VERTEBRA: _skips_a_vertebra(model, attempt, SKIPPING[: 1 if far.any() else 2]),
+        Cause.SKIPPED_VERTEBRA: _skips_a_vertebra(model, attempt, far.any()),
     }
 
 
@@ -75,7 +76,7 @@ def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | b
     """What the finder, the weighing of fractures and the calibration can tell."""
     calibration, anatomy = model.calibration, attempt.anatomy
     clicked, lead = known(attempt.orientation.clicks).any(), anatomy.names_lead
-    is_alien = anatomy.likeness < LEAST_LIKENESS or anatomy.clarity < LEAST_CLARITY
+    is_alien = anatomy.likeness + attempt.facing_clarity < LEAST_LIKENESS or anatomy.clarity < LEAST_CLARITY
     doubts: dict[Cause, Bools | bool] = {
         Cause.NO_RADIOGRAPH if model.simulated else Cause.UNLIKE_TRAINING: is_alien,
         Cause.FACING: attempt.facing_is_doubtful,
@@ -113,22 +114,35 @@ def _is_upside_down(model: SpineModel, attempt: Attempt) -> bool:
     for level, stages in attempt.search.levels.items():
         own = model.level_models[level]
         turns.append(np.angle(fit_similarity(own.shape.mean, stages[-1].points).factor / own.place.factor))
-    return median(map(abs, turns)) > UPSIDE_DOWN
+    return bool(np.median(np.abs(turns)) > UPSIDE_DOWN)
 
 
-def _skips_a_vertebra(model: SpineModel, attempt: Attempt, limits: tuple[float, ...]) -> bool:
-    marks = to_complex(np.stack([attempt.orientation.clicks, model.layout.centres(attempt.search.points)]))
-    stretches = []
-    for upper, lower in pairwise(attempt.quality):
+def _skips_a_vertebra(model: SpineModel, attempt: Attempt, has_left_click: bool) -> bool:
+    """Whether one gap is far wider than the others, as a share of what is usual there."""
+    clicks, centres = (
+        to_complex(attempt.orientation.clicks),
+        to_complex(model.layout.centres(attempt.search.points)),
+    )
+    pairs = [
+        (upper, lower)
+        for upper, lower in pairwise(attempt.quality)
+        if lower in model.level_models[upper].covered
+    ]
+    if len(pairs) < 2:
+        return False
+    usual = []
+    for upper, lower in pairs:
         own = model.level_models[upper]
         anchors = dict(zip(own.covered, to_complex(own.anchors), strict=True))
-        if lower in anchors:
-            usual = abs((anchors[lower] - anchors[upper]) * own.place.factor)
-            stretches.append((np.abs(marks[:, lower] - marks[:, upper]) / usual).tolist())
-    return len(stretches) > 1 and any(
-        all(
-            stretch[k] > limit * median(other[k] for other in stretches if other is not stretch)
-            for k, limit in enumerate(limits)
-        )
-        for stretch in stretches
+        usual.append(abs((anchors[lower] - anchors[upper]) * own.place.factor))
+
+    def stretches(marks: Complexes) -> Floats:
+        gaps = np.abs(np.diff(marks[pairs]))[:, 0] / usual
+        others = np.median([np.delete(gaps, k) for k in range(len(gaps))], axis=1)
+        return np.asarray(gaps / (others + 1e-9))
+
+    if np.isnan(clicks[pairs]).any():  # the finder supplied centres, and it can miss a collapsed vertebra
+        return bool((stretches(centres) > SKIPPED_BY_FINDER).any())
+    return bool(
+        ((stretches(clicks) > SKIPPING[0]) & (has_left_click | (stretches(centres) > SKIPPING[1]))).any()
     )

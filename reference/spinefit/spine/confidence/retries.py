@@ -17,14 +17,12 @@ from spinefit.spine.detection.naming import Anatomy, judge_anatomy
 from spinefit.spine.examples import mirrored
 from spinefit.spine.model import SpineModel
 from spinefit.spine.search import Search, levels_to_fit
-from spinefit.spine.searching import search
+from spinefit.spine.searching import search, search_until_settled
 
 RETRY_SUPPORT = 0.75  # with less normalised support, the image is also tried inverted
-RETRY_LIKENESS = -1.0  # and so it is with less likeness in its `Anatomy`
+RETRY_LIKENESS = -1.5  # and so it is with less likeness in its `Anatomy`
 CLEAR_FACING = 0.2  # the least `facing_lead` that settles the facing; twice as much contradicts the user
-MAX_PASSES = 5  # of the search from the finder's centres
-SETTLED = 0.2  # there is no further pass once no centre moves by more radii than this
-ROUGH_CLICK_ERROR = 4.0  # the error of such centres, over that of clicks
+PASSES = {1: 1, 2: 5, 3: 2}  # the most searches from the centres of a finder of each format
 
 
 @dataclass(frozen=True)
@@ -53,6 +51,7 @@ class Attempt:
     quality: dict[int, Floats]  # each fitted level's quality features
     margins: Floats  # (vertebrae,) of the finder's chain; infinite for the user's own clicks
     facing_is_doubtful: bool = False
+    facing_clarity: float = 0.0  # the size of its `facing_lead`, if the model has a facing forest
     anatomy: Anatomy = field(default_factory=Anatomy)  # what the finder makes of the fitted centres
 
     @property
@@ -103,7 +102,7 @@ def _by_anatomy(model: SpineModel, given: Orientation, request: Request) -> Atte
         else _from_clicks(model, best, request, detect)
     )
     is_doubtful = lead < -2 * CLEAR_FACING if request.facing_is_given else abs(lead) < CLEAR_FACING
-    return _with_anatomy(model, replace(attempt, facing_is_doubtful=is_doubtful))
+    return _with_anatomy(model, replace(attempt, facing_is_doubtful=is_doubtful, facing_clarity=abs(lead)))
 
 
 def _by_support(model: SpineModel, given: Orientation, request: Request) -> Attempt:
@@ -178,20 +177,20 @@ def _from_clicks(
         return first
     centres = np.where(np.isnan(clicks), np.nan, detect(_radius(model, first)).centres)
     retry = _from_detected(model, given, Detection(centres, first.margins), request)
-    return max(first, retry, key=partial(_support, model))
+    return (
+        retry
+        if _support(model, retry) > _support(model, first) + CLEAR_GAIN * model.has_facing_forest
+        else first
+    )
 
 
 def _from_detected(model: SpineModel, given: Orientation, detection: Detection, request: Request) -> Attempt:
-    """Search from the finder's centres. A stage only reaches so far, so go on until they settle."""
-    centres, margins, layout = detection.centres, detection.margins, model.layout
+    """Search from the finder's centres."""
+    centres, margins = detection.centres, detection.margins
     if not levels_to_fit(model, centres):  # none that the model fits is in view
         centres, margins = np.full_like(centres, np.nan), np.zeros_like(margins)
-    for _ in range(1 if model.chain and model.chain.format == 1 else MAX_PASSES):
-        found = search(model, given.image, centres, request.spacing_mm, ROUGH_CLICK_ERROR)
-        fitted = layout.centres(found.points)
-        if not (np.linalg.norm(fitted - centres, axis=1) > SETTLED * layout.radii(found.points)).any():
-            break
-        centres = np.where(np.isnan(fitted), centres, fitted)
+    assert model.chain is not None
+    found = search_until_settled(model, given.image, centres, request.spacing_mm, PASSES[model.chain.format])
     return Attempt(
         given, found, quality_features(model, found, click_miss(model, found, given.clicks)), margins
     )

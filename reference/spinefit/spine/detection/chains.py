@@ -13,6 +13,7 @@ REACH = 4  # the longest deviation of a step, in standard deviations
 IMPOSSIBLE = -1e9  # the total at a pixel that no step reaches
 CENTRE_WEIGHT = 2.0  # of the centre forest's scores. The level forest's have 1
 HIDDEN_SCORE = -4.0  # of a level out of view: about that of the best place where there is no vertebra
+SHORTEST_STEP = 0.55  # as a share of the usual one, so that no two levels share one plain vertebra
 # The rest are in RMS radii of a vertebra.
 CELLS_PER_RADIUS = 4.5  # of the grid over the whole image
 CLICK_SPREAD = 0.5  # the deviation of a click that only names its level
@@ -71,6 +72,7 @@ def search_grid(
     prior: Callable[[Complexes], Floats],
     steps: Floats,
     spreads: Floats,
+    shortest: float = SHORTEST_STEP,
 ) -> Chains:
     """The chains through (levels, rows, columns) scores on `grid_over` the image.
 
@@ -78,14 +80,14 @@ def search_grid(
     for any places. Steps and spreads are in radii.
     """
     hidden, cell = int(np.abs(steps[:, 1]).sum() * CELLS_PER_RADIUS), region.radius / CELLS_PER_RADIUS
-    places = cell * np.add.outer(
+    places: Complexes = cell * np.add.outer(
         1j * np.arange(-hidden, scores.shape[1] + hidden), np.arange(scores.shape[2])
     )
-    scores = np.pad(scores, [(0, 0), (hidden, hidden), (0, 0)], constant_values=hidden_score)
+    scores = np.pad(scores, [(0, 0), (hidden, hidden), (0, 0)], constant_values=hidden_score) + prior(places)
     return Chains(
         region,
         places,
-        chain_scores(scores + prior(places), steps * CELLS_PER_RADIUS, spreads * CELLS_PER_RADIUS),
+        chain_scores(scores, steps * CELLS_PER_RADIUS, spreads * CELLS_PER_RADIUS, shortest),
     )
 
 
@@ -99,26 +101,29 @@ def click_scores(clicks: Complexes, radius: float, places: Complexes) -> Floats:
     return scores
 
 
-def chain_scores(scores: Floats, steps: Floats, spreads: Floats) -> Floats:
+def chain_scores(scores: Floats, steps: Floats, spreads: Floats, shortest: float = 0) -> Floats:
     """For each level and pixel, the best total of any chain through it.
 
     scores: (levels, rows, columns). A chain's total is the sum of its centres' scores, less half the squared
-    deviation of each step from `steps`, in units of `spreads`; both are (levels - 1, 2).
+    deviation of each step from `steps`, in units of `spreads`; both are (levels - 1, 2). With
+    `shortest`, a step goes at least that share of its usual way down.
     """
     above, below = np.zeros_like(scores), np.zeros_like(scores)
     for down, up in enumerate(reversed(range(len(steps)))):
-        above[down + 1] = _best_arrival(above[down] + scores[down], steps[down], spreads[down])
-        below[up] = _best_arrival(below[up + 1] + scores[up + 1], -steps[up], spreads[up])
+        above[down + 1] = _best_arrival(above[down] + scores[down], steps[down], spreads[down], shortest)
+        below[up] = _best_arrival(below[up + 1] + scores[up + 1], -steps[up], spreads[up], shortest)
     return np.asarray(above + scores + below)
 
 
-def _best_arrival(totals: Floats, step: Floats, spread: Floats) -> Floats:
+def _best_arrival(totals: Floats, step: Floats, spread: Floats, shortest: float) -> Floats:
     """The best total from which one step reaches each pixel. The step's x and y are taken in turn."""
-    for mean, deviation in zip(step.tolist(), spread.tolist(), strict=True):
+    for mean, deviation, least in zip(step.tolist(), spread.tolist(), (0, shortest), strict=True):
         totals = np.ascontiguousarray(totals.T)
         arrived, length = np.full_like(totals, IMPOSSIBLE), len(totals)
-        shortest, longest = round(mean - REACH * deviation), round(mean + REACH * deviation)
-        for shift in range(max(shortest, 1 - length), min(longest + 1, length)):
+        low, high = round(mean - REACH * deviation), round(mean + REACH * deviation)
+        for shift in range(max(low, 1 - length), min(high + 1, length)):
+            if least and shift * mean < least * mean * mean:
+                continue
             source = totals[max(-shift, 0) : length - max(shift, 0)]
             target = arrived[max(shift, 0) : length + min(shift, 0)]
             np.maximum(target, source - 0.5 * ((shift - mean) / deviation) ** 2, out=target)

@@ -87,7 +87,9 @@ class _Search:
             self.weight, self.level_maps = LEVEL_WEIGHT, ScoreMaps(maps.maps[1:-1], maps.pose)
         scores = self._by_image(grid_over(region))
         self.hidden_score = float(scores.max()) - HIDDEN_COST
-        self.chains = search_grid(region, scores, self.hidden_score, self._prior, chain.steps, chain.spreads)
+        self.chains = search_grid(
+            region, scores, self.hidden_score, self._prior, chain.steps, chain.spreads, shortest=0
+        )
 
     def along_band(self, rough: Chains) -> Chains:
         """Look again along the best chain. There its gaps must keep their usual proportions, at any size."""

@@ -16,9 +16,9 @@ from spinefit.spine.model import SpineModel
 from spinefit.spine.paper.starting import usual_pose
 
 
-def both_ways(patches: Floats) -> Ints:
+def both_ways(patches: Image) -> Ints:
     """(n, side, side) patches with their greys stretched, and then their mirror images: (2 n, side, side)."""
-    greys = np.array([quantise(patch) for patch in patches])
+    greys = np.array([quantise(patch * 1.0) for patch in patches])
     return np.concatenate([greys, greys[..., ::-1]])
 
 

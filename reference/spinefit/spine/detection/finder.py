@@ -24,6 +24,7 @@ from spinefit.spine.paper.starting import usual_pose
 ZOOM = 1.2  # from one radius that is tried to the next
 FINEST = 44  # an image is searched as if it were at most a square of this many radii,
 COARSEST = 5  # and at least this many high
+STEP_FREEDOM = (1.2, 0.7)  # on the chain's spreads: a fracture bends a spine more than it changes its gaps
 PLAIN_SPINE = 25.0  # a chain's total with about six plain vertebrae
 
 
@@ -93,13 +94,20 @@ def _best_scale(surveys: Sequence[Survey], marks: Complexes) -> Sighting:
 
 def _search(survey: Survey, marks: Complexes) -> Chains:
     chain, region, grid = survey.chain, survey.region, grid_over(survey.region)
-    scores = CENTRE_WEIGHT * survey.centre_maps.at(grid) + survey.level_maps.at(grid)[1:-1] - HIDDEN_SCORE
+    scores = CENTRE_WEIGHT * survey.centre_maps.at(grid) + survey.level_maps.at(grid)[1:-1]
 
     def prior(places: Complexes) -> Floats:
         framing = framing_scores(chain, region, places[:, :1].imag)[1:-1].astype(np.float32)
         return click_scores(marks, region.radius, places) + framing
 
-    return search_grid(region, scores.astype(np.float32), 0, prior, chain.steps, chain.spreads)
+    return search_grid(
+        region,
+        (scores - HIDDEN_SCORE).astype(np.float32),
+        0,
+        prior,
+        chain.steps,
+        chain.spreads * STEP_FREEDOM,
+    )
 
 
 def _likely_radii(chain: Chain, image: Image, spacing_mm: float | None, marks: Complexes) -> Floats:

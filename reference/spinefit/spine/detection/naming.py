@@ -1,10 +1,13 @@
 """Which levels some vertebrae are: by how each looks, and by where the sacrum begins."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
-from spinefit.arrays import Complexes, Floats, Image, known, to_complex
+from spinefit.arrays import Complexes, Floats, Image, known, to_complex, to_points
+from spinefit.spine.confidence.calibration import normalised_support
+from spinefit.spine.confidence.quality import quality_features
 from spinefit.spine.detection.chains import (
     CENTRE_WEIGHT,
     HIDDEN_SCORE,
@@ -22,6 +25,7 @@ from spinefit.spine.detection.score_maps import (
     radius_from_clicks,
 )
 from spinefit.spine.model import SpineModel
+from spinefit.spine.searching import search_until_settled
 
 REACH = 3  # levels up and down that the names are tried
 SHIFTS = np.arange(-REACH, REACH + 1)
@@ -31,6 +35,9 @@ CONTEXT = 4 + 8j  # how far round fitted centres the forests look, in radii acro
 LIKENESS_WEIGHT = 2.5
 # The sacrum's centre score lies under this share of the way from that of bare tissue to a plain vertebra's.
 SACRAL_SHARE, TISSUE_SCORE = 0.65, -2.2
+SACRAL_LIMITS = (-0.6, 1)  # of one place's evidence: a faint vertebra is commoner than a plain sacrum
+# A vertebra's outline has more normalised support than this, and one on the sacrum less.
+SACRAL_SUPPORT, OUTLINE_WEIGHT = 0.62, 2.0
 
 
 @dataclass(frozen=True)
@@ -69,16 +76,33 @@ def weigh_names(survey: Survey, centres: Complexes) -> Anatomy:
         return Anatomy(scores)
     clarity = float(np.quantile(survey.centre_maps.at(seen), 0.75))
     if chain.ends_at_sacrum:
-        scores += _sacrum_scores(survey, centres, clarity)
+        scores = _with_sacrum(survey, centres, clarity, scores)
     return Anatomy(scores, likeness, clarity)
 
 
-def _sacrum_scores(survey: Survey, centres: Complexes, clarity: float) -> Floats:
-    """For each of SHIFTS, how far the places down to the last level look like vertebrae, and no others."""
+def _with_sacrum(survey: Survey, centres: Complexes, clarity: float, scores: Floats) -> Floats:
+    """The scores of SHIFTS, plus how far just the places down to the last level look like vertebrae."""
     places, dividing = _extended(survey, centres), TISSUE_SCORE + SACRAL_SHARE * (clarity - TISSUE_SCORE)
-    vertebral = (survey.centre_maps.at(places)[0] - dividing).clip(-1, 1) * in_view(survey.region, places)
-    is_above_sacrum = np.arange(-REACH, len(centres) + REACH) + SHIFTS[:, None] < len(centres)
-    return np.asarray(is_above_sacrum @ vertebral)
+    shown, last = in_view(survey.region, places), len(centres) - 1 + REACH - SHIFTS
+    vertebral = (survey.centre_maps.at(places)[0] - dividing).clip(*SACRAL_LIMITS) * shown
+    # The pelvis often hides L5 from the centre forest, so outlines are tried on both sides of the likely end.
+    end = last[np.argmax(scores + vertebral.cumsum()[last])]
+    for place in range(max(end, 1), min(end + 2, len(places))):
+        if shown[place]:
+            vertebral[place] += _outline_evidence(survey, places[place - 1 : place + 1])
+    return np.asarray(scores + vertebral.cumsum()[last])
+
+
+def _outline_evidence(survey: Survey, pair: Complexes) -> float:
+    """How well the last level's outline fits at the lower of two places: above 0 if well enough."""
+    model, last = survey.model, survey.chain.levels[-1]
+    if not model.calibration or not {last - 1, last} <= model.level_models.keys():
+        return 0.0
+    centres = np.full((len(model.layout.vertebrae), 2), np.nan)
+    centres[last - 1 : last + 1] = to_points(pair)
+    found = search_until_settled(model, survey.region.image, centres, None, 2)
+    support = normalised_support(model.calibration, quality_features(model, found, np.inf)[last])
+    return OUTLINE_WEIGHT * (min(support, 1.2) - SACRAL_SUPPORT)
 
 
 def _as_shifted(scores: Floats, centres: Complexes) -> Floats:
@@ -98,14 +122,7 @@ def _extended(survey: Survey, centres: Complexes) -> Complexes:
         return np.asarray(centres + 1j * GAP * region.radius * SHIFTS)
     steps, spreads = (np.pad(each, [(REACH, REACH), (0, 0)], "edge") for each in (chain.steps, chain.spreads))
     marks = np.pad(centres, REACH, constant_values=np.nan)
-    scores = (
-        CENTRE_WEIGHT * survey.centre_maps.at(grid_over(region)).repeat(len(marks), axis=0) - HIDDEN_SCORE
-    )
+    scores = CENTRE_WEIGHT * survey.centre_maps.at(grid_over(region)).repeat(len(marks), axis=0)
     return search_grid(
-        region,
-        scores.astype(np.float32),
-        0,
-        lambda at: click_scores(marks, region.radius, at),
-        steps,
-        spreads,
+        region, scores, HIDDEN_SCORE, partial(click_scores, marks, region.radius), steps, spreads
     ).best

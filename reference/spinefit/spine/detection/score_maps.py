@@ -186,7 +186,7 @@ def leaves_over(model: SpineModel, region: Region, label: tuple[int, int], edges
     size = (region.high - region.low) / scale
     rows, columns = int(size.imag) + 1 + 2 * border, int(size.real) + 1 + 2 * border
     voters = _in_frame(model, label, (rows, columns))
-    reference = np.zeros(voters.frame.shape, np.int16)
+    reference: Ints = np.zeros(voters.frame.shape, np.int16)
     seen = replace(voters.frame, shape=(rows, columns))
     reference[:rows, :columns] = reference_image(region.image, pose, seen.mean, seen, stage)
     if edges:
