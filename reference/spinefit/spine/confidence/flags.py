@@ -142,7 +142,7 @@ def _skips_a_vertebra(model: SpineModel, attempt: Attempt, has_left_click: bool)
         return np.asarray(gaps / (others + 1e-9))
 
     if np.isnan(clicks[pairs]).any():  # the finder supplied centres, and it can miss a collapsed vertebra
-        return bool((stretches(centres) > SKIPPED_BY_FINDER).any())
+        return bool(has_left_click or (stretches(centres) > SKIPPED_BY_FINDER).any())
     return bool(
         ((stretches(clicks) > SKIPPING[0]) & (has_left_click | (stretches(centres) > SKIPPING[1]))).any()
     )
