@@ -74,10 +74,10 @@ def test_a_cohort_goes_on_past_a_bad_clip_and_keeps_each_clips_folder(tmp_path):
         small_clip(tmp_path / name, seed, 2 + 4 * seed)
     table, out = tmp_path / "clips.csv", tmp_path / "out"
     table.write_text("clip,annotations,group,spacing_mm,fps\na/frames,a/annotations,P1,1,\n")
-    (first,) = spinefit.track_cohort(table, out, pictures=False).clips
+    (first,) = spinefit.track_cohort(table, out, {"pictures": False}).clips
     with table.open("a") as file:
         file.write("gone.avi,,P2,,\nb/frames,b/annotations,P3,,15\na/frames,a/annotations,P4,1,\n")
-    cohort = spinefit.track_cohort(table, out, pictures=False)
+    cohort = spinefit.track_cohort(table, out, {"pictures": False})
     assert cohort.clips[0].folder == first.folder
     assert ["row 3" in cohort.skipped[0], "an earlier row" in cohort.skipped[1]] == [True, True]
     rows = rows_of(out / "range_of_motion.csv")
@@ -89,4 +89,4 @@ def test_a_cohort_goes_on_past_a_bad_clip_and_keeps_each_clips_folder(tmp_path):
         (own,) = rows_of(out / row["folder"] / "range_of_motion.csv")
         assert own.items() <= row.items()
     with pytest.raises(InputError, match="--annotations is for one clip"):
-        spinefit.track_cohort(table, out, annotations=tmp_path)
+        spinefit.track_cohort(table, out, {"annotations": tmp_path})

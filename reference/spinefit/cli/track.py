@@ -2,7 +2,7 @@
 
 from math import isnan
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -104,34 +104,21 @@ def track(
     from spinefit.files.tables.manifests import TABLE_SUFFIXES
     from spinefit.workflows import track_cohort, tracking
 
-    job = track_cohort.track_cohort if source.suffix.lower() in TABLE_SUFFIXES else tracking.track
-    with progress_bars() as progress:
-        result = job(
-            source,
-            out=out,
-            annotations=annotations,
-            model=model,
-            centres=centres,
-            layout=layout,
-            method=method,
-            frames=frames,
-            facing=facing,
-            fps=fps,
-            examples=examples,
-            truth=truth,
-            vote=vote,
-            pictures=pictures,
-            options=ReadingOptions(pts, spacing_mm, detector_spacing),
-            jobs=jobs,
-            progress=progress,
-        )
-    if isinstance(result, track_cohort.TrackedCohort):
-        typer.echo(f"Tracked {counted(len(result.clips), 'clip')}. Their ranges are in {result.table}.")
-        partial = [each for each in result.clips if any(j.frames < j.total_frames for j in each.ranges)]
-        echo_some("some frames are flagged", [str(each.folder) for each in partial], "which the table shows")
-        exit_if_skipped(result.skipped)
-    else:
+    options = ReadingOptions(pts, spacing_mm, detector_spacing)
+    given: dict[str, Any] = {"annotations": annotations, "model": model, "centres": centres, "layout": layout}
+    given |= {"method": method and method.value, "facing": facing and facing.value, "frames": frames}
+    given |= {"fps": fps, "examples": examples, "truth": truth, "vote": vote, "pictures": pictures}
+    if source.suffix.lower() not in TABLE_SUFFIXES:
+        with progress_bars() as progress:
+            result = tracking.track(source, out=out, **given, options=options, jobs=jobs, progress=progress)
         echo_tracking(result)
+        return
+    with progress_bars() as progress:
+        cohort = track_cohort.track_cohort(source, out, given, options=options, jobs=jobs, progress=progress)
+    typer.echo(f"Tracked {counted(len(cohort.clips), 'clip')}. Their ranges are in {cohort.table}.")
+    partial = [each for each in cohort.clips if any(j.frames < j.total_frames for j in each.ranges)]
+    echo_some("some frames are flagged", [str(each.folder) for each in partial], "which the table shows")
+    exit_if_skipped(cohort.skipped)
 
 
 def echo_tracking(result: "Tracking") -> None:

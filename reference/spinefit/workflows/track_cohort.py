@@ -49,28 +49,28 @@ class TrackedCohort:
 def track_cohort(
     clips: Path | str,
     out: Path | str,
+    for_all: Mapping[str, Any] | None = None,
     *,
     options: ReadingOptions = DEFAULT_READING,
     jobs: int = 1,
     executor: Executor | None = None,
     progress: Progress = no_progress,
-    **for_all: Any,
 ) -> TrackedCohort:
     """Track each clip of a table into its own folder in `out`, and write the ranges of all to one table.
 
     clips: has the column `clip`, and may have `annotations`, `group`, `spacing_mm`, `fps` and `facing`.
-    for_all: further arguments of `track`. Like `options`, they overrule the table, but a row's drawings
-        overrule a model.
+    for_all: further arguments of `track`, such as {"pictures": False}. Like `options`, they overrule the
+        table, but a row's drawings overrule a model.
     """
     path, out = Path(clips), Path(out)
-    if own := [name for name in ("annotations", "centres", "truth") if for_all.pop(name, None)]:
+    for_all = {name: value for name, value in (for_all or {}).items() if value is not None}
+    if own := [name for name in ("annotations", "centres", "truth") if name in for_all]:
         raise InputError(f"--{own[0]} is for one clip, and {path} lists many")
     if (out / TRACK_FILE).exists():
         raise InputError(f"{out} holds the track of one clip; choose another --out")
     table = read_table(path, ("clip",), ("annotations", "group", "facing"), ("spacingmm", "fps"))
     if not table.records:
         raise InputError(f"{path}: the table lists no clip")
-    for_all = {name: value for name, value in for_all.items() if value is not None}
     with open_folder(out, [path]) as folder:
         folder.reserve_table(RANGE_FILE, key=("clip", "joint"))
         sources = [path.parent / record.cells["clip"].replace("\\", "/") for record in table.records]
