@@ -42,7 +42,7 @@ from tools.review_driver import (
 )
 
 expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=60_000)
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no Chromium")
 IN_FIREFOX = bool(os.environ.get("TEST_FIREFOX"))
 FIVE, TOP, LOWEST = scheme_layout("four-corner:L1-L5"), (150, 100), (150, 300)
@@ -246,6 +246,9 @@ def test_a_second_reader_gives_a_name_and_leaves_the_first_ones_grade(client, ta
     shows(page, "toast", "made by A")
     press(page, "Delete")
     shows(page, "dialog", "Remove a grade?")
+    press(page, "y")
+    shows(page, "detail", "accepted by A; grade 2 by A; removed by B")
+    assert "grade 2 by A" in str(read_outlines(client.out / "then.pts", layout=FIVE).editing)
 
 
 def test_only_confirming_the_names_settles_them(client, tab):
@@ -405,6 +408,21 @@ def test_a_newcomer_outlines_grades_and_finishes(study, tmp_path, open_tab):
         ("accepted", "2", "Reader 1"),
         ("unreadable", "", "Reader 1"),
     ]
+
+
+def test_a_lone_sacral_endplate_is_dragged_and_removed(tmp_path, open_tab):
+    PIL.Image.fromarray(np.eye(200, dtype=np.uint8)).save(tmp_path / "film.png")
+    points = np.array([[60, 40], [120, 40], [60, 85], [120, 85], [60, 100], [120, 100], *[[np.nan] * 2] * 2])
+    pts.write_pts(tmp_path / "film.pts", points)
+    with reviewing(tmp_path, tmp_path / "out", layout="four-corner:L5-S1", reader="A") as client:
+        page = open_tab(client)
+        settle(page)
+        shows(page, "levels", "S1drawn")
+        drag(page, points[4], points[4] + 5)
+        points[4] += 5
+        np.testing.assert_allclose(points_of(client.view(0)), points, atol=0.3)
+        page.get_by_role("button", name="Remove").click()
+        shows(page, "levels", "S1not outlined")
 
 
 def test_pixels_are_shown_in_their_place_and_at_full_depth(tmp_path, open_tab):

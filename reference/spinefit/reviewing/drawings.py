@@ -47,6 +47,7 @@ class Drawing:
     facing: once the reader has flipped it. n_drags: how much correcting it has taken.
     not_shown: the levels that the reader agreed the image lacks. is_named: they have confirmed the names.
     spares: what renaming the other way brings back, last first. edit_ids: of the last edits that were saved.
+    removed: for each removed outline that held another reader's decisions, its level and those, in words.
     """
 
     layout: Layout
@@ -60,6 +61,7 @@ class Drawing:
     is_named: bool = False
     spares: Sequence[Spare] = ()
     edit_ids: Sequence[str] = ()
+    removed: Sequence[Sequence[str]] = ()
 
     @property
     def outlines(self) -> Outlines:
@@ -103,7 +105,7 @@ class Drawing:
     @property
     def editing(self) -> dict[str, object]:
         """What a points file keeps beside the outlines, and `drawing_of` reads."""
-        plain = ("facing", "n_drags", "not_shown", "is_named", "spares", "edit_ids")
+        plain = ("facing", "n_drags", "not_shown", "is_named", "spares", "edit_ids", "removed")
         arrays = {"pinned": np.flatnonzero(self.pinned).tolist(), "clicks": self.clicks.tolist()}
         return arrays | {name: getattr(self, name) for name in plain}
 
@@ -162,6 +164,7 @@ def drawing_of(outlines: Outlines, layout: Layout) -> Drawing:
             is_named=saved.get("is_named", False),
             spares=[Spare(*each) for each in saved.get("spares", ())],
             edit_ids=saved.get("edit_ids", ()),
+            removed=[(level, words) for level, words in saved.get("removed", ())],
         )
     return replace(drawing, pinned=drawing.touched[layout.vertebra_of_point])
 

@@ -88,11 +88,13 @@ def predict(drawing: Drawing, centres: Floats | None, edit: Edit, tools: Tools) 
 def drag(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
     """Pin a point in a new place. The vertebra's points that are not pinned follow."""
     layout, to = drawing.layout, _within(edit.at, tools)
-    _require_outline(drawing, level := int(layout.vertebra_of_point[edit.point]))
+    level = int(layout.vertebra_of_point[edit.point])
+    is_endplate = layout.endplate_only(drawing.points)[level] and known(drawing.points)[edit.point]
+    (_require_readable if is_endplate else _require_outline)(drawing, level)
     vertebra, is_rough = layout.vertebrae[level], bool(drawing.rough[level])
     own, points, pinned = list(vertebra.outline), drawing.points.copy(), drawing.pinned.copy()
     points[edit.point], pinned[edit.point] = to, True
-    if not (edit.alone or pinned[own].all()):
+    if not (edit.alone or is_endplate or pinned[own].all()):
         if tools.model and fittable(layout, tools.model)[level] and not (is_rough or tools.rigid):
             own_pins = pinned & (layout.vertebra_of_point == level)
             followers = _followers(drawing, level) & (not edit.is_preview)
@@ -122,12 +124,18 @@ def move(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
 
 
 def remove(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
-    """Take away one level or, if none is given, all."""
+    """Take away one level or, if none is given, all. Other readers' decisions on them stay on record."""
+    removed = [*drawing.removed]
+    for name in drawing.records if edit.level is None else [drawing.layout.names[edit.level]]:
+        decisions = drawing.records[name].decisions if name in drawing.records else ()
+        if any(each.reader not in ("", edit.reader) for each in decisions):
+            removed.append((name, f"{'; '.join(map(str, decisions))}; removed by {edit.reader or 'someone'}"))
     if edit.level is None:
-        return replace(blank_drawing(drawing.layout), facing=drawing.facing, n_drags=drawing.n_drags)
-    clicks = drawing.clicks.copy()
+        blank = blank_drawing(drawing.layout)
+        return replace(blank, facing=drawing.facing, n_drags=drawing.n_drags, removed=removed)
+    clicks, without = drawing.clicks.copy(), drawing.with_levels([edit.level], no_outlines(drawing.layout))
     clicks[edit.level] = np.nan
-    return replace(drawing.with_levels([edit.level], no_outlines(drawing.layout)), clicks=clicks)
+    return replace(without, clicks=clicks, removed=removed)
 
 
 def flip(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:

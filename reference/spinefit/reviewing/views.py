@@ -67,7 +67,7 @@ def image_view(index: int, drawing: Drawing, case: MeasuredImage, fittable: Bool
     layout, geometry = drawing.layout, case.geometry
     results = {result.level: result for result in case.results}
     rough, missing, n_undragged = drawing.rough, drawing.missing, drawing.n_undragged
-    present, touched = drawing.present, drawing.touched
+    present, touched, endplate = drawing.present, drawing.touched, layout.endplate_only(drawing.points)
     return {
         "index": index,
         "version": drawing.version,
@@ -80,6 +80,8 @@ def image_view(index: int, drawing: Drawing, case: MeasuredImage, fittable: Bool
         "vertebrae": [
             {
                 "present": bool(present[level]),
+                "endplate": bool(endplate[level]),
+                "removed": [words for each, words in drawing.removed if each == name],
                 "rough": bool(rough[level]),
                 "touched": bool(touched[level]),
                 "fittable": bool(fittable[level]),

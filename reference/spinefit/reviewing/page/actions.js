@@ -97,11 +97,7 @@ export async function remove(level) {
   const chosen = levelsWhere((each) => each.state !== "absent").filter((each) => (level ?? each) === each);
   if (!chosen.length) return toast("There is no outline to remove.");
   const graded = levelsWhere((each) => each.grades?.length).filter((each) => chosen.includes(each));
-  const loss = html(
-    "p",
-    {},
-    `A reader has graded ${namesOf(graded)}, and the grade would go with the outline.`,
-  );
+  const loss = html("p", {}, `A reader has graded ${namesOf(graded)}, and the grade would no longer count.`);
   if (!graded.length || (await confirmed("Remove a grade?", [loss], "Remove", true)))
     await send({ action: "remove", level });
 }

@@ -41,7 +41,7 @@ export function paintOutlines() {
   for (const [level, { outline }] of state.study.levels.entries()) {
     const id = `outline-${level}`;
     if (!part(id)) part("outlines").append(svg("g", { id }));
-    if (!view?.vertebrae[level].present || state.outlinesHidden) {
+    if (!(view?.vertebrae[level].present || view?.vertebrae[level].endplate) || state.outlinesHidden) {
       refill(id, null, () => []);
       continue;
     }
@@ -110,10 +110,12 @@ function drawVertebra(view, level, points) {
     );
   }
   if (look === "unreadable") return group;
-  if (active && isSpine() && !state.study.isClip) group.append(...heightLines(level, points));
+  if (active && vertebra.present && isSpine() && !state.study.isClip)
+    group.append(...heightLines(level, points));
   const all = active || outline.length <= FEW_POINTS || !isSpine();
   for (const index of layout.outline) {
-    const [x, y] = points[index] ?? [0, 0];
+    if (!points[index]) continue;
+    const [x, y] = points[index];
     const landmark = !isSpine() || layout.upper.includes(index) || layout.lower.includes(index);
     if (!all && !landmark) continue;
     const r = (active ? 4 : 2.5) - (landmark ? 0 : 2);
@@ -121,7 +123,7 @@ function drawVertebra(view, level, points) {
     group.append(svg("circle", { class: kind, cx: x, cy: y, r, "data-point": index }));
     if (index === state.point) group.append(svg("circle", { class: "ring", cx: x, cy: y, r: 9 }));
   }
-  if (active || vertebra.rough) {
+  if ((active || vertebra.rough) && vertebra.present) {
     const arrows = "M-6 0H6M0 -6V6M-4 -2L-6 0L-4 2M4 -2L6 0L4 2M-2 -4L0 -6L2 -4M-2 4L0 6L2 4";
     const grip = { d: arrows, transform: `translate(${gripOf(outline)})` };
     group.append(svg("path", { class: "shadow", ...grip }), svg("path", { class: "grip", ...grip }));

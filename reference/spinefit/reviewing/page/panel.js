@@ -129,13 +129,14 @@ function detail(name, vertebra, unit) {
     ...(vertebra.grades ?? [])
       .filter(([who]) => !who || who !== state.reader)
       .map(([who, grade]) => html("p", { class: "others" }, `Grade ${grade} by ${who || "another reader"}`)),
+    ...vertebra.removed.map((words) => html("p", { class: "others" }, `An earlier outline: ${words}`)),
     earlierWords(),
     html(
       "div",
       { class: "buttons" },
       usable && keyButton("accept", "Accept"),
       keyButton("unreadable", vertebra.state === "unreadable" ? "Readable after all" : "Unreadable"),
-      present && stateWords(vertebra) !== "tracked" && keyButton("remove", "Remove"),
+      (present || vertebra.endplate) && stateWords(vertebra) !== "tracked" && keyButton("remove", "Remove"),
     ),
   ];
 }

@@ -7,7 +7,16 @@ import { toast } from "./dialogs.js";
 import { part } from "./dom.js";
 import { refusal, send, signed } from "./outbox.js";
 import { gripOf } from "./outlines.js";
-import { isFitting, outlineOf, placingLevel, shownPoints, shownView, state, update } from "./state.js";
+import {
+  isFitting,
+  lookOf,
+  outlineOf,
+  placingLevel,
+  shownPoints,
+  shownView,
+  state,
+  update,
+} from "./state.js";
 
 /** @import { Edit, Point } from "./types.js" */
 /** @typedef {{level: number, point: number | null}} Target with no point, the whole vertebra */
@@ -89,10 +98,10 @@ function handleAt(event) {
   if (!view || state.outlinesHidden || state.loading || state.armed || isFitting()) return null;
   /** @type {(Target & {at: Point | null})[]} */
   const handles = state.study.levels.flatMap(({ outline }, level) =>
-    view.vertebrae[level].present && view.vertebrae[level].state !== "unreadable"
+    !["absent", "unreadable"].includes(lookOf(view.vertebrae[level]))
       ? [
           ...outline.map((point) => ({ level, point, at: points[point] })),
-          { level, point: null, at: gripOf(outlineOf(level, points)) },
+          { level, point: null, at: view.vertebrae[level].present ? gripOf(outlineOf(level, points)) : null },
         ]
       : [],
   );

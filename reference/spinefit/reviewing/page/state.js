@@ -131,7 +131,7 @@ export function namesOf(levels) {
 /** The level that a click on the image now places, if any. Until two are outlined, that is an end of the spine. */
 export function placingLevel() {
   const vertebra = selected();
-  if (vertebra && (state.armed || (!vertebra.present && vertebra.state !== "unreadable"))) return state.level;
+  if (vertebra && (state.armed || lookOf(vertebra) === "absent")) return state.level;
   const [outlined, missing] = [levelsWhere((each) => each.present), levelsWhere((each) => each.missing)];
   if (outlined.length > 1) return null;
   return missing.findLast((level) => level > outlined[0]) ?? missing[0] ?? null;
@@ -153,7 +153,7 @@ export function isSpine() {
  */
 export function lookOf(vertebra) {
   if (vertebra.state === "unreadable") return "unreadable";
-  if (!vertebra.present) return "absent";
+  if (!vertebra.present && !vertebra.endplate) return "absent";
   if (vertebra.rough) return "rough";
   if (vertebra.flag) return "flagged";
   return vertebra.state === "predicted" ? "unchecked" : "checked";

@@ -28,6 +28,8 @@
  * @typedef {object} Vertebra
  * @property {"absent" | "predicted" | "accepted" | "corrected" | "drawn" | "unreadable"} state
  * @property {boolean} present
+ * @property {boolean} endplate it is S1, with its upper endplate alone
+ * @property {string[]} removed what other readers decided about outlines that it once had
  * @property {boolean} rough only a mean shape
  * @property {number} undragged the points of a mean shape that give its heights and are still the template's
  * @property {boolean} touched it holds a reader's work, which no fit replaces
