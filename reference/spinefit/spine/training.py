@@ -13,6 +13,7 @@ from spinefit.parallel import Progress, TaskQueue, no_progress
 from spinefit.scores.folds import assign_folds
 from spinefit.spine.confidence.holdout import run_holdout
 from spinefit.spine.coverage import covered_by
+from spinefit.spine.detection.training import build_chain
 from spinefit.spine.examples import (
     MIN_IMAGES,
     Examples,
@@ -77,7 +78,7 @@ def train_model(
     everything = with_simulated(examples, simulated)
     if not settings.calibrate:
         with learning(everything, settings, chosen, seed, executor, progress) as learnt:
-            return replace(learnt(), n_images=len(examples))
+            return _as_of(examples, learnt())
 
     def holdout_progress(label: str, done: int, total: int) -> None:
         progress(f"{label} for the holdout", done, total)
@@ -89,7 +90,16 @@ def train_model(
         calibrated = run_holdout(first, unseen, faces_both_ways, queue)
         with learning(everything, settings, chosen, seed, executor, progress) as learnt:
             holdout, model = calibrated(), learnt()
-    return replace(model, n_images=len(examples), calibration=holdout.calibration, held_back=holdout.score)
+    return replace(_as_of(examples, model), calibration=holdout.calibration, held_back=holdout.score)
+
+
+def _as_of(real: Examples, model: SpineModel) -> SpineModel:
+    """The model, counting only the real images, and framed as they are. That helps to name the levels."""
+    if model.chain and model.n_images > len(real):
+        own = build_chain(real, np.array([image.shape[::-1] for image in real.images], float))
+        if own.levels == model.chain.levels:
+            model = replace(model, chain=replace(model.chain, place=own.place, framing=own.framing))
+    return replace(model, n_images=len(real))
 
 
 def _for_holdout(settings: Settings) -> Settings:

@@ -31,8 +31,8 @@ REACH = 3  # levels up and down that the names are tried
 SHIFTS = np.arange(-REACH, REACH + 1)
 CONTEXT = 4 + 8j  # how far round fitted centres the forests look, in radii across and down
 # The level forest counts well on images like those that it learnt from, and is often a level off on others.
-# So its weight, beside the evidence of the sacrum, is 1 and this much more for each unit of likeness over 0.
-LIKENESS_WEIGHT = 2.5
+# So its weight, beside the sacrum's, is 1, and this much more for each unit of likeness over FAMILIAR.
+LIKENESS_WEIGHT, FAMILIAR = 4.0, 0.6
 # The sacrum's centre score lies under this share of the way from that of bare tissue to a plain vertebra's.
 SACRAL_SHARE, TISSUE_SCORE = 0.65, -2.2
 SACRAL_LIMITS = (-0.6, 1)  # of one place's evidence: a faint vertebra is commoner than a plain sacrum
@@ -71,7 +71,7 @@ def weigh_names(survey: Survey, centres: Complexes) -> Anatomy:
     looks = survey.level_maps.at(seen)
     likeness = float(_as_shifted(looks, centres).max())
     looks += framing_scores(chain, survey.region, seen.imag)
-    scores = (1 + LIKENESS_WEIGHT * max(likeness, 0)) * _as_shifted(looks, centres)
+    scores = (1 + LIKENESS_WEIGHT * max(likeness - FAMILIAR, 0)) * _as_shifted(looks, centres)
     if chain.format == 2:  # its forests have learnt nothing but spines, so they cannot tell what is not one
         return Anatomy(scores)
     clarity = float(np.quantile(survey.centre_maps.at(seen), 0.75))
