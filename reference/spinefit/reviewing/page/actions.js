@@ -22,7 +22,10 @@ import {
 const PLAYING_FPS = 15;
 const SELECT_FIRST = "Select an outlined vertebra first: click it, or press `↓`.";
 
-/** @type {{from: number, to: number, changed: boolean, editsMade: number}[]} the images that Enter has left, for Undo to go back */
+/**
+ * The images that Enter has left, for Undo to go back to.
+ * @type {{from: number, to: number, changed: boolean, editsMade: number}[]}
+ */
 const accepted = [];
 
 /** @param {number | null} level */
@@ -149,7 +152,9 @@ async function mayAccept(level) {
   if (why) toast(why);
   const where = (/** @type {(vertebra: Vertebra) => unknown} */ test) =>
     namesOf(levelsWhere(test).filter((each) => (level ?? each) === each));
-  const [rough, doubted] = [where((each) => each.undragged), where((each) => each.nameFlag)];
+  const rough = where((each) => each.undragged);
+  // Accepting one doubtful name confirms them all.
+  const doubted = where((each) => each.nameFlag) && namesOf(levelsWhere((each) => each.nameFlag));
   // A reader who accepts one vertebra is looking at it, but Enter may pass over a false fracture.
   const fractured =
     level === null &&
