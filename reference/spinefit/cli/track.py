@@ -106,7 +106,7 @@ def track(
 
     options = ReadingOptions(pts, spacing_mm, detector_spacing)
     given: dict[str, Any] = {"annotations": annotations, "model": model, "centres": centres, "layout": layout}
-    given |= {"method": method and method.value, "facing": facing and facing.value, "frames": frames}
+    given |= {"method": method, "facing": facing, "frames": frames}
     given |= {"fps": fps, "examples": examples, "truth": truth, "vote": vote, "pictures": pictures}
     if source.suffix.lower() not in TABLE_SUFFIXES:
         with progress_bars() as progress:
