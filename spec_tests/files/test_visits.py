@@ -65,6 +65,9 @@ def test_a_date_as_it_is_written(cell):
         "baseline|follow-up|FU 2",
         "pre-op|post-op",
         "T0|T1|T12",
+        "0|365|1,095",
+        "0|1,095|2",
+        "D-7|D-30",
         "1st visit|2nd visit",
     ],
 )
@@ -88,6 +91,8 @@ def test_visits_come_in_their_order(column):
         "11.2019|2",
         "03/04/2024|2",
         "V2|month 12",
+        "D-7|D1",
+        "W-2|W0",
         "25-Nov|5-Apr",
         "3 months before|6 months before",
         "spring|autumn",

@@ -64,3 +64,11 @@ def test_an_image_that_is_not_upright_has_no_sacral_slope(turn):
 def test_meyerdings_grades_are_quarters_of_the_endplate():
     slips = np.array([-30, 0, 4.9, 5, 25, 25.1, 50, 51, 75, 76, 100, 101, np.nan])
     assert meyerding_grade(slips) == pytest.approx([0, 0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, np.nan], nan_ok=True)
+
+
+@pytest.mark.parametrize(("turn", "expected"), [(1, 55), (1j, np.nan), (-1j, np.nan), (-1, np.nan)])
+def test_a_slipped_l5_alone_is_no_sign_of_a_turned_image(turn, expected):
+    points = Similarity(turn, 0)(lumbosacral(slope=55, slip=0.3))
+    points[:4] = np.nan
+    found = measure_spans(points, LUMBOSACRAL, joints_and_spans(LUMBOSACRAL))
+    assert found["sacral_slope_deg"][1] == pytest.approx(expected, nan_ok=True)

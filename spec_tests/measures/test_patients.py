@@ -298,3 +298,9 @@ def test_those_who_wait_on_a_flag_widen_the_interval_both_ways(pending, percent)
     least, most = (binomtest(count, 40).proportion_ci(method="wilson") for count in (4, 4 + pending))
     expected = percent, 100 * least.low, 100 * most.high
     assert (row.percent, row.low, row.high) == pytest.approx(expected, abs=0.01, nan_ok=True)
+
+
+def test_visits_without_an_order_have_no_first():
+    for visits in (("I", "II"), ("II", "I")):
+        *_, whole = prevalence(image(visits[0], WHOLE), image(visits[1], WEDGED))
+        assert (whole.assessed, whole.unassessed) == (0, 1)

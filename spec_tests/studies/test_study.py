@@ -342,3 +342,62 @@ def test_the_manuals_example_runs():
     for line in page.partition("```sh\n")[2].partition("```")[0].splitlines():
         assert run(*line.split()[1:]) == 0, line
     assert (len(column("level")), column("reader_grade")[0], column("rule")[-1]) == (24, "2", "genant")
+
+
+def test_the_clicks_of_one_image_stay_with_it():
+    folder_of("in", 24, 25)
+    Path("in/P01.pts").rename("clicks.pts")
+    fit("model.npz", "in/P01.png", "study", centres="clicks.pts", pictures=False)
+    fit("model.npz", "in", "study", pictures=False)
+    assert column("centres", "study/fits.csv") == ["../clicks.pts", ""]
+
+
+def test_a_spacing_that_filled_a_gap_does_not_overrule_later_images():
+    folder_of("in", 24, 25)
+    Path("list.csv").write_text("image\nin/P01.png\n")
+    fit("model.npz", "list.csv", "study", options=ReadingOptions(spacing_mm=0.8), pictures=False)
+    Path("list.csv").write_text("image,spacing_mm\nin/P01.png,\nin/P02.png,1.6\n")
+    fit("model.npz", "list.csv", "study", pictures=False)
+    assert column("spacing_mm") == ["0.8", "0.8", "1.6", "1.6"]
+    Path("list.csv").rename("away.csv")
+    measure("study", pictures=False)
+    assert column("spacing_mm") == ["0.8", "0.8", "1.6", "1.6"]
+    Path("away.csv").rename("list.csv")
+    measure("study", options=ReadingOptions(spacing_mm=0.5), pictures=False)
+    assert column("spacing_mm") == ["0.5"] * 4
+
+
+def test_a_stray_picture_does_not_hide_the_folders_below_it():
+    Path("in").mkdir()
+    folder_of("in/baseline", 24)
+    fit("model.npz", "in", "study", pictures=False)
+    shutil.copy("data/images/patient001.png", "in/screenshot.png")
+    fit("model.npz", "in", "study", pictures=False)
+    measure("study", pictures=False)
+    assert "baseline/P01.png" in column("image")
+
+
+def test_a_study_outlives_its_settings_and_a_copy_is_graded_like_it():
+    fit("model.npz", "data/test.csv", "study", pictures=False)
+    images = column("image")
+    Path("study/study.toml").unlink()
+    measure("study", rule="genant", pictures=False)
+    assert column("image") == images
+    fit("model.npz", "study", "copy", pictures=False)
+    assert set(column("rule", "copy/results.csv")) == {"genant"}
+
+
+@pytest.mark.parametrize(
+    ("name", "heading", "message"),
+    [("P01.pts", "", "look like shares"), ("P01.csv", "# units: ft\n", "'ft'")],
+)
+def test_points_in_other_units_are_not_read_as_pixels(name, heading, message):
+    shutil.copy("data/images/patient024.png", "P01.png")
+    points = read_pts(Path("data/points/patient024.pts"))
+    if heading:
+        Path(name).write_text(f"{heading}x,y\n" + "".join(f"{x},{y}\n" for x, y in points))
+    else:
+        save_pts(Path(name), points / points.max())
+    Path("list.csv").write_text(f"image,points\nP01.png,{name}\n")
+    with pytest.raises(InputError, match=message):
+        measure("list.csv", "tables", layout="data/layout.toml")

@@ -16,12 +16,12 @@ pytestmark = pytest.mark.usefixtures("in_a_tiny_study")
 IDENTIFIERS = (SECRET, "X90417", "X90555", "20191125", "2019-11-25", "19410203")
 
 
-def export(disc, number, patient, day, born="19410203"):
+def export(disc, number, patient, day, born="19410203", **more):
     """An image with its points, whose folders and name give its patient away."""
     row = read_manifest(Path("data/test.csv")).rows[number]
     path = Path(f"{SECRET}_{disc}/{patient}/{day}_{number}.dcm")
     header = {"PatientID": patient, "StudyDate": day, "PatientBirthDate": born, "PixelSpacing": [1.6, 1.6]}
-    save_dicom(path, np.asarray(PIL.Image.open(row.image)), **header)
+    save_dicom(path, np.asarray(PIL.Image.open(row.image)), **header, **more)
     shutil.copy(row.points, path.with_suffix(".pts"))
     with Path(f"{SECRET}_{disc}.csv").open("a") as clicks:
         clicks.write("image,level,x,y\n")
@@ -109,3 +109,23 @@ def test_a_frontal_view_is_flagged_as_such_even_once_it_is_away():
         assert ["frontal" in row["flag_cause"] for row in rows_of(Path("out/results.csv"))] == [True, True]
         shutil.rmtree(f"{SECRET}_a", ignore_errors=True)
         assert run("measure", "out") == 0
+
+
+@pytest.mark.parametrize(("born", "other"), [("19410203", {"PatientSex": "F"}), ("", {"PatientName": "B^C"})])
+def test_two_people_with_one_patient_id_are_not_joined(born, other, capsys):
+    export("a", 0, "X90417", "20191125", born, PatientSex="M")
+    export("a", 1, "X90417", "20191205", born, **other)
+    assert fit("a", "--from-headers") == 2
+    assert "shares its patient ID with someone of another" in capsys.readouterr().err
+
+
+def test_a_lost_key_is_not_replaced_and_pseudonyms_are_no_paths(capsys):
+    export("a", 0, "X90417", "20191125")
+    assert fit("a", "--from-headers") == 0
+    assert run("fit", "model.npz", "out", "--out", "copy") == 2
+    assert "under pseudonyms" in capsys.readouterr().err
+    Path("out/private.key").unlink()
+    export("b", 1, "X90417", "20191205")
+    assert fit("b") == 2
+    assert "private.key is missing" in capsys.readouterr().err
+    assert not Path("out/private.key").exists()

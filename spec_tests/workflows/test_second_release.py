@@ -13,7 +13,7 @@ import pytest
 
 from spec_tests.reviewing.sessions import reviewing
 from spec_tests.workflows.outlining import rows_of
-from spinefit import accept, fit, measure
+from spinefit import InputError, accept, fit, measure
 
 MODEL = Path(__file__).parents[1] / "spine/format_1/default.npz"
 
@@ -63,3 +63,8 @@ def test_a_review_goes_on_with_its_spacing_grades_and_pins(in_a_copy):
             view = client.view(1)
         assert (view["spacingMm"], view["pinned"]) == (0.8, [True] + [False] * 17)
         assert not Path("reviewed/review.toml").exists()
+
+
+def test_the_built_in_model_does_not_replace_one_that_was_not_kept():
+    with pytest.raises(InputError, match="did not keep its model"):
+        fit(None, "images.csv", "fits", pictures=False)

@@ -54,12 +54,14 @@ class ReadingOptions:
     detector_spacing: accept DICOM's spacing at the detector, which overstates anatomy.
     from_headers: for `fit`, `measure` and `review`, take a folder's patients and visits from its DICOM
     headers, under pseudonyms.
+    own_spacing_first: `spacing_mm` is only for the images that have none of their own.
     """
 
     pts: PtsConvention = PtsConvention.VXL
     spacing_mm: float | tuple[float, float] | None = None
     detector_spacing: bool = False
     from_headers: bool = False
+    own_spacing_first: bool = False
 
     def __post_init__(self) -> None:
         if self.pts not in list(PtsConvention):

@@ -18,6 +18,7 @@ MEASURES = (*SPAN_MEASURES, *LENGTHS, "disc_angle_deg", "slip_percent", "sacral_
 LEAST_SLIP = 5  # percent; less is within the error of placing two corners, and has Meyerding's grade 0
 MEYERDING_LIMITS = (25, 50, 75, 100)  # percent: the greatest slip of grades 1 to 4
 MAX_LEAN = np.radians(60)  # of a spine, beyond which its image is not taken to be upright
+MAX_SLOPE_DEG = 75  # of a sacrum
 
 
 class Span(NamedTuple):
@@ -91,8 +92,12 @@ def _above_sacrum(points: Floats, layout: Layout, span: Span, found: dict[str, F
     upper, sacrum = layout.vertebrae[span.upper], layout.vertebrae[span.lower]
     above, endplate = corners_of(points, upper), corners_of(points, sacrum)[..., 0, :]
     forwards, flexion = endplate[..., 0] - endplate[..., 1], _flexion(points, upper)
-    spine = np.nansum(to_complex(layout.centres(points)) - endplate.mean(axis=-1, keepdims=True), axis=-1)
-    upright = np.abs(np.angle(1j * spine)) < MAX_LEAN
+    offsets = to_complex(layout.centres(points)) - endplate.mean(axis=-1, keepdims=True)
+    slope = flexion * np.angle(flexion * forwards, deg=True)
+    # L5 alone leans as far as the sacrum slopes and it has slipped, so it cannot show a turned image.
+    is_short = np.isfinite(np.delete(offsets, span.lower, axis=-1)).sum(axis=-1) < 2
+    upright = np.abs(np.angle(1j * np.nansum(offsets, axis=-1))) < MAX_LEAN
+    upright = np.where(is_short, (slope > 0) & (slope < MAX_SLOPE_DEG), upright)
     # With no midline of its own, the disc's heights are taken across the endplate.
     gaps = (
         flexion[..., None]
@@ -101,7 +106,7 @@ def _above_sacrum(points: Floats, layout: Layout, span: Span, found: dict[str, F
     alone = layout.endplate_only(points)[..., span.lower]
     return {
         "cobb_deg": flexion * np.angle((above[..., 0, 0] - above[..., 0, 1]) * forwards.conj(), deg=True),
-        "sacral_slope_deg": np.where(upright, flexion * np.angle(flexion * forwards, deg=True), np.nan),
+        "sacral_slope_deg": np.where(upright, slope, np.nan),
         "anterior_disc_height": np.where(alone, gaps[..., 0], found["anterior_disc_height"]),
         "posterior_disc_height": np.where(alone, gaps[..., 1], found["posterior_disc_height"]),
     }

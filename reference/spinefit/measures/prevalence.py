@@ -49,9 +49,10 @@ class Outcomes(NamedTuple):
 
 
 def prevalent_fractures(visits: Visits) -> Outcomes:
-    """Grade 1 or more at each patient's first visit."""
+    """Grade 1 or more at each patient's first visit. Of visits that have no order, none is the first."""
     first = visits.ranks == 0
-    grades, pending = visits.grades[first], visits.pending[first]
+    known = visits.ordered[first, None]
+    grades, pending = np.where(known, visits.grades[first], nan), visits.pending[first] & known
     return _with_any_level(Outcomes(grades > 0, grades >= 0, pending, visits.unchecked[first]), pending)
 
 

@@ -117,7 +117,7 @@ def _findings(title: str, figure: str, basis: str, rows: Sequence[Prevalence], b
                 + f'<circle cx="{row.percent / widest:.1%}" cy="50%" r="4"/>' * bool(share)
                 + "</svg>"
             )
-        lines.append(line)
+        lines.append(line + "<td><td><td>" * isnan(row.high))
     table = "<table>\n" + "\n".join(lines) + "\n</table>"
     return f"<article><h2>{title}</h2>\n<p><b>{figure}</b> {basis}</p>\n{table}</article>\n"
 

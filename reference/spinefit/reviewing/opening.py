@@ -34,9 +34,10 @@ from spinefit.reviewing.session import Session
 from spinefit.reviewing.stills import Stills
 from spinefit.reviewing.views import Plain, images_view
 from spinefit.studies.identity import is_worked_on
-from spinefit.studies.opening import Batch, open_study, stored_settings, study_folder
+from spinefit.studies.opening import open_study, stored_settings, study_folder
 from spinefit.studies.owning import keep_model, own_study, stage_study, with_model
 from spinefit.studies.settings import MODEL_NAME, Grader
+from spinefit.studies.sources import Batch
 from spinefit.studies.study import Study
 from spinefit.workflows.track_settings import DRAWINGS, holds_clip, open_clip, settings_for, write_settings
 

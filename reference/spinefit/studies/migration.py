@@ -72,7 +72,7 @@ def read_older_study(folder: Path) -> tuple[StudySettings, list[Row], list[str]]
     joints = {"-".join(pair) for pair in pairwise(layout.names if layout else ())}
     spans = dict.fromkeys(each.cells["joint"] for each in _table(folder / JOINTS, "joint").records)
     settings = StudySettings(
-        (ImageSource(FITS, options),),
+        tuple(ImageSource(path, options) for path in dict.fromkeys(row.source for row in rows)),
         grader,
         MODEL_NAME if model.exists() else "",
         model_digest(model) if learnt_from or not notes else "",

@@ -1,29 +1,30 @@
 """Opening a study: its settings and sources are read, and each image is given its own points file."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from spinefit.errors import InputError
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, find_layout, layout_path, read_layout
-from spinefit.files.options import DEFAULT_READING, ReadingOptions, given_reading, with_given
+from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.ledger import Ownership, ownership
 from spinefit.files.outputs.writing import Folders, relative_path
 from spinefit.files.tables.listed_rows import with_id_problems
 from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest, read_manifest
 from spinefit.files.tables.results import FITS
-from spinefit.files.tables.rows import Row, row_geometry
-from spinefit.layout import Facing, Layout
+from spinefit.files.tables.rows import Row
+from spinefit.layout import Layout
 from spinefit.studies.identity import ImageIds, identify, is_worked_on
 from spinefit.studies.migration import is_older_study, read_older_study
 from spinefit.studies.notes import some_of
 from spinefit.studies.pseudonyms import Pseudonyms, is_from_headers
 from spinefit.studies.settings import SETTINGS_NAME, ImageSource, StudySettings, read_settings
 from spinefit.studies.sources import (
+    Batch,
     ListedSource,
     Listing,
     by_listing,
+    has_own_spacing,
     list_folder,
     list_source,
     merge_sources,
@@ -32,29 +33,6 @@ from spinefit.studies.sources import (
     with_own_cells,
 )
 from spinefit.studies.study import Study
-
-
-@dataclass(frozen=True)
-class Batch:
-    """What a command was given: a manifest, folder or image, or with no `data` the study itself.
-
-    An option that is None or has its default keeps the value that the study remembers.
-    """
-
-    data: Path | None = None
-    options: ReadingOptions = DEFAULT_READING
-    centres: Path | None = None
-    fill: bool | None = None
-    facing: Facing | None = None
-
-    def applied_to(self, source: ImageSource, folder: Path) -> ImageSource:
-        return with_given(
-            source,
-            options=replace(source.options, **given_reading(self.options)),
-            centres=self.centres and relative_path(self.centres, folder).as_posix(),
-            fill=self.fill,
-            facing=self.facing,
-        )
 
 
 def study_folder(data: Path) -> Path | None:
@@ -102,11 +80,15 @@ def assemble(folder: Path, batch: Batch) -> Study:
     """The study in this folder, which may be new, once the batch has joined it."""
     settings, copied, notes = _stored(folder)
     if batch.data:
-        listed, given = _join(folder, settings.sources, copied, batch, _read_batch(batch.data, folder), notes)
+        if not settings.sources and (other := study_folder(batch.data)):  # a copy is graded like its original
+            like = stored_settings(other)
+            settings = replace(settings, grader=like.grader, spans=like.spans)
+        read = _read_batch(batch.data, folder, copied)
+        listed, given = _join(folder, settings.sources, copied, batch, read, notes)
     else:
         if batch.centres:
             with_centres(Manifest(folder, tuple(copied)), batch.centres)  # which checks it
-        listed = [list_source(batch.applied_to(each, folder), folder, copied) for each in settings.sources]
+        listed = [list_source(each, folder, copied, batch) for each in settings.sources]
     listed, rows = merge_sources(listed)
     own_copy, ids = by_listing(copied), ImageIds.read(folder)
     rows = _with_patients(folder, rows, own_copy, settings)
@@ -166,13 +148,17 @@ def _stored(folder: Path) -> tuple[StudySettings, list[Row], list[str]]:
     return settings, copied, []
 
 
-def _read_batch(data: Path, folder: Path) -> Manifest:
+def _read_batch(data: Path, folder: Path, copied: Sequence[Row]) -> Manifest:
     """Another study is taken by its own list, so that two studies can never list each other for ever."""
     if other := study_folder(data):
+        if any(source.options.from_headers for source in stored_settings(other).sources):
+            raise InputError(
+                f"{other}: its images are under pseudonyms; give their folder, with --from-headers"
+            )
         return read_manifest(other / FITS)
     manifest = read_manifest(data)
-    holds_study = manifest.path.is_dir() and data.resolve() in folder.resolve().parents
-    return list_folder(data, folder) if holds_study else manifest
+    may_differ = manifest.path.is_dir() and (manifest.notes or data.resolve() in folder.resolve().parents)
+    return list_folder(data, folder, copied) if may_differ else manifest
 
 
 def _join(
@@ -185,7 +171,7 @@ def _join(
 ) -> tuple[list[ListedSource], Mapping[Listing, Row]]:
     """The sources with the batch's, which comes last if others list its images too; and the batch's rows."""
     path, own = relative_path(manifest.path, folder).as_posix(), by_listing(manifest.rows)
-    others = [list_source(each, folder, copied) for each in sources if each.path != path]
+    others = [list_source(each, folder, copied, Batch()) for each in sources if each.path != path]
     overlapping = [each for each in others if not own.keys().isdisjoint(each.rows)]
     place = next((index for index, each in enumerate(sources) if each.path == path), None)
     if place is not None:
@@ -200,12 +186,12 @@ def _join(
         source = _inheriting(
             ImageSource(path, like[-1].options if like else DEFAULT_READING), manifest, batch, notes
         )
-    if path.lower().endswith(TABLE_SUFFIXES):
+    if source.is_table:
         _refuse_manifest(manifest.path, batch.options)
         source = replace(source, options=replace(source.options, from_headers=False))
     if batch.centres:
         with_centres(manifest, batch.centres)  # which checks it
-    given = list_source(batch.applied_to(source, folder), folder, copied, manifest)
+    given = list_source(source, folder, copied, batch, manifest)
     others.insert(len(others) if overlapping or place is None else place, given)
     return others, given.rows
 
@@ -214,22 +200,21 @@ def _inheriting(source: ImageSource, manifest: Manifest, batch: Batch, notes: li
     """A spacing that was given for other images must not overrule what these say of themselves."""
     if not source.options.spacing_mm or batch.options.spacing_mm is not None:
         return source
-    plain = replace(source.options, spacing_mm=None)
-    for row in manifest.rows:
-        with suppress(InputError):
-            if row.spacing_mm or row_geometry(row, plain).spacing_mm:
-                return replace(source, options=plain)
+    if any(has_own_spacing(row, source.options) for row in manifest.rows):
+        return replace(source, options=replace(source.options, spacing_mm=None, own_spacing_first=False))
     notes.append(
         f"{manifest.path} gives no spacing, so it takes the study's --spacing-mm {source.options.spacing_mm}."
     )
-    return source
+    return replace(source, options=replace(source.options, own_spacing_first=True))
 
 
 def _notes(folder: Path, listed: Sequence[ListedSource], unlisted: Sequence[Path]) -> Iterator[str]:
     for each in listed:
         if not each.is_at_hand:
             yield f"{each.manifest.path} is out of reach, so its rows are as {folder / FITS} has them."
-        elif each.is_table and each.source.path != FITS and ownership(folder / FITS) is Ownership.EDITED:
+        elif (
+            each.source.is_table and each.source.path != FITS and ownership(folder / FITS) is Ownership.EDITED
+        ):
             yield f"{folder / FITS} has been edited, but {each.manifest.path} decides for its rows."
     for kind, is_work in (("someone's work", True), ("only predictions", False)):
         if names := [path.name for path in unlisted if is_worked_on(path) == is_work]:

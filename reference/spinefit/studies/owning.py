@@ -22,9 +22,9 @@ from spinefit.layout import Layout
 from spinefit.spine.model import SpineModel
 from spinefit.studies import migration
 from spinefit.studies.identity import is_worked_on, points_files
-from spinefit.studies.opening import Batch, assemble, study_folder, with_rows
+from spinefit.studies.opening import assemble, study_folder, with_rows
 from spinefit.studies.settings import MODEL_NAME, SETTINGS_NAME, stage_settings
-from spinefit.studies.sources import stage_own_copy
+from spinefit.studies.sources import Batch, stage_own_copy
 from spinefit.studies.study import Study
 
 

@@ -14,16 +14,19 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from spinefit.errors import InputError
 from spinefit.files.delimited import column_key
 from spinefit.files.images.dicom import summary_of
 from spinefit.files.outputs.writing import write_text
 from spinefit.files.tables.listed_rows import patient_key
+from spinefit.files.tables.results import FITS
 from spinefit.files.tables.rows import Row
 from spinefit.files.text import read_text
 
 KEY_NAME = "private.key"
 KEY_HEADING = "# The key to this study's pseudonyms. Keep it, and leave it out of whatever you share.\n"
 SHIFTED_DAY = "shifted_day"  # in fits.csv: the date plus a secret number of days, which is the patient's own
+TRAITS = ("date of birth", "sex", "name")  # which two people with one patient ID may differ in
 
 _MASK = re.compile(r"~[0-9a-f]{12}")
 _PLACEHOLDER = re.compile(r"[\W_0]*(anon(ym[a-z]*)?|unknown|none|removed)?[\W_]*", re.IGNORECASE)
@@ -40,6 +43,8 @@ class Pseudonyms:
     def _key(self) -> bytes:
         """Written as soon as it is needed, so that a run that is cut short goes on under the same names."""
         if not (path := self.folder / KEY_NAME).exists():
+            if (own := self.folder / FITS).exists() and _MASK.search(read_text(own)):
+                raise InputError(f"{path} is missing, and a new key would rename every patient; put it back")
             write_text(path, f"{KEY_HEADING}{secrets.token_hex()}\n")
         return read_text(path).split()[-1].encode()
 
@@ -72,10 +77,11 @@ class Pseudonyms:
         A row whose image is not at hand keeps what fits.csv says of it, and counts towards that first visit.
         """
         rows, day_key = list(map(self._from_header, rows)), column_key(SHIFTED_DAY)
-        days, births = defaultdict[str, list[int]](list), defaultdict[str, set[str]](set)
+        days, traits = defaultdict[str, list[int]](list), defaultdict[tuple[str, str], set[str]](set)
         for row in rows:
             days[row.group] += [int(day)] if (day := row.cells.get(day_key, "")).isdigit() else []
-            births[row.group] |= {row.cells.get("born", "")} - {""}
+            for trait in TRAITS:
+                traits[row.group, trait] |= {row.cells.get(trait, "")} - {""}
         uses: Counter[str] = Counter()
         for index, row in enumerate(rows):
             uses[row.name] += 1
@@ -85,8 +91,8 @@ class Pseudonyms:
                 problem = (
                     f"{name}: {row.image} has no DICOM header that names its patient; list it in a manifest"
                 )
-            elif len(births[row.group]) > 1:
-                problem = f"{name}: {row.image} shares its patient ID with someone of another date of birth"
+            elif other := next((trait for trait in TRAITS if len(traits[row.group, trait]) > 1), ""):
+                problem = f"{name}: {row.image} shares its patient ID with someone of another {other}"
             visit = str(int(day) - min(days[row.group])) if day.isdigit() else ""
             rows[index] = replace(
                 row, where=name, name=name, visit=visit, problem=problem, cells={day_key: day}
@@ -103,12 +109,11 @@ class Pseudonyms:
         group = patient and f"P{self._digest('patient', patient)[:10]}"
         day = header.day and header.day.toordinal() + int(self._digest("shift", patient)[:6], 16)
         name = f"{group or 'image'}_{self._digest('image', header.instance or row.image.name)[:6]}"
-        return replace(
-            row,
-            name=name,
-            group=group,
-            cells={column_key(SHIFTED_DAY): str(day or ""), "born": header.birth_date},
-        )
+        # People change their names, so a name tells them apart only where there is no date of birth.
+        surname = "" if header.birth_date else header.patient_name.casefold().partition("^")[0]
+        traits = (header.birth_date, header.sex * (header.sex in ("F", "M")), surname)
+        cells = {column_key(SHIFTED_DAY): str(day or ""), **dict(zip(TRAITS, traits, strict=True))}
+        return replace(row, name=name, group=group, cells=cells)
 
 
 def is_from_headers(row: Row) -> bool:

@@ -14,6 +14,7 @@ from spinefit.files.options import DEFAULT_READING, ReadingOptions, given_readin
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import file_digest
 from spinefit.files.outputs.writing import write_text
+from spinefit.files.tables.manifests import TABLE_SUFFIXES
 from spinefit.files.text import first_line, quoted, read_toml
 from spinefit.layout import Facing
 from spinefit.measures.morphometry import Rule
@@ -53,6 +54,10 @@ class ImageSource:
     centres: str = ""
     fill: bool = False
     facing: Facing | None = None
+
+    @property
+    def is_table(self) -> bool:
+        return self.path.lower().endswith(TABLE_SUFFIXES)
 
 
 @dataclass(frozen=True)

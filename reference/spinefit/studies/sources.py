@@ -3,14 +3,17 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spinefit.errors import InputError, collect_errors
 from spinefit.files.delimited import column_key
+from spinefit.files.images import rasters
+from spinefit.files.images.reading import read_geometry
 from spinefit.files.landmarks.marks import ImageNames
 from spinefit.files.landmarks.points import NO_GEOMETRY, named_images, read_centres
-from spinefit.files.options import DEFAULT_READING, PtsConvention
+from spinefit.files.options import DEFAULT_READING, PtsConvention, ReadingOptions, given_reading, with_given
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import Ownership, ownership
 from spinefit.files.outputs.writing import Folders, image_stem, relative_path
@@ -26,12 +29,43 @@ from spinefit.files.tables.manifests import (
 from spinefit.files.tables.results import FITS
 from spinefit.files.tables.rows import Row
 from spinefit.files.text import quoted
-from spinefit.layout import Layout
+from spinefit.layout import Facing, Layout
 from spinefit.studies.pseudonyms import SHIFTED_DAY, Pseudonyms, is_from_headers
 from spinefit.studies.settings import ImageSource, StudySettings
 
 SUFFIXES = (".json", ".pts", ".csv")
 Listing = tuple[str, int]  # where an image lies, and how many rows of its source list it before this one
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What a command was given: a manifest, folder or image, or with no `data` the study itself.
+
+    An option that is None or has its default keeps the value that the study remembers.
+    """
+
+    data: Path | None = None
+    options: ReadingOptions = DEFAULT_READING
+    centres: Path | None = None
+    fill: bool | None = None
+    facing: Facing | None = None
+
+    def applied_to(self, source: ImageSource, folder: Path, rows: Sequence[Row]) -> ImageSource:
+        options = replace(source.options, **given_reading(self.options))
+        if self.options.spacing_mm is not None:  # one that only fills a gap must not overrule later rows
+            fills_gap = bool(options.spacing_mm and rows) and not any(
+                has_own_spacing(row, options) for row in rows
+            )
+            options = replace(options, own_spacing_first=fills_gap)
+        centres = self.centres and relative_path(self.centres, folder).as_posix()
+        return with_given(source, options=options, centres=centres, fill=self.fill, facing=self.facing)
+
+
+def has_own_spacing(row: Row, options: ReadingOptions) -> bool:
+    with suppress(InputError):
+        plain = replace(options, spacing_mm=None)
+        return bool(row.spacing_mm or read_geometry(row.image, plain, None).spacing_mm)
+    return row.image.suffix.lower() not in rasters.SUFFIXES  # DICOM that cannot be read now may have one
 
 
 def with_centres(manifest: Manifest, path: Path, is_new: bool = True) -> Manifest:
@@ -102,10 +136,6 @@ class ListedSource:
     rows: Mapping[Listing, Row]
     is_at_hand: bool
 
-    @property
-    def is_table(self) -> bool:
-        return self.source.path.lower().endswith(TABLE_SUFFIXES)
-
 
 def by_listing(rows: Iterable[Row]) -> dict[Listing, Row]:
     """A file that one source lists twice is two images. One that two sources list is one."""
@@ -127,8 +157,10 @@ def read_own_copy(folder: Path, settings: StudySettings) -> list[Row]:
         source = settings.source(path := unmasked(row.cells.get(column_key(LISTED_IN)) or FITS))
         if source and source.options.from_headers:
             row = _with_paths(row, folder, unmasked)
-        spacing_mm = None if source and source.options.spacing_mm else row.spacing_mm
-        rows.append(replace(row, source=path, spacing_mm=spacing_mm))
+        if source and (given := source.options.sides_mm):
+            may_be_own = source.options.own_spacing_first and source.is_table and path != FITS
+            row = row if may_be_own and row.spacing_mm != given else replace(row, spacing_mm=None)
+        rows.append(replace(row, source=path))
     return rows
 
 
@@ -161,16 +193,18 @@ def _with_paths(row: Row, folder: Path, convert: Callable[[str], str]) -> Row:
 def as_listed(row: Row) -> Row:
     """The row for a manifest, which must mean the same to a command that is given no options."""
     options = row.options or DEFAULT_READING
+    keeps_own = options.own_spacing_first and has_own_spacing(row, options)
     return replace(
         row,
         centres=row.centres if options.pts == PtsConvention.VXL else None,
-        spacing_mm=options.sides_mm or row.spacing_mm,
+        spacing_mm=row.spacing_mm if keeps_own else options.sides_mm or row.spacing_mm,
     )
 
 
-def list_folder(path: Path, study: Path) -> Manifest:
+def list_folder(path: Path, study: Path, own_copy: Sequence[Row]) -> Manifest:
     """A folder's images, but for any in a study that lies among them."""
-    (rows, notes), folders = folder_rows(path), Folders()
+    folders = Folders()
+    rows, notes = folder_rows(path, {folders.place(row.image) for row in own_copy})
     if path.resolve() in study.resolve().parents:
         inside = folders.place(study / "_").removesuffix("_")
         rows = [row for row in rows if not folders.place(row.image).startswith(inside)]
@@ -178,27 +212,44 @@ def list_folder(path: Path, study: Path) -> Manifest:
 
 
 def list_source(
-    source: ImageSource, folder: Path, own_copy: Iterable[Row], manifest: Manifest | None = None
+    source: ImageSource, folder: Path, own_copy: Sequence[Row], batch: Batch, manifest: Manifest | None = None
 ) -> ListedSource:
-    """What a source lists now or, if it is out of reach, what it listed. manifest: if it has been read."""
+    """What a source lists now or, if it is out of reach, what it listed.
+
+    batch: with the options that it has just been given. manifest: if it has been read.
+    """
     path = _from_study(folder, source.path)
     if not manifest and source.path != FITS and path.exists():
-        manifest = list_folder(path, folder) if path.is_dir() else read_manifest(path)
+        manifest = list_folder(path, folder, own_copy) if path.is_dir() else read_manifest(path)
+    held = [row for row in own_copy if row.source == source.path]
     # A drive that is offline leaves an empty folder where it was mounted.
     if not (manifest and (is_at_hand := bool(manifest.rows))):
-        rows = tuple(replace(row, points=None) for row in own_copy if row.source == source.path)
-        manifest, is_at_hand = Manifest(path, rows), source.path == FITS
-    if source.centres and manifest.rows:
-        centres = _from_study(folder, source.centres)
-        try:
-            manifest = with_centres(manifest, centres, is_new=False)
-        except InputError:  # only a fit needs the clicks, which then names the cause
-            manifest = replace(manifest, rows=tuple(replace(row, centres=centres) for row in manifest.rows))
+        manifest = Manifest(path, tuple(replace(row, points=None) for row in held))
+        is_at_hand = source.path == FITS
+    source = batch.applied_to(source, folder, manifest.rows if is_at_hand else ())
+    if batch.centres and manifest.rows:
+        manifest = with_centres(manifest, _from_study(folder, source.centres), is_new=False)
+    elif source.centres:
+        manifest = _with_remembered_centres(manifest, _from_study(folder, source.centres), own_copy, held)
     own = (
         replace(row, source=source.path, options=source.options, has_image=os.path.exists(row.image))  # noqa: PTH110
         for row in manifest.rows
     )
     return ListedSource(source, manifest, by_listing(own), is_at_hand)
+
+
+def _with_remembered_centres(
+    manifest: Manifest, path: Path, own_copy: Sequence[Row], held: Sequence[Row]
+) -> Manifest:
+    """A file that names no image, or cannot be read now, stays with the images that had it."""
+    with suppress(InputError):  # only a fit needs the clicks, which then names the cause
+        if path.suffix.lower() in TABLE_SUFFIXES and named_images(path).names:
+            return with_centres(manifest, path, is_new=False)
+    place = Folders().place
+    clicked = [row for row in own_copy if row.centres and place(row.centres) == place(path)]
+    owners = {place(row.image) for row in clicked or (held if len(held) == 1 else ())}
+    rows = (replace(row, centres=path) if place(row.image) in owners else row for row in manifest.rows)
+    return replace(manifest, rows=tuple(rows))
 
 
 def merge_sources(listed: Sequence[ListedSource]) -> tuple[list[ListedSource], dict[Listing, Row]]:
@@ -208,7 +259,7 @@ def merge_sources(listed: Sequence[ListedSource]) -> tuple[list[ListedSource], d
     images take their names, patients and visits from the last manifest that lists them.
     """
     reads = {listing: each for each in listed for listing in each.rows}
-    describes = {listing: each for each in listed if each.is_table for listing in each.rows}
+    describes = {listing: each for each in listed if each.source.is_table for listing in each.rows}
     in_use = {each.source.path for each in (*reads.values(), *describes.values())}
     listed = [each for each in listed if each.source.path in in_use or not each.rows]
     rows = {listing: row for each in listed for listing, row in each.rows.items()}

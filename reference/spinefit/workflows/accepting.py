@@ -25,8 +25,9 @@ from spinefit.parallel import Progress, no_progress
 from spinefit.results.updating import TABLES, reserve_summaries, update_results
 from spinefit.studies.checks import causes_by_level, screen
 from spinefit.studies.identity import SUFFIXES
-from spinefit.studies.opening import Batch, open_study, study_folder
+from spinefit.studies.opening import open_study, study_folder
 from spinefit.studies.owning import own_study
+from spinefit.studies.sources import Batch
 from spinefit.studies.study import Study
 
 

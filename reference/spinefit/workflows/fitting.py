@@ -12,10 +12,10 @@ from tempfile import TemporaryDirectory
 from spinefit.arguments import checks_arguments
 from spinefit.arrays import short_repr
 from spinefit.batches import Runner, Skipped, usable
-from spinefit.errors import prefix_errors
+from spinefit.errors import InputError, prefix_errors
 from spinefit.files.landmarks.labelme import picture_name, write_picture
 from spinefit.files.landmarks.outlines import write_outlines
-from spinefit.files.landmarks.records import Maker, State
+from spinefit.files.landmarks.records import Maker, Origin, State
 from spinefit.files.models.builtin import BUILTIN_MODEL
 from spinefit.files.models.saving import model_digest, save_model
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
@@ -32,10 +32,10 @@ from spinefit.spine.fitting import check_can_fill
 from spinefit.spine.model import SpineModel
 from spinefit.studies.identity import is_worked_on
 from spinefit.studies.notes import burned_in_notes, manifest_notes, some_of
-from spinefit.studies.opening import Batch, with_rows
+from spinefit.studies.opening import with_rows
 from spinefit.studies.owning import own_study, stage_study, with_layout, with_model
 from spinefit.studies.settings import MODEL_NAME
-from spinefit.studies.sources import with_clicks_beside
+from spinefit.studies.sources import Batch, with_clicks_beside
 from spinefit.studies.study import OutlinedImage, Study
 from spinefit.workflows.predicting import Predictor, cached_model
 from spinefit.workflows.traces import staged_trace
@@ -150,6 +150,11 @@ def _choose_model(
     study: Study, folder: OutputFolder, given: Path | str | None, fill: bool
 ) -> tuple[Study, Predictor]:
     own = study.settings.model and folder.path / study.settings.model
+    if not (given or own or study.settings.builtin_model) and any(
+        not isinstance(image, Skipped) and image.outlines.origin == Origin("", Maker.FIT)
+        for image in study.read_each().values()
+    ):
+        raise InputError(f"{folder.path}: an earlier release did not keep its model, so give that again")
     path = Path(given or own or BUILTIN_MODEL)
     with prefix_errors(path):
         model = cached_model(path.absolute(), digest := model_digest(path))

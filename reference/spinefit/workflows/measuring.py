@@ -22,9 +22,10 @@ from spinefit.results.normals import with_grading
 from spinefit.results.tables import StudyTables, with_columns
 from spinefit.results.updating import TABLES, reserve_summaries, update_results
 from spinefit.studies.notes import manifest_notes
-from spinefit.studies.opening import Batch, open_study, study_folder
+from spinefit.studies.opening import open_study, study_folder
 from spinefit.studies.owning import own_study, stage_study, with_layout
 from spinefit.studies.pseudonyms import Pseudonyms
+from spinefit.studies.sources import Batch
 
 
 @dataclass(frozen=True)

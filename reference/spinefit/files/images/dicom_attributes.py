@@ -61,6 +61,7 @@ class Summary:
     patient_name: str = ""
     birth_date: str = ""
     instance: str = ""
+    sex: str = ""
     day: date | None = None
 
 
@@ -77,15 +78,15 @@ def read_file(path: Path, pixels: bool) -> "Dataset":
 
 
 def summary(dataset: "Dataset") -> Summary:
-    names = ("PatientID", "PatientName", "PatientBirthDate", "SOPInstanceUID")
-    patient_id, name, birth_date, instance = (str(dataset.get(own) or "").strip() for own in names)
+    names = ("PatientID", "PatientName", "PatientBirthDate", "SOPInstanceUID", "PatientSex")
+    patient_id, name, birth_date, instance, sex = [str(dataset.get(own) or "").strip() for own in names]
     dates = (
         re.sub(r"\D", "", str(dataset.get(f"{event}Date")))
         for event in ("Study", "Series", "Acquisition", "Content")
     )
     seconds = next((own for text in dates if len(text) == 8 and math.isfinite(own := _seconds(text))), None)
     day = None if seconds is None else date(1970, 1, 1) + timedelta(seconds=seconds)
-    return Summary(_content(dataset), patient_id, name, birth_date, instance, day)
+    return Summary(_content(dataset), patient_id, name, birth_date, instance, sex, day)
 
 
 def _content(dataset: "Dataset") -> Content:

@@ -1,6 +1,6 @@
 """The pixel grid of a file, the square grid that the method sees, and millimetres."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import PIL.Image
@@ -103,6 +103,11 @@ def choose_geometry(
     check_limit(where, header.width * header.height, MAX_PIXELS, "pixels")
     stated = header.pixel_size(frame)
     sides, source = stated.sides, "none"
+    is_stated = stated.measured_at == "patient" or (
+        stated.measured_at == "detector" and options.detector_spacing
+    )
+    if options.own_spacing_first and (listed_mm or is_stated):
+        options = replace(options, spacing_mm=None)
     if isinstance(options.spacing_mm, tuple):
         sides, source = options.spacing_mm, "option"
     elif options.spacing_mm and header.is_video:  # a player keeps the rows, and stretches them to shape
@@ -115,10 +120,8 @@ def choose_geometry(
                 "spacing_y_mm"
             )
         sides, source = given, "option" if options.spacing_mm else "manifest"
-    elif stated.measured_at == "patient":
-        source = "dicom"
-    elif stated.measured_at == "detector" and options.detector_spacing:
-        source = "dicom detector"
+    elif is_stated:
+        source = "dicom" if stated.measured_at == "patient" else "dicom detector"
     side = min(sides)
     if source != "none":
         check_spacing(where, side)

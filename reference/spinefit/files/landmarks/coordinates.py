@@ -37,6 +37,8 @@ def in_pixels(
         )
     if annotation.patient_axes:
         points = _in_image_plane(points, annotation.patient_axes, geometry)
+    if not unit and annotation.unit is CoordinateUnit.PIXELS:
+        refuse_fractions(points, geometry)
     unit = unit or annotation.unit
     if not unit and annotation.by_imagej and (scale := _imagej_scale(points, geometry)):
         points /= scale
@@ -50,6 +52,16 @@ def in_pixels(
         points[:, 1] = geometry.height - points[:, 1]
     points, ends = geometry.to_square(points - annotation.origin), pairwise(accumulate([0, *counts]))
     return [marking._replace(points=points[slice(*own)]) for marking, own in zip(markings, ends, strict=True)]
+
+
+def refuse_fractions(points: Floats, geometry: Geometry) -> Floats:
+    """The points of a format that is in pixels, unless they would all lie in the image's first pixel."""
+    known = points[np.isfinite(points)]
+    if geometry.width and np.abs(known).max(initial=0) <= LARGEST_FRACTION and (known % 1).any():
+        raise InputError(
+            "its coordinates look like shares of the image's size; give `spinefit import` --unit fraction"
+        )
+    return points
 
 
 def _size_of(geometry: Geometry) -> Floats:

@@ -18,6 +18,7 @@ from spinefit.errors import InputError, prefix_errors
 from spinefit.files.images.fingerprints import Fingerprint
 from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks import first_release
+from spinefit.files.landmarks.coordinates import LARGEST_FRACTION
 from spinefit.files.landmarks.labelme import RECORD_KEY, ticked_as_accepted, with_record, write_labelme
 from spinefit.files.landmarks.points import NO_GEOMETRY, read_points
 from spinefit.files.landmarks.pts import read_pts, record_in_pts, with_record_lines, write_pts
@@ -133,7 +134,7 @@ def outlines_under(
 
 
 def _is_whole(points: Floats, layout: Layout) -> bool:
-    return len(points) == layout.n_points and bool((np.abs(points) <= MAX_COORDINATE).all())
+    return len(points) == layout.n_points and bool(LARGEST_FRACTION < np.abs(points).max() <= MAX_COORDINATE)
 
 
 def read_record(path: Path) -> FileRecord | None:

@@ -15,7 +15,7 @@ from spinefit.arrays import Floats
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files import workbooks
 from spinefit.files.images.grids import Geometry
-from spinefit.files.landmarks.coordinates import in_pixels
+from spinefit.files.landmarks.coordinates import in_pixels, refuse_fractions
 from spinefit.files.landmarks.formats import read_annotations
 from spinefit.files.landmarks.labels import split_label
 from spinefit.files.landmarks.layouts import SPINE
@@ -105,7 +105,9 @@ def _read_markings(
 ) -> list[Marking]:
     suffix = path.suffix.lower()
     if suffix == ".pts" or (suffix == ".txt" and "n_points" in read_text(path)):
-        return [Marking(geometry.to_square(to_pixels(path, read_pts(path), options.pts, geometry)))]
+        points = to_pixels(path, read_pts(path), options.pts, geometry)
+        with prefix_errors(path):
+            return [Marking(geometry.to_square(refuse_fractions(points, geometry)))]
     names, by_name = read_once(path, _index)
     annotation, *others = by_name.get("") or by_name[names.only(path, image)]
     if others:

@@ -73,6 +73,9 @@ def read_coordinates(path: Path, sheets: Mapping[str, Sheet], of_one_image: bool
         return _without_header(path, *sheet, of_one_image)
     name = only_sheet(path, list(headers))
     (start, columns), (rows, delimiter) = headers[name], sheets[name]
+    heading = " ".join(cell for _, cells in rows[:start] for cell in cells).lower()
+    if not columns.unit and (stated := re.search(r"\bunits?\b\W+([^\W\d]+)", heading)):
+        columns = columns._replace(unit=stated[1])
     numeric = [column_key(title) for pair in columns.pairs.values() for title in pair]
     # x (%) has the key of x, so a table with both keeps the one that is read.
     unread = {title for title in rows[start][1] if "%" in title} - set(chain(*columns.pairs.values()))

@@ -1,6 +1,6 @@
 """The list of images to work on: a manifest, or else the images and point files of a folder."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -75,15 +75,17 @@ def read_manifest(path: Path, images_optional: bool = False) -> Manifest:
     return Manifest(path, with_stems(rows), ignored, tuple(notes))
 
 
-def folder_rows(folder: Path) -> tuple[list[Row], list[str]]:
+def folder_rows(folder: Path, held: Container[str] = ()) -> tuple[list[Row], list[str]]:
     """A folder's radiographs at any depth, and a note of any images that are none.
 
     Below a folder that has radiographs of its own only DICOM counts, since other pictures may be results.
+    held: the places of a study's images. If one is among those pictures, they are no results.
     """
     files = files_below(folder)
     images, notes = find_radiographs(folder, files)
     below = {image for image in images if image.parent != folder and image.suffix.lower() in rasters.SUFFIXES}
-    if below and any(image.parent == folder for image in images):
+    is_mixed = below and any(image.parent == folder for image in images)
+    if is_mixed and not any(place in held for place in map(Folders().place, below)):
         images = [image for image in images if image not in below]
         notes.append(
             f"Passed over, since the folder has images of its own: {len(below)} in the folders below it."

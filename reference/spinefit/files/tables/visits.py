@@ -40,6 +40,8 @@ def visit_times(cells: Iterable[str]) -> dict[str, Time]:
     Images of one day belong to one visit, whatever their hour.
     """
     texts = {cell: folded(cell) for cell in set(cells) if len(cell) < 100}
+    if any(re.fullmatch("[0-9]{3}", text) for text in texts.values()):  # beside 365, 1,095 is no decimal
+        texts = {cell: re.sub(r"^([1-9])[.,]([0-9]{3})$", r"\1\2", text) for cell, text in texts.items()}
     dates = {cell: found for cell, text in texts.items() if (found := _dates(text))}
     numbers = {cell: float(text.replace(",", ".")) for cell, text in texts.items() if _NUMBER.fullmatch(text)}
     long = {cell for cell in numbers if len(re.sub(r"\D", "", cell)) > 4}
@@ -123,7 +125,11 @@ def _label_times(labels: Mapping[str, str]) -> dict[str, Time]:
     """Numbers, or else the labels of the commonest kind, since V2 and month 12 have no order between them."""
     kinds: dict[str, dict[str, Time]] = defaultdict(dict)
     starts: dict[str, Time] = {}
+    # Beside D1, the hyphen of D-7 may be a minus.
+    has_unjoined = any(re.fullmatch(rf"({'|'.join(DAYS_IN)}) ?[0-9]+", text) for text in labels.values())
     for cell, text in sorted(labels.items()):
+        if has_unjoined and re.fullmatch(rf"({'|'.join(DAYS_IN)})-[0-9]+", text):
+            continue
         text = re.sub(r"follow.?up", "fu", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
         # After a word a hyphen only joins, as in V-2, unless a space comes first, as in day -7.
         numbers = re.findall(r"(?:(?<!\S)-)?[0-9]+(?:[.,][0-9]+)?", text)
