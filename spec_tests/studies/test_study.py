@@ -401,3 +401,14 @@ def test_points_in_other_units_are_not_read_as_pixels(name, heading, message):
     Path("list.csv").write_text(f"image,points\nP01.png,{name}\n")
     with pytest.raises(InputError, match=message):
         measure("list.csv", "tables", layout="data/layout.toml")
+
+
+def test_what_was_typed_of_an_image_comes_back_with_it():
+    fit("model.npz", folder_of("in", 24, 25), "study", pictures=False)
+    title, *lines = Path("study/fits.csv").read_text().splitlines()
+    Path("study/fits.csv").write_text(f"{title},group,visit\n{lines[0]},A,0\n{lines[1]},A,1\n")
+    Path("in/P02.png").rename("P02.png")
+    measure("study", pictures=False)
+    Path("P02.png").rename("in/P02.png")
+    measure("study", pictures=False)
+    assert (column("group"), column("visit")) == (["A"] * 4, ["0", "0", "1", "1"])

@@ -97,7 +97,7 @@ def assemble(folder: Path, batch: Batch) -> Study:
         raise InputError(f"{folder}: none of the sources in its {SETTINGS_NAME} is at hand, nor is {FITS}")
     # A source whose images have all moved is forgotten, but not one of which nothing is known.
     listed = [each for each in listed if not (each.rows and named.keys().isdisjoint(each.rows))]
-    manifests = [each.manifest for each in listed]
+    manifests, unlisted_names = [each.manifest for each in listed], {path.name for path in unlisted}
     manifest = Manifest(
         folder / FITS,
         tuple(with_own_cells(named, own_copy)),
@@ -113,6 +113,7 @@ def assemble(folder: Path, batch: Batch) -> Study:
         (*notes, *_notes(folder, listed, unlisted)),
         {named[key].stem: row for key, row in (given if batch.data else rows).items() if key in named},
         ids,
+        tuple(row for row in copied if row.points and row.points.name in unlisted_names),
     )
 
 

@@ -24,7 +24,7 @@ from spinefit.studies import migration
 from spinefit.studies.identity import is_worked_on, points_files
 from spinefit.studies.opening import assemble, study_folder, with_rows
 from spinefit.studies.settings import MODEL_NAME, SETTINGS_NAME, stage_settings
-from spinefit.studies.sources import Batch, stage_own_copy
+from spinefit.studies.sources import Batch, set_cells_aside, stage_own_copy
 from spinefit.studies.study import Study
 
 
@@ -45,6 +45,7 @@ def own_study(
         if migration.is_older_study(out) and not (out / SETTINGS_NAME).exists():
             _convert(folder, assemble(out, Batch()))
             study = replace(assemble(out, batch), notes=study.notes)
+        set_cells_aside(study.left)
         folder.inputs, folder.tables_may_lag = study.inputs, True
         folder.reserve_table(FITS, key=("image",))
         folder.reserve((f"{row.stem}.pts" for row in study.rows if not row.points), keep_edited=True)

@@ -15,7 +15,7 @@ from spinefit.files.landmarks.marks import ImageNames
 from spinefit.files.landmarks.points import NO_GEOMETRY, named_images, read_centres
 from spinefit.files.options import DEFAULT_READING, PtsConvention, ReadingOptions, given_reading, with_given
 from spinefit.files.outputs.folders import OutputFolder
-from spinefit.files.outputs.ledger import Ownership, ownership
+from spinefit.files.outputs.ledger import Ownership, add_to_entry, ownership, read_entry
 from spinefit.files.outputs.writing import Folders, image_stem, relative_path
 from spinefit.files.tables.manifests import (
     LISTED_AS,
@@ -284,9 +284,19 @@ def with_own_cells(rows: Mapping[Listing, Row], own_copy: Mapping[Listing, Row])
             if old := (row.points and by_stem.get(row.stem)) or own_copy.get(listing):
                 typed = ("group", "visit", "spacing_mm", "statuses", "cells")
                 row = replace(row, **{field: getattr(row, field) or getattr(old, field) for field in typed})
+            elif row.points and (aside := read_entry(row.points).get("listed")):
+                group, visit, spacing_mm = aside
+                row = replace(row, group=group, visit=visit, spacing_mm=spacing_mm and tuple(spacing_mm))
             names.add(row.name)
         completed.append(row)
     return completed
+
+
+def set_cells_aside(rows: Iterable[Row]) -> None:
+    """Note what fits.csv says of images that leave it, for when they come back."""
+    for row in rows:
+        if row.points and read_entry(row.points):
+            add_to_entry(row.points, listed=(row.group, row.visit, row.spacing_mm))
 
 
 def _from_study(folder: Path, path: str) -> Path:

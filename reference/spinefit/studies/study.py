@@ -49,6 +49,7 @@ class Study:
     named_layout: the one that an option, a layout.toml or a model gives.
     inputs: the files that no output may replace. notes: sentences about rows that are left out or behind.
     batch: by stem, the rows of the data that this command was given, as that lists them.
+    left: the rows of fits.csv whose images are no longer listed.
     """
 
     manifest: Manifest
@@ -59,6 +60,7 @@ class Study:
     notes: tuple[str, ...] = ()
     batch: Mapping[str, Row] = field(default_factory=dict)
     ids: ImageIds = field(default_factory=ImageIds)
+    left: tuple[Row, ...] = ()
 
     @property
     def rows(self) -> tuple[Row, ...]:

@@ -137,7 +137,9 @@ def open_row(row: Row, layout: Layout | None, options: ReadingOptions) -> Opened
     """Goes on after each error, so that one does not hide the next."""
     opened = OpenedRow(row, errors=[row.problem] if row.problem else [])
     with collect_errors(opened.errors), prefix_errors(row.where):
-        opened.geometry = read_geometry(row.image, options, row.spacing_mm) if row.name else None
+        opened.geometry = (
+            read_geometry(row.image, row.options or options, row.spacing_mm) if row.name else None
+        )
     if row.points:
         with collect_errors(opened.errors):
             opened.outlines = row_outlines(row, opened.geometry or STAND_IN, layout, options)
