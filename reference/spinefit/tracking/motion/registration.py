@@ -323,7 +323,9 @@ def _updated(
     correction = ratio(mean_residual.sum(axis=0), robust_weight.sum(axis=0))
     templates = appearance.templates + correction
     slopes = pose_slopes(templates, appearance.grid)
-    weights = lasting_weights(
-        mean_residual - robust_weight * correction, slopes, noise, angles, appearance.grid
-    )
+    left, grid = mean_residual - robust_weight * correction, appearance.grid
+    if appearance.still:  # the body of a faint bone is too easily disturbed to judge the other parts by
+        weights = misfit_weights((left * left).mean(axis=0), grid.whole, 1) * (grid.body + grid.arch)
+    else:
+        weights = lasting_weights(left, slopes, noise, angles, grid)
     return replace(appearance, templates=templates, slopes=slopes, weights=weights)

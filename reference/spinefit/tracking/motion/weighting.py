@@ -50,10 +50,8 @@ def lasting_weights(
     disturbance = tile_variances(body_influence[:, ANGLE], unexplained).mean(axis=0)
     region = grid.body.copy()
     for part, allowed in ((grid.surround, 2 * noise), (grid.arch, disturbance / 2)):
-        turns = (_steps(influences(slopes, weights * (grid.body + part)), mean_residual) - body_steps)[
-            ..., ANGLE
-        ]
-        squares = (turns**2).mean(axis=0)
+        steps = _steps(influences(slopes, weights * (grid.body + part)), mean_residual)
+        squares = ((steps - body_steps)[..., ANGLE] ** 2).mean(axis=0)
         # One vertebra's figures are uncertain, so the median of all is added to each.
         agreement = np.minimum(ratio(allowed + np.median(allowed), squares + np.median(squares)), 1)
         region += agreement[:, None, None] ** 2 * part
