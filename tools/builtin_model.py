@@ -6,7 +6,7 @@ from pathlib import Path
 
 import spinefit
 from spinefit.files.models.builtin import BUILTIN_MODEL
-from spinefit.spine.confidence.quality import FIRST_VOTES, LAST_VOTES
+from spinefit.spine.confidence.calibration import FIRST_VOTES, LAST_VOTES
 from spinefit.spine.simulated import simulate_examples
 
 SEED, N_IMAGES, FRACTURE_RATE = 0, 200, 0.22

@@ -10,19 +10,17 @@ from spec_tests.spine.sample_data import TINY, train, training
 from spinefit.errors import InputError
 from spinefit.spine import training as trainer
 from spinefit.spine.confidence.calibration import (
+    DISAGREEMENT,
+    FIRST_VOTES,
+    LAST_VOTES,
+    N_QUALITY_FEATURES,
+    UNCONFIRMED,
     HoldoutFit,
     Trial,
     calibrate,
     facing_margin,
     normalised_support,
     predict_error,
-)
-from spinefit.spine.confidence.quality import (
-    DISAGREEMENT,
-    FIRST_VOTES,
-    LAST_VOTES,
-    N_QUALITY_FEATURES,
-    UNCONFIRMED,
 )
 
 CASES = 400

@@ -55,6 +55,11 @@ def shrink(image: Image, factor: int) -> Floats:
     return np.asarray(strips.reshape(rows, columns, factor).mean(axis=2))
 
 
+def enlargement(factor: int) -> Similarity:
+    """From an image that was shrunk by this factor to the given one (POSTERIOR-SHRINK)."""
+    return Similarity(factor, (factor - 1) * (0.5 + 0.5j))
+
+
 def integral_image(image: Image, dtype: type = np.int64) -> Image:
     """S(x, y): the sum of all pixels left of column x and above row y (IMAGE-INTEGRAL)."""
     sums: Image = np.zeros((image.shape[0] + 1, image.shape[1] + 1, *image.shape[2:]), dtype)

@@ -11,8 +11,7 @@ from spinefit.arguments import checked_image, checked_points, checked_spacing, c
 from spinefit.arrays import Floats, Image, known, short_repr
 from spinefit.errors import InputError
 from spinefit.geometry.polygons import rms_radius
-from spinefit.geometry.resampling import shrink
-from spinefit.geometry.similarity import Similarity
+from spinefit.geometry.resampling import enlargement, shrink
 from spinefit.layout import Facing
 from spinefit.spine.confidence.calibration import predict_error
 from spinefit.spine.confidence.causes import Cause, is_about_names
@@ -178,11 +177,6 @@ def check_can_fill(model: SpineModel, fill: bool) -> None:
 def _checked_clicks(model: SpineModel, centres: Floats | None) -> Floats:
     count = len(model.layout.vertebrae)
     return np.full((count, 2), np.nan) if centres is None else checked_points(centres, (count,), "centres")
-
-
-def enlargement(factor: int) -> Similarity:
-    """From an image that was shrunk by this factor to the given one (POSTERIOR-SHRINK)."""
-    return Similarity(factor, (factor - 1) * (0.5 + 0.5j))
 
 
 def shrink_factor(model: SpineModel, image: Image, clicks: Floats, spacing_mm: float | None) -> int:

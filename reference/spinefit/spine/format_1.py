@@ -13,8 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spinefit.clm.stage import Stage
-from spinefit.spine.confidence.calibration import LEAST_SUPPORT, facing_margin
-from spinefit.spine.confidence.quality import N_QUALITY_FEATURES, UNCONFIRMED
+from spinefit.spine.confidence.calibration import (
+    LEAST_SUPPORT,
+    N_QUALITY_FEATURES,
+    UNCONFIRMED,
+    facing_margin,
+)
 from spinefit.spine.model import SpineModel
 from spinefit.spine.settings import Settings
 

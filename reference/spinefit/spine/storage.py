@@ -16,7 +16,7 @@ from spinefit.errors import InputError
 from spinefit.forest.trees import MAX_FEATURE, Forest, Forests
 from spinefit.layout import Layout
 from spinefit.shape.model import ShapeModel
-from spinefit.spine.confidence.quality import N_QUALITY_FEATURES
+from spinefit.spine.confidence.calibration import N_QUALITY_FEATURES
 from spinefit.spine.coverage import covered_by, finder_labels, owners_for, voted_for
 from spinefit.spine.format_1 import (
     LATER_SETTINGS,

@@ -11,8 +11,7 @@ from spinefit.geometry.resampling import sample_grids
 from spinefit.geometry.similarity import Similarity
 from spinefit.parallel import TaskQueue
 from spinefit.scores.outlines import case_errors, vertebra_errors
-from spinefit.spine.confidence.calibration import HoldoutFit, Trial, calibrate
-from spinefit.spine.confidence.quality import click_miss, quality_features
+from spinefit.spine.confidence.calibration import HoldoutFit, Trial, calibrate, click_miss, quality_features
 from spinefit.spine.confidence.retries import Orientation, mirror
 from spinefit.spine.examples import Examples
 from spinefit.spine.model import Calibration, HoldoutScore, SpineModel

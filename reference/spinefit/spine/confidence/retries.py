@@ -7,8 +7,15 @@ from functools import cache, partial
 import numpy as np
 
 from spinefit.arrays import Floats, Image, known
-from spinefit.spine.confidence.calibration import CLEAR_GAIN, LEAST_SUPPORT, is_risky, normalised_support
-from spinefit.spine.confidence.quality import CARELESS, click_miss, quality_features
+from spinefit.spine.confidence.calibration import (
+    CARELESS,
+    CLEAR_GAIN,
+    LEAST_SUPPORT,
+    click_miss,
+    is_risky,
+    normalised_support,
+    quality_features,
+)
 from spinefit.spine.detection import earlier_formats
 from spinefit.spine.detection.chains import Detection
 from spinefit.spine.detection.facing import facing_lead
@@ -20,7 +27,8 @@ from spinefit.spine.search import Search, levels_to_fit
 from spinefit.spine.searching import search, search_until_settled
 
 RETRY_SUPPORT = 0.75  # with less normalised support, the image is also tried inverted
-RETRY_LIKENESS = -1.5  # and so it is with less likeness in its `Anatomy`
+UNCLICKED_RETRY_SUPPORT = 0.6  # the same with no clicks, since looking for the spine again takes long
+RETRY_LIKENESS = -1.5  # less likeness in a fit's `Anatomy` calls for that retry too
 CLEAR_FACING = 0.2  # the least `facing_lead` that settles the facing; twice as much contradicts the user
 PASSES = {1: 1, 2: 5, 3: 2}  # the most searches from the centres of a finder of each format
 
@@ -64,8 +72,7 @@ def best_attempt(model: SpineModel, given: Orientation, request: Request) -> Att
     if not model.has_facing_forest:
         return _with_anatomy(model, _by_support(model, given, request))
     best = _by_anatomy(model, given, request)
-    # Looking for the spine again takes long, so without clicks it needs a worse fit.
-    enough = RETRY_SUPPORT if known(given.clicks).any() else LEAST_SUPPORT
+    enough = RETRY_SUPPORT if known(given.clicks).any() else UNCLICKED_RETRY_SUPPORT
     if not model.calibration or (_support(model, best) >= enough and best.anatomy.likeness > RETRY_LIKENESS):
         return best
     rival = _by_anatomy(model, _invert(given), request)
@@ -73,10 +80,8 @@ def best_attempt(model: SpineModel, given: Orientation, request: Request) -> Att
 
 
 def _with_anatomy(model: SpineModel, attempt: Attempt) -> Attempt:
-    centres = model.layout.centres(attempt.search.points)
-    return replace(
-        attempt, anatomy=judge_anatomy(model, attempt.orientation.image, centres, _radius(model, attempt))
-    )
+    anatomy = judge_anatomy(model, attempt.orientation.image, attempt.search.points)
+    return replace(attempt, anatomy=anatomy)
 
 
 def _by_anatomy(model: SpineModel, given: Orientation, request: Request) -> Attempt:
@@ -88,19 +93,18 @@ def _by_anatomy(model: SpineModel, given: Orientation, request: Request) -> Atte
         return sight_spine(model, ways[turned].image, request.spacing_mm, ways[turned].clicks)
 
     turned = finds and not request.facing_is_given and sight(True).score > sight(False).score
-    centres = sight(turned).detection(ways[turned].clicks).centres if finds else given.clicks
+    centres = sight(turned).detection.centres if finds else given.clicks
     lead = facing_lead(model, ways[turned].image, centres, request.spacing_mm)
     turned ^= lead < 0 and not request.facing_is_given
     best = ways[turned]
 
     def detect(_radius: float | None = None) -> Detection:
-        return name_spine(sight(turned), best.clicks)
+        return name_spine(sight(turned))
 
-    attempt = (
-        _from_detected(model, best, detect(), request)
-        if finds
-        else _from_clicks(model, best, request, detect)
-    )
+    if finds:
+        attempt = _from_detected(model, best, detect(), request)
+    else:
+        attempt = _from_clicks(model, best, request, detect)
     is_doubtful = lead < -2 * CLEAR_FACING if request.facing_is_given else abs(lead) < CLEAR_FACING
     return _with_anatomy(model, replace(attempt, facing_is_doubtful=is_doubtful, facing_clarity=abs(lead)))
 
@@ -153,10 +157,6 @@ def _support(model: SpineModel, attempt: Attempt) -> float:
     return normalised_support(model.calibration, attempt.all_quality)
 
 
-def _radius(model: SpineModel, attempt: Attempt) -> float:
-    return float(np.nanmedian(model.layout.radii(attempt.search.start)))
-
-
 def _from_clicks(
     model: SpineModel, given: Orientation, request: Request, detect: Callable[[float], Detection] | None
 ) -> Attempt:
@@ -164,24 +164,18 @@ def _from_clicks(
     clicks, calibration = given.clicks, model.calibration
     found = search(model, given.image, clicks, request.spacing_mm)
     miss, is_guess = click_miss(model, found, clicks), model.layout.is_spine and not known(clicks).any()
-    first = Attempt(
-        given, found, quality_features(model, found, miss), np.full(len(clicks), 0 if is_guess else np.inf)
-    )
+    margins = np.full(len(clicks), 0 if is_guess else np.inf)
+    first = Attempt(given, found, quality_features(model, found, miss), margins)
+    is_poor = calibration and any(is_risky(calibration, own) for own in first.quality.values())
     # The clicks must miss the fit too, or the finder would overrule good clicks on any hard image.
-    if not (
-        detect
-        and calibration
-        and miss > CARELESS
-        and any(is_risky(calibration, own) for own in first.quality.values())
-    ):
+    if not (detect and is_poor and miss > CARELESS):
         return first
-    centres = np.where(np.isnan(clicks), np.nan, detect(_radius(model, first)).centres)
-    retry = _from_detected(model, given, Detection(centres, first.margins), request)
-    return (
-        retry
-        if _support(model, retry) > _support(model, first) + CLEAR_GAIN * model.has_facing_forest
-        else first
-    )
+    detected = detect(float(np.nanmedian(model.layout.radii(found.start)))).centres
+    centres = np.where(np.isnan(clicks), np.nan, detected)
+    retry = _from_detected(model, given, Detection(centres, margins), request)
+    # Evenly spaced centres can smooth a fracture away, so newer models want a clear gain.
+    needed = CLEAR_GAIN if model.has_facing_forest else 0
+    return retry if _support(model, retry) > _support(model, first) + needed else first
 
 
 def _from_detected(model: SpineModel, given: Orientation, detection: Detection, request: Request) -> Attempt:
@@ -191,6 +185,5 @@ def _from_detected(model: SpineModel, given: Orientation, detection: Detection, 
         centres, margins = np.full_like(centres, np.nan), np.zeros_like(margins)
     assert model.chain is not None
     found = search_until_settled(model, given.image, centres, request.spacing_mm, PASSES[model.chain.format])
-    return Attempt(
-        given, found, quality_features(model, found, click_miss(model, found, given.clicks)), margins
-    )
+    quality = quality_features(model, found, click_miss(model, found, given.clicks))
+    return Attempt(given, found, quality, margins)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spinefit.arrays import Complexes, Floats, Image, to_complex
+from spinefit.geometry.resampling import enlargement, shrink
+from spinefit.geometry.similarity import Similarity
 from spinefit.spine.detection.chains import (
     CENTRE_WEIGHT,
     HIDDEN_SCORE,
@@ -35,33 +37,39 @@ class Sighting:
     chains: Chains
     survey: Survey
     nearby: Sequence[Survey]  # that one, and those at the scales on either side
+    marks: Complexes  # (levels,) the clicks, or NaN
+    enlarge: Similarity  # from the image that was searched to the given one
 
     @property
     def score(self) -> float:
         """The total, allowing for how many more levels are in view if the vertebrae are small."""
         return self.chains.total * float(np.sqrt(self.chains.region.radius))
 
-    def detection(self, clicks: Floats) -> Detection:
-        chain = self.survey.chain
-        return self.chains.detection(chain, to_complex(clicks[list(chain.levels)]), len(clicks))
+    @property
+    def detection(self) -> Detection:
+        found = self.chains.detection(self.survey.chain, self.marks, len(self.survey.model.layout.vertebrae))
+        return replace(found, centres=self.enlarge(found.centres))
 
 
 def sight_spine(model: SpineModel, image: Image, spacing_mm: float | None, clicks: Floats) -> Sighting:
     """Look for the spine at every likely scale, near any of the (vertebrae, 2) clicks that are not NaN."""
     chain = model.chain
     assert chain is not None
-    marks = to_complex(clicks[list(chain.levels)])
-    radii = _likely_radii(chain, image, spacing_mm, marks)
-    return _best_scale([Survey(model, chain, Region.whole(image, radius)) for radius in radii], marks)
+    clicks = clicks[list(chain.levels)]
+    radii = _likely_radii(chain, image, spacing_mm, to_complex(clicks))
+    # Every scale resamples the whole image, which is far quicker once that is no finer than the forests see.
+    factor = int(np.clip(2 * radii.min() / model.settings.finder.w_frame, 1, min(image.shape)))
+    image, enlarge = shrink(image, factor) if factor > 1 else image, enlargement(factor)
+    surveys = [Survey(model, chain, Region.whole(image, radius / factor)) for radius in radii]
+    return _best_scale(surveys, to_complex(enlarge.inverse()(clicks)), enlarge)
 
 
-def name_spine(sighting: Sighting, clicks: Floats) -> Detection:
+def name_spine(sighting: Sighting) -> Detection:
     """The centres by their names. Any click settles those. Without one, the anatomy stands in for it."""
-    survey, places = sighting.survey, sighting.chains.best
-    marks = to_complex(clicks[list(survey.chain.levels)])
+    survey, places, marks = sighting.survey, sighting.chains.best, sighting.marks.copy()
     shown = np.flatnonzero(in_view(survey.region, places))
     if not np.isnan(marks).all() or not shown.size:
-        return sighting.detection(clicks)
+        return sighting.detection
     seen = np.where(in_view(survey.region, places), places, np.nan)
     shift = SHIFTS[np.argmax(weigh_names(survey, seen).name_scores)]
     kept = shown[(shown + shift >= 0) & (shown + shift < len(marks))]
@@ -70,7 +78,7 @@ def name_spine(sighting: Sighting, clicks: Floats) -> Detection:
         clarity = survey.centre_maps.at(places[kept])[0]
         anchor = kept[clarity >= np.median(clarity)][-1]
         marks[anchor + shift] = places[anchor]
-    named = _best_scale(sighting.nearby, marks).detection(clicks)
+    named = _best_scale(sighting.nearby, marks, sighting.enlarge).detection
     return replace(named, margins=np.minimum(named.margins, _lead_over_other_spines(sighting.chains)))
 
 
@@ -80,11 +88,12 @@ def _lead_over_other_spines(chains: Chains) -> float:
     return chains.total - float(chains.totals[:, apart].max(axis=1, initial=-np.inf).min())
 
 
-def _best_scale(surveys: Sequence[Survey], marks: Complexes) -> Sighting:
+def _best_scale(surveys: Sequence[Survey], marks: Complexes, enlarge: Similarity) -> Sighting:
     """The best chain in any of the surveys, which go from large vertebrae to small."""
     sightings: list[Sighting] = []
     for number, survey in enumerate(surveys):
-        sightings.append(Sighting(_search(survey, marks), survey, surveys[max(number - 1, 0) : number + 2]))
+        nearby = surveys[max(number - 1, 0) : number + 2]
+        sightings.append(Sighting(_search(survey, marks), survey, nearby, marks, enlarge))
         best = max(sightings, key=lambda sighting: sighting.score)
         # The smallest vertebrae take the longest to look for, so stop once a plain spine is well behind.
         if best.chains.total > PLAIN_SPINE and all(best is not last for last in sightings[-2:]):
@@ -100,25 +109,16 @@ def _search(survey: Survey, marks: Complexes) -> Chains:
         framing = framing_scores(chain, region, places[:, :1].imag)[1:-1].astype(np.float32)
         return click_scores(marks, region.radius, places) + framing
 
-    return search_grid(
-        region,
-        (scores - HIDDEN_SCORE).astype(np.float32),
-        0,
-        prior,
-        chain.steps,
-        chain.spreads * STEP_FREEDOM,
-    )
+    gains = (scores - HIDDEN_SCORE).astype(np.float32)  # so that totals at different scales compare
+    return search_grid(region, gains, 0, prior, chain.steps, chain.spreads * STEP_FREEDOM)
 
 
 def _likely_radii(chain: Chain, image: Image, spacing_mm: float | None, marks: Complexes) -> Floats:
     """The radii in pixels to search at, largest first: three if clicks or the spacing tell the size."""
     usual = usual_pose(chain.place, image.shape, spacing_mm).scale
-    radius = radius_from_clicks(chain, marks) or (
-        usual if spacing_mm and np.isfinite(chain.place.unit_mm) else 0
-    )
-    if radius:
+    has_true_size = spacing_mm and np.isfinite(chain.place.unit_mm)
+    if radius := radius_from_clicks(chain, marks) or (usual if has_true_size else 0):
         return radius * ZOOM ** np.arange(1.0, -2, -1)
-    finest, coarsest = np.log(np.array([image.size**0.5 / FINEST, len(image) / COARSEST]) / usual) / np.log(
-        ZOOM
-    )
-    return np.asarray(usual * ZOOM ** np.arange(min(round(finest), -1.0), max(round(coarsest), 1) + 1)[::-1])
+    limits = np.array([image.size**0.5 / FINEST, len(image) / COARSEST])
+    finest, coarsest = np.rint(np.log(limits / usual) / np.log(ZOOM))
+    return np.asarray(usual * ZOOM ** np.arange(max(coarsest, 1), min(finest, -1) - 1, -1))

@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 
 from spinefit.arrays import Complexes, Floats, Image, known, to_complex, to_points
-from spinefit.spine.confidence.calibration import normalised_support
-from spinefit.spine.confidence.quality import quality_features
+from spinefit.spine.confidence.calibration import normalised_support, quality_features
 from spinefit.spine.detection.chains import (
     CENTRE_WEIGHT,
     HIDDEN_SCORE,
@@ -36,8 +35,8 @@ LIKENESS_WEIGHT, FAMILIAR = 4.0, 0.6
 # The sacrum's centre score lies under this share of the way from that of bare tissue to a plain vertebra's.
 SACRAL_SHARE, TISSUE_SCORE = 0.65, -2.2
 SACRAL_LIMITS = (-0.6, 1)  # of one place's evidence: a faint vertebra is commoner than a plain sacrum
-# A vertebra's outline has more normalised support than this, and one on the sacrum less.
-SACRAL_SUPPORT, OUTLINE_WEIGHT = 0.62, 2.0
+# A vertebra's outline has more normalised support than the first, and no more counts than the second.
+SACRAL_SUPPORT, FULL_SUPPORT, OUTLINE_WEIGHT = 0.62, 1.2, 2.0
 
 
 @dataclass(frozen=True)
@@ -55,18 +54,18 @@ class Anatomy:
         return float(self.name_scores[REACH] - np.delete(self.name_scores, REACH).max())
 
 
-def judge_anatomy(model: SpineModel, image: Image, centres: Floats, radius: float) -> Anatomy:
-    """centres: (vertebrae, 2). radius: in pixels, in case there is only one."""
-    chain = model.chain
+def judge_anatomy(model: SpineModel, image: Image, points: Floats) -> Anatomy:
+    """Weigh the names of the vertebrae with these fitted (n, 2) points, if the model has a level forest."""
+    chain, centres = model.chain, model.layout.centres(points)
     if chain is None or chain.format == 1 or not known(centres[list(chain.levels)]).any():
         return Anatomy()
     places = to_complex(centres[list(chain.levels)])
-    region = Region.around(image, radius_from_clicks(chain, places) or radius, places, CONTEXT)
-    return weigh_names(Survey(model, chain, region), places)
+    radius = radius_from_clicks(chain, places) or float(np.nanmedian(model.layout.radii(points)))
+    return weigh_names(Survey(model, chain, Region.around(image, radius, places, CONTEXT)), places)
 
 
 def weigh_names(survey: Survey, centres: Complexes) -> Anatomy:
-    """centres: those of the chain's levels, and NaN where one is unseen."""
+    """Weigh each way to name the centres of the chain's levels, which are NaN where one is unseen."""
     chain, seen = survey.chain, centres[~np.isnan(centres)]
     looks = survey.level_maps.at(seen)
     likeness = float(_as_shifted(looks, centres).max())
@@ -102,7 +101,7 @@ def _outline_evidence(survey: Survey, pair: Complexes) -> float:
     centres[last - 1 : last + 1] = to_points(pair)
     found = search_until_settled(model, survey.region.image, centres, None, 2)
     support = normalised_support(model.calibration, quality_features(model, found, np.inf)[last])
-    return OUTLINE_WEIGHT * (min(support, 1.2) - SACRAL_SUPPORT)
+    return OUTLINE_WEIGHT * (min(support, FULL_SUPPORT) - SACRAL_SUPPORT)
 
 
 def _as_shifted(scores: Floats, centres: Complexes) -> Floats:
@@ -123,6 +122,5 @@ def _extended(survey: Survey, centres: Complexes) -> Complexes:
     steps, spreads = (np.pad(each, [(REACH, REACH), (0, 0)], "edge") for each in (chain.steps, chain.spreads))
     marks = np.pad(centres, REACH, constant_values=np.nan)
     scores = CENTRE_WEIGHT * survey.centre_maps.at(grid_over(region)).repeat(len(marks), axis=0)
-    return search_grid(
-        region, scores, HIDDEN_SCORE, partial(click_scores, marks, region.radius), steps, spreads
-    ).best
+    prior = partial(click_scores, marks, region.radius)
+    return search_grid(region, scores, HIDDEN_SCORE, prior, steps, spreads).best
