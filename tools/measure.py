@@ -49,6 +49,7 @@ SECTIONS: dict[str, Callable[[Setup], Tables]] = {
     "films": films.measure,
     "fractures": fractures.measure,
     "flags": clicks.flags,
+    "other_anatomy": clicks.other_anatomy,
     "few_images": outlining.few_images,
     "grades": grades.measure,
     "follow_up": follow_up.measure,

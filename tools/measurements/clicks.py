@@ -5,10 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import pydicom
+from PIL import Image
 
+from spinefit import fit_image, load_model
 from spinefit.arrays import Floats, known
 from spinefit.files.landmarks.layouts import read_layout
 from spinefit.files.landmarks.pts import read_pts, write_pts
+from spinefit.files.models.builtin import BUILTIN_MODEL
+from spinefit.phantom.radiograph import LEVELS, make_radiograph, radiograph_layout
 from spinefit.scores.outlines import case_errors
 from tools.measurements.outlining import fitted, lumbar_model
 from tools.measurements.running import Setup, Tables, bench, data_set, emptied, read_rows, trained, write_rows
@@ -39,6 +44,38 @@ def flags(setup: Setup) -> Tables:
         ]:
             rows[f"`{name}`: {title}"] = misplacement(folder, fitted(setup, model, folder, *options))
     return {"`default`": rows, "`default` on `lumbar_mri`": {"clicks that slip": slipped}}
+
+
+def other_anatomy(setup: Setup) -> Tables:
+    """Clicks on what is no lateral radiograph of a spine: ten in a line, or one on each vertebra."""
+    cases = {"a chest and a tibia": [], "simulated frontal views": [], "`lumbar_mri`": []}
+    for name in ("dicom_zero_spacing", "dicom_monochrome1_jpeg2000"):
+        image = ~pydicom.dcmread(setup.data / "formats" / f"{name}.dcm").pixel_array
+        for x in (0.4, 0.5, 0.6):
+            line = np.linspace((x, 0.15), (x, 0.85), 10) * image.shape[::-1]
+            cases["a chest and a tibia"].append((image, dict(zip(LEVELS[3:], line, strict=False))))
+    for index in range(2 if setup.tiny else 20):
+        film = make_radiograph(1, index, view="frontal")
+        clicks = dict(zip(LEVELS, radiograph_layout().centres(film.points), strict=True))
+        cases["simulated frontal views"].append((film.image, clicks))
+    for row in read_rows(data_set(setup, "lumbar_mri") / "test.csv"):
+        with Image.open(row["image"]) as image:
+            clicks = dict(zip(LEVELS[-5:], read_pts(Path(row["centres"])), strict=True))
+            cases["`lumbar_mri`"].append((np.asarray(image), clicks))
+
+    def unflagged(model, images) -> float:
+        fits = (
+            fit_image(model, image, [own.get(n, (np.nan, np.nan)) for n in model.layout.names])
+            for image, own in images
+        )
+        return 100 * np.mean([not level.flagged for fit in fits for level in fit.levels])
+
+    default = trained(setup, data_set(setup, "lateral_spine"), "default").path
+    models = {"built-in": load_model(BUILTIN_MODEL), "`default` of `lateral_spine`": load_model(default)}
+    rows = {
+        name: {title: unflagged(model, own) for title, own in cases.items()} for name, model in models.items()
+    }
+    return {"clicks on other images: no flag, %": rows}
 
 
 def one_click(clicks: Floats, row: int) -> Floats:

@@ -15,13 +15,13 @@ from spinefit.arrays import Complexes, Floats, Image, to_complex, to_points
 from spinefit.clm.sampling import perturbation
 from spinefit.clm.voting import cast_votes
 from spinefit.errors import InputError, prefix_errors
-from spinefit.geometry.resampling import bilinear, shrink
+from spinefit.geometry.resampling import bilinear, enlargement, shrink
 from spinefit.layout import Facing
 from spinefit.parallel import Progress, no_progress
 from spinefit.spine.confidence.causes import Cause
 from spinefit.spine.coverage import own_points, voted_for, voting_sites
 from spinefit.spine.examples import mirrored
-from spinefit.spine.fitting import SpineFit, enlargement, fit_image
+from spinefit.spine.fitting import SpineFit, fit_image
 from spinefit.spine.model import SpineModel
 from spinefit.spine.posterior.vote_density import as_density
 from spinefit.spine.search import LevelStage, Search

@@ -20,7 +20,7 @@ from spinefit.errors import InputError
 from spinefit.forest.cost import moments_of
 from spinefit.forest.splitting import random_splits
 from spinefit.forest.trees import TreeSettings
-from spinefit.geometry.resampling import shrink
+from spinefit.geometry.resampling import enlargement, shrink
 from spinefit.geometry.similarity import Similarity
 from spinefit.layout import Layout, Vertebra
 from spinefit.random import Keys
@@ -204,7 +204,7 @@ def shrink_factor(
 
 @POSTERIOR.operation("ours", float32=SINGLE)
 def shrink_image(image: Image, factor: int, points: Floats) -> Plain:
-    return {"image": shrink(image, factor), "points": fitting.enlargement(factor)(points)}
+    return {"image": shrink(image, factor), "points": enlargement(factor)(points)}
 
 
 @POSTERIOR.operation("ours", SINGLE, SINGLE)
