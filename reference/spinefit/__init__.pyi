@@ -1,4 +1,4 @@
-from .conformance.selection import Selection as Selection
+from .conformance.registry import Selection as Selection
 from .errors import InputError as InputError
 from .errors import MissingExtraError as MissingExtraError
 from .files.models.saving import load_model as load_model

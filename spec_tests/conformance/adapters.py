@@ -6,7 +6,7 @@ from pathlib import Path
 from typer.testing import CliRunner
 
 from spinefit.cli.main import app
-from spinefit.conformance.selection import Selection
+from spinefit.conformance.registry import Selection
 from spinefit.workflows.verifying import verify
 
 ROOT = Path(__file__).parents[2]

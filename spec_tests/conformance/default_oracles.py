@@ -7,6 +7,7 @@ import numpy as np
 
 from spec_tests.oracles import features, forest, frames, learning, posterior, spine
 from spec_tests.oracles.geometry import apply, as_complex, as_pairs, inverse
+from spinefit.conformance.registry import OPERATIONS
 
 
 def record(value):
@@ -236,8 +237,12 @@ def shrink_factor(header, arrays, size, clicks, spacing_mm):
     return {"factor": posterior.shrink_factor(levels, voters[-1], size, known(clicks), spacing_mm)}
 
 
-def fit_posterior(header, arrays, image, clicks, spacing_mm, factor=1):
-    (layout, levels, voters), (image, pose) = read_model(header, arrays), posterior.shrunk(image, factor)
+def fit_posterior(header, arrays, image, clicks, spacing_mm):
+    layout, levels, voters = read_model(header, arrays)
+    if not posterior.fitted_levels(levels, known(clicks)):
+        return {"start": None, "points": None}
+    factor = posterior.shrink_factor(levels, voters[-1], np.shape(image), known(clicks), spacing_mm)
+    image, pose = posterior.shrunk(image, factor)
     clicks, prior = posterior.moved(inverse(pose), known(clicks)), header["settings"]["fracture_prior"]
     spacing, severe = spacing_mm and factor * spacing_mm, header["settings"].get("severe_fractures", False)
     found = posterior.search(layout, levels, voters, prior, image, clicks, spacing, severe)
@@ -302,11 +307,31 @@ def plan_fractured_views(vertebra, mean, shapes, stage, seed, level, stage_numbe
     }
 
 
-def train_posterior(training):
-    given, layout, seed = record(training), vertebrae(training["layout"]), int(training["seed"])
+def prepared(training):
+    faced = OPERATIONS["face_one_way"]({name: training[name] for name in ("layout", "images", "points")})
+    given, layout, seed = record(training | faced), vertebrae(training["layout"]), int(training["seed"])
     settings = record(given.settings | {"stages": list(map(record, given.settings["stages"]))})
     annotations, none = list(map(points_of, given.points)), [[math.nan] * len(layout)] * len(given.points)
     clicks = learning.with_clicks(layout, annotations, none, settings.click_error, seed)
+    return given, layout, seed, settings, annotations, clicks
+
+
+def train_levels(training):
+    given, layout, _, settings, annotations, clicks = prepared(training)
+    bare, levels = record(vars(settings) | {"stages": []}), {}
+    for v in given.levels:
+        anchors = spine.train_level(given.images, annotations, clicks, layout, v, bare, 0).anchors
+        variances = learning.shape_prior(layout, annotations, v, settings)[2]
+        levels[v] = [
+            variances,
+            as_pairs(anchors),
+            learning.click_error_of(layout, annotations, clicks, v, settings),
+        ]
+    return {"levels": levels}
+
+
+def train_posterior(training):
+    given, layout, seed, settings, annotations, clicks = prepared(training)
     covered = [vertebra for v in given.levels for vertebra in learning.covered_run(layout, v, settings)]
     voters = {
         f"{owner}.{number}": trained

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,8 +10,8 @@ from spec_tests.conformance import default_oracles as oracles
 from spinefit.conformance.cases import read_cases
 from spinefit.conformance.comparison import difference
 from spinefit.conformance.operation import encode
+from spinefit.conformance.real_size import in_full
 from spinefit.conformance.registry import AREAS, OPERATIONS
-from spinefit.spine import fitting
 from tools.golden.areas.posterior.steps import small_cases
 
 # The oracle's random forests are grown by `train_posterior`.
@@ -54,12 +53,4 @@ def test_any_random_split_equals_the_oracle(rows, n_min):
 
 
 def test_a_large_image_is_fitted_as_the_oracle_fits_its_blocks():
-    case, factor = CASES["fit_posterior/two-and-a-neighbour"], 2
-    image = np.kron(case.input["image"], np.ones((4, 4), int))
-    inputs = case.input | encode({"image": image, "clicks": 4 * np.array(case.input["clicks"], float) + 1.5})
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fitting, "shrink_factor", lambda *_: factor)
-        ours = case.with_output(OPERATIONS[case.op](inputs))
-    assert (
-        difference(OPERATIONS[case.op], ours, encode(oracles.fit_posterior(**inputs, factor=factor))) is None
-    )
+    assert_equals_the_oracle(in_full(CASES["fit_posterior/real-size-shrunk"]))

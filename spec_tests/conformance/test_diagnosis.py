@@ -6,9 +6,8 @@ import pytest
 from spec_tests.conformance.adapters import OURS, REAL_SIZE, run
 from spinefit.conformance.cases import read_cases, read_mistakes
 from spinefit.conformance.real_size import full_input
-from spinefit.conformance.registry import OPERATIONS
-from spinefit.conformance.selection import Selection, needs_double, select_cases
-from spinefit.conformance.verdicts import hints, judge, known_mistakes
+from spinefit.conformance.registry import OPERATIONS, Selection, needs_double, select_cases
+from spinefit.conformance.verification import Verification, hints, judge, known_mistakes
 from tools.golden.recipe import each_real
 
 
@@ -34,6 +33,19 @@ def test_a_mistake_is_named_only_if_it_explains_every_answer(op):
     assert named(lambda right: mistake.answers) == [mistake.name]
     assert named(lambda right: {first: mistake.answers[first]}) == []
     assert named(lambda right: mistake.answers | {second: each_real(right, lambda real: real + 0.01)}) == []
+
+
+def test_the_report_shows_the_case_that_is_most_like_one_that_passes():
+    def port(case, right):
+        """Wrong for severe fractures, and in the case that comes first by name."""
+        is_wrong = case.input.get("severe_fractures") or case.name == "adjacent"
+        return each_real(right, lambda real: real + bool(is_wrong))
+
+    verification = Verification(tuple(verdicts_of("weigh_fractures", port)))
+    (shown,) = verification.telling_failures.values()
+    notes = dict(verification.notes_on(shown))
+    assert notes["but passes"] == "deep-hollow-not-weighed, which differs only in severe_fractures."
+    assert notes["made to catch"] == f"{shown.case.catches} (Other faults fail it too.)"
 
 
 def test_the_largest_error_stands_beside_the_first():

@@ -13,8 +13,8 @@ from spinefit.conformance.cases import MISTAKES, read_cases, read_mistakes
 from spinefit.conformance.comparison import difference
 from spinefit.conformance.real_size import full_input
 from spinefit.conformance.registry import AREAS, OPERATIONS
-from spinefit.conformance.verdicts import judge, known_mistakes
-from tools.golden.areas import mutants_of
+from spinefit.conformance.verification import judge, known_mistakes
+from tools.golden.catalogue import mutants_of
 from tools.golden.recipe import fragility
 
 ROOT = Path(__file__).parents[2]

@@ -11,8 +11,7 @@ from xml.etree import ElementTree
 import pytest
 
 from spec_tests.conformance.adapters import FIRST, REAL_SIZE, TWO_OPERATIONS, scripted
-from spinefit.conformance.registry import OPERATIONS, serve
-from spinefit.conformance.selection import Selection
+from spinefit.conformance.registry import OPERATIONS, Selection, serve
 from spinefit.errors import InputError
 from spinefit.workflows.verifying import export_cases, verify, write_stub
 

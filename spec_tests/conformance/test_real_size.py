@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from spinefit.conformance.cases import read_cases
 from spinefit.conformance.comparison import fits_digest, flatten, make_digest, path_of
 from spinefit.conformance.real_size import in_full, request_of
-from spinefit.conformance.verdicts import judge
+from spinefit.conformance.verification import judge
 from spinefit.errors import InputError
 
 CONTRAST = read_cases("even_contrast")[-1]

@@ -10,7 +10,7 @@ from spinefit.conformance.areas.shapes import ELLIPSOID as AREA
 from spinefit.conformance.cases import read_cases
 from spinefit.conformance.registry import AREAS
 from tools.golden.__main__ import regenerate
-from tools.golden.areas import recipes_of
+from tools.golden.catalogue import recipes_of
 from tools.golden.recipe import case, fragility
 
 GOLDEN = Path(__file__).parents[2] / "golden"

@@ -19,7 +19,7 @@ from spinefit.conformance.areas.clm import to_trees
 from spinefit.conformance.areas.spine import trained
 from spinefit.conformance.cases import read_cases
 from spinefit.conformance.operation import encode
-from spinefit.conformance.selection import Selection, select_cases
+from spinefit.conformance.registry import Selection, select_cases
 from spinefit.conformance.tracing import write_training
 from spinefit.files.models.saving import save_model
 from spinefit.layout import Layout

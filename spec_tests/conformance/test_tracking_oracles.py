@@ -1,6 +1,7 @@
 """The operations of tracking against their loop-by-loop forms."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -8,6 +9,9 @@ from spec_tests.oracles import otrf as oracle
 from spec_tests.oracles.generator import derive
 from spec_tests.oracles.geometry import as_complex, as_pairs
 from spec_tests.strategies import generators, keys
+from spinefit.conformance.cases import read_cases
+from spinefit.conformance.comparison import first_difference
+from spinefit.conformance.operation import encode
 from tools.golden.mutant import result_of, run
 from tools.golden.sample_tracks import OVAL, oval_image, posed
 
@@ -92,3 +96,29 @@ def test_the_chain_with_many_ties(rng, vertebrae):
 def test_lost_frames(rng, count):
     correlations = rng.choice([0.2, 0.3, 0.4, 0.45, 0.8, 0.9], count)
     assert result_of("lost_frames", correlations=correlations).tolist() == oracle.lost_frames(correlations)
+
+
+@pytest.mark.parametrize("name", ["facing-left", "facing-right", "top-flagged-early"])
+def test_a_spines_motion_follows_from_its_joints(name):
+    (case,) = (case for case in read_cases("spine_motion") if case.name == name)
+    corners = np.array(case.input["points"]).reshape(-1, 4, 6, 2)[:, :, [[0, 2], [5, 3]]]
+    flagged, z = np.array(case.input["flagged"]), corners @ (1, 1j)
+
+    def turns(a, b):
+        angles = [run("joint_motion", upper=frame[a], lower=frame[b])["angle_deg"] for frame in corners]
+        return np.array(angles), flagged[:, a] | flagged[:, b]
+
+    (segment, unseen), joints, expected = turns(0, 3), [turns(k, k + 1) for k in range(3)], []
+    for k, (angles, off) in enumerate(joints):
+        forwards, upwards = (
+            (z[:, k + 1, :, 0] - z[:, k + 1, :, 1]).sum(axis=1),
+            z[:, k, 0, 1] - z[:, k + 1, 0, 1],
+        )
+        along = (z[:, k].mean(axis=(1, 2)) - z[:, k + 1, 0, 1]) * np.abs(forwards) / forwards
+        centres = np.column_stack([along.real, along.imag * np.sign((upwards / forwards).imag)])
+        centre = run("centre_of_rotation", angles_deg=angles[~off], centres=centres[~off])
+        laxity = result_of("laxity", joint_deg=angles, segment_deg=segment, flagged=off | unseen)
+        expected.append([np.ptp(angles[~off]), *centre.values(), laxity])
+    sharing = run("motion_sharing", angles_deg=np.array(joints)[:, 0].T, flagged=flagged.any(axis=1))
+    expected = [*zip(*expected, strict=True), [np.ptp(segment[~unseen]), *sharing.values()]]
+    assert first_difference(list(case.output.values()), encode(expected), 1e-9) is None

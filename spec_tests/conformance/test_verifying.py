@@ -14,9 +14,8 @@ from spec_tests.conformance.adapters import FIRST, OURS, REAL_SIZE, ROOT, run, s
 from spinefit.cli.main import app
 from spinefit.conformance import pipe
 from spinefit.conformance.cases import read_cases
-from spinefit.conformance.registry import serve
-from spinefit.conformance.selection import Selection, select_cases
-from spinefit.conformance.verdicts import judge
+from spinefit.conformance.registry import Selection, select_cases, serve
+from spinefit.conformance.verification import judge
 from spinefit.errors import InputError
 from spinefit.workflows.verifying import verify
 
@@ -203,6 +202,6 @@ def test_the_manuals_examples(tmp_path, monkeypatch):
     programs = {"python": [sys.executable], "spinefit": OURS[:-1]}
     commands = [shlex.split(text)[2:] for _, text in blocks if text.startswith("spinefit verify")]
     results = [run(*(part for word in words for part in programs.get(word, [word]))) for words in commands]
-    assert [result.exit_code for result in results] == [0, 1, 1, 0]
-    assert "No case passed" in results[2].stdout
+    assert [result.exit_code for result in results] == [1, 1, 0]
+    assert "No case passed" in results[0].stdout
     assert results[1].stdout == printed

@@ -11,7 +11,7 @@ from spinefit.conformance.comparison import first_difference, is_output
 from spinefit.conformance.operation import Area
 from spinefit.conformance.real_size import with_full_output
 from spinefit.conformance.registry import AREAS, OPERATIONS
-from tools.golden.areas import mutants_of, recipes_of
+from tools.golden.catalogue import mutants_of, recipes_of
 from tools.golden.mistakes import store_mistakes
 from tools.golden.recipe import fragility
 

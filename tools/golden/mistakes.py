@@ -11,7 +11,7 @@ from spinefit.files.outputs.writing import write_text
 from tools.golden.mutant import Mutant
 from tools.golden.recipe import digest_of, shortened
 
-LONGEST_ANSWER = 4000  # characters; a longer one is stored as a digest
+LONGEST_ANSWER = 1200  # characters; a longer one is stored as a digest
 
 
 def store_mistakes(operation: Operation, mutants: list[Mutant], folder: Path) -> Iterator[str]:

@@ -13,6 +13,7 @@ from tools.golden.recipe import answered, made, reals, value_of
 
 PRIOR = {"borrowed_variance": 0.5, "added_variance": 1.0, "fracture_prior": 0.12}
 WEDGE, CRUSH = np.array([0.5, 0.5, 0, 0, 0, 0, 1, 0]), np.array([0, 0, 0, 0, 0.5, 0.5, 0, 1])
+HOLLOW = np.array([0.2, 0, 0.9, 0, 0, 0, 0, 0])
 
 
 def levels_of(

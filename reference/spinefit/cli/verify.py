@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from spinefit.cli.printing import echo_table
+from spinefit.conformance import SUITE_VERSION
 from spinefit.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,12 +43,10 @@ def verify(
         Names, typer.Argument(metavar="[-- COMMAND...]", help="Starts your adapter, which speaks JSON lines.")
     ] = None,
     results: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Read the answers from DIR/OPERATION/NAME.json instead."),
+        Path | None, typer.Option(metavar="DIR", help="Read the answers from DIR/OPERATION/NAME.json.")
     ] = None,
     export: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Only write each case's input and expected output there."),
+        Path | None, typer.Option(metavar="DIR", help="Only write each case's input and right output there.")
     ] = None,
     op: Annotated[
         Names, typer.Option(metavar="NAMES", help="Only these operations, such as '*_cost,grow_tree'.")
@@ -60,8 +59,7 @@ def verify(
         Names, typer.Option(metavar="CASES", help="Only these cases, such as 'grow_tree/depth-*'.")
     ] = None,
     skip: Annotated[
-        Names,
-        typer.Option(metavar="CASES", help="Leave out these cases or operations, such as '*/real-size*'."),
+        Names, typer.Option(metavar="CASES", help="Leave out these cases, such as '*/real-size*'.")
     ] = None,
     skip_double: Annotated[
         bool, typer.Option("--skip-double", help="Leave out the cases that need double precision.")
@@ -72,30 +70,24 @@ def verify(
     cases: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Use the cases that `--trace` wrote there.")
     ] = None,
-    float32: Annotated[
-        bool, typer.Option("--float32", help="Use the tolerances for single precision.")
-    ] = False,
+    float32: Annotated[bool, typer.Option("--float32", help="Use single precision's tolerances.")] = False,
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The longest wait for an answer.")] = 60.0,
     as_json: Annotated[bool, typer.Option("--json", help="Print the verdicts as JSON.")] = False,
-    junit: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the verdicts as JUnit XML.")
-    ] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JUnit XML report.")] = None,
 ) -> None:
     """Test your own implementation against the golden cases.
 
     The exit status is 0 only if every selected case passes, or is an expected failure.
     Try: spinefit verify -- spinefit adapter
     """
-    from spinefit.conformance.selection import Selection
+    from spinefit.conformance.registry import Selection
     from spinefit.workflows import verifying
 
     _collect_rarely()
     selection = Selection(op or (), area or (), tier or (), cases, only or (), skip or (), skip_double)
     if export:
         if command or results or expected_failures or junit:
-            raise InputError(
-                "--export verifies nothing, so it takes no command, --results, --expected-failures or --junit"
-            )
+            raise InputError("--export takes no command, --results, --expected-failures or --junit")
         count, kept = verifying.export_cases(export, selection)
         for path in kept:
             typer.echo(f"{path} is edited, or is not ours, so it was left as it is.", err=True)
@@ -130,7 +122,7 @@ def adapter(
     It reads requests from stdin, and answers on stdout. With --stub it writes an adapter instead.
     """
     if stub and out:
-        from spinefit.conformance.selection import Selection
+        from spinefit.conformance.registry import Selection
         from spinefit.workflows.verifying import EXPECTED_FAILURES, write_stub
 
         written = write_stub(stub, out, Selection(areas=area or ()))
@@ -156,8 +148,6 @@ def _wrapped(text: str, label: str = "") -> str:
 
 
 def _echo_verification(verification: "Verification") -> None:
-    from spinefit.conformance import SUITE_VERSION
-
     typer.echo(f"Suite {SUITE_VERSION}\n")
     _echo_counts(verification)
     for verdict in list(verification.telling_failures.values())[:MOST_OPERATIONS_EXPLAINED]:
@@ -192,10 +182,8 @@ def _echo_counts(verification: "Verification") -> None:
                 rows.append([name, *(n or "." for n in count(groups[op.name]).values())])
     echo_table(rows)
     if starred:
-        typer.echo(
-            f"* Needs double precision, even with --float32: {len(verification.needing_double)} cases."
-            " --skip-double leaves them out."
-        )
+        cases = f"{len(verification.needing_double)} cases"
+        typer.echo(f"* Needs double precision, even with --float32: {cases}. --skip-double leaves them out.")
 
 
 @challenge_app.command()
@@ -223,9 +211,7 @@ def score(
     else:
         if result.figures:
             columns = (result.figures, result.typical, result.limits)
-            rows = (
-                [label, *(f"{getattr(each, name):.2f}" for each in columns)] for name, label in LABELS.items()
-            )
+            rows = ([LABELS[name], *(f"{getattr(each, name):.2f}" for each in columns)] for name in LABELS)
             echo_table([["", "yours", "typical", "at most"], *rows])
             typer.echo()
         for reading in result.readings:

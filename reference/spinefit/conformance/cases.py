@@ -1,5 +1,6 @@
 """Cases and known mistakes as they are stored: FOLDER/<operation>/<name>.json and FOLDER/mistakes/."""
 
+import fnmatch
 import json
 from dataclasses import dataclass, replace
 from importlib.resources import files
@@ -78,7 +79,7 @@ def read_cases(op: str, folder: Traversable = GOLDEN) -> list[Case]:
     for name in case_names(op, folder):
         file = folder / op / f"{name}.json"
         try:
-            cases.append(Case(op=op, name=name, **_read(file)))
+            cases.append(Case(op=op, name=name, **json.loads(file.read_bytes())))
         except (ValueError, TypeError) as error:
             raise InputError(f"{file}: not a case ({error})") from error
     return sorted(cases, key=lambda case: (not case.working, case.is_real_size, case.name))
@@ -86,14 +87,13 @@ def read_cases(op: str, folder: Traversable = GOLDEN) -> list[Case]:
 
 def case_names(op: str, folder: Traversable = GOLDEN) -> list[str]:
     names = [file.name for file in (folder / op).iterdir()] if (folder / op).is_dir() else []
-    return [
-        name.removesuffix(".json") for name in names if name.endswith(".json") and not name.startswith(".")
-    ]
+    return [name.removesuffix(".json") for name in fnmatch.filter(names, "[!.]*.json")]
 
 
 def read_mistakes(op: str, folder: Traversable = GOLDEN) -> list[Mistake]:
     file = folder / MISTAKES / f"{op}.json"
-    return [Mistake(name, **rest) for name, rest in _read(file).items()] if file.is_file() else []
+    stored = json.loads(file.read_bytes()) if file.is_file() else {}
+    return [Mistake(name, **rest) for name, rest in stored.items()]
 
 
 def write_case(folder: Path, case: Case) -> None:
@@ -109,11 +109,5 @@ def indented_json(value: Any, depth: int, indent: str = "") -> str:
     if not (depth and value and isinstance(value, dict)):
         return to_line(value)
     inner = indent + "  "
-    members = (
-        f"{inner}{to_line(key)}: {indented_json(item, depth - 1, inner)}" for key, item in value.items()
-    )
+    members = (f"{inner}{to_line(key)}: {indented_json(value[key], depth - 1, inner)}" for key in value)
     return "{\n" + ",\n".join(members) + f"\n{indent}}}"
-
-
-def _read(file: Traversable) -> Any:
-    return json.loads(file.read_bytes())

@@ -176,10 +176,8 @@ def _shift(points: Floats, truth: Truth) -> Reading:
     ):
         if (np.abs(np.abs(shift) - size) < NEAR_PX).all():
             return Reading(name, f"{text} {cause}")
-    return Reading(
-        "shift",
-        f"{text} Check the origin, a patch's centre (HAAR-CENTRE) and how votes are rounded (VOTE-HALVES).",
-    )
+    advice = "Check the origin, a patch's centre (HAAR-CENTRE) and how votes are rounded (VOTE-HALVES)."
+    return Reading("shift", f"{text} {advice}")
 
 
 def _is_like_a_first_stage(figures: Figures, bands: Bands) -> bool:

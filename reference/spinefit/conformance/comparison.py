@@ -17,6 +17,7 @@ from spinefit.conformance.operation import SINGLE, Operation, Plain
 SHOWN = 60  # characters of a value
 FEW_DIGITS = 6  # what C's printf and C++'s streams print by default
 LARGE_WHOLE = 1000  # among whole numbers this large, such as grey values, an error of 1 is rounding
+WRONG_FORM = (ArithmeticError, LookupError, RecursionError, TypeError, ValueError)  # such an answer raises
 SINGLE_ROUNDING = "Every error is the size of rounding in single precision."
 PARTS = 4
 DEVIATIONS = 4  # errors of random sign add up to less than this many times their root sum of squares
@@ -55,11 +56,7 @@ def is_output(operation: Operation, case: Case, stored: Plain, answer: Any, floa
     """Whether an answer to the case is this stored output, right or wrong, which may be a digest."""
     if not is_digest(stored):
         return not difference(operation, case.with_output(stored), answer, float32)
-    # An answer of the wrong form may raise any of these.
-    with (
-        suppress(ArithmeticError, LookupError, RecursionError, TypeError, ValueError),
-        np.errstate(all="ignore"),
-    ):
+    with suppress(*WRONG_FORM), np.errstate(all="ignore"):
         compared = operation.compared({name: answer[name] for name in case.output_names})
         return fits_digest(stored, compared, tolerance_of(operation, case, float32))
     return False

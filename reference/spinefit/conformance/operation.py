@@ -85,10 +85,10 @@ class Operation:
     name: str
     equation: str  # where its paper states it, or "ours"
     function: Callable[..., Plain]  # takes the inputs by name, and returns the outputs by name
-    tolerance: float
-    float32: float | None  # the tolerance under --float32, where single precision makes sense
-    invariants: Callable[[Plain], Plain] | None  # what is compared, where part of the output is free
-    rounds_reals: bool  # whether an exact output is decided by reals that single precision would get wrong
+    tolerance: float = DOUBLE
+    float32: float | None = None  # the tolerance under --float32, where single precision makes sense
+    invariants: Callable[[Plain], Plain] | None = None  # what is compared, where part of the output is free
+    rounds_reals: bool = False  # whether reals decide an exact output, which single precision would get wrong
 
     @property
     def needs_double(self) -> bool:
@@ -100,8 +100,7 @@ class Operation:
 
     def __call__(self, inputs: Plain) -> Plain:
         """Our answer, as plain JSON. The inputs are plain JSON too, but may hold arrays."""
-        output: Plain = encode(call(self.function, inputs))
-        return output
+        return dict(encode(call(self.function, inputs)))
 
 
 @dataclass(frozen=True)
@@ -112,21 +111,11 @@ class Area:
     method: Literal["rfrv-clm", "default", "otrf"]
     operations: list[Operation] = field(default_factory=list)
 
-    def operation(
-        self,
-        equation: str,
-        tolerance: float = DOUBLE,
-        float32: float | None = None,
-        invariants: Callable[[Plain], Plain] | None = None,
-        rounds_reals: bool = False,
-    ) -> Callable[[Function], Function]:
-        """Add the decorated function under its own name."""
+    def operation(self, equation: str, *tolerances: Any, **options: Any) -> Callable[[Function], Function]:
+        """Add the decorated function under its own name, with these fields of `Operation`."""
 
         def add(function: Function) -> Function:
-            added = Operation(
-                function.__name__, equation, function, tolerance, float32, invariants, rounds_reals
-            )
-            self.operations.append(added)
+            self.operations.append(Operation(function.__name__, equation, function, *tolerances, **options))
             return function
 
         return add

@@ -126,9 +126,8 @@ def painted(
     image: Ints = texture(seed, shape, 0, int(clutter * high))
     for outline in np.split(to_complex(np.asarray(points)), np.cumsum(sizes)[:-1]):
         low, far = (f(to_points(outline), axis=0).astype(int) for f in (np.min, np.max))
-        y, x = np.mgrid[
-            max(low[1] - 1, 0) : min(far[1] + 3, shape[0]), max(low[0] - 1, 0) : min(far[0] + 3, shape[1])
-        ]
+        (left, top), (right, bottom) = (low - 1).clip(0), np.minimum(far + 3, shape[::-1])
+        y, x = np.mgrid[top:bottom, left:right]
         sides = np.roll(outline, -1) - outline
         depth = (((x + 1j * y)[..., None] - outline) * np.abs(sides) / sides).imag.min(axis=-1)
         image[y, x] += (high // 2 * (depth + 0.5).clip(0, 1) + ROUNDING).astype(int)
@@ -146,11 +145,8 @@ def ridges(seed: int, places: Any, side: int, height: int) -> Ints:
 
 def body_mesh(rings: int, around: int) -> Plain:
     """A closed, slightly wedged vertebral body with rings × around + 2 vertices."""
-    down, turn = np.meshgrid(
-        np.pi * np.arange(1, rings + 1) / (rings + 1),
-        2 * np.pi * (np.arange(around) + 0.3) / around,
-        indexing="ij",
-    )
+    turns = 2 * np.pi * (np.arange(around) + 0.3) / around
+    turn, down = np.meshgrid(turns, np.pi * np.arange(1, rings + 1) / (rings + 1))
     rays = np.stack([np.sin(down) * np.cos(turn), np.sin(down) * np.sin(turn), np.cos(down)], axis=-1)
     rays = np.concatenate([rays.reshape(-1, 3), [(0.001, 0.002, 1), (0.002, 0.001, -1)]])
     x, y, z = (rays / (rays**6).sum(axis=1, keepdims=True) ** (1 / 6)).T

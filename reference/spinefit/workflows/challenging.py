@@ -50,10 +50,7 @@ def make_challenge(out: Path | str) -> Path:
     with open_folder(Path(out)) as folder:
         folder.reserve([TASK_NAME, "test.csv"])
         write_text(folder.staging / TASK_NAME, TASK)
-        for name, patients in (
-            ("train.csv", study.TRAINING_PATIENTS),
-            ("test.csv", study.TEST_PATIENTS),
-        ):
+        for name, patients in (("train.csv", study.TRAINING_PATIENTS), ("test.csv", study.TEST_PATIENTS)):
             phantoms = ((number, study.make_patient(number)) for number in patients)
             stage_phantoms(folder, name, study.LAYOUT, phantoms, annotated=name == "train.csv")
     return Path(out)

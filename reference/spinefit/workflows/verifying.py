@@ -13,11 +13,15 @@ from spinefit.conformance.comparison import tolerance_of
 from spinefit.conformance.operation import Plain, to_line
 from spinefit.conformance.pipe import Fault, ask
 from spinefit.conformance.real_size import request_of, with_full_output
-from spinefit.conformance.registry import OPERATIONS
-from spinefit.conformance.selection import EVERYTHING, Selection, read_expected_failures, select_cases
+from spinefit.conformance.registry import (
+    EVERYTHING,
+    OPERATIONS,
+    Selection,
+    read_expected_failures,
+    select_cases,
+)
 from spinefit.conformance.stubs import adapter_source
-from spinefit.conformance.verdicts import Verdict, judge
-from spinefit.conformance.verification import Verification, is_our_report, to_junit
+from spinefit.conformance.verification import Verdict, Verification, is_our_report, judge, to_junit
 from spinefit.errors import InputError
 from spinefit.files.outputs.folders import open_folder, reserve_file
 from spinefit.files.outputs.writing import write_bytes, write_text
@@ -115,11 +119,7 @@ def _expected(case: Case) -> Plain:
     answer, operation = {"id": case.id, "output": with_full_output(case).output}, OPERATIONS[case.op]
     if case.max_mean_error is not None:
         return {**answer, "max_mean_error": case.max_mean_error}
-    return {
-        **answer,
-        "tolerance": operation.tolerance,
-        "float32": tolerance_of(operation, case, float32=True),
-    }
+    return answer | {"tolerance": operation.tolerance, "float32": tolerance_of(operation, case, float32=True)}
 
 
 def write_stub(language: str, out: Path, selection: Selection = EVERYTHING) -> Path:

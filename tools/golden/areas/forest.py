@@ -8,7 +8,6 @@ import numpy as np
 
 from spinefit.arrays import Ints
 from spinefit.conformance.cases import Case
-from spinefit.forest.trees import TreeSettings
 from tools.golden.mutant import mutant, result_of, run
 from tools.golden.recipe import answered, case, many_wholes, real_size, wholes
 from tools.golden.sample_data import random_tree
@@ -57,7 +56,7 @@ def _at_real_size() -> Iterator[Case]:
         {"key": "404", "count": 60_000},
     )
     table = large_table(11, 3200, 40, gain=12)
-    growing = table | {"rows": many_wholes(14, 3200, high=3199), "settings": TreeSettings(8, 1, 30, 16.0)}
+    growing = table | {"rows": many_wholes(14, 3200, high=3199), "settings": _settings(8, 1, 30, 16.0)}
     growing["firsts"] = dict(enumerate(wholes(15, 255, high=39), 1))
     yield real_size(
         "grow_tree",
@@ -172,28 +171,28 @@ def _trees() -> Iterator[Case]:
         (
             "full",
             1,
-            TreeSettings(3, 1, 30, 16.0),
+            _settings(3, 1, 30, 16.0),
             "TREE-TIES TREE-RUN TREE-PURE",
             "Ties, which are the rule in small nodes, broken otherwise.",
         ),
         (
             "leaves-of-four",
             1,
-            TreeSettings(4, 4, 30, 16.0),
+            _settings(4, 4, 30, 16.0),
             "TREE-LEAF-SIZE",
             "Distinct rows counted in place of draws.",
         ),
         (
             "depth-three",
             1,
-            TreeSettings(20, 1, 3, 1.0),
+            _settings(20, 1, 3, 1.0),
             "TREE-DEPTH TREE-RUN",
             "A wrong depth, or n_feat not limited to the pool.",
         ),
         (
             "coarse-features",
             150,
-            TreeSettings(2, 1, 30, 16.0),
+            _settings(2, 1, 30, 16.0),
             "TREE-NO-SPLIT TREE-THRESHOLD",
             "Thresholds from the whole table's values and not the node's.",
         ),
@@ -235,7 +234,11 @@ def _trees() -> Iterator[Case]:
         )
 
 
-def _with_draws(inputs: dict[str, Ints], settings: TreeSettings) -> dict[str, Any]:
+def _settings(*values: float) -> dict[str, float]:
+    return dict(zip(("n_feat", "n_min", "max_depth", "epsilon"), values, strict=True))
+
+
+def _with_draws(inputs: dict[str, Ints], settings: dict[str, Any]) -> dict[str, Any]:
     """Add a first feature for each node, a depth at a time until the tree has no new ones."""
     firsts: dict[str, int] = {}
     while True:

@@ -8,8 +8,9 @@ import numpy as np
 from spinefit import random
 from spinefit.conformance.cases import Case
 from spinefit.geometry.similarity import Similarity
+from spinefit.layout import Layout
 from tools.golden.areas.posterior.parts import MIXED, MIXED_POINTS
-from tools.golden.areas.posterior.whole import LAYOUT, default_training
+from tools.golden.areas.posterior.whole import LAYOUT, default_training, mixed_training
 from tools.golden.mutant import mutant, result_of
 from tools.golden.recipe import answered, case, many_wholes, real_size, reals, value_of, wholes
 from tools.golden.sample_data import BODY, POSE, painted, spines
@@ -17,10 +18,12 @@ from tools.golden.sample_real_size import large_table, layout_of, many_outlines,
 from tools.golden.sample_votes import PRIOR
 
 VERTEBRA = LAYOUT.vertebrae[0]
+BIASED = 1  # a seed whose simulated clicks happen to have a bias that counts
 
 
 def recipes() -> Iterator[Case]:
     yield from _priors()
+    yield from _levels()
     yield from _forests()
     yield from _fractures()
     rules = "LEARN-SHARED LEARN-CLICK-ERROR LEARN-CLICKS WARP-VIEWS LEARN-SPLIT"
@@ -34,8 +37,7 @@ def recipes() -> Iterator[Case]:
         "Forests kept under a trained level, or examples in the order of the images.",
         {"training": alike},
     )
-    mixed = default_training(LAYOUT, [2], **small)
-    mixed = replace(mixed, layout=MIXED, points=mixed.points[:, MIXED_POINTS])
+    mixed = mixed_training([2], **small)
     mixed.settings["stages"][1]["fracture_rate"] = 0.0
     yield case(
         "train_posterior/two-owners",
@@ -43,6 +45,41 @@ def recipes() -> Iterator[Case]:
         f"{rules} MODEL-SHARED",
         "One set of forests for unlike outlines, or views that are shuffled although none is fractured.",
         {"training": mixed},
+    )
+    other = {"n_trees": 2, "n_min": 1, "n_feat": 3, "max_depth": 5, "epsilon": 20.0}
+    other |= {"cells": (2, 1), "d_search": 5}
+    other |= {"scale_jitter": 0.12, "angle_jitter": 0.02, "detail_radius": 2, "n_samples": 40, "n_poses": 21}
+    turned = default_training(LAYOUT, [0, 3], 13, 3, n_pool=9, **other)
+    turned.images[1], turned.points[1] = turned.images[1][:, ::-1], (43, 0) + (-1, 1) * turned.points[1]
+    turned.settings.update(neighbours=0, click_error=0.2)
+    yield case(
+        "train_posterior/other-settings",
+        "default",
+        f"POSTERIOR-DETAIL {rules}",
+        "A detail_radius or another setting that is ignored, or clicks from before SPINE-FACING.",
+        {"training": turned},
+    )
+    landmarks = default_training(
+        Layout.single_object(5), [0], count=3, **small | {"splitter": "best", "n_sites": 0}
+    )
+    yield case(
+        "train_posterior/one-object",
+        "default",
+        "WARP-VIEWS LEARN-SHARED",
+        "Fractures without endplates, or random splits whatever the stage says.",
+        {"training": landmarks},
+    )
+    # The second outline is as long as the others, but starts at another corner.
+    rolled = default_training(LAYOUT, [0], count=3, **small)
+    first, second, *rest = LAYOUT.vertebrae
+    layout = Layout([first, replace(second, outline=np.roll(second.outline, 1)), *rest])
+    rolled.settings.update(stages=rolled.settings["stages"][:1])
+    yield case(
+        "train_posterior/unlike-by-order",
+        "default",
+        "MODEL-SHARED LEARN-SHARED",
+        "Outlines that are alike by their length alone.",
+        {"training": replace(rolled, layout=layout)},
     )
 
 
@@ -83,6 +120,40 @@ def _priors() -> Iterator[Case]:
         "A limit on the number of modes, or deformations from the smallest eigenvalues too.",
         dense | {"level": 1, "settings": settings | {"neighbours": 0, "variance_kept": 0.99}},
     )
+
+
+def _levels() -> Iterator[Case]:
+    other = {"neighbours": 2, "variance_kept": 0.95, "borrowed_variance": 0.3, "added_variance": 0.5}
+    for name, layout, seed, changes, catches in (
+        ("two-levels", LAYOUT, 12, {}, "A setting that does not reach the shape prior."),
+        (
+            "biased-clicks",
+            LAYOUT,
+            BIASED,
+            other | {"click_error": 0.2},
+            "A click error that includes the bias.",
+        ),
+        (
+            "nothing-borrowed",
+            LAYOUT,
+            12,
+            {"borrowed_variance": 0, "fracture_prior": 0},
+            "Deformations with a pose.",
+        ),
+        (
+            "one-object",
+            Layout.single_object(5),
+            12,
+            {"fracture_prior": 0},
+            "Endplate modes without endplates.",
+        ),
+    ):
+        given = default_training(layout, [0, 2] if layout.is_spine else [0], seed, 3, n_samples=2, n_poses=1)
+        given.settings.update(changes, stages=given.settings["stages"][:1])
+        inputs = {"training": replace(given, images=[np.zeros((1, 1))] * 3)}
+        yield case(
+            f"train_levels/{name}", "default", "LEARN-PRIOR LEARN-CLICK-ERROR LEARN-CLICKS", catches, inputs
+        )
 
 
 def _forests() -> Iterator[Case]:
@@ -130,6 +201,7 @@ def _fractures() -> Iterator[Case]:
     for name, key, vertebra, points in (
         ("wedge", _key(0, 0.55), VERTEBRA, outline),
         ("biconcavity-facing-right", _key(0.55, 0.75), VERTEBRA, outline * (-1, 1)),
+        ("small-crush", _key(0.75, 0.8), VERTEBRA, outline / 20),
         ("tall-with-four-corners", _key(0.55, 0.75), corners, BODY * (0.3, 1)),
     ):
         drawn = case(

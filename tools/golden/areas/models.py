@@ -14,7 +14,7 @@ from spinefit.layout import Layout
 from spinefit.spine.settings import Settings
 from spinefit.spine.storage import to_arrays
 from tools.golden.mutant import mutant, result_of, run
-from tools.golden.recipe import case, made, many_wholes, real_size, reals, value_of
+from tools.golden.recipe import case, made, many_wholes, real_size, reals, total, value_of
 from tools.golden.sample_data import painted, spine_layout, spines
 from tools.golden.sample_real_size import layout_of, many_outlines, painted_scan
 
@@ -88,6 +88,18 @@ def recipes() -> Iterator[Case]:
         stored_form(alone) | {"image": image, "clicks": nowhere[:1], "spacing_mm": None},
     )
 
+    other = training(LAYOUT, [0], n_samples=30, n_min=3, step=2, r_t=0.65, k_r=0.2, voting="weighted")
+    other.settings.update(neighbours=2, variance_kept=0.7)
+    lone = stored_form(other)
+    lone["arrays"] = with_arrays(lone["arrays"], "/place", lambda place: np.append(place[:4], 16.0))
+    yield case(
+        "fit_model/other-settings",
+        "spec",
+        "SPINE-STAGE SPINE-COVER SPINE-START-ONE",
+        "A fixed value in place of neighbours, step, r_t or k_r, or a unit_mm that is used with no spacing.",
+        lone | {"image": image, "clicks": np.vstack([clicks[:1], nowhere[1:]]), "spacing_mm": None},
+    )
+
     keys = "RANDOM-KEYS SPINE-TRAIN SPINE-WIDTH"
     yield case(
         "train_model/bottom-level",
@@ -159,7 +171,7 @@ def _at_real_size() -> Iterator[Case]:
         "A limit on views, samples, depth or nodes.",
         {"training": few_points},
     )
-    stored = _large_model(given(n_pool=300))
+    stored = large_model(given(n_pool=300), depth=8)
     yield real_size(
         "fit_model",
         "spec",
@@ -177,7 +189,7 @@ def _at_real_size() -> Iterator[Case]:
     )
 
 
-def _large_model(given: dict[str, Any]) -> dict[str, Any]:
+def large_model(given: dict[str, Any], depth: int) -> dict[str, Any]:
     """The middle of three levels, as docs/spec/model-file.md lays it out. Its trees are full, and random."""
 
     layout, points, settings = given["layout"], given["points"], given["settings"]
@@ -196,7 +208,9 @@ def _large_model(given: dict[str, Any]) -> dict[str, Any]:
     for number, stage in enumerate(settings["stages"]):
         mean = level["mean"] * stage["w_frame"] / np.ptp(level["mean"][:, 0])
         frame = result_of("make_frame", mean=mean, points=[1.1 * mean], stage=stage)
-        arrays |= {f"voters1.{number}/{name}": part for name, part in random_voters(frame, stage, 8).items()}
+        arrays |= {
+            f"voters1.{number}/{name}": part for name, part in random_voters(frame, stage, depth).items()
+        }
     header = {
         "layout": layout.vertebrae,
         "settings": settings,
@@ -218,25 +232,30 @@ def array(type_: str, values: Any, *shape: int) -> dict[str, Any]:
 
 
 def random_voters(frame: dict[str, Any], stage: dict[str, Any], depth: int) -> dict[str, Any]:
-    """The arrays of MODEL-VOTERS for full, random trees with unit votes and a pool of 300."""
+    """The arrays of MODEL-VOTERS for full, random trees."""
     n, leaves = len(frame["mean"]), 2**depth * stage["n_trees"]
-    splits = leaves - stage["n_trees"]
+    splits, n_pool = leaves - stage["n_trees"], stage["n_pool"]
+    covariance = array("f4", np.empty((0, 3)))
+    if stage["voting"] != "unit":  # in whole numbers, which single precision holds
+        spreads = total(many_wholes(7, n * leaves, 3, low=-1, high=1), [3, 0, 4])
+        covariance = array("f4", made("flat", values=spreads), n * leaves, 3)
     return {
         "frame": array("i4", [*frame["shape"], int(frame["tiled"])]),
         "frame_mean": array("f8", frame["mean"]),
         "pool": array(
-            "i2", result_of("haar_pool", key="3", cells=stage["cells"], w_patch=stage["w_patch"], n_pool=300)
+            "i2",
+            result_of("haar_pool", key="3", cells=stage["cells"], w_patch=stage["w_patch"], n_pool=n_pool),
         ),
         "n_splits": array("i4", [splits] * n),
         "is_split": array(
             "b1", made("runs", values=[1, 0], lengths=[splits, leaves], times=n), n * (splits + leaves)
         ),
-        "feature": array("u2", many_wholes(4, n * splits, high=299), n * splits),
+        "feature": array("u2", many_wholes(4, n * splits, high=n_pool - 1), n * splits),
         "threshold": array("i2", many_wholes(5, n * splits, low=-300, high=300), n * splits),
         "mean": array(
             "f2", many_wholes(6, n * leaves * 2, low=-stage["d_max"], high=stage["d_max"]), n * leaves, 2
         ),
-        "covariance": array("f4", np.empty((0, 3))),
+        "covariance": covariance,
     }
 
 

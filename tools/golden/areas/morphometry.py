@@ -1,9 +1,11 @@
 """Heights, ratios and grades."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from spinefit.arrays import Floats
 from spinefit.conformance.cases import Case
 from spinefit.layout import Layout, Vertebra
 from tools.golden.mutant import mutant, result_of
@@ -75,6 +77,7 @@ def recipes() -> Iterator[Case]:
             {"layout": layout, "points": points[row], "normal": learnt.output["normal"]},
         )
     yield from _rule_recipes()
+    yield from _beside_the_limits()
 
 
 def _at_real_size() -> Iterator[Case]:
@@ -159,6 +162,67 @@ def _rule_recipes() -> Iterator[Case]:
         "MORPH-COLLAPSE MORPH-LIMIT",
         "A missing middle height left out of the index, or a limit lowered without one.",
         given | {"layout": corners, "flagged": [], "rule": "default"},
+    )
+
+
+def _beside_the_limits() -> Iterator[Case]:
+    """Each limit of a rule, with a vertebra just on either side of it and whole ones between."""
+    crushes = [(height,) * 3 for height in (0.86, 0.84, 0.825, 0.81)]
+    for name, rules, heights, spreads, changes in (
+        ("hollows", "BORDERLINE", [(1, 0.86, 1), (1, 0.84, 1), (1, 0.83, 0.94), (1, 0.83, 0.955)], 0.03, {}),
+        ("hollows-in-wide-spreads", "BORDERLINE", [(1, 0.825, 1), (1, 0.81, 1)], (0.02, 0.06, 0.04), {}),
+        ("crushes", "BORDERLINE", crushes[:2], 0.03, {"has_middle": False}),
+        ("crushes-in-wide-spreads", "BORDERLINE", crushes[2:], (0.02, 0.04, 0.06), {"has_middle": False}),
+        ("wedges", "GRADE", [(1 - loss, 1 - loss / 2, 1) for loss in (0.168, 0.178, 0.228)], 0.03, {}),
+        ("wedges-by-a-hollow", "LIMIT", [(1, 0.73, 1), (0.885, 0.94, 1), (0.87, 0.935, 1)], 0.03, {}),
+        ("wedges-by-a-wedge", "LIMIT", [(0.758, 0.879, 1), (0.87, 0.935, 1)], 0.03, {}),
+        (
+            "eastells",
+            "EASTELL",
+            [(1 - z / 20, 1, 1) for z in (2.9, 3.1, 3.9, 4.1)],
+            0.03,
+            {"rule": "eastell"},
+        ),
+        ("mccloskeys", "MCCLOSKEY", [(1, 1 - z / 20, 1) for z in (2.9, 3.1)], 0.03, {"rule": "mccloskey"}),
+    ):
+        column = np.ones((3 * len(heights) + 1, 3))
+        column[1::3] = heights
+        yield _graded(f"{name}-at-the-limits", rules, column, spreads, **changes)
+    for name, height in (("just-squat", 0.64), ("not-quite-squat", 0.66)):
+        yield _graded(name, "UNASSESSED", np.full((1, 3), height / 0.8), 0.03)
+    yield _graded("squat-wedge", "UNASSESSED", np.array([[0.55, 0.65, 0.75]]), 0.03)
+    yield _graded(
+        "beside-an-absent-flag", "UNASSESSED", np.array([[1] * 3, [np.nan] * 3]), 0.03, flagged=["V1"]
+    )
+
+
+def _graded(
+    name: str,
+    rules: str,
+    heights: Floats,
+    spreads: Any,
+    has_middle: bool = True,
+    rule: str = "default",
+    flagged: Any = (),
+) -> Case:
+    """Of upright bodies that are 25 deep, with these shares of the height 20."""
+    count = len(heights)
+    layout = spine_layout(*(f"V{number}" for number in range(count)))
+    if not has_middle:
+        layout = Layout([Vertebra(v.name, v.outline, v.upper[::2], v.lower[::2]) for v in layout.vertebrae])
+    y = 30 * np.arange(count)[:, None] + 10 * np.hstack([-heights, heights[:, ::-1]])
+    points = np.column_stack([np.tile([0, 12.5, 25, 25, 12.5, 0], count), y.ravel()]).round(3)
+    points[np.isnan(y.ravel())] = np.nan
+    normal = np.hstack([np.ones((count, 3)), np.broadcast_to(spreads, (count, 3))])
+    inputs = {"layout": layout, "points": points, "normal": normal, "deviations": np.full((count, 7), 0.05)}
+    catches = "A limit that is a little too high or too low."
+    return case(
+        f"grade_by_rule/{name}",
+        _tier_of(rule),
+        f"MORPH-{rules}",
+        catches,
+        inputs | {"flagged": flagged, "rule": rule},
+        needs_double=rule != "default",
     )
 
 

@@ -139,6 +139,21 @@ def recipes() -> Iterator[Case]:
             catches,
             {"mesh": Mesh(ridge * (1, width, 1), strip), "source": source, "target": contour(hooked)},
         )
+    hooked[5] += 3 + 1j
+    frames = to_points(np.conj([outline(11, wedge=0), hooked, outline(11, wedge=0)])).round(3)
+    yield case(
+        "track_surfaces/hook-in-one-frame",
+        "spec",
+        "SURFACE-FRAMES SURFACE-FLIP",
+        "A single step that is kept although it folds the mesh.",
+        {
+            "points": frames,
+            "layout": spine_layout(["L3"], 11),
+            "shown": [[True]] * 3,
+            "mesh": Mesh(ridge, strip),
+        }
+        | {"source": source, "spacing_mm": 1.0, "solid": False},
+    )
     shown = np.array([[True, False], [True, True], [False, True], [True, True]])
     for name, rules, catches, spacing_mm, how in (
         (

@@ -175,11 +175,8 @@ def best_split(features: Ints, targets: Ints, n_min: int, epsilon: float) -> Pla
     )
     if not found:
         return dict.fromkeys(("feature", "threshold", "left"))
-    return {
-        "feature": feature,
-        "threshold": threshold,
-        "left": np.flatnonzero(features[:, feature] < threshold),
-    }
+    left = np.flatnonzero(features[:, feature] < threshold)
+    return {"feature": feature, "threshold": threshold, "left": left}
 
 
 @FOREST.operation("Section 2", EXACT)
@@ -214,9 +211,8 @@ def walk_tree(splits: dict[str, list[int]], features: Ints) -> Plain:
 def train_forest(
     patches: Ints, targets: Ints, pool: Ints, stage: Stage, bootstrap_keys: Keys, split_keys: Keys
 ) -> Plain:
-    return {
-        "trees": to_trees(training.train_forest(patches, targets, pool, stage, bootstrap_keys, split_keys))
-    }
+    forest = training.train_forest(patches, targets, pool, stage, bootstrap_keys, split_keys)
+    return {"trees": to_trees(forest)}
 
 
 VOTING = Area("voting", "rfrv-clm")
@@ -242,11 +238,8 @@ def accumulate_votes(
     reference: Ints, places: Ints, pool: Ints, forests: list[list[Tree]], stage: Stage
 ) -> Plain:
     frame = Frame(np.empty((0, 2)), (reference.shape[0], reference.shape[1]), tiled=False)
-    return {
-        "maps": voting.accumulate(
-            Voters(stage, frame, pool, to_forests(forests)), reference[None], places[None]
-        )[0]
-    }
+    given = Voters(stage, frame, pool, to_forests(forests))
+    return {"maps": voting.accumulate(given, reference[None], places[None])[0]}
 
 
 @VOTING.operation("Eq. 2")

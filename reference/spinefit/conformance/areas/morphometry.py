@@ -54,11 +54,8 @@ def grade_by_rule(
     measured = morphometry.measure_vertebrae(
         points, layout, normals, flagged=flagged, rule=morphometry.checked_rule(rule)
     )
-    return {
-        **_grades(measured),
-        "scores": [vertebra.score for vertebra in measured],
-        "limits": [vertebra.limit for vertebra in measured],
-    }
+    scores, limits = [each.score for each in measured], [each.limit for each in measured]
+    return _grades(measured) | {"scores": scores, "limits": limits}
 
 
 def _grades(measured: list[morphometry.Morphometry]) -> Plain:

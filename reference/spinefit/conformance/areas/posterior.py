@@ -40,6 +40,7 @@ from spinefit.spine.settings import Settings
 POSTERIOR = Area("posterior", "default")
 
 Levels = dict[str, LevelModel]  # the trained ones, by position in the layout
+NO_PRIOR = Prior(*np.empty((4, 0), complex))  # for the steps that only pass their prior on
 NO_IMAGE, NO_POINTS = np.zeros((1, 1)), np.empty((0, 2))  # for the steps that are given their votes
 
 
@@ -71,10 +72,8 @@ def fine_detail(levels: Ints, detail_radius: int) -> Plain:
 @POSTERIOR.operation("ours", float32=SINGLE)
 def fuse_fits(layout: Layout, neighbours: int, fits: dict[str, Floats]) -> Plain:
     settings = Settings((), neighbours=neighbours)
-    levels = {
-        level: _bare_level(coverage.covered_by(int(level), layout, settings), _without_modes(fit))
-        for level, fit in fits.items()
-    }
+    shapes = {v: ShapeModel(fit, np.empty((fit.size, 0)), np.empty(0)) for v, fit in fits.items()}
+    levels = {v: _bare_level(coverage.covered_by(int(v), layout, settings), shapes[v]) for v in fits}
     batch = batch_levels(_model(layout, levels))
     points = np.zeros(batch.real.shape, complex)
     points[batch.real] = to_complex(np.concatenate([fits[str(level)] for level in batch.levels]))
@@ -85,7 +84,7 @@ def fuse_fits(layout: Layout, neighbours: int, fits: dict[str, Floats]) -> Plain
 def click_weights(centres: Floats, clicks: Floats, click_error: float) -> Plain:
     positions = to_complex(clicks)[None]
     given = ~np.isnan(positions)
-    measured = estimator.Clicks(_no_prior(), np.where(given, positions, 0), given, np.square([click_error]))
+    measured = estimator.Clicks(NO_PRIOR, np.where(given, positions, 0), given, np.square([click_error]))
     return {"weights": estimator.measure_clicks(measured, to_complex(centres)[None]).precision.isotropic[0]}
 
 
@@ -95,10 +94,8 @@ def start_levels(
 ) -> Plain:
     task = _task(_model(layout, levels), clicks)
     poses = start_poses(task.model, task.batch.levels, size, clicks, spacing_mm)
-    return {
-        "poses": _by_level(task.batch, list(map(Similarity, poses.factor[:, 0], poses.shift[:, 0]))),
-        "points": _fused(layout, task.batch, steps.shape_given_clicks(task, poses).points),
-    }
+    each, fits = map(Similarity, poses.factor[:, 0], poses.shift[:, 0]), steps.shape_given_clicks(task, poses)
+    return {"poses": _by_level(task.batch, each), "points": _fused(layout, task.batch, fits.points)}
 
 
 @POSTERIOR.operation("ours", SINGLE, SINGLE)
@@ -111,7 +108,7 @@ def window_moments(maps: Floats, places: Floats, width: float) -> Plain:
 def vote_precision(mass: float, covariance: Floats, factor: complex, stage: Stage) -> Plain:
     xx, xy, yy = covariance[:, None]
     moments = Moments(np.array([mass]), np.zeros(1, complex), (xx + yy) / 2, (xx - yy) / 2 + 1j * xy)
-    measured = estimator.measure_votes(_no_prior(), moments, np.array([factor]), np.ones(1, bool), stage)
+    measured = estimator.measure_votes(NO_PRIOR, moments, np.array([factor]), np.ones(1, bool), stage)
     assert measured.precision.anisotropic is not None
     return {"precision": _entries(measured.precision.isotropic, measured.precision.anisotropic)[0]}
 
@@ -121,10 +118,7 @@ def fracture_modes(layout: Layout, model: ShapeModel) -> Plain:
     level = _bare_level(tuple(range(len(layout.vertebrae))), model)
     prior = batch_levels(_model(layout, {"0": level})).points
     shape = len(level.covered), N_FRACTURE_MODES, -1
-    return {
-        "changes": to_points(prior.fractures[0].reshape(shape)),
-        "in_place": to_points(prior.fractures_in_place[0].reshape(shape)),
-    }
+    return {"changes": prior.fractures.reshape(shape), "in_place": prior.fractures_in_place.reshape(shape)}
 
 
 @POSTERIOR.operation("ours", SINGLE, SINGLE)
@@ -153,7 +147,7 @@ def vote_likelihood(maps: Floats, places: Floats, stage: Stage) -> Plain:
     blurred, sites = fractures.scaled_maps(_density(maps), stage), np.arange(len(maps))[None]
     peaks, ones = blurred.max(axis=(1, 2)), np.ones(sites.shape, complex)
     weights = stage.fracture_weight * fractures.site_weights(peaks[None], 0 * sites)
-    likelihood = fractures.VoteLikelihood(_no_prior(), np.empty(0), blurred, sites, ones, 0 * ones, weights)
+    likelihood = fractures.VoteLikelihood(NO_PRIOR, np.empty(0), blurred, sites, ones, 0 * ones, weights)
     logs, uphill = likelihood.log_and_slope(to_complex(places)[None, None])
     return {"peaks": peaks, "weight": weights[0, 0], "logs": logs[0, 0], "steps": to_points(uphill[0, 0])}
 
@@ -231,20 +225,10 @@ def _bare_level(covered: tuple[int, ...], shape: ShapeModel) -> LevelModel:
     return LevelModel(covered, shape, np.zeros((len(covered), 2)), 1, Place(1, 0, np.nan))
 
 
-def _without_modes(mean: Floats) -> ShapeModel:
-    return ShapeModel(mean, np.empty((mean.size, 0)), np.empty(0))
-
-
-def _no_prior() -> Prior:
-    """For the steps that only pass their prior on."""
-    return Prior(*np.empty((4, 0), complex))
-
-
 def _task(model: SpineModel, clicks: Floats) -> steps.SearchTask:
     batch, visible = batch_levels(model).only(levels_to_fit(model, clicks)), wanted_vertebrae(clicks)
-    return steps.SearchTask(
-        model, NO_IMAGE, batch, np.append(to_complex(clicks), np.nan), 1, np.append(visible, False)
-    )
+    padded = np.append(to_complex(clicks), np.nan)
+    return steps.SearchTask(model, NO_IMAGE, batch, padded, 1, np.append(visible, False))
 
 
 def _task_with_votes(
@@ -348,9 +332,14 @@ def plan_fractured_views(
     return views | {"frame": planned.frame, "poses": planned.poses, "points": planned.points}
 
 
+@LEARNING.operation("ours", 1e-6)
+def train_levels(training: Training) -> Plain:
+    levels = trained(training).level_models.items()
+    return {"levels": {v: [own.shape.variances, own.anchors, own.click_error] for v, own in levels}}
+
+
 @LEARNING.operation("ours")
 def train_posterior(training: Training) -> Plain:
     model = trained(training)
-    return forests_of(model) | {
-        "click_errors": {level: own.click_error for level, own in model.level_models.items()}
-    }
+    errors = {level: own.click_error for level, own in model.level_models.items()}
+    return forests_of(model) | {"click_errors": errors}

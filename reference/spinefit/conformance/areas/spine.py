@@ -57,9 +57,8 @@ def vertebra_centres(layout: Layout, points: Floats) -> Plain:
 
 @SPINE.operation("Section 3", EXACT)
 def covered_points(layout: Layout, level: int, neighbours: int) -> Plain:
-    return {
-        "indices": layout.indices(coverage.covered_by(level, layout, Settings((), neighbours=neighbours)))
-    }
+    covered = coverage.covered_by(level, layout, Settings((), neighbours=neighbours))
+    return {"indices": layout.indices(covered)}
 
 
 @SPINE.operation("ours", float32=SINGLE)
@@ -93,11 +92,8 @@ def build_level(
 
 @SPINE.operation("Section 3", float32=SINGLE)
 def relative_height(layout: Layout, points: Floats, unfractured: Bools, level: int) -> Plain:
-    return {
-        "ratio": level_models.relative_height(
-            Examples(unread(points), points, layout, unfractured=unfractured), level
-        )
-    }
+    examples = Examples(unread(points), points, layout, unfractured=unfractured)
+    return {"ratio": level_models.relative_height(examples, level)}
 
 
 @SPINE.operation("Section 3", float32=SINGLE)
@@ -123,9 +119,8 @@ class StoredArray:
 
     @staticmethod
     def of(array: Image) -> "StoredArray":
-        return StoredArray(
-            array.dtype.str[1:], array.shape, array.ravel().astype(float if array.dtype.kind == "f" else int)
-        )
+        values = array.ravel().astype(float if array.dtype.kind == "f" else int)
+        return StoredArray(array.dtype.str[1:], array.shape, values)
 
 
 @dataclass(frozen=True)

@@ -49,11 +49,8 @@ def align_mesh(mesh: Mesh, source: Floats, target: Floats) -> Plain:
 
 @AREA.operation("ours", KRIGED)
 def krige(sites: Floats, displacements: Floats, points: Floats, reach: float, nugget: float) -> Plain:
-    return {
-        "moves": deformation.krige(
-            to_complex(sites), to_complex(displacements), to_complex(points), reach, nugget
-        )
-    }
+    sites_z, moves_z, points_z = map(to_complex, (sites, displacements, points))
+    return {"moves": deformation.krige(sites_z, moves_z, points_z, reach, nugget)}
 
 
 @AREA.operation("ours", KRIGED)

@@ -41,14 +41,13 @@ def outline_normals(points: Floats) -> Plain:
 
 @AREA.operation("ours", float32=SINGLE)
 def drawn_shape(outlines: Floats, poses: Floats) -> Plain:
-    return {
-        "shape": annotations.AnnotatedVertebra(0, dict(enumerate(to_complex(outlines))), ()).mean_shape(poses)
-    }
+    drawn = annotations.AnnotatedVertebra(0, dict(enumerate(to_complex(outlines))), ())
+    return {"shape": drawn.mean_shape(poses)}
 
 
 @AREA.operation("Section 3.1", SAMPLED)
 def derivative_profiles(image: Image, points: Floats, step: float, reach: int, shift: float) -> Plain:
-    frames, outlines = [windows.Window(image)], to_complex(points)[None]
+    frames, outlines = [windows.Window(image).shrunk(step)], to_complex(points)[None]
     return {"profiles": profiles.sample_derivatives(frames, outlines, step, reach, shift)[0]}
 
 
@@ -231,3 +230,12 @@ def laxity(joint_deg: Floats, segment_deg: Floats, flagged: Bools) -> Plain:
 def motion_sharing(angles_deg: Floats, flagged: Bools) -> Plain:
     inequality, variability = motion_ranges.motion_sharing(angles_deg, ~flagged)
     return {"inequality": inequality, "variability": variability}
+
+
+@AREA.operation("ours", float32=SINGLE)
+def spine_motion(layout: Layout, points: Floats, flagged: Bools) -> Plain:
+    motion = kinematics.measure_motion(points, layout, flagged)
+    ranges, segment = motion_ranges.range_of_motion(motion, None), motion_ranges.segment_range(motion)
+    names = ("angle_deg", "centre_forwards", "centre_upwards", "laxity")
+    whole = segment and [segment.angle_deg, segment.sharing_inequality, segment.sharing_variability]
+    return {name: [getattr(joint, name) for joint in ranges] for name in names} | {"segment": whole}

@@ -217,7 +217,7 @@ def measure_pins(task: SearchTask, shape: Prior, poses: Poses) -> list[Measureme
 def prior_given(prior: Prior, batch: LevelBatch, diagnosis: Diagnosis) -> Prior:
     """The prior with the diagnosed fractures in its mean, and freedom for suspects (POSTERIOR-PRIOR)."""
     suspect = (diagnosis.log_odds > SUSPECT)[batch.covered]
-    if not suspect.any():
+    if not (suspect.any() or diagnosis.fractured.any()):
         return prior
     amounts = diagnosis.amounts[batch.covered].reshape(len(batch.levels), 1, -1)
     freedom = FRACTURE_FREEDOM * np.repeat(suspect, N_FRACTURE_MODES, axis=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from tools.golden.mutant import mutant, result_of
 from tools.golden.recipe import case, real_size, reals, value_of
 from tools.golden.sample_data import spine_layout, spines
 from tools.golden.sample_real_size import layout_of, many_outlines, one_outline, wrapped
-from tools.golden.sample_votes import CRUSH, WEDGE, Scene, levels_of, with_fractures
+from tools.golden.sample_votes import CRUSH, HOLLOW, WEDGE, Scene, levels_of, with_fractures
 
 LAYOUT = spine_layout("T12", "L1", "L2", "L3", "L4")
 ESTIMATING = {
@@ -24,6 +25,7 @@ ESTIMATING = {
     "shape_constraint": True,
 }
 WEIGHING = {"n_sites": 0, "d_search": 6, "fracture_weight": 28.0}
+CROWDED = (37, 39, 101, 111, 133)  # seeds, each kept because it caught a mistake that no other case did
 
 Recipe = tuple[str, str, str, dict[str, Any]]  # a case's id, its rules, what it catches, and its inputs
 
@@ -31,6 +33,8 @@ Recipe = tuple[str, str, str, dict[str, Any]]  # a case's id, its rules, what it
 def recipes() -> Iterator[Case]:
     # A slope jumps at a cell's edge. With this seed no hypothesis, right or mutant, climbs near one.
     yield from small_cases(4)
+    for id_, rules, catches, inputs in map(_crowded, CROWDED):
+        yield case(id_, "default", rules, catches, value_of(inputs))
     yield from _at_real_size()
 
 
@@ -132,6 +136,7 @@ def _weighings(seed: int) -> Iterator[Recipe]:
         ("wedge", every, {2: 0.35 * WEDGE}, {}, "Neighbours that are not weighed again."),
         ("adjacent", every, {1: 0.4 * CRUSH, 2: 0.35 * WEDGE}, {}, "Two winners side by side in one round."),
         ("confirmed", every, {1: 0.3 * CRUSH}, {1: 0.25 * WEDGE}, "Outlines that move with the amounts."),
+        ("moved", every, {1: 0.4 * CRUSH}, {3: 0.25 * CRUSH}, "Outlines that stay if as many are diagnosed."),
         ("withdrawn", every, {}, {3: 0.25 * CRUSH}, "An earlier diagnosis that is kept."),
     ):
         scene = _scene(seed, clicked, fractures)
@@ -141,6 +146,17 @@ def _weighings(seed: int) -> Iterator[Recipe]:
         ]
         given = {"stages": stages, "amounts": _amounts(earlier), "fracture_prior": 0.12}
         yield f"weigh_fractures/{name}", rules, catches, _state(scene, levels) | given
+
+    scene = _scene(seed, [1, 2], {1: 0.6 * HOLLOW})
+    given = {"stages": [scene.voted(WEIGHING, 7, 13)], "amounts": _amounts({}), "fracture_prior": 0.25}
+    for name, severe in (("deep-hollow", True), ("deep-hollow-not-weighed", False)):
+        inputs = _state(scene, _levels(seed, [1, 2])) | given | {"severe_fractures": severe}
+        yield (
+            f"weigh_fractures/{name}",
+            f"FRACTURE-HYPOTHESES {rules}",
+            "A severe_fractures that is ignored.",
+            inputs,
+        )
 
     scene = _scene(seed, [0, 1, 2], {1: 0.35 * WEDGE}, MIXED)
     levels = levels_of(MIXED, spines(seed, 6, 3, roughness=0.3)[:, MIXED_POINTS], [0, 1, 2], 2, 0.8)
@@ -173,6 +189,30 @@ def _rivals() -> Iterator[Recipe]:
         given = _state(scene, {level: own | {"click_error": 0.03} for level, own in levels.items()})
         given |= {"stages": faint, "amounts": _amounts({}), "fracture_prior": 0.4}
         yield f"weigh_fractures/{name}", "FRACTURE-RIVAL FRACTURE-DIAGNOSE", catches, given
+
+
+def _crowded(seed: int) -> Recipe:
+    """Several short gaps between the clicks, and no votes, so that the rounds of the diagnosis decide."""
+    levels, scene = _plain_levels(seed % 4), _scene(0, [0, 1, 2, 3, 4], {})
+    shortening = reals(seed, 5, low=-2, high=4).clip(0).cumsum()[:, None] * (0, 1)
+    clicks = (scene.clicks - shortening + 0.5 * reals(seed + 1, 5, 2)).round(2)
+    given = {
+        "clicks": clicks,
+        "stages": [],
+        "amounts": _amounts({}),
+        "fracture_prior": [0.2, 0.5][seed // 4 % 2],
+    }
+    catches = "A rule of the rounds that holds only for the top level, or only for those not yet diagnosed."
+    rules = "FRACTURE-DIAGNOSE FRACTURE-RIVAL FRACTURE-MOVE"
+    return f"weigh_fractures/crowded-{seed}", rules, catches, _state(scene, levels) | given
+
+
+@cache
+def _plain_levels(kind: int) -> dict[int, Any]:
+    """With one mode or so, and exact clicks. The four kinds differ in their reach and in having a gap."""
+    trained = [0, 1, 3, 4] if kind // 2 else [0, 1, 2, 3, 4]
+    levels = levels_of(LAYOUT, spines(1, 6, 5, roughness=0.2), trained, 1 + kind % 2, 0.1)
+    return {level: own | {"click_error": 0.02} for level, own in levels.items()}
 
 
 def _at_real_size() -> Iterator[Case]:

@@ -1,7 +1,7 @@
 """The default method's whole fit, from a model's arrays."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,12 @@ from spinefit.conformance.cases import Case
 from spinefit.conformance.operation import encode
 from spinefit.layout import Layout
 from tools.golden.areas.models import array, random_voters, stored_form, with_arrays, with_stages
+from tools.golden.areas.posterior.parts import MIXED, MIXED_POINTS
 from tools.golden.mutant import mutant, result_of, run
-from tools.golden.recipe import case, made, real_size, reals, value_of
+from tools.golden.recipe import case, made, many_wholes, real_size, reals, total, value_of
 from tools.golden.sample_data import painted, spine_layout, spines
 from tools.golden.sample_real_size import layout_of, many_outlines, one_outline, painted_scan
-from tools.golden.sample_votes import PRIOR, WEDGE, levels_of, with_fractures
+from tools.golden.sample_votes import HOLLOW, PRIOR, WEDGE, levels_of, with_fractures
 
 LAYOUT = spine_layout("L1", "L2", "L3", "L4")
 METHOD = {"estimator": "posterior", "combiner": "joint", "share_forests": True, "click_error": 0.04} | PRIOR
@@ -30,9 +31,11 @@ FINE = {"w_frame": 17.0, "contrast_radius": 0, "windows": (3.0, 2.0), "residual"
 FINE["step"] = 2
 
 
-def default_training(layout: Layout, levels: list[int], seed: int = 12, **stage: Any) -> Training:
-    """Five painted spines, and two small stages."""
-    points = spines(1, 5, 4, roughness=0.3)
+def default_training(
+    layout: Layout, levels: list[int], seed: int = 12, count: int = 5, **stage: Any
+) -> Training:
+    """Painted spines, and two small stages."""
+    points = spines(1, count, 4, roughness=0.3)
     images = [painted(number, outlines) for number, outlines in enumerate(points)]
     stages = [asdict(Stage(**SMALL | own | stage)) for own in (COARSE, FINE)]
     settings = METHOD | {"neighbours": 1, "variance_kept": 0.85, "stages": stages}
@@ -111,7 +114,99 @@ def recipes() -> Iterator[Case]:
             "The first stage's frame, a factor that is rounded, or a smaller image that is shrunk.",
             tiny | {"size": size, "clicks": (scale * clicks).round(1), "spacing_mm": None},
         )
+    yield from _other_models()
     yield _at_real_size()
+    yield _shrunk()
+
+
+def mixed_training(levels: list[int], **stage: Any) -> Training:
+    """Of a layout with two owners."""
+    given = default_training(LAYOUT, levels, **stage)
+    return replace(given, layout=MIXED, points=given.points[:, MIXED_POINTS])
+
+
+def with_unit(model: dict[str, Any], unit_mm: float) -> dict[str, Any]:
+    """The model as if it had learnt from images with spacings."""
+    arrays = with_arrays(model["arrays"], "/place", lambda place: np.append(place[:4], unit_mm))
+    return model | {"arrays": arrays}
+
+
+def _other_models() -> Iterator[Case]:
+    """Models that differ from the first in what only the whole fit can get wrong."""
+
+    def fitting(name: str, rules: str, catches: str, inputs: dict[str, Any]) -> Case:
+        return case(
+            f"fit_posterior/{name}", "default", f"{rules} POSTERIOR-FIT", catches, inputs, needs_double=True
+        )
+
+    given, scan = mixed_training([0, 1], n_samples=50, step=2), unseen(4, {0: 0.6 * HOLLOW})
+    coarse, fine = given.settings["stages"]
+    given.settings["stages"] = [
+        coarse | {"fracture_weight": 90.0},
+        fine | {"shape_constraint": False},
+        coarse,
+    ]
+    given.settings.update(severe_fractures=True, fracture_prior=0.3, neighbours=2)
+    model = stored_form(given)
+    yield fitting(
+        "two-owners-in-three-stages",
+        "MODEL-SHARED FRACTURE-HYPOTHESES POSTERIOR-SHARE",
+        "One owner for unlike outlines, no severe_fractures, or votes that the middle stage loses.",
+        model | {"arrays": model["arrays"] | _calibration(0.6)} | scan | {"clicks": scan["clicks"][:3]},
+    )
+
+    given, scan = default_training(LAYOUT, [1, 2], n_samples=60, step=2), unseen(4, {2: 0.3 * WEDGE})
+    given = replace(
+        given, images=[image[:, ::-1] for image in given.images], points=(43, 0) + (-1, 1) * given.points
+    )
+    given.settings["stages"][0]["fracture_weight"], given.settings["stages"][1]["fracture_weight"] = 0.0, 40.0
+    given.settings.update(fracture_prior=0.3, severe_fractures=False)
+    yield fitting(
+        "facing-right-with-no-click",
+        "POSTERIOR-VOTE POSTERIOR-START-POSE",
+        "An ignored spacing, no votes for an untrained neighbour, or a weighing in a stage with no weight.",
+        with_unit(stored_form(given), 14.0)
+        | {"image": scan["image"][:, ::-1], "clicks": np.full((4, 2), np.nan), "spacing_mm": 1.8},
+    )
+
+    given = default_training(LAYOUT, [1], n_samples=60, detail_radius=1, n_sites=12)
+    given.settings.update(fracture_prior=0.0, severe_fractures=False, stages=given.settings["stages"][:1])
+    model, scan = stored_form(given), unseen(5, {1: 0.4 * WEDGE})
+    model["arrays"] |= _calibration(1.0)
+    yield fitting(
+        "never-weighed", "POSTERIOR-DETAIL", "A weighing although fracture_prior is 0.", model | scan
+    )
+
+    given = mixed_training([0, 1, 2], n_samples=2, n_pool=1, n_feat=1)
+    given.settings.update(variance_kept=0.1, stages=given.settings["stages"][:1])
+    tiny = stored_form(given)
+    for name, rows, catches in (
+        ("least-scale-above", [700, 840, 1030], "The scale of the last level, or the mean one."),
+        ("least-scale-below", [700, 890, 1030], "The scale of the first level, or the greatest."),
+        ("topmost-fitted", [np.nan, 840, 1000], "The frame of a level that is not fitted, or of the last."),
+    ):
+        clicks = np.add.outer(rows, (0, 0)) * (0.05, 1)
+        inputs = tiny | {"size": [9000, 8000], "clicks": clicks, "spacing_mm": None}
+        yield case(f"shrink_factor/{name}", "default", "POSTERIOR-SHRINK-FACTOR", catches, inputs)
+
+
+def _shrunk() -> Case:
+    """One click, so that the spacing gives the size. With one stage, no vote depends on rounding."""
+    given = default_training(LAYOUT, [1, 2], n_samples=120)
+    given.settings["stages"] = [given.settings["stages"][0] | {"w_frame": 17.0}]
+    model, truth = with_unit(stored_form(given), 14.0), 4.4 * spines(7, 1, 4, roughness=0.2)[0] + (1801, 1690)
+    clicks = np.where([[False], [False], [True], [False]], LAYOUT.centres(truth) + 2.3, np.nan).round(2)
+    # Grey values of one digit keep the request short. The stripes leave no block like its neighbour.
+    stripes = many_wholes(1, 2001, 1, high=1), many_wholes(2, 1, 2003, high=2)
+    image = total(painted_scan(3, 2001, 2003, truth.round(2), [6] * 4, high=6), *stripes)
+    return real_size(
+        "fit_posterior/shrunk",
+        "default",
+        "POSTERIOR-SHRINK POSTERIOR-SHRINK-FACTOR POSTERIOR-FIT",
+        "A large image that is fitted as it is, or clicks, a spacing or a start that ignore the factor.",
+        model | {"image": image, "clicks": clicks, "spacing_mm": 0.41},
+        needs_double=True,
+    )
 
 
 def _calibration(search_share: float) -> dict[str, Any]:
@@ -125,12 +220,12 @@ def _calibration(search_share: float) -> dict[str, Any]:
     return {f"calibration/{name}": stored for name, stored in arrays.items()}
 
 
-def _at_real_size() -> Case:
-    """The default preset's frames and windows for outlines of 40 points. The trees are full, and random."""
-    sizes, trained = [40] * 7, [1, 3, 4, 6]
-    layout, truth = layout_of(sizes), value_of(one_outline(2, sizes, width=47, roughness=0.3))
-    levels = levels_of(layout, many_outlines(1, 12, sizes, width=47, roughness=0.5), trained, 2, 0.97)
-    arrays = {"normal_ratios": array("f8", np.ones((7, 6)))}
+def random_model(
+    layout: Layout, shapes: Any, trained: list[int], settings: dict[str, Any], depth: int, outline: Any = None
+) -> dict[str, Any]:
+    """The recipe of a model of like vertebrae, whose trees are full and random. outline: its frames' mean."""
+    levels = levels_of(layout, shapes, trained, settings["neighbours"], settings["variance_kept"])
+    arrays = {"normal_ratios": array("f8", np.ones((len(layout.vertebrae), 6)))}
     for level, own in levels.items():
         place = own["place"]
         parts = {name: np.shape(value_of(recipe)) for name, recipe in own["shape"].items()}
@@ -144,6 +239,27 @@ def _at_real_size() -> Case:
         )
         arrays |= {f"level{level}/{name}": part for name, part in parts.items()}
 
+    outline = shapes[0, : len(layout.vertebrae[0].outline)] if outline is None else outline
+    outline = result_of("upright_mean", layout=layout.part((0,)), shapes=[outline])
+    for number, stage in enumerate(settings["stages"]):
+        mean = outline * stage["w_frame"] / np.ptp(outline[:, 0])
+        sites = result_of("outline_sites", points=mean, n_sites=stage["n_sites"]).round(4)
+        frame = result_of("make_frame", mean=sites, points=[1.15 * sites], stage=stage)
+        arrays |= {
+            f"voters0.{number}/{name}": part for name, part in random_voters(frame, stage, depth).items()
+        }
+    voters = [[0, number] for number in range(len(settings["stages"]))]
+    header = {"layout": layout.vertebrae, "settings": settings, "levels": trained, "voters": voters}
+    return {
+        "header": header | {"seed": "5", "n_images": 12, "chain": None, "held_back": None},
+        "arrays": arrays,
+    }
+
+
+def _at_real_size() -> Case:
+    """The default preset's frames and windows for outlines of 40 points. The trees are full, and random."""
+    sizes, trained = [40] * 7, [1, 3, 4, 6]
+    layout, truth = layout_of(sizes), value_of(one_outline(2, sizes, width=47, roughness=0.3))
     common = {
         "w_patch": 16,
         "d_max": 7,
@@ -157,21 +273,9 @@ def _at_real_size() -> Case:
     last = {"w_frame": 70.0, "d_max": 6, "d_search": 6, "contrast_radius": 0, "n_sites": 0, "residual": 1.3}
     changes = {"w_frame": 26.0, "fracture_weight": 28.0}, {"w_frame": 44.0, "fracture_weight": 20.0}, last
     stages = [asdict(Stage(**common | own)) for own in changes]
-    outline = result_of("upright_mean", layout=layout.part((0,)), shapes=[truth[:40]])
-    for number, stage in enumerate(stages):
-        mean = outline * stage["w_frame"] / np.ptp(outline[:, 0])
-        sites = result_of("outline_sites", points=mean, n_sites=stage["n_sites"]).round(4)
-        frame = result_of("make_frame", mean=sites, points=[1.15 * sites], stage=stage)
-        arrays |= {f"voters0.{number}/{name}": part for name, part in random_voters(frame, stage, 6).items()}
-    header = {
-        "layout": layout.vertebrae,
-        "settings": METHOD | {"neighbours": 2, "variance_kept": 0.97, "stages": stages},
-        "levels": trained,
-        "voters": [[0, number] for number in range(3)],
-    }
-    inputs = {
-        "header": header | {"seed": "5", "n_images": 12, "chain": None, "held_back": None},
-        "arrays": arrays,
+    settings = METHOD | {"neighbours": 2, "variance_kept": 0.97, "stages": stages}
+    shapes = many_outlines(1, 12, sizes, width=47, roughness=0.5)
+    inputs = random_model(layout, shapes, trained, settings, depth=6, outline=truth[:40]) | {
         "image": painted_scan(1, 400, 176, truth, sizes),
         "clicks": (layout.centres(truth) + 2 * reals(2, 7, 2)).round(2),
         "spacing_mm": None,

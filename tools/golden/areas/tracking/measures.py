@@ -4,16 +4,78 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spinefit.arrays import to_complex
+from spinefit.arrays import to_complex, to_points
 from spinefit.conformance.cases import Case
 from spinefit.geometry.similarity import fit_similarity
 from tools.golden.mutant import mutant
 from tools.golden.recipe import case, made, many_reals, real_size, reals, total
+from tools.golden.sample_data import spine_layout, spines
 from tools.golden.sample_real_size import many_outlines
 from tools.golden.sample_tracks import BODY, placed
 
 
+def _whole_spines() -> Iterator[Case]:
+    """Four bodies whose joints bend at their own paces, about points in their discs."""
+    layout, z = spine_layout("L2", "L3", "L4", "L5"), np.tile(to_complex(spines(1, 1, 4)), (10, 1))
+    for joint, (turn, pace) in enumerate([(0.3, 1.0), (0.2, 1.6), (0.25, 0.7)]):
+        above, pivot = 6 * joint + 6, z[0, 6 * joint + 7] + 2 - 1j
+        z[:, :above] = pivot + (z[:, :above] - pivot) * np.exp(
+            -1j * turn * np.linspace(0, 1, 10)[:, None] ** pace
+        )
+    points, gone = to_points(z).round(3), np.arange(24)[:, None] // 6
+    late = np.arange(10)[:, None, None] > 7
+    for name, given, flags, catches in (
+        (
+            "facing-left",
+            points,
+            [],
+            "A segment that ends at the second vertebra, or a centre in the image's axes.",
+        ),
+        (
+            "facing-right",
+            points * (-1, 1),
+            [(8, 1), (9, 3)],
+            "A sign that follows the facing, or a flag that is lost.",
+        ),
+        (
+            "top-flagged-early",
+            points,
+            [(2, 0)],
+            "A laxity over a frame in which only the segment is flagged.",
+        ),
+        (
+            "top-absent",
+            np.where(gone == 0, np.nan, points),
+            [],
+            "A segment from a vertebra that is not tracked.",
+        ),
+        (
+            "middle-flagged-early",
+            points,
+            [(1, 2)],
+            "A laxity over a frame in which only the joint is flagged.",
+        ),
+        (
+            "top-leaves",
+            np.where((gone == 0) & late, np.nan, points),
+            [],
+            "A vertebra that must be in every frame.",
+        ),
+        ("one-tracked", np.where(gone > 0, np.nan, points), [], "A segment of one vertebra."),
+    ):
+        flagged = [[(frame, vertebra) in flags for vertebra in range(4)] for frame in range(10)]
+        inputs = {"layout": layout, "points": given, "flagged": flagged}
+        yield case(
+            f"spine_motion/{name}",
+            "spec",
+            "TRACK-SEGMENT TRACK-CENTRE TRACK-LAXITY TRACK-SHARING",
+            catches,
+            inputs,
+        )
+
+
 def recipes() -> Iterator[Case]:
+    yield from _whole_spines()
     yield from _at_real_size()
     outlines = placed(BODY, reals(51, 6, 3)) + reals(52, 6, 8, 2)
     yield case(
