@@ -87,6 +87,7 @@ def shape_prior(layout, annotations, level, settings):
         flat = np.ravel(as_pairs(posterior.without_pose(dict(zip(indices, d, strict=True)), x).values()))
         covariance = covariance + weight * np.outer(flat, flat)
     values, vectors = (each[..., ::-1] for each in np.linalg.eigh(covariance))
+    values = values[values > 1e-18 * sum(abs(z) ** 2 for z in mean)]  # SHAPE-NOISE
     kept = sum(sum(values[:k]) < settings.variance_kept * sum(values) for k in range(len(values)))
     return mean, vectors[:, :kept], values[:kept]
 
