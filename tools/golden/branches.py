@@ -19,7 +19,7 @@ OUTSIDE = {
     "Plumbing, which decides no answer.": ("arguments:*", "parallel:*", "conformance.*", "files.text:*"),
     "Checks of input, and what a Python caller may leave out or give in another form.": (
         *("*:__post_init__:*", "*:*checked_*", "*:can_search:*", "spine.settings:*", "spine.storage:*"),
-        *("spine.training:*", "spine.examples:*", "*:* is None", "*:* is not None", "*:np.iterable(*"),
+        *("spine.training:*", "*:__getitem__:*", "*:* is None", "*:* is not None", "*:np.iterable(*"),
         *("measures.normals:at:*", "*:vertebra_errors:*is_spine", "*:interframe_rmse:len(counted)"),
     ),
     "The finder, retries and flags, which posterior.md leaves out.": (
@@ -31,14 +31,12 @@ OUTSIDE = {
         *("*.share_forests", "*.combiner == *", "spine.posterior.*:joint"),
     ),
     "A choice that learning.md lets a port do without.": ("spine.learning:shape_examples:*",),
-    "A sacrum, and a lone object, have no rules of morphometry.": ("layout:*", "*:measure_spines:*is_spine"),
+    "A sacrum, the name of a facing, and a lone object's grade, which no rule mentions.": (
+        *("layout:*sacrum*", "layout:_side:*", "*:measure_spines:*is_spine"),
+    ),
     "Quicker ways to the same sums, which the oracles hold equal.": (
-        *(
-            "forest.shortlist:*",
-            "*:_blocks:size <= SHORT",
-            "geometry.resampling:_sums_by_integral:*",
-            "*:_interpolate:image.size *",
-        ),
+        *("forest.shortlist:*", "*:_blocks:size <= SHORT"),
+        *("*:_sums_by_integral:*", "*:_interpolate:image.size *"),
     ),
     "Guards against what cannot happen.": (
         "shape.chi_squared:*:x <= 0",

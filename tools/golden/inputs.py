@@ -52,7 +52,7 @@ IDLE = {
         "train_posterior": f"{SEARCH} {SHAPES} fracture_prior",
         "train_levels": "stages.* images",
     },
-    "The operation is that of one method, and another operation takes the other.": {
+    "The operation is that of one method, and other operations test the others.": {
         "fit_model train_model train_and_fit train_random_forest": "estimator combiner splitter",
         "fit_posterior train_levels train_posterior": "estimator combiner share_forests r_t k_r",
         "track_clip": "method",

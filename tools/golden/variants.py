@@ -68,9 +68,8 @@ def without_header(file: str) -> str:
 
 
 def fixed(base: str, name: str, tier: str = "", **changes: Any) -> Variant:
-    """A variant for settings that have one value in all other cases. In a name, `__` stands for a dot."""
-    changes = {name.replace("__", "."): value for name, value in changes.items()}
-    names = ", ".join(dict.fromkeys(name.rpartition(".")[2] for name in changes))
+    """A variant for settings that have one value in all other cases."""
+    names = ", ".join(changes)
     return Variant(base, name, f"A fixed value in place of one of these inputs: {names}.", changes, tier=tier)
 
 
