@@ -95,6 +95,9 @@ def measure(setup: Setup) -> Tables:
             "a projection of 48 frames": against_opencv(
                 setup, "fluoroscopy", made(setup, "projections0", 0, ("plain",)) / "plain"
             ),
+            "the same of faint bone under ribs": against_opencv(
+                setup, "fluoroscopy", made(setup, "faint0", 0, ("faint_ribs",)) / "faint_ribs"
+            ),
         },
         "`track`, with pictures": {
             f"{count} frames of 1512 × 920": {"seconds": cost.seconds, "peak, MB": cost.peak_mb}

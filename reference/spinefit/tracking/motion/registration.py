@@ -50,6 +50,7 @@ SETTLED = np.radians(0.1)  # the next pass is the last, once the stretches' mean
 STRETCH = 6  # the frames in a stretch
 LEAST_STRETCHES = 8  # a short clip has shorter stretches, so as to have this many
 USUAL_MISFIT = 2.5  # up to this many times the typical squared residual, a place counts fully
+FAINT_DETAIL, FAINT_MISFIT = 1.4, 0.7  # DETAIL and USUAL_MISFIT under a still layer, where gas outweighs bone
 SCALE_SPREAD = 0.02  # of a step in the log scale
 COARSE_ERROR = np.array([0.05, 0.05, np.radians(1.5)])  # of a coarse pose's x and y in radii, and its angle
 OVERCONFIDENCE = 1.6  # the variance of a pose over that which its residuals suggest, as found on phantoms
@@ -233,7 +234,7 @@ def _patches(
         z = places[k] = place_grid(poses[index], scale, grid.places)
         greys[k], seen[k] = window.sample(z), seen_places(window, followed.static.covered, z, grid.step)
     seen[~followed.matches_template[indices]] = False
-    return high_pass(greys, DETAIL, seen), seen, places
+    return high_pass(greys, FAINT_DETAIL if still else DETAIL, seen), seen, places
 
 
 def _first_appearance(followed: Followed, grid: PatchGrid, stretches: Sequence[range]) -> Appearance:
@@ -261,7 +262,7 @@ def _compare_frames(followed: Followed, stretches: Sequence[range], alignment: A
         weights = appearance.weights * seen
         gains = fit_gains(patches, templates, weights)
         residuals = patches - gains[..., None, None] * templates
-        robust_weight = seen * misfit_weights(residuals * residuals, weights, USUAL_MISFIT)
+        robust_weight = seen * misfit_weights(residuals**2, weights, FAINT_MISFIT if still else USUAL_MISFIT)
         if stillness := followed.static.stillness:
             robust_weight *= still_weights(stillness.sample(places[len(span) // 2]), travels, grid)
         if update:
