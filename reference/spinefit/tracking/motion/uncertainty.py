@@ -22,7 +22,7 @@ NOISE = np.array([0.02, 0.08])  # of one frame's variance before smoothing
 VIEW = np.array([0.05, np.radians(1.0)]) ** 2  # of the square of the change of view
 LEAST = np.array([0.0008, np.radians(0.035)]) ** 2  # what parallax and interpolation leave in any frame
 # Under a still layer, the standard errors of a vertebra that hardly moves, and the travel that halves them.
-OVERLAID, SEPARATING_TRAVEL = np.array([0.03, np.radians(0.7)]), 0.9
+OVERLAID, SEPARATING_TRAVEL = np.array([0.03, np.radians(0.85)]), 0.9
 
 
 def measure_view_change(
