@@ -50,7 +50,7 @@ SETTLED = np.radians(0.1)  # the next pass is the last, once the stretches' mean
 STRETCH = 6  # the frames in a stretch
 LEAST_STRETCHES = 8  # a short clip has shorter stretches, so as to have this many
 USUAL_MISFIT = 2.5  # up to this many times the typical squared residual, a place counts fully
-FAINT_DETAIL, FAINT_MISFIT = 1.4, 0.7  # DETAIL and USUAL_MISFIT under a still layer, where gas outweighs bone
+FAINT_DETAIL, FAINT_MISFIT = 1.4, 1.0  # DETAIL and USUAL_MISFIT under a still layer, where gas outweighs bone
 SCALE_SPREAD = 0.02  # of a step in the log scale
 COARSE_ERROR = np.array([0.05, 0.05, np.radians(1.5)])  # of a coarse pose's x and y in radii, and its angle
 OVERCONFIDENCE = 1.6  # the variance of a pose over that which its residuals suggest, as found on phantoms
@@ -293,7 +293,8 @@ def _calibrated(
     redundancy = OVERCONFIDENCE * np.maximum(ratio(compared.redundancy.sum(axis=0), counted.sum(axis=0)), 1)
     information = compared.information / redundancy[:, None, None]
     vector = compared.vector / redundancy[:, None]
-    precision = ~followed.lost[..., None] * (COARSE_ERROR * [radius, radius, 1]) ** -2.0
+    errors = COARSE_ERROR * [radius, radius, 1] * (3 if followed.still else 1)  # a still layer biases them
+    precision = ~followed.lost[..., None] * errors**-2.0
     information[..., :SCALE, :SCALE] += precision[..., None] * np.eye(SCALE)
     vector[..., :SCALE] += precision * (followed.poses - poses)
     return information, vector

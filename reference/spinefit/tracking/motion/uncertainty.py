@@ -82,7 +82,7 @@ def overlay_errors(poses: Floats, reference: int, radius: float) -> Floats:
     """
     distances = pose_distances(poses, poses[reference], radius)
     travels = distances.max(axis=0)
-    shares = np.sqrt(ratio(distances, travels)) / (1 + travels / SEPARATING_TRAVEL)
+    shares = (2 + ratio(distances, travels)) / 3 / (1 + travels / SEPARATING_TRAVEL)
     return np.asarray(shares[..., None] * OVERLAID * [radius, 1])
 
 
