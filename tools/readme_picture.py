@@ -47,7 +47,7 @@ def tracked() -> list[Image.Image]:
 
 def main() -> None:
     groups = {
-        "Simulated films, outlined with no clicks": outlined(),
+        "Simulated films, outlined with no clicks. Pink is fractured, and orange is flagged for you to check": outlined(),
         "Tracked from one outlined frame": tracked(),
     }
     width = sum(panel.width + GAP for panels in groups.values() for panel in panels) - GAP
