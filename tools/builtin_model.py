@@ -21,6 +21,7 @@ SETTINGS = {
 }
 # Votes support a sound outline on a real film less than on a simulated one: this is its normalised support.
 REAL_SUPPORT = 0.55
+REAL_VOTE_DOUBTS = (1.0, 0.7)  # of each stage: votes are less sure on a real film too
 
 
 def for_real_films(calibration):
@@ -35,6 +36,10 @@ def for_real_films(calibration):
 def build():
     examples = simulate_examples(N_IMAGES, SEED, fracture_rate=FRACTURE_RATE)
     model = spinefit.train_model(examples, spinefit.choose_settings("fast", examples, SETTINGS), seed=SEED)
+    stages = tuple(
+        replace(s, vote_doubt=d) for s, d in zip(model.settings.stages, REAL_VOTE_DOUBTS, strict=True)
+    )
+    model = replace(model, settings=replace(model.settings, stages=stages))
     return replace(model, calibration=for_real_films(model.calibration), held_back=None, simulated=True)
 
 
