@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spinefit.arrays import Bools, Complexes, Floats, to_points
-from spinefit.spine.detection.score_maps import Region
+from spinefit.spine.detection.score_maps import Region, framing_scores
 from spinefit.spine.model import Chain
 
 REACH = 4  # the longest deviation of a step, in standard deviations
@@ -80,15 +80,20 @@ def search_grid(
     for any places. Steps and spreads are in radii.
     """
     hidden, cell = int(np.abs(steps[:, 1]).sum() * CELLS_PER_RADIUS), region.radius / CELLS_PER_RADIUS
-    places: Complexes = cell * np.add.outer(
-        1j * np.arange(-hidden, scores.shape[1] + hidden), np.arange(scores.shape[2])
-    )
+    rows, columns = np.arange(-hidden, scores.shape[1] + hidden), np.arange(scores.shape[2])
+    places: Complexes = cell * (columns + 1j * rows[:, None])
     scores = np.pad(scores, [(0, 0), (hidden, hidden), (0, 0)], constant_values=hidden_score) + prior(places)
     return Chains(
         region,
         places,
         chain_scores(scores, steps * CELLS_PER_RADIUS, spreads * CELLS_PER_RADIUS, shortest),
     )
+
+
+def prior_scores(chain: Chain, region: Region, clicks: Complexes, places: Complexes) -> Floats:
+    """(levels, rows, columns) scores by the framing and the clicks."""
+    framing = framing_scores(chain, region, places[:, :1].imag)[1:-1].astype(np.float32)
+    return click_scores(clicks, region.radius, places) + framing
 
 
 def click_scores(clicks: Complexes, radius: float, places: Complexes) -> Floats:

@@ -2,24 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from spinefit.arrays import Complexes, Floats, Image, to_complex
 from spinefit.geometry.resampling import enlargement, shrink
 from spinefit.geometry.similarity import Similarity
+from spinefit.spine.detection.bands import LEVEL_WEIGHT, along_band
 from spinefit.spine.detection.chains import (
     CENTRE_WEIGHT,
     HIDDEN_SCORE,
     Chains,
     Detection,
-    click_scores,
     grid_over,
     in_view,
+    prior_scores,
     search_grid,
 )
-from spinefit.spine.detection.naming import SHIFTS, weigh_names
-from spinefit.spine.detection.score_maps import Region, Survey, framing_scores, radius_from_clicks
+from spinefit.spine.detection.naming import FAMILIAR, SHIFTS, weigh_names
+from spinefit.spine.detection.score_maps import Region, Survey, radius_from_clicks
 from spinefit.spine.model import Chain, SpineModel
 from spinefit.spine.paper.starting import usual_pose
 
@@ -68,18 +70,31 @@ def name_spine(sighting: Sighting) -> Detection:
     """The centres by their names. Any click settles those. Without one, the anatomy stands in for it."""
     survey, places, marks = sighting.survey, sighting.chains.best, sighting.marks.copy()
     shown = np.flatnonzero(in_view(survey.region, places))
-    if not np.isnan(marks).all() or not shown.size:
+    if not shown.size:
         return sighting.detection
-    seen = np.where(in_view(survey.region, places), places, np.nan)
-    shift = SHIFTS[np.argmax(weigh_names(survey, seen).name_scores)]
+    anatomy = weigh_names(survey, np.where(in_view(survey.region, places), places, np.nan))
+    is_familiar = anatomy.likeness > FAMILIAR and not survey.model.simulated
+    shift, named = SHIFTS[np.argmax(anatomy.name_scores)], sighting
     kept = shown[(shown + shift >= 0) & (shown + shift < len(marks))]
-    if kept.size:
+    if np.isnan(marks).all() and kept.size and (shift or not is_familiar):
         # The count comes from below, so the anchor is the lowest vertebra that is clear.
         clarity = survey.centre_maps.at(places[kept])[0]
         anchor = kept[clarity >= np.median(clarity)][-1]
         marks[anchor + shift] = places[anchor]
-    named = _best_scale(sighting.nearby, marks, sighting.enlarge).detection
-    return replace(named, margins=np.minimum(named.margins, _lead_over_other_spines(sighting.chains)))
+        named = _best_scale(sighting.nearby, marks, sighting.enlarge)
+    found = (_sharpened(named) if is_familiar else named).detection
+    return replace(found, margins=np.minimum(found.margins, _lead_over_other_spines(sighting.chains)))
+
+
+def _sharpened(sighting: Sighting) -> Sighting:
+    """The sighting, with its chain searched again along a band."""
+    survey = sighting.survey
+
+    def by_image(places: Complexes) -> Floats:
+        return survey.centre_maps.at(places) + LEVEL_WEIGHT * survey.level_maps.at(places)[1:-1]
+
+    chains = along_band(survey.model, sighting.chains, by_image, HIDDEN_SCORE / CENTRE_WEIGHT, sighting.marks)
+    return replace(sighting, chains=chains)
 
 
 def _lead_over_other_spines(chains: Chains) -> float:
@@ -105,11 +120,8 @@ def _search(survey: Survey, marks: Complexes) -> Chains:
     chain, region, grid = survey.chain, survey.region, grid_over(survey.region)
     scores = CENTRE_WEIGHT * survey.centre_maps.at(grid) + survey.level_maps.at(grid)[1:-1]
 
-    def prior(places: Complexes) -> Floats:
-        framing = framing_scores(chain, region, places[:, :1].imag)[1:-1].astype(np.float32)
-        return click_scores(marks, region.radius, places) + framing
-
     gains = (scores - HIDDEN_SCORE).astype(np.float32)  # so that totals at different scales compare
+    prior = partial(prior_scores, chain, region, marks)
     return search_grid(region, gains, 0, prior, chain.steps, chain.spreads * STEP_FREEDOM)
 
 
