@@ -77,3 +77,5 @@ def test_flagged_frames_are_left_out_of_the_range():
     assert upper.translation < 0.2
     assert lower.translation_percent == pytest.approx(100 * 2 / 37, rel=0.2)
     assert np.isnan(range_of_motion(replace(motion, flagged=np.ones((30, 2), bool)), motion)[0].angle_deg)
+    once = np.broadcast_to(np.arange(30)[:, None] > 0, (30, 2))
+    assert np.isnan(range_of_motion(replace(motion, flagged=once), motion)[0].angle_deg)

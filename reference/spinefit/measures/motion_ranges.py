@@ -114,8 +114,8 @@ def noise_floor(series: Floats, usable: Bools) -> float:
 
 
 def uncertain_range(series: Floats, uncertainties: Floats, usable: Bools) -> tuple[float, float]:
-    """TRACK-UNCERTAINTY: a range, and its uncertainty from those of its two ends. NaN without frames."""
-    if not usable.any():
+    """TRACK-UNCERTAINTY: a range, and its uncertainty from those of its two ends. NaN under two frames."""
+    if usable.sum() < 2:
         return np.nan, np.nan
     values = series[usable]
     return float(np.ptp(values)), float(np.hypot(*uncertainties[usable][[values.argmin(), values.argmax()]]))
@@ -132,7 +132,7 @@ def range_of_motion(motion: Motion, unsmoothed: Motion | None) -> tuple[JointRan
 def _joint_range(motion: Motion, unsmoothed: Motion | None, joint: int) -> JointRange:
     usable, angles = ~motion.flagged[:, joint], motion.angle_deg[:, joint]
     counts = motion.joints[joint], int(usable.sum()), len(usable)
-    if not usable.any() or not motion.segment:
+    if usable.sum() < 2 or not motion.segment:
         return JointRange(*counts)
     angle, angle_uncertainty = uncertain_range(angles, motion.angle_uncertainty_deg[:, joint], usable)
     slip, slip_uncertainty = uncertain_range(
