@@ -17,6 +17,7 @@ from spinefit.tracking.clip import track_clip
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs/phantom.jpg"
 N_SHOWN = 3
+FILMS = "Simulated films, outlined with no clicks. Pink is fractured, and orange is flagged for you to check"
 HEIGHT, CAPTION, GAP = 480, 28, 12
 
 
@@ -47,7 +48,7 @@ def tracked() -> list[Image.Image]:
 
 def main() -> None:
     groups = {
-        "Simulated films, outlined with no clicks. Pink is fractured, and orange is flagged for you to check": outlined(),
+        FILMS: outlined(),
         "Tracked from one outlined frame": tracked(),
     }
     width = sum(panel.width + GAP for panels in groups.values() for panel in panels) - GAP
