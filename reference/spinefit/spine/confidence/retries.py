@@ -30,6 +30,7 @@ RETRY_SUPPORT = 0.75  # with less normalised support, the image is also tried in
 UNCLICKED_RETRY_SUPPORT = 0.6  # the same with no clicks, since looking for the spine again takes long
 RETRY_LIKENESS = -1.5  # less likeness in a fit's `Anatomy` calls for that retry too
 CLEAR_FACING = 0.2  # the least `facing_lead` that settles the facing; twice as much contradicts the user
+PLAIN_FACING = 0.5  # with a smaller lead, the level forest must agree too
 PASSES = {1: 1, 2: 5, 3: 2}  # the most searches from the centres of a finder of each format
 
 
@@ -106,7 +107,11 @@ def _by_anatomy(model: SpineModel, given: Orientation, request: Request) -> Atte
     else:
         attempt = _from_clicks(model, best, request, detect)
     is_doubtful = lead < -2 * CLEAR_FACING if request.facing_is_given else abs(lead) < CLEAR_FACING
-    return _with_anatomy(model, replace(attempt, facing_is_doubtful=is_doubtful, facing_clarity=abs(lead)))
+    attempt = _with_anatomy(model, attempt)
+    if not request.facing_is_given and abs(lead) < PLAIN_FACING:
+        other = judge_anatomy(model, ways[not turned].image, mirrored(attempt.search.points, best.image))
+        is_doubtful |= other.likeness > attempt.anatomy.likeness
+    return replace(attempt, facing_is_doubtful=is_doubtful, facing_clarity=abs(lead))
 
 
 def _by_support(model: SpineModel, given: Orientation, request: Request) -> Attempt:
