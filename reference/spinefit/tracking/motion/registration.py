@@ -326,6 +326,7 @@ def _updated(
     templates = appearance.templates + correction
     slopes = pose_slopes(templates, appearance.grid)
     left, grid = mean_residual - robust_weight * correction, appearance.grid
+    weights: Floats
     if appearance.still:  # the body of a faint bone is too easily disturbed to judge the other parts by
         weights = misfit_weights((left * left).mean(axis=0), grid.whole, 1) * (grid.body + grid.arch)
     else:
