@@ -1,6 +1,6 @@
 """Rebuild the measured figures of docs/results.md.
 
-    python -m tools.measure DATA BENCH SCRATCH [SECTION...]
+    python -m tools.measure DATA BENCH SCRATCH SECTION...
 
 Each section's figures are kept as SCRATCH/SECTION.json and replace what stands between its two markers in the
 page. Models are kept too, and trained again only when the method's source has changed. Use a quiet machine.
@@ -12,7 +12,6 @@ import platform
 import re
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import cpuinfo
@@ -29,7 +28,6 @@ from tools.measurements import (
     fractures,
     grades,
     outlining,
-    paper_size,
     peers,
     projections,
     review_latency,
@@ -42,29 +40,26 @@ from tools.measurements import (
 from tools.measurements.running import ROOT, Setup, Tables
 
 SECTIONS: dict[str, Callable[[Setup], Tables]] = {
+    "outlining": outlining.measure,
     "peers": peers.measure,
-    "default": outlining.default,
-    "fast": outlining.fast,
+    "speed": peers.speed,
     "paper": outlining.paper,
     "films": films.measure,
     "fractures": fractures.measure,
     "flags": clicks.flags,
     "other_anatomy": clicks.other_anatomy,
-    "few_images": outlining.few_images,
     "grades": grades.measure,
     "follow_up": follow_up.measure,
     "second_labelling": agreement.second_labelling,
     "repeatability": agreement.repeatability,
     "simulated_reader": simulated_reader.measure,
     "review_latency": review_latency.measure,
-    "speed": paper_size.speed,
-    "default_memory": partial(paper_size.memory, preset="default"),
-    "paper_memory": partial(paper_size.memory, preset="paper"),
     "studies": studies.measure,
     "challenge": challenge.measure,
     "timings": timings.measure,
     "projections": projections.measure,
     "tracking": tracking.measure,
+    "swallow": tracking.swallow,
     "surface": surface.measure,
 }
 
@@ -74,7 +69,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="holds lumbar_mri/, lateral_spine/, cephalograms/ and so on")
     parser.add_argument("bench", type=Path, help="holds score.py, speed.py and the other independent scripts")
     parser.add_argument("scratch", type=Path)
-    parser.add_argument("sections", nargs="*", default=list(SECTIONS), help=", ".join(SECTIONS))
+    parser.add_argument("sections", nargs="+", help=", ".join(SECTIONS))
     parser.add_argument("--swallow-outline", type=Path, help="see tools/measurements/tracking.py")
     parser.add_argument("--peer-python", type=Path, help="one that has torch, timm and dlib")
     parser.add_argument("--kept", action="store_true", help="measure nothing: write the kept figures again")
@@ -126,6 +121,8 @@ def markdown(title: str, rows: dict[str, dict]) -> str:
 
 
 def cell(value: object) -> str:
+    if isinstance(value, list):
+        return "; ".join(map(cell, value))
     if not isinstance(value, float):
         return str(value)
     decimals = 0 if value == 0 else next((d for d in range(3) if abs(value) >= 10 ** (2 - d)), 2)

@@ -23,7 +23,6 @@ from tools.measurements.running import (
     write_rows,
 )
 
-HEIGHTS = ("anterior_height", "middle_height", "posterior_height")
 MOST_TURN_DEG, MOST_SHIFT = 3.0, 5.0  # of a copy; the shift is in pixels
 NOISE = 0.05  # of the range between an image's 1st and 99th percentile
 CLICK_ERROR = 0.02  # of the distance between vertebrae, added to that which the clicks have
@@ -31,7 +30,8 @@ CLICK_ERROR = 0.02  # of the distance between vertebrae, added to that which the
 
 def agree(setup: Setup, first: Path, second: Path, model: Path) -> dict:
     out = emptied(setup.scratch / "agreement")
-    return json.loads(run(*SPINEFIT, "agree", first, second, "--out", out, "--model", model, "--json"))
+    options = "--out", out, "--model", model, "--unchecked", "--json"
+    return json.loads(run(*SPINEFIT, "agree", first, second, *options))
 
 
 def second_labelling(setup: Setup) -> Tables:
@@ -50,15 +50,10 @@ def second_labelling(setup: Setup) -> Tables:
         return {name: describe(each) for name, each in found.items()}
 
     rows = {"mean point error, % of height": row(lambda each: each["point_error"]["mean"])}
-    for name in (*HEIGHTS, "wedge_ratio", "angle_deg"):
-        rows[f"`{name}`: ICC; limits of agreement"] = row(
-            lambda each, name=name: icc_and_limits(each["measures"][name])
-        )
+    for name in ("anterior_height", "wedge_ratio", "angle_deg"):
+        rows[f"`{name}`"] = row(lambda each, name=name: icc_and_limits(each["measures"][name]))
     rows["kappa, grade 1 and up"] = row(
         lambda each: with_interval(each["grades"]["grades"]["kappas"]["grade 1 and up"])
-    )
-    rows["grade 1 and up: in both; in only one"] = row(
-        lambda each: fractures(each["grades"]["grades"]["counts"])
     )
     return {"`lumbar_mri_large`": rows}
 
@@ -75,11 +70,6 @@ def with_interval(estimate: dict) -> str:
     return f"{estimate['value']:z.2f} ({estimate['low']:z.2f} to {estimate['high']:z.2f})"
 
 
-def fractures(counts: list) -> str:
-    table = np.array(counts)
-    return f"{table[1:, 1:].sum()}; {table[0, 1:].sum() + table[1:, 0].sum()}"
-
-
 def repeatability(setup: Setup) -> Tables:
     rows = {}
     for name in SPINES:
@@ -88,14 +78,12 @@ def repeatability(setup: Setup) -> Tables:
         copies, moves = moved_copies(folder, emptied(setup.scratch / "sets" / f"{name}-moved"))
         repeated = moved_back(fitted(setup, model, copies), moves, folder)
         found = agree(setup, fitted(setup, model, folder) / "fits.csv", repeated, model.path)
-        for height in HEIGHTS:
-            if measure := found["measures"].get(height):
-                rows[f"`{name}`, `{height}`"] = {
-                    "pairs": measure["pairs"],
-                    "ICC; limits of agreement": icc_and_limits(measure),
-                    "precision error, % of the height": 100 * measure["within_sd"] / measure["mean"],
-                }
-    return {"`default`, fitted twice": rows}
+        height = found["measures"]["anterior_height"]
+        rows[f"`{name}`"] = {
+            "ICC; limits of agreement": icc_and_limits(height),
+            "precision error, % of the height": 100 * height["within_sd"] / height["mean"],
+        }
+    return {"`anterior_height`, fitted twice": rows}
 
 
 def moved_copies(folder: Path, out: Path) -> tuple[Path, list[Similarity]]:

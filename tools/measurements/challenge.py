@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from spinefit.conformance import challenge
-from spinefit.conformance.challenge import measure_figures, read_errors, stored_bands
+from spinefit.conformance.challenge import read_errors, stored_bands
 from tools.challenge_bands import fit, kept, paper_fits, patient, train
 from tools.measurements.running import Setup, Tables, of_this_method
 
@@ -41,10 +41,7 @@ def measure(setup: Setup) -> Tables:
     mistakes |= {
         name: [points] for name, points in kept(scratch / "mistakes.npz", planted_in_the_model).items()
     }
-    return {
-        "sound program": {name: verdicts(fits) for name, fits in sound.items()},
-        "mistake": {name: verdicts(fits) for name, fits in mistakes.items()},
-    }
+    return {"program": {name: verdicts(fits) for name, fits in (sound | mistakes).items()}}
 
 
 def planted_in_the_model() -> dict[str, np.ndarray]:
@@ -77,10 +74,7 @@ def planted_in_the_model() -> dict[str, np.ndarray]:
 def verdicts(fits: list[np.ndarray]) -> dict:
     bands = stored_bands()
     readings = [" and ".join(f"`{each.name}`" for each in read_errors(points, bands)) for points in fits]
-    figures = [measure_figures(points, bands.truth) for points in fits]
     return {
         "passed": f"{readings.count('')} of {len(fits)}",
-        "worst normal error, mm": max(each.normal_error_mm for each in figures),
-        "most height loss missed, %": max(each.height_loss_missed_percent for each in figures),
-        "readings": ", ".join(f"{each} ({readings.count(each)})" for each in dict.fromkeys(readings) if each),
+        "readings": ", ".join(each for each in dict.fromkeys(readings) if each),
     }

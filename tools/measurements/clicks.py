@@ -1,4 +1,4 @@
-"""What `default` makes of spoilt clicks, of one click and of none, and whether its flags tell."""
+"""What `default` makes of misnamed clicks, of one click and of none, and whether its flags tell."""
 
 import shutil
 from collections.abc import Callable
@@ -15,35 +15,25 @@ from spinefit.files.landmarks.pts import read_pts, write_pts
 from spinefit.files.models.builtin import BUILTIN_MODEL
 from spinefit.phantom.radiograph import LEVELS, make_radiograph, radiograph_layout
 from spinefit.scores.outlines import case_errors
-from tools.measurements.outlining import fitted, lumbar_model
-from tools.measurements.running import Setup, Tables, bench, data_set, emptied, read_rows, trained, write_rows
+from tools.measurements.outlining import fitted
+from tools.measurements.running import Setup, Tables, data_set, emptied, read_rows, trained, write_rows
 
 SETS = ("lumbar_mri", "lumbar_mri_large", "lateral_spine")
 MISPLACED = 30  # % of a vertebra's height
 
 
 def flags(setup: Setup) -> Tables:
-    spoilt = emptied(setup.scratch / "sets/spoilt")
-    bench(setup, "clicks.py", "make", data_set(setup, "lumbar_mri"), spoilt)
-    fits = fitted(setup, lumbar_model(setup, "default"), spoilt)
-    shares = bench(setup, "clicks.py", "score", spoilt / "test.csv", fits)
-    slipped = {
-        "mean error, mm": bench(setup, "score.py", spoilt / "test.csv", fits)["mean"],
-        "over 2 mm, %": shares["percent_over_2mm"],
-        "over 2 mm and not flagged, %": shares["percent_unflagged_over_2mm"],
-        "under 1 mm and flagged, %": shares["percent_flagged_under_1mm"],
-    }
     rows = {}
     for name in SETS:
         model = trained(setup, data_set(setup, name), "default")
         for title, folder, options in [
             ("every click", data_set(setup, name), ()),
-            ("one click, with `--fill`", with_clicks(setup, name, "one", one_click), ["--fill"]),
+            ("one click", with_clicks(setup, name, "one", one_click), ["--fill"]),
             ("no clicks", data_set(setup, name, "test"), ()),
             ("clicks one level off", with_clicks(setup, name, "off", one_level_off), ()),
         ]:
             rows[f"`{name}`: {title}"] = misplacement(folder, fitted(setup, model, folder, *options))
-    return {"`default`": rows, "`default` on `lumbar_mri`": {"clicks that slip": slipped}}
+    return {"`default`, % of vertebrae": rows}
 
 
 def other_anatomy(setup: Setup) -> Tables:
@@ -75,7 +65,7 @@ def other_anatomy(setup: Setup) -> Tables:
     rows = {
         name: {title: unflagged(model, own) for title, own in cases.items()} for name, model in models.items()
     }
-    return {"clicks on other images: no flag, %": rows}
+    return {"outlines with no flag, %": rows}
 
 
 def one_click(clicks: Floats, row: int) -> Floats:
@@ -115,8 +105,7 @@ def misplacement(folder: Path, fits: Path) -> dict:
     present = layout.present(truth)
     misplaced = present & ~(errors <= MISPLACED)
     return {
-        "misplaced, %": 100 * misplaced[present].mean(),
-        "misplaced with no flag, %": 100 * (misplaced & ~flagged)[present].mean(),
-        "flagged, %": 100 * flagged[present].mean(),
-        "images with a misplaced vertebra": f"{misplaced.any(axis=1).sum()} of {len(rows)}",
+        "misplaced": 100 * misplaced[present].mean(),
+        "misplaced with no flag": 100 * (misplaced & ~flagged)[present].mean(),
+        "flagged": 100 * flagged[present].mean(),
     }

@@ -1,9 +1,10 @@
 """The built-in model, and one trained at another clinic, on real films that have readings but no outlines."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from spinefit import fit_image, load_model
 from spinefit.files.landmarks.pts import read_pts, write_pts
@@ -27,12 +28,10 @@ COLUMNS = {
     "normals_graded_percent": "normals graded, %",
     "normals_flagged_percent": "normals flagged, %",
     "reversed": "films reversed",
-    "reversed_with_no_flag": "with no flag",
     "located_percent": "located, %",
-    "named_percent": "named, %",
+    "named_percent": "rightly named, %",
     "misnamed_with_no_flag_percent": "misnamed with no flag, %",
 }
-OTHER_SIDE = {"left": "right", "right": "left"}
 
 
 def measure(setup: Setup) -> Tables:
@@ -42,31 +41,23 @@ def measure(setup: Setup) -> Tables:
         "built-in, no clicks": ((), False),
         "`default` of `lateral_spine`, clicks": ((default,), True),
     }
-    rows = {}
+    folder, rows = film_set(setup), {}
     for name, (model, clicked) in runs.items():
-        scores = [_score(setup, _films(setup, mirrored), model, clicked) for mirrored in (False, True)]
-        rows[name] = {
-            title: " / ".join(f"{s.get(key, 0):g}" for s in scores) for key, title in COLUMNS.items()
-        }
-    corners = {"built-in": {"mean error, % height": _corner_error(setup)}}
-    return {"as they are / mirrored": rows, "corners of `lateral_spine`'s test images, with clicks": corners}
+        score = _score(setup, folder, model, clicked)
+        rows[name] = {title: f"{score.get(key, 0):g}" for key, title in COLUMNS.items()}
+    corners = {"built-in, clicks": {"mean error, % height": _corner_error(setup)}}
+    return {"`clinic_films`": rows, "corners of `lateral_spine`": corners}
 
 
-def _films(setup: Setup, mirrored: bool) -> Path:
+def film_set(setup: Setup) -> Path:
     """A copy of the set, with its readings and clicks."""
     source, folder = setup.data / "clinic_films", emptied(setup.scratch / "sets" / "clinic_films")
     readings = read_rows(source / "readings.csv")
+    stems = sorted({row["image"] for row in readings})[: TINY_ROWS if setup.tiny else None]
+    readings = [row for row in readings if row["image"] in stems]
     (folder / "images").mkdir()
-    widths = {}
-    for stem in sorted({row["image"] for row in readings})[: TINY_ROWS if setup.tiny else None]:
-        with Image.open(source / "images" / f"{stem}.jpg") as image:
-            (ImageOps.mirror(image) if mirrored else image).save(
-                folder / f"images/{stem}.png", compress_level=1
-            )
-            widths[stem] = image.width
-    readings = [row for row in readings if row["image"] in widths]
-    for row in readings if mirrored else ():
-        row |= {"x": widths[row["image"]] - 1 - float(row["x"]), "facing": OTHER_SIDE[row["facing"]]}
+    for stem in stems:
+        shutil.copy(source / "images" / f"{stem}.jpg", folder / "images")
     write_rows(folder / "readings.csv", readings)
     write_rows(folder / "clicks.csv", ({k: row[k] for k in ("image", "level", "x", "y")} for row in readings))
     return folder
@@ -75,7 +66,7 @@ def _films(setup: Setup, mirrored: bool) -> Path:
 def _score(setup: Setup, folder: Path, model: tuple[Path, ...], clicked: bool) -> dict:
     out = emptied(setup.scratch / "fits" / "clinic_films")
     clicks = ("--centres", folder / "clicks.csv") if clicked else ()
-    spinefit("fit", *model, folder / "images", "--out", out, "--jobs", 1, "--no-pictures", *clicks)
+    spinefit("fit", *model, folder / "images", "--out", out, "--no-pictures", *clicks)
     return bench(setup, "films.py", folder, out)
 
 

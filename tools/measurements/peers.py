@@ -1,45 +1,37 @@
-"""Our presets beside other methods, on the same splits and on one core."""
+"""Other methods, on the same splits as ours and on one core."""
 
 import json
 import sys
 
-from tools.measurements.outlining import TRIPLET_POINTS, accuracy_by_set, lumbar_model, search_time
+from tools.measurements.outlining import PRESETS, TRIPLET_POINTS, costs, search_time
 from tools.measurements.running import TIMED_SET, Setup, Tables, baselines, data_set, emptied, run
 
 # Each peer's sets. The U-Net needs clicks, and the script of the others needs every vertebra in every image.
 PEERS = {
     "network": ("the U-Net", ("lumbar_mri", "lateral_spine")),
-    "dlib": ("dlib's shape predictor", ("lumbar_mri", "lateral_spine", "cephalograms")),
-    "start": ("the start, with no search", ("lumbar_mri", "lateral_spine", "cephalograms")),
+    "dlib": ("dlib", ("lumbar_mri", "lateral_spine", "cephalograms")),
+    "start": ("no search", ("lumbar_mri", "lateral_spine", "cephalograms")),
 }
 TINY_STEPS = 2
 
 
 def measure(setup: Setup) -> Tables:
-    errors, times = {}, {}
-    for preset in ("default", "fast"):
-        scores, model = accuracy_by_set(setup, preset), lumbar_model(setup, preset)
-        errors[f"`{preset}`"] = {f"{name}, {s['unit']}": s["mean error"] for name, s in scores.items()}
-        # Ours are timed afresh, so that the machine is in the same state as for the peers.
-        times[f"`{preset}`"] = timed(*search_time(setup, model), model.cost.cpu_seconds)
+    errors = {}
     for peer, (title, names) in PEERS.items():
         scores = {name: run_peer(setup, peer, name) for name in names}
-        errors[title] = {f"`{name}`, {s['unit']}": s["mean"] for name, s in scores.items()}
-        if peer != "start":
-            own = scores[TIMED_SET]
-            if peer == "network":  # its time does not depend on its weights, so it too is timed afresh
-                own = peer_figures(setup, peer, TIMED_SET, briefly=True) | {"train_cpu_s": own["train_cpu_s"]}
-            milliseconds = own.get("search_ms_per_vertebra") or own["search_ms_per_model"]
-            times[title] = timed(milliseconds, own["C"], own.get("train_cpu_s", ""))
-    return {"mean error": errors, f"time on `{TIMED_SET}`": times}
+        errors[title] = {f"`{name}`, {score['unit']}": score["mean"] for name, score in scores.items()}
+    network, dlib = (run_peer(setup, peer, TIMED_SET) for peer in ("network", "dlib"))
+    errors["the U-Net"]["training, CPU s"] = network["train_cpu_s"]
+    errors["dlib"] |= search_time(dlib["search_ms_per_model"], dlib["C"])
+    return {"mean error of other methods": errors}
 
 
-def timed(milliseconds: float, baseline: float, training: float | str) -> dict:
-    return {
-        "a vertebra, one core, ms": milliseconds,
-        "against C": milliseconds / baseline,
-        "training, CPU s": training,
-    }
+def speed(setup: Setup) -> Tables:
+    """Ours beside the U-Net in one run. Its time does not depend on its weights, so it is hardly trained."""
+    rows = {f"`{preset}`": costs(setup, preset) for preset in PRESETS}
+    network = peer_figures(setup, "network", TIMED_SET, briefly=True)
+    rows["the U-Net"] = search_time(network["search_ms_per_vertebra"], network["C"])
+    return {f"on `{TIMED_SET}`": rows}
 
 
 def run_peer(setup: Setup, peer: str, name: str) -> dict:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ TOTALS = {
 
 def measure(setup: Setup) -> Tables:
     cases, hard_cases = (TINY_CASES, HARD_CASES[:1]) if setup.tiny else ((), HARD_CASES)
-    totals, hard, covered, by_case = {}, {}, [], {}
+    totals, covered = defaultdict(dict), []
     for seed in SEEDS[: 1 if setup.tiny else None]:
         ours, theirs = (emptied(setup.scratch / f"projections-{name}") for name in ("ours", "opencv"))
         clips, faint = (
@@ -45,28 +46,21 @@ def measure(setup: Setup) -> Tables:
                 options=options,
             )
             covered += [(clip.name in HARD_CASES, *each) for each in coverage(clip, result)]
-        total = score(setup, faint, ours, hard_cases)["total"]
-        hard[f"OTRF, seed {seed}"] = {title: total[key] for key, title in TOTALS.items()}
         bench(setup, "fluoroscopy.py", "peer", clips, theirs, *cases)
-        for name, fits in (("OTRF", ours), ("OpenCV's ECC", theirs)):
-            scores = score(setup, clips, fits, cases)
-            totals[f"{name}, seed {seed}"] = {
-                title: scores["total"][key] for key, title in TOTALS.items()
-            } | {"a fused joint's range, °": abs(scores["one_fused"]["range_error_deg"])}
-            for case in scores.keys() - {"total"} if name == "OTRF" else ():
-                by_case.setdefault(case, []).append(abs(scores[case]["range_error_deg"]))
-    hardest = sorted(by_case, key=lambda case: (-max(by_case[case]), case))[:4]
+        for name, scores in (
+            ("OTRF", score(setup, clips, ours, cases)),
+            ("OTRF on faint bone", score(setup, faint, ours, hard_cases)),
+            ("OpenCV's ECC", score(setup, clips, theirs, cases)),
+        ):
+            for key, title in TOTALS.items():
+                totals[name].setdefault(title, []).append(scores["total"][key])
     is_hard, *flags = np.transpose(covered)
     kinds = {
         f"of {np.sum(own)} ranges on {kind}": own
         for kind, own in (("clear bone", ~is_hard), ("faint bone", is_hard))
     }
     return {
-        "projections of real vertebrae": totals,
-        "faint bone, and bars": hard,
-        "the hardest cases": {
-            f"`{case}`": {"OTRF's worst error in range, °": max(by_case[case])} for case in hardest
-        },
+        "three seeds": totals,
         "the stated uncertainty covers the error, %": {
             kind: {"angle": 100 * flags[0][own].mean(), "translation": 100 * flags[1][own].mean()}
             for kind, own in kinds.items()

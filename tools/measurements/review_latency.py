@@ -96,10 +96,10 @@ def measure(setup: Setup) -> Tables:
             page.keyboard.press("l")
             time.sleep(LOOK_S)
     rows = {
-        name: {"median": np.median(each), "95th percentile": np.percentile(each, 95), "times": len(each)}
+        name: {"median": np.median(each), "95th percentile": np.percentile(each, 95)}
         for name, each in times.items()
     }
-    return {"milliseconds": rows | {"From the command to the page": {"median": 1000 * served, "times": 1}}}
+    return {"milliseconds": rows | {"From the command to the page": {"median": 1000 * served}}}
 
 
 def write_large_study(folder: Path, n_images: int, n_pictures: int) -> Path:

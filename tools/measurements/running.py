@@ -81,6 +81,10 @@ def baselines(setup: Setup, n_points: int) -> tuple[float, float]:
 
 
 def spinefit(*arguments: object) -> Cost:
+    return cost_of(*SPINEFIT, *arguments)
+
+
+def cost_of(*command: object) -> Cost:
     """Run a command as the shell would."""
     finished, sizes = threading.Event(), [0]
 
@@ -91,16 +95,11 @@ def spinefit(*arguments: object) -> Cost:
 
     threading.Thread(target=sample, daemon=True).start()
     before, start = os.times(), time.perf_counter()
-    run(*SPINEFIT, *arguments)
+    run(*command)
     seconds, after = time.perf_counter() - start, os.times()
     finished.set()
     cpu = after.children_user + after.children_system - before.children_user - before.children_system
     return Cost(seconds, cpu, max(sizes) / 1e6)
-
-
-def quickest(*arguments: object) -> Cost:
-    """Of three runs."""
-    return min((spinefit(*arguments) for _ in range(3)), key=lambda cost: cost.seconds)
 
 
 def emptied(folder: Path) -> Path:

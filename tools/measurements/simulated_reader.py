@@ -41,18 +41,15 @@ def measure(setup: Setup) -> Tables:
             print(index, dict(efforts[-1]), flush=True)
         client.ask("finish", {})
     stretches = {
-        "First 3, with no model": efforts[:3],
+        "First 3": efforts[:3],
         "Next 10": efforts[3:13],
         "The rest": efforts[13:],
-        "All": efforts,
     }
     rows = {}
     for name, own in stretches.items():
         total, by_hand = sum(own, Counter()), layout.n_points * len(own)
         rows[name] = {column: total[column] for column in COLUMNS} | {
             "a click for each corner": by_hand,
-            "clicks and drags, % of that": 100 * (total["clicks"] + total["drags"]) / max(by_hand, 1),
-            "with the keys too": 100 * total.total() / max(by_hand, 1),
         }
     return {"images": rows}
 

@@ -9,7 +9,6 @@ from scipy.spatial import KDTree
 
 from spinefit.arrays import to_complex, to_points
 from spinefit.files.landmarks.pts import read_pts
-from spinefit.files.landmarks.tracks import read_track
 from spinefit.files.meshes import find_meshes, read_template, to_patient_axes
 from spinefit.geometry.polygons import cross
 from spinefit.geometry.splines import distance_to_polyline, sample_spline
@@ -19,16 +18,14 @@ from spinefit.surface.generic import generic_body
 from spinefit.surface.mesh import Mesh, triangle_normals
 from spinefit.surface.silhouette import body_silhouette, outline_contour
 from spinefit.surface.template import prepare_template
-from spinefit.workflows.comparing import compare
-from spinefit.workflows.reconstructing import reconstruct_track
-from tools.measurements.running import Setup, Tables, quickest, read_rows
+from tools.measurements.running import Setup, Tables, read_rows
 
 LEVELS = ("L1", "L2", "L3", "L4", "L5")
 OUTLINE = Vertebra("body", tuple(range(32)), (0, 8), (24, 16))  # as in lumbar_mri
 
 
 def measure(setup: Setup) -> Tables:
-    meshes, tracks = setup.data / "meshes", compare(setup.scratch / "table1").table.parent
+    meshes = setup.data / "meshes"
     real = {
         level: read_template(path, to_patient_axes())[0]
         for level, path in find_meshes(meshes, LEVELS).items()
@@ -37,21 +34,13 @@ def measure(setup: Setup) -> Tables:
         "built-in shape": {level: prepare_template(generic_body(level)) for level in LEVELS},
         "real meshes": real,
     }
-    options = {"built-in shape": (), "real meshes": ("--meshes", meshes)}
-    fits = {}
-    for name, templates in shapes.items():
-        fits[f"{name}, `lumbar_mri` test outlines"] = fit_to_outlines(setup.data, templates)
-        for method in ("otrf",) if setup.tiny else ("otrf", "asm"):
-            cost = quickest("reconstruct", tracks / method, "--out", tracks / "spine.glb", *options[name])
-            fits[f"{name}, the phantom's `{method}` track"] = fit_to_track(tracks / method, templates) | {
-                "`reconstruct`, s": cost.seconds
-            }
     return {
-        "silhouette against outline": fits,
-        "distance to the true surface, mm": {
-            f"{generic} deformed to {true}": recover(real[generic], real[true])
-            for pair in pairwise(LEVELS[: 2 if setup.tiny else None])
-            for generic, true in (pair, pair[::-1])
+        "silhouette against outline": {
+            name: fit_to_outlines(setup.data, templates) for name, templates in shapes.items()
+        },
+        "distance to the true body, mm": {
+            f"{generic} to {true}": recover(real[generic], real[true])
+            for generic, true in pairwise(LEVELS[: 2 if setup.tiny else None])
         },
     }
 
@@ -68,22 +57,6 @@ def fit_to_outlines(data: Path, templates: dict) -> dict:
     return summarise(fits)
 
 
-def fit_to_track(folder: Path, templates: dict) -> dict:
-    """Every 15th frame of each vertebra. The scene's origin is found again from the track's first frame."""
-    stored = read_track(folder)
-    scene, layout = reconstruct_track(stored, templates), stored.track.layout
-    points = to_complex(stored.track.points) * stored.spacing_mm
-    points = -points if scene.faces_left else points.conj()
-    points = points - np.mean([outline_contour(points[0], vertebra) for vertebra in layout.vertebrae])
-    fits = []
-    for moving, vertebra in zip(scene.vertebrae, layout.vertebrae, strict=True):
-        for shown in range(0, len(moving.frames), 15):
-            at = points[moving.frames[shown]]
-            aligned = align(templates[moving.name], outline_contour(at, vertebra))
-            fits.append((aligned.mesh, moving.placed(shown), at[list(vertebra.outline)]))
-    return summarise(fits)
-
-
 def summarise(fits: list) -> dict:
     """Of (aligned mesh, deformed mesh, outline): the silhouette, found afresh, against the closed spline."""
     errors = [
@@ -92,7 +65,6 @@ def summarise(fits: list) -> dict:
     ]
     turned = [np.vecdot(triangle_normals(aligned), triangle_normals(mesh)) < 0 for aligned, mesh, _ in fits]
     return {
-        "meshes": len(fits),
         "mean error, mm": float(np.mean(errors)),
         "worst mesh, mm": float(np.max(errors)),
         "flipped triangles": int(sum(map(np.count_nonzero, turned))),
@@ -101,7 +73,7 @@ def summarise(fits: list) -> dict:
 
 
 def recover(generic, true) -> dict:
-    """Mean distance between the surfaces, both ways, given 32 points of the true body's lateral outline."""
+    """Mean distance between the bodies, both ways, given 32 points of the true body's lateral outline."""
     contour = outline_contour(true.contour[::3], OUTLINE)
     aligned = align(generic, contour)
     top, bottom = contour[[24, 48]]
@@ -111,10 +83,7 @@ def recover(generic, true) -> dict:
             [distance_to_mesh(mesh.vertices, true.mesh), distance_to_mesh(true.mesh.vertices, mesh)]
         )
         in_body = cross(bottom - top, np.concatenate([mesh.lateral, true.mesh.lateral]) - top) > 0
-        scores |= {
-            f"body, {name}": float(distances[in_body].mean()),
-            f"whole, {name}": float(distances.mean()),
-        }
+        scores[name] = float(distances[in_body].mean())
     return scores
 
 

@@ -1,13 +1,17 @@
 """Whole commands from the shell, on small and large inputs, with pictures and reports."""
 
 import shutil
+import sys
 from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
 
-from spinefit.files.landmarks.pts import read_pts, write_pts
+from spinefit.files.landmarks.layouts import write_layout
+from spinefit.files.landmarks.pts import write_pts
+from spinefit.phantom.fluoroscopy import make_fluoroscopy
+from tools.measurements.films import film_set
 from tools.measurements.outlining import lumbar_model
 from tools.measurements.running import (
     CORES,
@@ -15,60 +19,58 @@ from tools.measurements.running import (
     Setup,
     Tables,
     config_option,
+    cost_of,
     data_set,
     emptied,
-    quickest,
     read_rows,
     spinefit,
-    trained,
     write_rows,
 )
 
-LARGE, HUGE = (3000, 3000), (4000, 10_000)
+HUGE = (4000, 10_000)
+ON_DASK = f"""
+import sys, distributed, spinefit
+local = dict(host="127.0.0.1", dashboard_address="127.0.0.1:0")
+with distributed.Client(n_workers={CORES}, threads_per_worker=1, **local) as client:
+    spinefit.fit(None, sys.argv[1], sys.argv[2], executor=client.get_executor())
+"""
 
 
 def measure(setup: Setup) -> Tables:
     model, lumbar = lumbar_model(setup, "default").path, data_set(setup, "lumbar_mri")
-    out, few = emptied(setup.scratch / "timings"), 2 if setup.tiny else 50
-    many, n_train = 10 * few, len(read_rows(lumbar / "train.csv"))
-    tests = {n: repeated(lumbar / "test.csv", n, out / f"test{n}") for n in (1, few, many)}
-    large = enlarged(tests[1], out / "large", LARGE)
-    radiographs = data_set(setup, "lateral_spine")
-    huge = enlarged(radiographs / "test.csv", out / "huge", HUGE, clicked=False)
+    out, many = emptied(setup.scratch / "timings"), 20 if setup.tiny else 500
+    films = film_set(setup) / "images"
+    n_films, one_film = len(list(films.iterdir())), min(films.iterdir())
+    huge = enlarged(data_set(setup, "lateral_spine") / "test.csv", out / "huge")
+    tests = repeated(lumbar / "test.csv", many, out / "tests")
+    n_frames = 5 if setup.tiny else 750
+    clip = large_clip(out / "clip", n_frames)
+    # Each fit has a folder of its own, since a study never repeats a fit.
     costs = {
-        "`--help`": quickest("--help"),
-        "`info`": quickest("info", model),
-        "`fit`, one image": quickest("fit", model, tests[1], "--out", out / "one"),
-        "`fit`, one 16-bit image of {} × {}".format(*LARGE): quickest(
-            "fit", model, large, "--out", out / "large-fit"
+        "`fit`, one film": spinefit("fit", one_film, "--out", out / "one"),
+        "`fit`, one of {} × {}".format(*HUGE): spinefit("fit", huge, "--out", out / "huge-fit"),
+        f"`fit --jobs 1`, {n_films} films": spinefit("fit", films, "--out", out / "serial", "--jobs", 1),
+        f"`fit --jobs {CORES}`, {n_films} films": spinefit(
+            "fit", films, "--out", out / "all", "--jobs", CORES
         ),
-        "`fit`, one radiograph of {} × {} with no clicks".format(*HUGE): quickest(
-            "fit", trained(setup, radiographs, "default").path, huge, "--out", out / "huge-fit"
+        f"the same on {CORES} Dask workers": cost_of(sys.executable, "-c", ON_DASK, films, out / "dask"),
+        f"`fit`, {many} MRIs": spinefit("fit", model, tests, "--out", out / "fits"),
+        f"`evaluate`, {many} MRIs": spinefit("evaluate", tests, out / "fits"),
+        f"`measure`, {many} MRIs": spinefit("measure", out / "fits", "--out", out / "measured"),
+        f"`track`, {n_frames} frames of 1512 × 920": spinefit(
+            "track", clip / "frames", "--annotations", clip / "annotations", "--out", out / "track"
         ),
     }
-    for count, jobs in ((few, CORES), (many, CORES), (many, 1)):
-        costs[f"`fit --jobs {jobs}`, {count} images"] = spinefit(
-            "fit", model, tests[count], "--out", out / f"fits{count}-{jobs}", "--jobs", jobs
-        )
-    for count in (few, many):
-        fits = out / f"fits{count}-{CORES}"
-        costs[f"`evaluate`, {count} images"] = spinefit("evaluate", tests[count], fits)
-        costs[f"`measure`, {count} images"] = spinefit(
-            "measure", fits / "fits.csv", "--model", model, "--out", out / f"measured{count}"
-        )
-    for count, jobs in ((n_train, 1), (n_train, CORES), (10 * n_train, CORES)):
-        manifest = repeated(lumbar / "train.csv", count, out / f"train{count}")
-        options = "--preset", "fast", "--jobs", jobs, *config_option(setup)
-        timer = quickest if count == n_train else spinefit
-        costs[f"`train --preset fast --jobs {jobs}`, {count} images"] = timer(
-            "train", manifest, "--out", out / "model.npz", *options
-        )
+    n_train = 10 * len(read_rows(lumbar / "train.csv"))
+    options = "--preset", "fast", "--out", out / "model.npz", *config_option(setup)
+    costs[f"`train --preset fast`, {n_train} MRIs"] = spinefit(
+        "train", repeated(lumbar / "train.csv", n_train, out / "train"), *options
+    )
     if not setup.tiny:
         costs["`verify`, every golden case"] = spinefit("verify", "--", *SPINEFIT, "adapter")
-        costs["`demo`"] = spinefit("demo", "--out", out / "demo")
     return {
         "command": {
-            name: {"seconds": cost.seconds, "CPU seconds": cost.cpu_seconds, "peak, MB": cost.peak_mb or ""}
+            name: {"seconds": cost.seconds, "CPU seconds": cost.cpu_seconds, "peak, MB": cost.peak_mb}
             for name, cost in costs.items()
         }
     }
@@ -85,17 +87,25 @@ def repeated(manifest: Path, count: int, folder: Path) -> Path:
     return folder / manifest.name
 
 
-def enlarged(manifest: Path, folder: Path, size: tuple[int, int], clicked: bool = True) -> Path:
-    """The first row's image, enlarged to (columns, rows) about its middle, with noise so that it is large."""
-    row, canvas = read_rows(manifest)[0], PIL.Image.new("F", size)
-    with PIL.Image.open(row["image"]) as image:
-        scale = size[1] // image.height
-        left = (size[0] - scale * image.width) // 2
+def enlarged(manifest: Path, folder: Path) -> Path:
+    """The first row's image, enlarged to HUGE about its middle, with noise so that its file is large."""
+    canvas = PIL.Image.new("F", HUGE)
+    with PIL.Image.open(read_rows(manifest)[0]["image"]) as image:
+        scale = HUGE[1] // image.height
+        left = (HUGE[0] - scale * image.width) // 2
         canvas.paste(image.convert("F").resize((scale * image.width, scale * image.height)), (left, 0))
-    noise = np.random.default_rng(0).uniform(0, 255, size[::-1])
+    noise = np.random.default_rng(0).uniform(0, 255, HUGE[::-1])
     pixels = (255 * np.asarray(canvas).clip(0, 255) + noise).astype(np.uint16)
     PIL.Image.fromarray(pixels).save(emptied(folder) / "large.png", compress_level=1)
-    write_pts(folder / "centres.pts", scale * (read_pts(Path(row["centres"])) + 0.5) + (left - 0.5, -0.5))
-    given = {"centres": "centres.pts", "spacing_mm": float(row["spacing_mm"]) / scale} if clicked else {}
-    write_rows(folder / "test.csv", [{"image": "large.png", **given}])
-    return folder / "test.csv"
+    return folder / "large.png"
+
+
+def large_clip(folder: Path, count: int) -> Path:
+    """8-bit frames of 1512 × 920 in which the spine fills the height, bending to and fro."""
+    phantom, frames = make_fluoroscopy(spacing_mm=0.3), emptied(folder / "frames")
+    for index in range(count):
+        picture = PIL.Image.fromarray(phantom.frames[min(index % 150, 149 - index % 150)])
+        picture.crop((0, 0, 1512, 920)).save(frames / f"{index}.png", compress_level=1)
+    write_pts(emptied(folder / "annotations") / "0.pts", phantom.points[0])
+    write_layout(folder / "layout.toml", phantom.layout)
+    return folder

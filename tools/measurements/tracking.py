@@ -10,11 +10,9 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
 
 from spinefit.arrays import to_complex, to_points
 from spinefit.files.clips.frames import open_frames
-from spinefit.files.landmarks.layouts import write_layout
 from spinefit.files.landmarks.points import read_points
 from spinefit.files.landmarks.pts import write_pts
 from spinefit.files.models.saving import load_model
@@ -28,44 +26,30 @@ from spinefit.tracking.clip import track_clip
 from spinefit.tracking.motion.patches import distance_outside
 from spinefit.tracking.outlines import outward_normals
 from spinefit.tracking.track import METHODS
-from spinefit.workflows.comparing import compare
 from spinefit.workflows.tracking import track
 from tools.measurements.projections import made
 from tools.measurements.running import (
-    Cost,
     Setup,
     Tables,
     bench,
     data_set,
     emptied,
-    read_rows,
-    run,
-    spinefit,
     trained,
 )
 
 ROWS = range(0, 13, 2)  # of lumbar_mri/test.csv: the standard sequences
 SWALLOW_FROM = 128  # earlier frames have marks drawn on them
-WAYS = {  # annotations, method, and whether OTRF votes
-    "OTRF": ("annotations", "otrf", True),
-    "OTRF, `--no-vote`": ("annotations", "otrf", False),
-    "OTRF, from the first frame alone": ("annotations/000.pts", "otrf", True),
-    "Kalman": ("annotations", "kalman", True),
-    "ASM": ("annotations", "asm", True),
+WAYS = {  # annotations and method
+    "OTRF": ("annotations", "otrf"),
+    "OTRF, from the first frame alone": ("annotations/000.pts", "otrf"),
+    "Kalman": ("annotations", "kalman"),
+    "ASM": ("annotations", "asm"),
 }
 SCORES = {
     "outline_error_mm": "outline error, mm",
     "shape_jitter_mm": "shape jitter, mm",
-    "motion_error_mm": "motion error, mm",
     "angle_error_deg": "angle error, °",
     "slip_kept": "slip kept",
-}
-TABLE1 = {
-    "rmse_mm": "2-D RMSE, mm",
-    "shape_rmse_mm": "less rigid motion",
-    "surface_rmse_mm": "3-D RMSE, mm",
-    "surface_shape_rmse_mm": "3-D, less rigid motion",
-    **{name: SCORES[name] for name in ("outline_error_mm", "angle_error_deg", "slip_kept")},
 }
 LOST_MM = 1.5
 SEQUENCE_MM = 0.5  # the size of a pixel
@@ -78,72 +62,41 @@ def measure(setup: Setup) -> Tables:
             bench(setup, "sequence.py", "make", setup.data / "lumbar_mri/test.csv", row, folder)
     scores = {way: [score(setup, folder, way) for folder in sequences.values()] for way in WAYS}
     peer = [bench(setup, "sequence.py", "peer", folder, folder / "opencv") for folder in sequences.values()]
-    large = {n: large_clip(setup.scratch / f"large{n}", n) for n in ((5,) if setup.tiny else (75, 750))}
-    tables = {
+    return {
         f"medians of {len(sequences)} sequences": {
             way: summarise(each) for way, each in (scores | {"OpenCV's ECC": peer}).items()
         },
-        "`compare`, on the phantom": {
-            f"`{method}`": {title: round(row[name], 4) for name, title in TABLE1.items()}
-            for method, row in compare(setup.scratch / "table1").rows.items()
-        },
-        "the phantom's joints": {f"facing {facing}": phantom_motion(facing) for facing in ("left", "right")},
         "an endplate drawn 2 mm off, with `--examples`": wrong_stretch(),
-        "`track --model`, on the same sequences": with_model(setup, sequences),
+        "`track --model`": with_model(setup, list(sequences.values())),
         "CPU seconds": {
             "a sequence of 75 frames": against_opencv(setup, "sequence", next(iter(sequences.values()))),
-            "a projection of 48 frames": against_opencv(
-                setup, "fluoroscopy", made(setup, "projections0", 0, ("plain",)) / "plain"
-            ),
-            "the same of faint bone under ribs": against_opencv(
+            "48 frames of faint bone under ribs": against_opencv(
                 setup, "fluoroscopy", made(setup, "faint0", 0, ("faint_ribs",)) / "faint_ribs"
             ),
         },
-        "`track`, with pictures": {
-            f"{count} frames of 1512 × 920": {"seconds": cost.seconds, "peak, MB": cost.peak_mb}
-            for count, cost in large.items()
-        },
     }
-    if setup.swallow_outline:
-        video = setup.data / "fluoroscopy/swallow.avi"
-        tables |= swallow(video, setup.swallow_outline, emptied(setup.scratch / "swallow"))
-    return tables
 
 
 def score(setup: Setup, folder: Path, way: str) -> dict:
-    annotations, method, vote = WAYS[way]
+    annotations, method = WAYS[way]
     out = emptied(folder / "track")
-    track(folder / "frames", folder / annotations, out, method=method, vote=vote, pictures=False)
+    track(folder / "frames", folder / annotations, out, method=method, pictures=False)
     return bench(setup, "sequence.py", "score", folder, out)
 
 
 def summarise(scores: list[dict]) -> dict:
     return {title: np.median([each[name] for each in scores]) for name, title in SCORES.items()} | {
-        "worst sequence's angle error, °": max(each["angle_error_deg"] for each in scores),
         "sequences that lose a vertebra": sum(each["worst_outline_mm"] > LOST_MM for each in scores),
     }
 
 
-def time_track(folder: Path) -> Cost:
-    out = emptied(folder / "track")
-    return spinefit("track", folder / "frames", "--annotations", folder / "annotations", "--out", out)
-
-
 def against_opencv(setup: Setup, script: str, folder: Path) -> dict:
-    """The least of three runs. A call reads the frames, tracks and writes; a program starts Python too."""
+    """The least of three calls, each of which reads the frames, tracks and writes the outlines."""
     out = setup.scratch / "timed"
     sys.path.append(str(setup.bench))
     peer, given = import_module(script).peer, (folder / "frames", folder / "annotations", out)
     import_module("cv2").setNumThreads(1)
-    program = f"import sys, pathlib; sys.path.append(sys.argv[1]); from {script} import peer\n"
-    program += "peer(*map(pathlib.Path, sys.argv[2:]))"
-    jobs = {
-        "OpenCV: a call": lambda: peer(folder, out),
-        "`track`: a call": lambda: track(*given, pictures=False),
-        "with pictures": lambda: track(*given),
-        "OpenCV: a program": lambda: run(sys.executable, "-B", "-c", program, setup.bench, folder, out),
-        "`spinefit track`, with pictures": lambda: time_track(folder),
-    }
+    jobs = {"`track`": lambda: track(*given, pictures=False), "OpenCV's ECC": lambda: peer(folder, out)}
 
     def cpu_seconds(job: Callable[[], object]) -> float:
         emptied(out)
@@ -154,33 +107,13 @@ def against_opencv(setup: Setup, script: str, folder: Path) -> dict:
     return {name: min(cpu_seconds(job) for _ in range(3)) for name, job in jobs.items()}
 
 
-def with_model(setup: Setup, folders: dict[int, Path]) -> dict:
-    """The errors of single frames' fits and of the pooled shape, from clicks that are a little off.
-
-    The fit of the image that a sequence was made from shows how much of the error is due to the noise.
-    """
-    data = data_set(setup, "lumbar_mri")
-    path, sources = trained(setup, data, "default").path, read_rows(data / "test.csv")
+def with_model(setup: Setup, folders: list[Path]) -> dict:
+    """The errors of single frames' fits and of the pooled shape, from clicks that are a little off."""
+    path = trained(setup, data_set(setup, "lumbar_mri"), "default").path
     model = load_model(path)
-    names = (
-        "a single frame's fit",
-        "from clicks on one frame",
-        "with no clicks",
-        "the noiseless source image's fit",
-    )
-    rows = {name: [] for name in names}
-    single, clicked, unclicked, noiseless = rows.values()
-    for seed, (row, folder) in enumerate(folders.items()):
-        source = sources[row]
-        fit = fit_image(
-            model,
-            np.asarray(PIL.Image.open(source["image"]).convert("L")),
-            read_points(Path(source["centres"])),
-        )
-        errors = float(source["spacing_mm"]) * vertebra_errors(
-            fit.points, read_points(Path(source["points"])), model.layout
-        )
-        noiseless += zip(errors, [level.flagged for level in fit.levels], strict=True)
+    rows = {name: [] for name in ("a single frame's fit", "from clicks on one frame", "with no clicks")}
+    single, clicked, unclicked = rows.values()
+    for seed, folder in enumerate(folders):
         frames, out = open_frames(folder / "frames"), folder / "track"
         truth = np.array([read_points(file) for file in sorted((folder / "truth").iterdir())])
         centres = model.layout.centres(truth)
@@ -203,35 +136,8 @@ def with_model(setup: Setup, folders: dict[int, Path]) -> dict:
         table[name] = {
             "mean error with no flag, mm": errors[~flagged].mean(),
             "flagged, %": 100 * flagged.mean(),
-            "worst with no flag, mm": errors[~flagged].max(initial=0),
         }
     return table
-
-
-def large_clip(folder: Path, count: int) -> Cost:
-    """8-bit frames of 1512 × 920 in which the spine fills the height, bending to and fro."""
-    if not (folder / "layout.toml").exists():
-        phantom = make_fluoroscopy(spacing_mm=0.3)
-        (folder / "frames").mkdir(parents=True, exist_ok=True)
-        for index in range(count):
-            picture = PIL.Image.fromarray(phantom.frames[min(index % 150, 149 - index % 150)])
-            picture.crop((0, 0, 1512, 920)).save(folder / f"frames/{index}.png", compress_level=1)
-        write_pts(folder / "annotations/0.pts", phantom.points[0])
-        write_layout(folder / "layout.toml", phantom.layout)
-    return time_track(folder)
-
-
-def phantom_motion(facing: str) -> dict:
-    """Root mean square errors of each joint's motion about its mean, and the 2 mm slide as measured."""
-    phantom = make_fluoroscopy(facing=facing)
-    found = track_clip(phantom.frames, {0: phantom.points[0]}, phantom.layout)
-    motion = measure_motion(phantom.spacing_mm * found.points, phantom.layout, found.flagged)
-    start = int(np.flatnonzero(phantom.slide_mm[:, -1])[0]) - 1
-    return {
-        "angle error, °": rms_about_mean(motion.angle_deg - phantom.flexion_deg),
-        "translation error, mm": rms_about_mean(motion.translation - phantom.slide_mm),
-        "a 2 mm slide, as measured": float(motion.translation[start + 2, -1] - motion.translation[start, -1]),
-    }
 
 
 def wrong_stretch() -> dict:
@@ -252,8 +158,12 @@ def wrong_stretch() -> dict:
     return errors
 
 
-def swallow(video: Path, outline: Path, out: Path) -> Tables:
+def swallow(setup: Setup) -> Tables:
     """The real clip as it is, and with a known bend warped into it: the second track less the first."""
+    video, outline = setup.data / "fluoroscopy/swallow.avi", setup.swallow_outline
+    if outline is None:
+        sys.exit("The section swallow needs --swallow-outline.")
+    out = emptied(setup.scratch / "swallow")
     result = track(video, outline, out, frames=f"{SWALLOW_FROM}:", facing="right")
     still, drawn = result.stored.track, int(outline.stem) - SWALLOW_FROM
     outlines = to_complex(still.points).reshape(len(still.points), len(still.layout.vertebrae), -1)
@@ -270,19 +180,8 @@ def swallow(video: Path, outline: Path, out: Path) -> Tables:
             "share of the bend that is measured": float(
                 np.polyfit(np.degrees(bends).ravel(), (angles - result.motion.angle_deg).ravel(), 1)[0]
             ),
-            "error if the clip itself is taken as still": rms_about_mean(angles - np.degrees(bends)),
         }
-    return {
-        f"the swallowing clip, with {still.flagged.sum()} outlines flagged": {
-            joint.joint: {
-                "range, °": joint.angle_deg,
-                "uncertainty, °": joint.angle_uncertainty_deg,
-                "noise floor, °": joint.angle_floor_deg,
-            }
-            for joint in result.ranges
-        },
-        "the same with a known bend warped in": errors,
-    }
+    return {"the swallowing clip": errors}
 
 
 def warp(frame: np.ndarray, outlines: np.ndarray, bends: np.ndarray) -> np.ndarray:
