@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperGroup
 
 from spinefit import __version__
-from spinefit.cli import agree, demo, fit, importing, review, study, track, train, verify
+from spinefit.cli import demo, fit, scoring, track, train, verify
 from spinefit.conformance import SUITE_VERSION
 from spinefit.errors import InputError
 from spinefit.parallel import BLAS_THREAD_VARIABLES, keep_freed_memory
@@ -46,8 +46,17 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (demo, review, importing, train, fit, agree, study, track, verify):
-    app.add_typer(module.app)
+for command in (
+    *(demo.demo, fit.fit, fit.review, fit.accept, fit.measure, train.check, train.train, train.info),
+    *(scoring.agree, scoring.evaluate, scoring.study, verify.verify, verify.adapter),
+    *(track.track, track.reconstruct, track.export, track.compare),
+):
+    app.command()(command)
+app.command("import")(train.import_annotations)
+challenge = typer.Typer(help="Test a whole outlining program on a phantom study.", no_args_is_help=True)
+challenge.command()(verify.make)
+challenge.command()(verify.score)
+app.add_typer(challenge, name="challenge")
 
 
 def _print_version(asked: bool) -> None:

@@ -1,100 +1,123 @@
-"""`spinefit train` and `info`."""
+"""From annotations to a model: `import`, `check`, `train` and `info`."""
 
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Exit, Option, echo
 
-from spinefit.cli.common import (
-    ALL_CORES,
-    DetectorSpacing,
-    Jobs,
-    LayoutFile,
-    Pts,
-    Seed,
-    SpacingMm,
-    progress_bars,
-)
-from spinefit.cli.printing import counted
-from spinefit.files.options import PtsConvention, ReadingOptions
+import spinefit
+from spinefit.cli import options
+from spinefit.cli.options import run
+from spinefit.cli.printing import counted, echo_findings, echo_lines
+from spinefit.files.options import AnnotationFormat, CoordinateUnit
 from spinefit.parallel import interrupts_deferred, workers
 
 if TYPE_CHECKING:
     from spinefit.spine.model import SpineModel
 
-app = typer.Typer()
 
-AnnotatedData = Annotated[
-    Path, typer.Argument(help="A manifest, a folder of images and point files, or the folder of `review`.")
-]
-Config = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE.toml", help="Settings that replace the preset's, as `info` shows."),
-]
-Levels = Annotated[
-    str | None, typer.Option(metavar="L2,L3", help="Only these vertebrae.", show_default="all")
-]
-LearnUnchecked = Annotated[
-    bool, typer.Option("--unchecked", help="Also learn from fits that no one has accepted or corrected.")
-]
-
-
-@app.command()
-def train(
-    data: AnnotatedData,
-    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
-    preset: Annotated[
-        str, typer.Option(metavar="default|fast|paper", help="fast trades a little accuracy for speed.")
-    ] = "default",
-    config: Config = None,
-    layout: LayoutFile = None,
-    levels: Levels = None,
-    unchecked: LearnUnchecked = False,
-    simulate: Annotated[
-        bool, typer.Option(help="Add simulated radiographs, if the images are few and of that kind.")
-    ] = True,
-    seed: Seed = 0,
-    trace: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write some steps as cases for `verify --cases DIR`.")
+def import_annotations(
+    data: Annotated[
+        Path, Argument(help="A folder of images and annotations, a manifest, or one file of annotations.")
+    ],
+    out: options.OutFolder,
+    layout: options.LayoutFile = None,
+    facing: Annotated[
+        options.Facing | None,
+        Option(
+            case_sensitive=False, help="The side that the patients face.", show_default="by the points' names"
+        ),
     ] = None,
-    spacing_mm: SpacingMm = None,
-    detector_spacing: DetectorSpacing = False,
-    pts: Pts = PtsConvention.VXL,
-    jobs: Jobs = ALL_CORES,
+    format: Annotated[
+        AnnotationFormat | None,
+        Option(case_sensitive=False, help="Read only this format.", show_default="each file's own"),
+    ] = None,
+    unit: Annotated[
+        CoordinateUnit | None,
+        Option(case_sensitive=False, help="The unit of the coordinates.", show_default="each file's own"),
+    ] = None,
+    pts: options.Pts = options.VXL,
+    spacing_mm: options.SpacingMm = None,
+    detector_spacing: options.DetectorSpacing = False,
+    jobs: options.Jobs = options.ALL_CORES,
+) -> None:
+    """Convert the annotations of another tool.
+
+    It writes a manifest, point files and drawings. The exit status is 2 if any image could not be imported,
+    1 for doubts alone, and otherwise 0.
+    """
+    imported = run(spinefit.import_annotations, locals())
+    status = echo_findings(imported.errors, imported.doubts, imported.notes)
+    echo(
+        f"Imported {counted(imported.n_images, 'image')} into {imported.manifest}. "
+        f"Errors: {len(imported.errors)}. Doubts: {len(imported.doubts)}. Look at the drawings in {out}."
+    )
+    raise Exit(status)
+
+
+def check(
+    data: Annotated[Path, Argument(help="A manifest, a folder of images and point files, or an image.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the drawings.")] = Path("spinefit-check"),
+    layout: options.LayoutFile = None,
+    pts: options.Pts = options.VXL,
+    spacing_mm: options.SpacingMm = None,
+    detector_spacing: options.DetectorSpacing = False,
+    jobs: options.Jobs = options.ALL_CORES,
+) -> None:
+    """List every problem of a data set, and draw its annotations.
+
+    The exit status is 2 for errors, 1 for doubts alone, and otherwise 0.
+    """
+    checked = run(spinefit.check, locals())
+    status = echo_findings(checked.errors, checked.doubts, checked.notes)
+    echo(
+        f"Images: {checked.n_images}, with points: {checked.n_annotated}. "
+        f"Errors: {len(checked.errors)}. Doubts: {len(checked.doubts)}."
+    )
+    if checked.pictures:
+        echo(f"Drawings: {out}")
+    raise Exit(status)
+
+
+def train(
+    data: options.AnnotatedData,
+    out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
+    preset: Annotated[
+        str, Option(metavar="default|fast|paper", help="fast trades a little accuracy for speed.")
+    ] = "default",
+    config: options.Config = None,
+    layout: options.LayoutFile = None,
+    levels: options.Levels = None,
+    unchecked: options.LearnUnchecked = False,
+    simulate: Annotated[
+        bool, Option(help="Add simulated radiographs, if the images are few and of that kind.")
+    ] = True,
+    seed: options.Seed = 0,
+    trace: Annotated[
+        Path | None, Option(metavar="DIR", help="Write some steps as cases for `verify --cases DIR`.")
+    ] = None,
+    spacing_mm: options.SpacingMm = None,
+    detector_spacing: options.DetectorSpacing = False,
+    pts: options.Pts = options.VXL,
+    jobs: options.Jobs = options.ALL_CORES,
 ) -> None:
     """Learn to outline vertebrae from annotated images."""
+    given = dict(locals())
     # The workers start first, so that they and this process import numpy at the same time.
-    with workers(jobs, preload="spinefit.spine.training") as executor, progress_bars() as progress:
+    with workers(jobs, preload="spinefit.spine.training") as executor:
         with interrupts_deferred():
-            from spinefit.workflows import training
-
-        result = training.train(
-            data,
-            out,
-            preset=preset,
-            config=config,
-            layout=layout,
-            levels=split_levels(levels),
-            unchecked=unchecked,
-            simulate=simulate,
-            seed=seed,
-            trace=trace,
-            options=ReadingOptions(pts, spacing_mm, detector_spacing),
-            executor=executor,
-            progress=progress,
-        )
+            job = spinefit.train
+        result = run(job, given, executor=executor)
     if result.n_without_points:
-        typer.echo(f"Rows skipped for having no points: {result.n_without_points}.")
-    for line in [*result.notes, *describe(result.model)]:
-        typer.echo(line)
-    typer.echo(f"Wrote {result.path} ({result.path.stat().st_size / 1e6:.1f} MB).")
+        echo(f"Rows skipped for having no points: {result.n_without_points}.")
+    echo_lines([*result.notes, *describe(result.model)])
+    echo(f"Wrote {result.path} ({result.path.stat().st_size / 1e6:.1f} MB).")
 
 
-@app.command()
 def info(
     model: Annotated[
-        Path | None, typer.Argument(help="A model that `train` wrote.", show_default="the built-in one")
+        Path | None, Argument(help="A model that `train` wrote.", show_default="the built-in one")
     ] = None,
 ) -> None:
     """Show a model's levels, error and settings.
@@ -103,17 +126,10 @@ def info(
     """
     import tomli_w
 
-    from spinefit.workflows import training
-
-    result = training.info(model)
+    result = spinefit.info(model)
     size = f"A spinefit model of format {result.format_version}, {result.n_bytes / 1e6:.1f} MB."
-    for line in [size, *describe(result.model)]:
-        typer.echo(f"# {line}")
-    typer.echo(f"\n{tomli_w.dumps(asdict(result.model.settings))}", nl=False)
-
-
-def split_levels(levels: str | None) -> list[str] | None:
-    return None if levels is None else [name.strip() for name in levels.split(",")]
+    echo_lines([size, *describe(result.model)], "# ")
+    echo(f"\n{tomli_w.dumps(asdict(result.model.settings))}", nl=False)
 
 
 def describe(model: "SpineModel") -> list[str]:
@@ -131,16 +147,8 @@ def describe(model: "SpineModel") -> list[str]:
                 "Warning: searching did not improve on the start, so fits stay close to it. "
                 "Try `spinefit check`, or more images."
             )
-    if (
-        model.facing
-        and not model.has_facing_forest
-        and model.calibration
-        and not model.calibration.facing_margin
-    ):
-        advice = (
-            "needs --facing"
-            if model.calibration.faces_both_ways
-            else f"takes patients to face {model.facing}"
-        )
+    calibration = model.calibration
+    if model.facing and not model.has_facing_forest and calibration and not calibration.facing_margin:
+        advice = "needs --facing" if calibration.faces_both_ways else f"takes patients to face {model.facing}"
         lines.append(f"Front and back look alike in these images, so `fit` {advice}.")
     return lines
