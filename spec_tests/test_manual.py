@@ -66,9 +66,9 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert {page.name for page in ROOT.glob("docs/*.md")} == set(
-        re.findall(r"^\| \[.*\]\(docs/([\w-]+\.md)\)", text_of("README.md"), re.MULTILINE)
-    )
+    table = text_of("README.md").partition("## Manual")[2].partition("\n## ")[0]
+    listed = re.findall(r"\]\(docs/([\w-]+\.md)\)", table)
+    assert {page.name for page in ROOT.glob("docs/*.md")} == set(listed)
 
 
 def test_the_architecture_names_real_files_and_functions():
