@@ -44,7 +44,7 @@ def measure(setup: Setup) -> Tables:
     folder, rows = film_set(setup), {}
     for name, (model, clicked) in runs.items():
         score = _score(setup, folder, model, clicked)
-        rows[name] = {title: f"{score.get(key, 0):g}" for key, title in COLUMNS.items()}
+        rows[name] = {title: f"{score[key]:g}" for key, title in COLUMNS.items() if key in score}
     corners = {"built-in, clicks": {"mean error, % height": _corner_error(setup)}}
     return {"`clinic_films`": rows, "corners of `lateral_spine`": corners}
 
