@@ -1,7 +1,13 @@
 import numpy as np
 import pytest
 
-from spinefit.geometry.blurring import blur, blur_matrix
+from spinefit.geometry.blurring import blur
+
+
+def blur_matrix(size, sigma):
+    offsets = np.subtract.outer(np.arange(size), np.arange(size)) / sigma
+    kernel = np.exp(-(offsets**2) / 2) * (np.abs(offsets) <= 4)
+    return (kernel / kernel.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 48, 49), (3, 2, 97, 20), (130, 64)])

@@ -37,20 +37,17 @@ def test_resampling_equals_the_oracle(rng, size, pose):
     assert_allclose(resample(image, pose, (7, 9)), expected, atol=1e-6)
 
 
-@given(generators, sizes, st.floats(1, 3 * SMALL_SQUARE))
-def test_small_and_large_squares_equal_the_oracle(rng, size, side):
-    image, pose = rng.integers(0, 65536, size, np.uint16), Similarity(side * np.exp(0.2j), -1.3 + 0.4j)
+@given(generators, sizes, st.floats(1, 3 * SMALL_SQUARE), st.sampled_from([1, -1, np.exp(0.2j)]))
+def test_small_and_large_squares_equal_the_oracle(rng, size, side, turn):
+    image, pose = rng.integers(0, 65536, size, np.uint16), Similarity(side * turn, -1.3 + 0.4j)
     expected = oracle.resample(image.tolist(), (pose.factor, pose.shift), 3, 4)
     assert_allclose(resample(image, pose, (3, 4)), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.uint16, np.float32, np.float64])
-@pytest.mark.parametrize("scale", [0.7, 2.3])
-def test_the_type_and_strides_of_an_image_do_not_matter(dtype, scale):
-    image, pose = (
-        np.random.default_rng(0).integers(0, 256, (20, 30)),
-        Similarity(scale * np.exp(0.3j), 2 + 1j),
-    )
+@pytest.mark.parametrize("factor", [0.7 + 0.2j, 2.2 + 0.7j, 2.3])
+def test_the_type_and_strides_of_an_image_do_not_matter(dtype, factor):
+    image, pose = np.random.default_rng(0).integers(0, 256, (20, 30)), Similarity(factor, 2 + 1j)
     stored = np.asfortranarray(image[::-1].astype(dtype))[::-1]
     assert_array_equal(resample(stored, pose, (9, 9)), resample(image.astype(float), pose, (9, 9)))
 

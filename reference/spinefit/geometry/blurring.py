@@ -4,7 +4,6 @@ from functools import lru_cache
 from math import ceil
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from spinefit.arrays import Floats
 
@@ -26,20 +25,17 @@ def blur(images: Floats, sigma: float) -> Floats:
 
 @lru_cache(maxsize=32)
 def _blocks(size: int, sigma: float) -> list[tuple[slice, slice, Floats, Floats]]:
-    """`blur_matrix` without most of its zeros: some rows, the columns near them, that part and its transpose.
+    """The matrix that blurs one axis, without most of its zeros: some rows, the columns near them, that part
+    and its transpose. Each row sums to 1, so edges do not darken.
 
     The transpose is a copy, because products with a transposed view take half as long again.
     """
-    matrix, reach, blocks = blur_matrix(size, sigma), ceil(REACH * sigma), []
+    places, reach, blocks = np.arange(size), ceil(REACH * sigma), []
     length = size if size <= SHORT else max(BLOCK, reach)
     for first in range(0, size, length):
         block, near = slice(first, first + length), slice(max(first - reach, 0), first + length + reach)
-        blocks.append((block, near, matrix[block, near].copy(), matrix[block, near].T.copy()))
+        offsets = (places[near] - places[block, None]) / sigma
+        kernel = np.exp(-(offsets**2) / 2) * (np.abs(offsets) <= REACH)
+        matrix = np.asarray(kernel / kernel.sum(axis=1, keepdims=True), np.float32)
+        blocks.append((block, near, matrix, matrix.T.copy()))
     return blocks
-
-
-def blur_matrix(size: int, sigma: float) -> Floats:
-    """The (size, size) matrix that blurs along one axis. Each row sums to 1, so edges do not darken."""
-    offsets = np.arange(1 - size, size) / sigma
-    kernel = sliding_window_view(np.exp(-(offsets**2) / 2) * (np.abs(offsets) <= REACH), size)[::-1]
-    return np.asarray(kernel / kernel.sum(axis=1, keepdims=True), np.float32)

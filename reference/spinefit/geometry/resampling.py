@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from spinefit.arrays import Complexes, Floats, Image, to_complex
+from spinefit.arrays import Complexes, Floats, Image, Ints, to_complex
 from spinefit.geometry.similarity import Similarity
 
 Unwarp = Callable[[Complexes], Complexes]  # from places in a warped image to those in the real one
@@ -77,32 +77,42 @@ def square_means(image: Image, x: Floats, y: Floats, side: float) -> Floats:
     """The image's mean over upright squares centred on (x, y) (IMAGE-SQUARE).
 
     Pixels count by the area covered, so with side 1 this equals `bilinear`.
-    A square that would cross an edge is moved inside (IMAGE-SQUARE-EDGE).
     """
-    rows, columns = image.shape
-    width, height = min(side, columns), min(side, rows)
-    left = np.clip(x + (1 - width) / 2, 0, columns - width)
-    top = np.clip(y + (1 - height) / 2, 0, rows - height)
+    (top, height), (left, width) = _spans(y, side, image.shape[0]), _spans(x, side, image.shape[1])
     sums = _sums_of_pixels if side <= SMALL_SQUARE else _sums_by_integral
     return sums(image, left, top, width, height) / (width * height)
+
+
+def _spans(centres: Floats, side: float, length: int) -> tuple[Floats, float]:
+    """The squares' starts along one axis, and their side. None crosses an edge (IMAGE-SQUARE-EDGE)."""
+    side = min(side, length)
+    return (centres + (1 - side) / 2).clip(0, length - side), side
+
+
+def _row_means(image: Image, y: Floats, side: float) -> Floats:
+    """(n, columns) means over `side` rows about each of (n,) heights."""
+    top, height = _spans(y, side, len(image))
+    first, shares = _overlaps(top, height, len(image))
+    rows = image[first + np.arange(len(shares))[:, None]]
+    return np.asarray(np.einsum("kn,knc->nc", shares / height, rows, dtype=np.float64, casting="same_kind"))
 
 
 def _sums_of_pixels(image: Image, left: Floats, top: Floats, width: float, height: float) -> Floats:
     (rows, columns), pixels = image.shape, image.ravel()
     (x, across), (y, down) = _overlaps(left.ravel(), width, columns), _overlaps(top.ravel(), height, rows)
-    top_row, total = (y * columns + x).astype(np.intp) + np.arange(len(across))[:, None], np.zeros(left.size)
+    top_row, total = y * columns + x + np.arange(len(across))[:, None], np.zeros(left.size)
     for row, share in enumerate(down):
         values = pixels[row * columns :].take(top_row).astype(np.float64, copy=False)
         total += share * np.einsum("ij,ij->j", values, across)
     return total.reshape(left.shape)
 
 
-def _overlaps(starts: Floats, side: float, length: int) -> tuple[Floats, Floats]:
+def _overlaps(starts: Floats, side: float, length: int) -> tuple[Ints, Floats]:
     """For (n,) spans of one axis: a first pixel, and (k, n) how much each from there on is covered."""
     count = min(ceil(side) + 1, length)
     first = np.minimum(np.floor(starts), length - count)
     edges = (np.arange(count + 1.0)[:, None] - (starts - first)).clip(0, side)
-    return first, edges[1:] - edges[:-1]
+    return first.astype(np.intp), edges[1:] - edges[:-1]
 
 
 def _sums_by_integral(image: Image, left: Floats, top: Floats, width: float, height: float) -> Floats:
@@ -128,6 +138,9 @@ def sample_grids(
     """
     across = np.arange(shape[1]) * pose.factor
     down = to_complex(pose(corners))[:, None, None] + np.arange(shape[0])[:, None] * 1j * pose.factor
+    if pose.scale > 1 and len(corners) == 1 and not (pose.factor.imag or unwarp):
+        strips = _row_means(image, down.imag.ravel(), pose.scale)  # an upright grid's axes are independent
+        return np.ascontiguousarray(_row_means(strips.T, across.real + down.real[0, 0], pose.scale).T[None])
     x, y = across.real + down.real, across.imag + down.imag
     if unwarp:
         source = unwarp(x + 1j * y)
