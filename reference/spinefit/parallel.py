@@ -1,5 +1,6 @@
 """Pure tasks, run in order here or spread over an executor."""
 
+import atexit
 import gc
 import os
 import signal
@@ -34,8 +35,18 @@ def keep_freed_memory() -> None:
     bytes(KEPT_BYTES)
 
 
+def tune_memory() -> None:
+    """Suit the allocator and the garbage collector to our work, in a process that is ours alone."""
+    keep_freed_memory()
+    gc.set_threshold(50_000)  # few cycles arise, and by default Python seeks them all through its imports
+    atexit.register(gc.freeze)  # or Python would search all its modules for garbage as it exits
+
+
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+MOST_PENDING = max(2 * available_cores(), 16)  # tasks; a cluster has more workers than this machine has cores
 
 
 def run_tasks(
@@ -69,7 +80,7 @@ class TaskQueue:
         else:
             future = self._executor.submit(function, *arguments)
         self._pending.append(future)
-        while self._pending and (len(self._pending) >= _window() or self._pending[0].done()):
+        while self._pending and (len(self._pending) >= MOST_PENDING or self._pending[0].done()):
             self._finish_oldest()
         return future
 
@@ -91,11 +102,6 @@ class TaskQueue:
         self._on_done()
 
 
-def _window() -> int:
-    """How many tasks may be unfinished. A cluster has more workers than this machine has cores."""
-    return max(2 * available_cores(), 16)
-
-
 @contextmanager
 def workers(
     jobs: int = 1, executor: Executor | None = None, preload: str = __name__
@@ -109,33 +115,16 @@ def workers(
     if executor is not None or jobs == 1:
         yield executor
         return
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
     if sys.platform == "win32":
         jobs = min(jobs, MOST_WORKERS_ON_WINDOWS)
-    # Workers inherit the environment, and each already has a core to itself.
-    unset = [name for name in BLAS_THREAD_VARIABLES if name not in os.environ]
-    os.environ.update(dict.fromkeys(unset, "1"))
-    pool = ProcessPoolExecutor(jobs, get_context("spawn"), _start_worker, (preload,))
-    try:
-        _start_ignoring_interrupts(pool, jobs)
+    with _process_pool(jobs, preload) as pool:
         yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
-        for name in unset:
-            os.environ.pop(name, None)
 
 
 @contextmanager
 def background_process() -> Iterator[Executor]:
     """One process that gives way to all others. It is killed when the block ends, even amid a task."""
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    pool = ProcessPoolExecutor(1, get_context("spawn"), initializer=_start_worker)
-    try:
-        _start_ignoring_interrupts(pool, 1)
+    with _process_pool(1, __name__) as pool:
         identifier = pool.submit(_give_way)
         try:
             yield pool
@@ -143,8 +132,26 @@ def background_process() -> Iterator[Executor]:
             with suppress(BrokenExecutor, OSError):  # it may have died already
                 pool.submit(int)  # raises if so, since its identifier may now be another's
                 os.kill(identifier.result(), signal.SIGTERM)
+
+
+@contextmanager
+def _process_pool(jobs: int, preload: str) -> Iterator[Executor]:
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # Workers inherit the environment, and each already has a core to itself.
+    unset = [name for name in BLAS_THREAD_VARIABLES if name not in os.environ]
+    os.environ.update(dict.fromkeys(unset, "1"))
+    pool = ProcessPoolExecutor(jobs, get_context("spawn"), _start_worker, (preload,))
+    try:
+        with _handling_interrupts(signal.SIG_IGN):  # they inherit this too, so Ctrl-C cannot break an import
+            for _ in range(jobs):
+                pool.submit(int)
+        yield pool
     finally:
         pool.shutdown(cancel_futures=True)
+        for name in unset:
+            os.environ.pop(name, None)
 
 
 @contextmanager
@@ -164,13 +171,6 @@ def _give_way() -> int:
     return os.getpid()
 
 
-def _start_ignoring_interrupts(pool: Executor, jobs: int) -> None:
-    """Start the workers with Ctrl-C ignored, which they inherit, so that it cannot break their imports."""
-    with _handling_interrupts(signal.SIG_IGN):
-        for _ in range(jobs):
-            pool.submit(int)
-
-
 @contextmanager
 def _handling_interrupts(handler: Callable[[int, Any], object] | int) -> Iterator[None]:
     """Give Ctrl-C another handler for a block. Only the main thread can, and only it receives one."""
@@ -180,7 +180,7 @@ def _handling_interrupts(handler: Callable[[int, Any], object] | int) -> Iterato
         yield
 
 
-def _start_worker(preload: str = __name__) -> None:
+def _start_worker(preload: str) -> None:
     """Leave Ctrl-C to the parent, exit when the parent dies, and get ready for the tasks."""
     from multiprocessing import parent_process
 
@@ -191,6 +191,5 @@ def _start_worker(preload: str = __name__) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=exit_with_parent, daemon=True).start()
-    keep_freed_memory()
+    tune_memory()
     import_module(preload)
-    gc.freeze()  # the modules stay to the end, so searching them for garbage is wasted

@@ -1,7 +1,5 @@
 """The `spinefit` command: its sub-commands, and how errors become exit statuses."""
 
-import atexit
-import gc
 import io
 import os
 import sys
@@ -15,7 +13,7 @@ from spinefit import __version__
 from spinefit.cli import demo, fit, scoring, track, train, verify
 from spinefit.conformance import SUITE_VERSION
 from spinefit.errors import InputError
-from spinefit.parallel import BLAS_THREAD_VARIABLES, keep_freed_memory
+from spinefit.parallel import BLAS_THREAD_VARIABLES, tune_memory
 
 COMMANDS = {
     "Running a study": "demo fit review accept measure agree",
@@ -81,9 +79,7 @@ def main() -> None:
     # The products here are small, so BLAS threads only compete with the workers.
     for name in BLAS_THREAD_VARIABLES:
         os.environ.setdefault(name, "1")
-    keep_freed_memory()
-    gc.set_threshold(50_000)  # few cycles arise, and by default Python seeks them all through its imports
-    atexit.register(gc.freeze)  # or Python would search all its modules for garbage as it exits
+    tune_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe's code page cannot spell every name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -1,6 +1,5 @@
 """`spinefit verify`, `adapter` and `challenge`."""
 
-import gc
 import json
 import sys
 import textwrap
@@ -79,7 +78,6 @@ def verify(
     """
     from spinefit.workflows import verifying
 
-    _collect_rarely()
     selection = spinefit.Selection(
         op or (), area or (), tier or (), cases, only or (), skip or (), skip_double
     )
@@ -128,14 +126,8 @@ def adapter(
     else:
         from spinefit.conformance.registry import serve
 
-        _collect_rarely()
         for line in serve(sys.stdin.buffer):
             print(line, flush=True)
-
-
-def _collect_rarely() -> None:
-    """Large cases hold many short lists and no cycles, so the garbage collector would walk them in vain."""
-    gc.set_threshold(1_000_000)
 
 
 def _wrapped(text: str, label: str = "") -> str:
