@@ -75,8 +75,8 @@ def test_a_mirrored_search_must_win_by_more_than_noise_could():
 
 def test_the_holdout_splits_no_patient_and_the_model_learns_from_all(monkeypatch):
     groups = list("abcabcddeeff")
-    learn, try_on = Mock(wraps=trainer.learning), Mock(wraps=trainer.run_holdout)
-    monkeypatch.setattr(trainer, "learning", learn)
+    learn, try_on = Mock(wraps=trainer.learn), Mock(wraps=trainer.run_holdout)
+    monkeypatch.setattr(trainer, "learn", learn)
     monkeypatch.setattr(trainer, "run_holdout", try_on)
     model = train(replace(training(), groups=groups), "default", TINY | {"find_spine": False})
     seen, final = (call.args[0].groups for call in learn.call_args_list)

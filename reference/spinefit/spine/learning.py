@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -34,19 +33,15 @@ from spinefit.spine.settings import Settings
 STEP = 1.3  # from one vertebra to the next, in heights
 
 
-@contextmanager
-def learning(
+def learn(
     examples: Examples,
     settings: Settings,
     levels: list[int],
     seed: int,
     executor: Executor | None,
     progress: Progress,
-) -> Iterator[Callable[[], SpineModel]]:
-    """Learn an uncalibrated model. Every vertebra of the examples has a click.
-
-    The last forests grow while the block runs. Call the value to wait for the model.
-    """
+) -> SpineModel:
+    """Learn an uncalibrated model. Every vertebra of the examples has a click."""
     layout, finds = examples.layout, settings.find_spine and examples.layout.is_spine
     owners = owners_for(levels, layout, settings)
     training_sets = [each for owner in owners for each in plan_stages(examples, owner, settings, seed)]
@@ -77,12 +72,8 @@ def learning(
         }
         ratios = normal_ratios(examples.points, layout, examples.unfractured)
         chain = build_chain(examples, sizes) if finds else None
-
-        def finish() -> SpineModel:
-            voters = {label: growing.pop(label)() for label in list(growing)}
-            return SpineModel(layout, settings, seed, len(examples), level_models, voters, ratios, chain)
-
-        yield finish
+        voters = {label: growing.pop(label)() for label in list(growing)}
+    return SpineModel(layout, settings, seed, len(examples), level_models, voters, ratios, chain)
 
 
 def shape_examples(examples: Examples, level: int, settings: Settings) -> Examples:

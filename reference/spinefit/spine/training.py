@@ -23,7 +23,7 @@ from spinefit.spine.examples import (
     with_clicks,
     with_simulated,
 )
-from spinefit.spine.learning import learning, shape_examples
+from spinefit.spine.learning import learn, shape_examples
 from spinefit.spine.model import SpineModel
 from spinefit.spine.presets import choose_settings
 from spinefit.spine.settings import Settings, checked_settings
@@ -77,19 +77,16 @@ def train_model(
     simulated = simulated and with_clicks(simulated, settings.click_error, seed)
     everything = with_simulated(examples, simulated)
     if not settings.calibrate:
-        with learning(everything, settings, chosen, seed, executor, progress) as learnt:
-            return _as_of(examples, learnt())
+        return _as_of(examples, learn(everything, settings, chosen, seed, executor, progress))
 
     def holdout_progress(label: str, done: int, total: int) -> None:
         progress(f"{label} for the holdout", done, total)
 
     seen, unseen, tried = _hold_back(examples, simulated, settings, chosen, seed)
-    with learning(seen, _for_holdout(settings), tried, seed, executor, holdout_progress) as learnt:
-        first = learnt()
+    first = learn(seen, _for_holdout(settings), tried, seed, executor, holdout_progress)
     with TaskQueue(executor) as queue:  # the holdout's fits run while the whole model is learnt
         calibrated = run_holdout(first, unseen, faces_both_ways, queue)
-        with learning(everything, settings, chosen, seed, executor, progress) as learnt:
-            holdout, model = calibrated(), learnt()
+        model, holdout = learn(everything, settings, chosen, seed, executor, progress), calibrated()
     return replace(_as_of(examples, model), calibration=holdout.calibration, held_back=holdout.score)
 
 
@@ -122,11 +119,8 @@ def _choose_levels(examples: Examples, settings: Settings, levels: Sequence[str]
     levels = [] if levels is None else [str(name) for name in levels]
     for name in sorted(set(levels) - set(names)):
         raise InputError(f"there is no level {name!r}; the layout has {', '.join(names)}")
-    counts = {
-        level: _n_shapes(examples, level, settings)
-        for level, name in enumerate(names)
-        if not levels or name in levels
-    }
+    wanted = [level for level, name in enumerate(names) if not levels or name in levels]
+    counts = {level: _n_shapes(examples, level, settings) for level in wanted}
     chosen = [level for level, count in counts.items() if count >= MIN_IMAGES]
     if not chosen or (levels and len(chosen) < len(counts)):
         level = max(counts.keys() - chosen, key=counts.__getitem__)
@@ -140,9 +134,8 @@ def _choose_levels(examples: Examples, settings: Settings, levels: Sequence[str]
 
 def _n_shapes(examples: Examples, level: int, settings: Settings) -> int:
     """How many images a level's shape model can learn from."""
-    return len(
-        shape_examples(examples, level, settings).rows_with(covered_by(level, examples.layout, settings))
-    )
+    covered = covered_by(level, examples.layout, settings)
+    return len(shape_examples(examples, level, settings).rows_with(covered))
 
 
 def _hold_back(
