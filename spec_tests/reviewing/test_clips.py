@@ -6,7 +6,8 @@ import spinefit
 from spec_tests.reviewing.sessions import LAYOUT, draw, points_of, reviewing, states_of, true_points
 from spec_tests.workflows.outlining import rows_of
 from spinefit.errors import InputError
-from spinefit.files.landmarks.pts import read_pts
+from spinefit.files.landmarks.layouts import scheme_layout, write_layout
+from spinefit.files.landmarks.pts import read_pts, write_pts
 from spinefit.files.options import ReadingOptions
 from spinefit.phantom.fluoroscopy import make_fluoroscopy
 from spinefit.workflows.comparing import write_phantom_clip
@@ -63,6 +64,25 @@ def test_a_model_fits_and_refits_only_the_frame_that_the_reader_chooses(study, t
         before = points_of(client.view(2))
         moves = points_of(client.edit(2, "drag", point=0, at=(before[0] + (0, 2)).tolist())) - before
         np.testing.assert_allclose(moves[:6], [(0, 2)] * 6, atol=0.1)
+
+
+def test_the_folder_of_a_model_keeps_its_layout_whatever_lies_beside_the_frames(study, tmp_path):
+    with PIL.Image.open(study / "bare/patient000.png") as frame:
+        frame.save(clip := tmp_path / "clip.tif", save_all=True, append_images=[frame] * 2)
+    write_layout(tmp_path / "layout.toml", scheme_layout("four-corner:L3-L5"))
+    write_pts(tmp_path / "clicks/000000.pts", LAYOUT.centres(true_points(study, 0)))
+    spinefit.track(
+        clip, out=(out := tmp_path / "out"), model=study / "model.npz", centres=tmp_path / "clicks"
+    )
+    with reviewing(clip, out) as client:
+        assert states_of(client.edit(1, "move", level=1, at=[1, 0])) == ["predicted", "corrected"]
+        problem, overview = tracked(client)
+        assert (problem, overview["drawn"]) == ("", [1])
+    with (
+        pytest.raises(InputError, match="different layouts"),
+        reviewing(clip, out, layout="four-corner:L3-L5"),
+    ):
+        pass
 
 
 @pytest.fixture

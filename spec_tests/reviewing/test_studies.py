@@ -25,7 +25,9 @@ from spinefit.errors import InputError
 from spinefit.files.landmarks import pts
 from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.options import ReadingOptions
+from spinefit.reviewing import stills
 from spinefit.spine.confidence.causes import ADVICE
+from spinefit.studies import identity
 from tools.review_driver import RefusedError, review_command
 
 TABLES = ("results.csv", "patients.csv", "joints.csv", "prevalence.csv")
@@ -255,3 +257,31 @@ def test_levels_are_added_to_a_study_that_keeps_its_work_its_model_and_its_data(
     fitting = spinefit.fit(None, study / "bare/patient000.png", tmp_path, pictures=False)
     assert [result.level for result in fitting.cases[0].results] == ["L1", "L2"]
     assert [row["reader_grade"] for row in rows_of(tmp_path / "results.csv")[:2]] == ["", "2"]
+
+
+@pytest.fixture
+def hashed(monkeypatch):
+    """The names of the images that the server itself has read for their fingerprints."""
+    names, fingerprint = set(), identity.file_fingerprint
+    monkeypatch.setattr(identity, "file_fingerprint", lambda path: names.add(path.name) or fingerprint(path))
+    return names
+
+
+def test_an_image_is_shown_before_the_others_are_read_and_none_is_read_again(study, tmp_path, hashed):
+    for opened in ({"patient024.png", "patient026.png"}, set()):  # the first is read ahead
+        hashed.clear()
+        with reviewing(study / "data/test.csv", tmp_path) as client:
+            assert states_of(client.view(2)) == ["drawn"] * 2
+        assert client.result.n_checked == len(list(tmp_path.glob("*.pts"))) == 4
+        assert hashed <= opened
+
+
+def test_the_images_are_in_order_before_the_study_is_read(study, tmp_path, monkeypatch):
+    spinefit.fit(study / "model.npz", study / "data/test.csv", tmp_path, pictures=False)
+    spinefit.accept([tmp_path / "patient024.pts"], flagged=True)
+    spinefit.accept([tmp_path / "patient027.pts"], levels=["L1"], flagged=True)
+    monkeypatch.setattr(stills, "GUESSING_S", 60)
+    monkeypatch.setattr(stills.Stills, "run_updates", lambda self: None)
+    with reviewing(tmp_path, tmp_path) as client:
+        order = client.ask("study")["overview"]["order"]
+    assert (order[0], order[-1]) == (3, 0)

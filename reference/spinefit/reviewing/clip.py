@@ -33,7 +33,9 @@ GRAPHED = ("angle_deg", "translation", "disc_height")
 
 
 class Clip:
-    """A `Subject`. A frame shows its annotation, and for the other vertebrae what was last tracked."""
+    """It answers as `Stills` does. A frame shows its annotation, and else what was last tracked."""
+
+    n_behind = 0
 
     def __init__(self, frames: Frames, settings: ClipSettings, layout: Layout, folder: SharedFolder) -> None:
         self.rows = [Row(stem, stem, Path(settings.source), stem) for stem in frames.stems]

@@ -47,9 +47,9 @@ def open_model(path: Path, scratch: Path, n_checked: int | None = None) -> Loade
     return LoadedModel(load_model(copy), copy, digest, n_checked)
 
 
-def unpack(model: SpineModel) -> None:
+def unpack(model: SpineModel | None) -> None:
     """Read the trees now, or else the first drag would wait for them."""
-    for voters in model.voters.values():
+    for voters in model.voters.values() if model else ():
         voters.groups  # noqa: B018
 
 

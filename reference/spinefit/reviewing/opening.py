@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from spinefit.editing.renaming import shared_levels
 from spinefit.errors import InputError
 from spinefit.files.clips.frames import open_frames
 from spinefit.files.images.reading import read_header
-from spinefit.files.landmarks.layouts import LAYOUT_NAME, SPINE, read_layout, write_layout
+from spinefit.files.landmarks.layouts import LAYOUT_NAME, SPINE, find_layout, read_layout, write_layout
 from spinefit.files.landmarks.tracks import TRACK_FILE
 from spinefit.files.models.builtin import BUILTIN_MODEL
 from spinefit.files.models.saving import load_model, model_digest
@@ -27,26 +27,37 @@ from spinefit.layout import Layout
 from spinefit.parallel import Progress
 from spinefit.report.overlay import encode_jpeg, grey_picture, viewport_around
 from spinefit.results.updating import TABLES, reserve_summaries
-from spinefit.reviewing.converting import stage_layout, with_listed_points
-from spinefit.reviewing.models import LoadedModel, Models, open_model, unpack
+from spinefit.reviewing.converting import stage_layout
+from spinefit.reviewing.models import LoadedModel, Models, open_model
 from spinefit.reviewing.saving import SharedFolder
 from spinefit.reviewing.session import Session
 from spinefit.reviewing.stills import Stills
 from spinefit.reviewing.views import Plain, images_view
-from spinefit.studies.identity import is_worked_on
+from spinefit.studies.identity import ImageIds, is_worked_on
 from spinefit.studies.opening import open_study, stored_settings, study_folder
 from spinefit.studies.owning import keep_model, own_study, stage_study, with_model
 from spinefit.studies.settings import MODEL_NAME, Grader
 from spinefit.studies.sources import Batch
 from spinefit.studies.study import Study
-from spinefit.workflows.track_settings import DRAWINGS, holds_clip, open_clip, settings_for, write_settings
+from spinefit.workflows.track_settings import (
+    DRAWINGS,
+    SETTINGS_NAME,
+    holds_clip,
+    open_clip,
+    read_settings,
+    settings_for,
+    write_settings,
+)
+
+if TYPE_CHECKING:
+    from spinefit.reviewing.clip import Clip
 
 SAMPLE_SIZE = 900
 
 
 @dataclass(frozen=True)
 class ReviewPlan:
-    """The arguments of `review`. layout: the one that an option or the data gives.
+    """The arguments of `review`. layout_option: its `layout`.
 
     training: the options of `train`. scratch: a temporary folder.
     builtin: the built-in model outlines the images while there is no other.
@@ -55,7 +66,7 @@ class ReviewPlan:
     data: Path
     out: Path
     model: Path | None
-    layout: Layout | None
+    layout_option: Path | str | None
     is_clip: bool
     frames: str | None
     fps: float | None
@@ -75,6 +86,11 @@ class ReviewPlan:
         """The one that the user gave, or else the folder's own."""
         own = self.home / (stored_settings(self.out).model or MODEL_NAME)
         return self.model or (own if own.exists() else None)
+
+    @cached_property
+    def layout(self) -> Layout | None:
+        """The one that the option or the data gives."""
+        return find_layout(self.data, Path(self.layout_option) if self.layout_option else None)
 
     @cached_property
     def listed(self) -> Study:
@@ -103,7 +119,7 @@ class Lifecycle:
         own = next((read_layout(path) for path in paths if path.exists()), None)
         builtin = stored_settings(plan.out if own else study_folder(plan.data) or plan.out).builtin_model
         layout = own or plan.layout or (load_model(plan.model_file).layout if plan.model_file else None)
-        if own and plan.layout and not _has_all(own, plan.layout):
+        if own and plan.layout and not _has_all(own, plan.layout) and not _is_tracked_by_model(plan):
             if plan.is_clip or not _has_all(plan.layout, own):
                 raise InputError(f"{plan.out} and the data or --layout have different layouts")
             layout = plan.layout  # it adds levels
@@ -131,12 +147,14 @@ class Lifecycle:
                 raise
 
     def describe(self) -> Plain:
-        """What does not change while the page is open."""
+        """What the page starts from."""
         plan = self.plan
-        about = {"id": self.identifier, "run": self.run, "reader": self.reader, "spine": SPINE}
+        about: Plain = {"id": self.identifier, "run": self.run, "reader": self.reader, "spine": SPINE}
         about |= {"out": str(plan.out), "title": plan.data.resolve().name}
         kind = {"isClip": plan.is_clip, "builtin": plan.builtin, "hasModel": bool(plan.model_file)}
         if self.session:
+            with suppress(InputError):  # the page is told when it asks again
+                about["overview"] = self.session.source.overview()
             return about | kind | images_view(self.session.source.rows, self.session.layout)
         count = len(plan.listed.rows)
         may_be_clip = plan.data.is_dir() and not plan.is_clip and count > 1
@@ -181,8 +199,13 @@ def _model_for(plan: ReviewPlan, layout: Layout) -> LoadedModel | None:
         return None
     if not shared_levels(model.model.layout, layout)[0]:
         raise InputError(f"{path or 'the built-in model'} and the study have different layouts")
-    _in_background(partial(unpack, model.model))
     return model
+
+
+def _is_tracked_by_model(plan: ReviewPlan) -> bool:
+    """`track --model` heeds no layout.toml beside the frames, so neither may a review of its folder."""
+    is_tracked = not plan.layout_option and (plan.out / SETTINGS_NAME).exists()
+    return is_tracked and bool(read_settings(plan.out).model)
 
 
 def _has_all(layout: Layout, part: Layout) -> bool:
@@ -199,7 +222,7 @@ def _refuse_if_offline(study: Study) -> None:
 
 @contextmanager
 def _study_session(plan: ReviewPlan, layout: Layout, model: LoadedModel | None) -> Iterator[Session]:
-    """Own the folder and keep it up to date. When the block ends well, what is behind is finished first."""
+    """Own the folder, and keep it up to date."""
     with (
         own_study(plan.out, Batch(plan.data, plan.options), TABLES, _refuse_if_offline) as (study, folder),
         closing(SharedFolder(folder)) as shared,
@@ -219,24 +242,22 @@ def _study_session(plan: ReviewPlan, layout: Layout, model: LoadedModel | None) 
         if model and plan.model_file:
             study = with_model(study, folder, plan.model_file, model.model)
         stage_study(folder, study)
-        study = with_listed_points(study, folder, plan.layout or layout, plan.progress)
         folder.commit()
-        stills = Stills(study, shared, models := Models(model, shared))
+        stills = Stills(study, plan.layout or layout, shared, models := Models(model, shared))
         learn = partial(
             models.keep_learning, stills.checked, stills.wake, layout, plan.training, plan.scratch
         )
-        updater, learner = _in_background(stills.run_updates), _in_background(learn)
-        try:
-            yield Session(stills, layout, shared, models, study.settings.grader)
-        finally:
-            models.stop()
-            stills.finish()
-            learner.join()
-        n_behind = 0
-        while updater.is_alive():
-            updater.join(0.5)
-            if updater.is_alive() and (n_behind := max(n_behind, stills.n_undrawn)):
-                plan.progress("Finishing", n_behind - stills.n_undrawn, n_behind)
+        with _updating(stills, plan.progress):
+            learner = _in_background(learn)
+            session = Session(stills, layout, shared, models, study.settings.grader)
+            _in_background(partial(_read_ahead, session))
+            try:
+                yield session
+            finally:
+                models.stop()
+                learner.join()
+        # Keep the fingerprints that the other process took, or the next start would read every image.
+        study.ids.in_use |= ImageIds.read(plan.out).saved
 
 
 @contextmanager
@@ -257,13 +278,28 @@ def _clip_session(plan: ReviewPlan, layout: Layout, model: LoadedModel | None) -
         folder.commit()
         write_settings(plan.out, plan.out, settings)
         clip = Clip(frames, settings, layout, shared)
-        updater = _in_background(clip.run_updates)
-        try:
+        with _updating(clip, plan.progress):
             yield Session(clip, layout, shared, Models(model, shared), Grader())
-        finally:
-            clip.finish()
-        while updater.is_alive():
-            updater.join(0.5)
+
+
+@contextmanager
+def _updating(source: "Stills | Clip", progress: Progress) -> Iterator[None]:
+    """Keep the folder up to date. When the block ends well, what is behind is finished first."""
+    updater, most = _in_background(source.run_updates), 0
+    try:
+        yield
+    finally:
+        source.finish()
+    while updater.is_alive():
+        updater.join(0.5)
+        if updater.is_alive() and (most := max(most, source.n_behind)):
+            progress("Finishing", most - source.n_behind, most)
+
+
+def _read_ahead(session: Session) -> None:
+    """Decode the first image while the browser loads the page, which is told of any error when it asks."""
+    with suppress(InputError, OSError):
+        session.picture(session.source.overview()["order"][0])
 
 
 def _in_background(work: Callable[[], None]) -> threading.Thread:

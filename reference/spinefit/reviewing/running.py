@@ -4,7 +4,7 @@ import secrets
 import socket
 import webbrowser
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +12,6 @@ from tempfile import TemporaryDirectory
 
 from spinefit.arguments import checks_arguments
 from spinefit.errors import InputError, MissingExtraError
-from spinefit.files.landmarks.layouts import find_layout
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.text import read_toml
 from spinefit.parallel import Progress, no_progress
@@ -22,7 +21,7 @@ from spinefit.reviewing.stills import Stills
 from spinefit.reviewing.tasks import ImageState
 from spinefit.spine.presets import PRESETS
 
-USUAL_PORTS = range(20_000, 30_000)
+HOST, USUAL_PORTS = "127.0.0.1", range(20_000, 30_000)
 
 
 @dataclass(frozen=True)
@@ -76,34 +75,33 @@ def review(
     """
     if not find_spec("flask"):
         raise MissingExtraError("The review page", "review")
-    from spinefit.reviewing.server import serving
-
     if preset not in PRESETS:
         raise InputError(f"there is no preset {preset!r}; there are {', '.join(PRESETS)}")
     if config:
         read_toml(Path(config))
     data, out, model = Path(data), Path(out), Path(model) if model else None
-    named = find_layout(data, Path(layout) if layout else None)
     training = {"preset": preset, "config": config, "options": options, "jobs": jobs}
-    with TemporaryDirectory(prefix="spinefit-", ignore_cleanup_errors=True) as name:
-        scratch = Path(name)
-        plan = ReviewPlan(data, out, model, named, clip, frames, fps, options, training, scratch, progress)
-        lifecycle = Lifecycle(plan, checked_reader(reader))
-        with (
-            _listen(port, lifecycle) as listener,
-            serving(lifecycle, listener, secrets.token_urlsafe(24)) as address,
-        ):
-            try:
-                with lifecycle.stack, suppress(KeyboardInterrupt):
-                    lifecycle.begin()
-                    if on_ready:
-                        on_ready(address)
-                    if browser:
-                        _open_in_browser(address, scratch)
-                    while not lifecycle.finishing.wait(0.2):  # on Windows, Ctrl-C does not end a longer wait
-                        pass
-            finally:
-                lifecycle.finished.set()
+    with ExitStack() as stack:
+        temporary = TemporaryDirectory(prefix="spinefit-", ignore_cleanup_errors=True)
+        scratch = Path(stack.enter_context(temporary))
+        plan = ReviewPlan(data, out, model, layout, clip, frames, fps, options, training, scratch, progress)
+        lifecycle, token = Lifecycle(plan, checked_reader(reader)), secrets.token_urlsafe(24)
+        listener = stack.enter_context(_listen(port, lifecycle))
+        address = f"http://{HOST}:{listener.getsockname()[1]}/{token}/"
+        try:
+            with lifecycle.stack, suppress(KeyboardInterrupt):
+                lifecycle.begin()
+                if on_ready:
+                    on_ready(address)
+                if browser:
+                    _open_in_browser(address, scratch)
+                from spinefit.reviewing.server import serving  # flask loads while the browser starts
+
+                stack.enter_context(serving(lifecycle, listener, token))
+                while not lifecycle.finishing.wait(0.2):  # on Windows, Ctrl-C does not end a longer wait
+                    pass
+        finally:
+            lifecycle.finished.set()
     return _outcome(lifecycle)
 
 
@@ -116,8 +114,6 @@ def _open_in_browser(address: str, private_folder: Path) -> None:
 
 def _listen(port: int | None, lifecycle: Lifecycle) -> socket.socket:
     """A browser keeps unsaved edits by the page's port, so a study returns to the same one if it can."""
-    from spinefit.reviewing.server import HOST
-
     if port is None:
         with suppress(OSError):
             return socket.create_server((HOST, USUAL_PORTS[int(lifecycle.identifier, 16) % len(USUAL_PORTS)]))

@@ -38,6 +38,11 @@ class SharedFolder:
             finally:
                 self.folder.discard()
 
+    def adopt(self, draft: OutputFolder) -> None:
+        """Save what another process has staged."""
+        with self.saving() as folder:
+            folder.adopt(draft)
+
     def close(self) -> None:
         """After this nothing more is written, for the folder is about to be unlocked."""
         with self.lock:

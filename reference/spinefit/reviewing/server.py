@@ -5,6 +5,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any, cast
 
@@ -16,6 +17,7 @@ from spinefit.arrays import Image
 from spinefit.errors import InputError
 from spinefit.files.landmarks.layouts import scheme_layout
 from spinefit.reviewing.edits import read_edit
+from spinefit.reviewing.models import unpack
 from spinefit.reviewing.opening import Lifecycle
 from spinefit.reviewing.session import ChangedError, Session
 from spinefit.reviewing.views import Plain
@@ -23,7 +25,6 @@ from spinefit.reviewing.views import Plain
 if TYPE_CHECKING:
     from spinefit.reviewing.clip import Clip
 
-HOST = "127.0.0.1"
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -41,29 +42,28 @@ MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", 
 
 
 @contextmanager
-def serving(lifecycle: Lifecycle, listener: socket.socket, token: str) -> Iterator[str]:
-    """Serve until the block ends. Yields the page's address."""
-    port = listener.getsockname()[1]
+def serving(lifecycle: Lifecycle, listener: socket.socket, token: str) -> Iterator[None]:
+    """Serve until the block ends."""
+    host, port = listener.getsockname()
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_REQUEST
-    _guard(app, port, token)
+    _guard(app, {f"{host}:{port}", f"localhost:{port}"}, token)
     app.register_blueprint(_routes(lifecycle), url_prefix=f"/{token}")
-    server = make_server(HOST, port, app, threaded=True, request_handler=_QuietHandler, fd=listener.fileno())
+    server = make_server(host, port, app, threaded=True, request_handler=_QuietHandler, fd=listener.fileno())
     threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
     try:
-        yield f"http://{HOST}:{port}/{token}/"
+        yield
     finally:
         if lifecycle.finishing.is_set():
             lifecycle.answered.wait(2)
         server.shutdown()
 
 
-def _guard(app: Flask, port: int, token: str) -> None:
+def _guard(app: Flask, hosts: set[str], token: str) -> None:
     """Refuse any request without the token as the first part of its path, or with another Host or Origin.
 
     There is no cookie, since a browser would also send that to every other port of this machine.
     """
-    hosts = {f"{name}:{port}" for name in (HOST, "localhost")}
 
     @app.before_request
     def check() -> None:
@@ -148,7 +148,9 @@ def _routes(lifecycle: Lifecycle) -> Blueprint:
     def pixels(index: int) -> Response:
         image = session_for(index).picture(index).pixels
         headers = {"X-Width": str(image.shape[1])}
-        return Response(to_16_bits(image), mimetype="application/octet-stream", headers=headers)
+        response = Response(to_16_bits(image), mimetype="application/octet-stream", headers=headers)
+        response.call_on_close(partial(unpack, session_for().models.model))  # only now, to show it sooner
+        return response
 
     @routes.post("/images/<int:index>/preview")
     def preview(index: int) -> Plain:

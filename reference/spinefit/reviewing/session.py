@@ -2,19 +2,16 @@
 
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
-from spinefit.arrays import Floats
 from spinefit.errors import InputError
-from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import Maker, Origin
 from spinefit.files.outputs.ledger import file_digest
-from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.results.grades import MeasuredImage, measure_images, with_doubts
 from spinefit.reviewing import deciding, outlining
@@ -25,6 +22,10 @@ from spinefit.reviewing.saving import SharedFolder
 from spinefit.reviewing.views import Plain, image_view
 from spinefit.studies.settings import Grader
 from spinefit.studies.study import OutlinedImage
+
+if TYPE_CHECKING:
+    from spinefit.reviewing.clip import Clip
+    from spinefit.reviewing.stills import Stills
 
 OPEN_PICTURES = 4  # the one on show, the next, and those just left
 UNDO_STEPS = 200
@@ -41,46 +42,6 @@ ACTIONS: dict[str, Callable[[Drawing, Edit, Tools], Drawing]] = {
 
 class ChangedError(Exception):
     """The outlines are no longer those that the edit was made on."""
-
-
-class Subject(Protocol):
-    """What is reviewed: the images of a study, or the frames of a clip."""
-
-    @property
-    def rows(self) -> Sequence[Row]: ...
-
-    @property
-    def is_tracked(self) -> bool:
-        """Whether its predicted outlines come from the tracker."""
-
-    @property
-    def problem(self) -> str:
-        """Why the work in the background has failed, or empty."""
-
-    def picture(self, index: int) -> Picture: ...
-
-    def read(self, index: int, picture: Picture) -> Outlines: ...
-
-    def centres(self, index: int, picture: Picture) -> Floats | None:
-        """Clicks that came with the image."""
-
-    def awaits_prediction(self, index: int) -> bool:
-        """Whether no one has touched it, and there is something better to show than it has."""
-
-    def doubts(self, index: int, outlines: Outlines) -> Mapping[str, str]:
-        """By level, what the tables doubt of these outlines, beside the other images."""
-
-    def own_part(self, index: int, drawing: Drawing) -> Drawing:
-        """What of the drawing belongs in the image's points file."""
-
-    def seen(self, index: int, outlines: Outlines, case: MeasuredImage) -> None:
-        """Take note of the outlines that are now saved."""
-
-    def status(self, index: int, upcoming: Sequence[int]) -> Plain:
-        """How the work stands. index: the image on show. upcoming: those that the reader will see next."""
-
-    def overview(self) -> Plain:
-        """A line for each image."""
 
 
 class Step(NamedTuple):
@@ -100,10 +61,10 @@ class History:
 
 
 class Session:
-    """Any thread may call any method."""
+    """source: the images of a study, or the frames of a clip. Any thread may call any method."""
 
     def __init__(
-        self, source: Subject, layout: Layout, folder: SharedFolder, models: Models, grader: Grader
+        self, source: "Stills | Clip", layout: Layout, folder: SharedFolder, models: Models, grader: Grader
     ) -> None:
         self.source, self.layout, self.grader = source, layout, grader
         self.folder, self.models = folder, models

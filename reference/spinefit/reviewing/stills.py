@@ -4,24 +4,28 @@ import pickle
 import threading
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
 
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
 from spinefit.files.images.fingerprints import Fingerprint, pixel_fingerprint
 from spinefit.files.landmarks.outlines import Outlines, read_record
 from spinefit.files.landmarks.records import Maker
-from spinefit.files.outputs.folders import HeldOpenError
+from spinefit.files.outputs.folders import HeldOpenError, OutputFolder
 from spinefit.files.tables.rows import Row, row_centres, row_geometry, row_image
+from spinefit.layout import Layout
 from spinefit.parallel import background_process
 from spinefit.results.grades import MeasuredImage
 from spinefit.reviewing import tasks
+from spinefit.reviewing.converting import stage_listed_points
 from spinefit.reviewing.drawings import Drawing, Picture, no_outlines
 from spinefit.reviewing.models import Models
 from spinefit.reviewing.saving import SharedFolder
-from spinefit.reviewing.tasks import ImageState, ImageStatus
+from spinefit.reviewing.tasks import ImageState, ImageStatus, Survey
 from spinefit.reviewing.views import Plain
 from spinefit.studies.identity import is_worked_on
 from spinefit.studies.notes import manifest_notes
@@ -29,44 +33,52 @@ from spinefit.studies.sources import with_clicks_beside
 from spinefit.studies.study import Study
 from spinefit.workflows.predicting import Predictor
 
-UNREAD = ImageStatus(ImageState.UNREAD)
+Ask = Callable[..., Any]  # calls a method of `Survey` in the other process
+
+UNREAD, LAST = ImageStatus(ImageState.UNREAD), ImageStatus(ImageState.CHECKED)
 DONE = (ImageState.CHECKED, ImageState.PROBLEM)
 LEAST_REST_S = 0.2  # between two writings of the tables
 REST_FACTOR = 3  # the rest is also at least this many times as long as the last writing took
 RETRY_S = 3
 WATCHED_S = 5  # since a page last said that it shows an image; no prediction changes it meanwhile
 EFFORTS_SHOWN = 8
+GUESSING_S = 0.1  # spent on choosing the first image, before the other process has read them all
+HEAD_START_S = 2  # that the page has over the other process, unless it asks for the status sooner
 
 
 class Stills:
-    """A `Subject`. `run_updates` runs in a thread of its own, and hands the work to another process.
+    """`run_updates` runs in a thread of its own, and hands the work to another process.
 
-    n_undrawn: the overlays that are behind.
+    listed_layout: that of the points that the data lists. n_behind: the images still to be copied or drawn.
     """
 
     is_tracked = False
 
-    def __init__(self, study: Study, folder: SharedFolder, models: Models) -> None:
+    def __init__(self, study: Study, listed_layout: Layout, folder: SharedFolder, models: Models) -> None:
         self.study, self.rows, self.statuses = study, study.rows, [UNREAD] * len(study.rows)
         self.notes: list[str] = []
-        self.problem, self.n_undrawn = "", 0
+        self.problem, self.n_behind = "", 0
         self._input_notes = list(manifest_notes(study.manifest, study.layout, reads_points=False))
-        self._folder, self._models = folder, models
+        self._listed_layout, self._folder, self._models = listed_layout, folder, models
         self._revision, self._tabulated, self._rest_until = 1, 0, 0.0
         self._watched: dict[int, float] = {}
         self._upcoming: Sequence[int] = ()
         self._wake, self._finishing = threading.Event(), False
 
     def picture(self, index: int) -> Picture:
+        """Its listed points are copied now, if the other process has not come to them yet."""
         row = replace(self.rows[index], has_image=True)
         try:
             pixels = row_image(row, geometry := row_geometry(row))
+            image_id = self.study.ids.of(row.image)
+            with self._folder.saving() as folder:
+                stage_listed_points(folder.staging, self.study, self._listed_layout, self.rows[index])
         except InputError as error:
             with self._folder.lock:
                 if self.statuses[index].state is ImageState.EMPTY:  # only its header had been read
                     self._note(index, ImageStatus(ImageState.PROBLEM, problem=str(error)))
             raise
-        return Picture(pixels, geometry, Fingerprint(self.study.ids.of(row.image), pixel_fingerprint(pixels)))
+        return Picture(pixels, geometry, Fingerprint(image_id, pixel_fingerprint(pixels)))
 
     def read(self, index: int, picture: Picture) -> Outlines:
         if not (path := self._folder.points_file(self.rows[index])).exists():
@@ -74,9 +86,11 @@ class Stills:
         return self.study.read(replace(self.rows[index], points=path, has_image=True)).outlines
 
     def centres(self, index: int, picture: Picture) -> Floats | None:
+        """Clicks that came with the image."""
         return row_centres(self._clicked(index), picture.geometry, self.study.layout)
 
     def awaits_prediction(self, index: int) -> bool:
+        """Whether no one has touched it, and there is something better to show than it has."""
         model = self._models.current
         if not (path := self._folder.points_file(self.rows[index])).exists():
             return bool(model or (self._clicked(index).centres and self.study.layout.is_spine))
@@ -85,12 +99,14 @@ class Stills:
         return stored.origin.maker is Maker.DRAFT and stored.origin.model != model.digest
 
     def doubts(self, index: int, outlines: Outlines) -> Mapping[str, str]:
+        """By level, what the tables doubt of these outlines, beside the other images."""
         return self.statuses[index].doubts if self.statuses[index].version == outlines.version else {}
 
     def own_part(self, index: int, drawing: Drawing) -> Drawing:
         return drawing
 
     def seen(self, index: int, outlines: Outlines, case: MeasuredImage) -> None:
+        """Take note of the outlines that are now saved."""
         self._watched[index] = time.monotonic()
         if self._folder.points_file(self.rows[index]).exists():
             new, old = tasks.status_of(outlines, case, self.study.layout), self.statuses[index]
@@ -98,10 +114,11 @@ class Stills:
                 self._note(index, new)
 
     def status(self, index: int, upcoming: Sequence[int]) -> Plain:
-        self._watched[index] = time.monotonic()
-        if list(upcoming) != self._upcoming:
+        """How the work stands. index: the image on show. upcoming: those that the reader will see next."""
+        if list(upcoming) != self._upcoming or not self._watched:
             self._upcoming = list(upcoming)
             self._wake.set()
+        self._watched[index] = time.monotonic()
         efforts = sorted(s.effort for s in self.statuses if s.effort and s.state is ImageState.CHECKED)
         return {
             "revision": self._revision,
@@ -114,13 +131,22 @@ class Stills:
         }
 
     def overview(self) -> Plain:
-        statuses, ranks = list(self.statuses), {state: rank for rank, state in enumerate(ImageState)}
+        lines = [(each.state, each.n_flagged, each.worst_grade) for each in self.statuses]
+        statuses = [self._guesses.get(i, LAST) if s is UNREAD else s for i, s in enumerate(self.statuses)]
+        ranks = {state: rank for rank, state in enumerate(ImageState)}
         order = sorted(range(len(statuses)), key=lambda index: _urgency(statuses[index]), reverse=True)
         order.sort(key=lambda index: ranks[statuses[index].state])
         # What is left of the images that this command named comes before the rest of the study.
         order.sort(key=lambda i: statuses[i].state in DONE or self.rows[i].stem not in self.study.batch)
-        lines = [(each.state, each.n_flagged, each.worst_grade) for each in statuses]
         return {"order": order, "lines": lines}
+
+    @cached_property
+    def _guesses(self) -> dict[int, ImageStatus]:
+        guesses, deadline = {}, time.monotonic() + GUESSING_S
+        for index, row in enumerate(self.rows):
+            if (listed := self.study.batch.get(row.stem)) and time.monotonic() < deadline:
+                guesses[index] = tasks.guessed_status(row.points or listed.points, self.study.layout)
+        return guesses
 
     def checked(self) -> list[tuple[Row, str]]:
         """The images to learn from, once all are read."""
@@ -142,12 +168,17 @@ class Stills:
         self._wake.set()
 
     def run_updates(self) -> None:
-        packed = pickle.dumps(replace(self.study, inputs=(), batch={}))
+        self._wake.wait(HEAD_START_S)
+        packed = pickle.dumps((replace(self.study, inputs=()), self._listed_layout))
         while not self._folder.closed:
             is_last_try = self._finishing  # the signal that ends a review may have ended the process too
             try:
                 with background_process() as process:
-                    while self._next_task(process, packed):
+                    survey = partial(tasks.ask_survey, process, packed)
+                    self._catch_up(survey, Survey.copy)
+                    while self.n_behind:
+                        self._catch_up(survey, Survey.copy)
+                    while self._next_task(process, survey):
                         pass
                 return
             except Exception as error:  # whatever it is, the reader must be told
@@ -157,56 +188,54 @@ class Stills:
                 self._wake.clear()
                 self._wake.wait(0 if self._finishing else RETRY_S)
 
-    def _next_task(self, process: Executor, packed: bytes) -> bool:
+    def _next_task(self, process: Executor, survey: Ask) -> bool:
         """Do what is most urgent, or else wait. Returns whether to go on."""
         self._wake.clear()
         finishing, rest = self._finishing, self._rest_until - time.monotonic()
         to_predict = [] if finishing else self._to_predict()
-        is_due = rest <= 0 and (self._tabulated != self._revision or not (to_predict or self.n_undrawn))
-        if is_due or (finishing and not self.n_undrawn):
-            self._tabulate(process, packed)
-            if self.n_undrawn or (self._to_predict() and not finishing):
+        is_due = rest <= 0 and (self._tabulated != self._revision or not (to_predict or self.n_behind))
+        if is_due or (finishing and not self.n_behind):
+            self._tabulate(survey)
+            if self.n_behind or (self._to_predict() and not finishing):
                 return True
             if finishing:
                 return False
             self._wake.wait(WATCHED_S if self._tabulated == self._revision else LEAST_REST_S)
-        elif to_predict and (to_predict[0] in self._upcoming or not self.n_undrawn):
+        elif to_predict and (to_predict[0] in self._upcoming or not self.n_behind):
             self._predict(process, to_predict[0])
-        elif self.n_undrawn:
-            self._draw(process, packed)
+        elif self.n_behind:
+            self._catch_up(survey, Survey.draw)
             self._revision += 1
         else:
             self._wake.wait(rest)
         return True
 
-    def _tabulate(self, process: Executor, packed: bytes) -> None:
+    def _tabulate(self, survey: Ask) -> None:
         """Read the files that have changed, draw the first of their overlays, and write the tables."""
         began, before, revision = time.monotonic(), list(self.statuses), self._revision
-        statuses, self.n_undrawn = process.submit(tasks.survey, packed).result()
+        statuses, self.n_behind = survey(Survey.refresh)
         with self._folder.lock:
             for index, status in statuses.items():
                 if self.statuses[index] is before[index]:  # or else the reader has edited it meanwhile
                     self._note(index, status)
                     revision += 1
-        if self.n_undrawn:
-            self._draw(process, packed)
+        if self.n_behind:
+            self._catch_up(survey, Survey.draw)
         if self._tabulated == revision and not statuses:
             return
-        draft, self.notes = process.submit(tasks.tabulate, packed, self._folder.folder.draft()).result()
+        draft, self.notes = survey(Survey.tabulate, self._folder.folder.draft())
         rest = LEAST_REST_S
         try:
-            with self._folder.saving() as folder:
-                folder.adopt(draft)
+            self._folder.adopt(draft)
             self._tabulated, self.problem = revision, ""
         except HeldOpenError as error:
             self.problem, rest = f"{error}.", RETRY_S
         self._rest_until = time.monotonic() + max(rest, REST_FACTOR * (time.monotonic() - began))
 
-    def _draw(self, process: Executor, packed: bytes) -> None:
-        draft = self._folder.folder.draft()
-        self.n_undrawn = process.submit(tasks.draw, packed, draft).result()
-        with self._folder.saving() as folder:
-            folder.adopt(draft)
+    def _catch_up(self, survey: Ask, work: Callable[[Survey, OutputFolder], int]) -> None:
+        """Save some copies or overlays."""
+        self.n_behind = survey(work, draft := self._folder.folder.draft())
+        self._folder.adopt(draft)
 
     def _to_predict(self) -> list[int]:
         """The images that the reader will see next come first, and then those that have no outlines."""

@@ -1,30 +1,38 @@
-"""A study's slow work: reading, predicting, drawing and tabulating. Each is a task for another process."""
+"""A study's slow work: copying, reading, predicting, drawing and tabulating, all in another process."""
 
 import pickle
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from spinefit.batches import Runner, Skipped
 from spinefit.errors import InputError
-from spinefit.files.landmarks.outlines import Outlines
+from spinefit.files.landmarks.outlines import Outlines, read_record
 from spinefit.files.landmarks.records import Maker, State
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.tables.rows import Row, row_geometry
+from spinefit.geometry.polygons import rms_radius
 from spinefit.layout import Layout
 from spinefit.results.grades import MeasuredImage, check_and_measure, measure_images, with_doubts
 from spinefit.results.report import uncertainty
 from spinefit.results.updating import are_current, draw_case, has_overlay, stage_results, study_notes
+from spinefit.reviewing.converting import stage_listed_points
+from spinefit.reviewing.drawings import no_outlines
 from spinefit.reviewing.saving import points_file
 from spinefit.studies.identity import is_worked_on
 from spinefit.studies.opening import with_rows
 from spinefit.studies.study import OutlinedImage, Study
 from spinefit.workflows.predicting import Predictor
 
-DRAWN_AT_ONCE = 16  # a save waits while their files are committed
+STAGED_AT_ONCE = 16  # a save waits while their files are committed
 
 
 class ImageState(StrEnum):
@@ -75,6 +83,24 @@ def status_of(outlines: Outlines, case: MeasuredImage, layout: Layout) -> ImageS
     )
 
 
+def guessed_status(path: Path | None, layout: Layout) -> ImageStatus:
+    """From a points file's record alone, which is enough to choose the image to start with."""
+    with suppress(InputError, OSError):
+        if not path:
+            return ImageStatus(ImageState.EMPTY)
+        if stored := read_record(path):
+            outlines = replace(no_outlines(layout), records=stored.vertebrae, editing=stored.editing)
+            sizes = {name: rms_radius(points) or 1 for name, points in stored.outlines.items()}
+            errors = [each.expected_error / sizes.get(name, 1) for name, each in stored.vertebrae.items()]
+            n_flagged = sum(bool(each.open_flag) for each in stored.vertebrae.values())
+            return ImageStatus(
+                _state_of(outlines, layout),
+                uncertainty=(n_flagged, np.nanmax([0, *errors])),
+                effort=(path.stat().st_mtime, 0),
+            )
+    return ImageStatus(ImageState.CHECKED)
+
+
 def _state_of(outlines: Outlines, layout: Layout) -> ImageState:
     """An image is checked once a reader has settled each of its levels, even those that it does not show."""
     records = outlines.records
@@ -90,8 +116,9 @@ def _state_of(outlines: Outlines, layout: Layout) -> ImageState:
 class Survey:
     """What the background process has read and measured. It does so again only for files that change."""
 
-    def __init__(self, study: Study) -> None:
-        self.study, self.out = study, study.manifest.path.parent
+    def __init__(self, study: Study, listed_layout: Layout) -> None:
+        self.study, self.listed_layout, self.out = study, listed_layout, study.manifest.path.parent
+        self.rows, self.uncopied = list(study.rows), deque(range(len(study.rows)))
         self.stamps: Mapping[int, object] = {}
         self.images: dict[int, OutlinedImage] = {}
         self.problems: dict[int, str] = {}
@@ -100,8 +127,20 @@ class Survey:
         self.undrawn: set[int] = set()
         self._paths = [points_file(self.out, row) for row in study.rows]
 
-    def refresh(self) -> dict[int, ImageStatus]:
-        """The status of each image whose file has changed, whichever program changed it."""
+    def copy(self, draft: OutputFolder) -> int:
+        """Stage some of the listed points. Returns how many rows are left. Bad points make a bad row."""
+        n_staged = 0
+        while self.uncopied and n_staged < STAGED_AT_ONCE:
+            row = self.rows[index := self.uncopied.popleft()]
+            try:
+                n_staged += stage_listed_points(draft.staging, self.study, self.listed_layout, row)
+            except InputError as error:
+                self.rows[index] = replace(row, problem=str(error))
+        self.study.ids.save(self.out)
+        return len(self.uncopied)
+
+    def refresh(self) -> tuple[dict[int, ImageStatus], int]:
+        """The status of each image whose file any program has changed, and how many overlays are behind."""
         stamps = dict(enumerate(map(_stamp, self._paths)))
         changed = [index for index, stamp in stamps.items() if self.stamps.get(index, ()) != stamp]
         self.stamps, layout, statuses = stamps, self.study.layout, {}
@@ -127,21 +166,44 @@ class Survey:
                 statuses[index] = ImageStatus(ImageState.PROBLEM, problem=f"{image.row.image}: no such file")
             elif not has_overlay(OutputFolder(self.out), case):
                 self.undrawn.add(index)
-        return statuses
+        return statuses, len(self.undrawn)
 
-    def row(self, index: int) -> Row:
-        return replace(self.study.rows[index], points=self._paths[index] if self.stamps[index] else None)
+    def draw(self, draft: OutputFolder) -> int:
+        """Stage some of the overlays that are behind. Returns how many are left."""
+        for index in sorted(self.undrawn)[:STAGED_AT_ONCE]:
+            self.undrawn.remove(index)
+            with suppress(InputError, KeyError):  # the reader is told of a damaged image when they open it
+                draw_case(draft.staging, self.study.layout, self.cases[index])
+        return len(self.undrawn)
+
+    def tabulate(self, draft: OutputFolder) -> tuple[OutputFolder, list[str]]:
+        """Stage the tables and the report, unless they are up to date. Also returns notes for the reader."""
+        study = with_rows(self.study, [*map(self._row, range(len(self.rows)))])
+        cases = [case for _, case in sorted(self.cases.items())]
+        problems = [line for _, line in sorted(self.problems.items())]
+        study.ids.save(self.out)
+        if are_current(draft, study, cases, problems):
+            return draft, study_notes(study, cases, {case.row.stem for case in cases})
+        results = stage_results(draft, study, cases, problems, pictures=True)
+        return draft, [*results.notes, *results.tables.notes, *results.tables.conflicts]
+
+    def _row(self, index: int) -> Row:
+        return replace(self.rows[index], points=self._paths[index] if self.stamps[index] else None)
 
     def _read(self, index: int) -> OutlinedImage | None:
-        if (row := self.row(index)).points:
+        if (row := self._row(index)).points:
             return self.study.read(row)
         row_geometry(replace(row, has_image=True))  # so that a file that is no image is named
         return None
 
 
-def survey(packed: bytes) -> tuple[dict[int, ImageStatus], int]:
-    """The statuses that have changed, and how many overlays are behind. packed: the pickled study."""
-    return _survey(packed).refresh(), len(_survey(packed).undrawn)
+def ask_survey(process: Executor, packed: bytes, method: Callable[..., Any], *arguments: object) -> Any:
+    """Call a method of the other process's `Survey`. packed: the pickled arguments that make it."""
+    return process.submit(_call, packed, method, *arguments).result()
+
+
+def _call(packed: bytes, method: Callable[..., Any], *arguments: object) -> Any:
+    return method(_survey(packed), *arguments)
 
 
 def predict(predictor: Predictor, staging: Path, row: Row) -> ImageStatus:
@@ -150,33 +212,10 @@ def predict(predictor: Predictor, staging: Path, row: Row) -> ImageStatus:
     return replace(status_of(image.outlines, case, predictor.layout), draft_by=predictor.digest)
 
 
-def draw(packed: bytes, draft: OutputFolder) -> int:
-    """Stage some of the overlays that are behind. Returns how many are left."""
-    known = _survey(packed)
-    for index in sorted(known.undrawn)[:DRAWN_AT_ONCE]:
-        known.undrawn.remove(index)
-        with suppress(InputError, KeyError):  # the reader is told of a damaged image when they open it
-            draw_case(draft.staging, known.study.layout, known.cases[index])
-    return len(known.undrawn)
-
-
-def tabulate(packed: bytes, draft: OutputFolder) -> tuple[OutputFolder, list[str]]:
-    """Stage the tables and the report, unless they are up to date. Also returns the notes for the reader."""
-    known = _survey(packed)
-    study = with_rows(known.study, [known.row(index) for index in range(len(known.study.rows))])
-    cases = [case for _, case in sorted(known.cases.items())]
-    problems = [line for _, line in sorted(known.problems.items())]
-    study.ids.save(known.out)
-    if are_current(draft, study, cases, problems):
-        return draft, study_notes(study, cases, {case.row.stem for case in cases})
-    results = stage_results(draft, study, cases, problems, pictures=True)
-    return draft, [*results.notes, *results.tables.notes, *results.tables.conflicts]
-
-
 @lru_cache(maxsize=1)
 def _survey(packed: bytes) -> Survey:
     """Bytes cross to a process at once, whereas pickling thousands of rows would hold up a drag."""
-    return Survey(pickle.loads(packed))
+    return Survey(*pickle.loads(packed))
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:

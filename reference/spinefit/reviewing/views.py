@@ -57,7 +57,6 @@ def images_view(rows: Sequence[Row], layout: Layout) -> Plain:
         "stems": [row.stem for row in rows],
         "visits": [row.visit for row in rows],
         "earlier": [earlier.get(index, []) for index in range(len(rows))],
-        "hasOutlines": any(row.points for row in rows),
         "levels": layout.to_plain(),
     }
 

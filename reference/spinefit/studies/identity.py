@@ -104,11 +104,16 @@ def identify(
         if (own := free.get(earlier.get(key, ""))) and own.file in ("", ids.of(row.image)):
             claim(key, earlier[key])
     for likeness in LIKENESSES:  # moved or renamed
-        waiting: dict[Hashable, deque[str]] = defaultdict(deque)
+        waiting: dict[tuple[str, Hashable], deque[str]] = defaultdict(deque)
         for stem, image in free.items():
             waiting[image.file, likeness(was.get(stem) or Row("", "", Path(f"{stem}.pts")))].append(stem)
+        sought = {like for _, like in waiting if like}  # no other image needs to be read
         for key, row in unclaimed():
-            if likeness(row) and (same := waiting[ids.of(row.image), likeness(row)]) and claim(key, same[0]):
+            if (
+                (like := likeness(row)) in sought
+                and (same := waiting[ids.of(row.image), like])
+                and claim(key, same[0])
+            ):
                 same.popleft()
     for key, _ in unclaimed():  # changed in its place, which reading its points will show
         claim(key, earlier.get(key))

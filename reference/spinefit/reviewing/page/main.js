@@ -6,7 +6,7 @@ import { isAsking } from "./dialogs.js";
 import { html, part } from "./dom.js";
 import { paintEarlier } from "./earlier.js";
 import { paintList, watchList } from "./list.js";
-import { learnFacing, refresh, show } from "./navigation.js";
+import { learnFacing, refresh, show, takeOverview } from "./navigation.js";
 import { recover, watchOutbox } from "./outbox.js";
 import { paintOutlines } from "./outlines.js";
 import { paintPanel } from "./panel.js";
@@ -18,7 +18,6 @@ import { paintStatus } from "./status.js";
 import { paintMeasured, paintTimeline, watchTimeline } from "./timeline.js";
 
 const POLL_MS = 700;
-const LONGEST_WAIT_MS = 2000; // for the server to read a study, so that its least certain image comes first
 
 /** @param {number} milliseconds */
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
@@ -27,8 +26,6 @@ const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, mil
 async function showFirst() {
   const last = state.study.stems.indexOf(remembered("image") ?? "");
   if (last >= 0) return show(last);
-  const deadline = performance.now() + (state.study.hasOutlines ? LONGEST_WAIT_MS : 0);
-  while (state.status?.counts?.unread && performance.now() < deadline) await pause(100).then(() => refresh());
   for (const index of state.overview.drawn?.length ? state.overview.drawn : state.order) {
     await show(index);
     if (!state.problem || state.index !== index) return;
@@ -40,6 +37,7 @@ async function start() {
   if (state.study.choices) return setUp();
   state.reader = rememberedReader();
   state.order = state.study.names.map((_, index) => index);
+  takeOverview(state.study.overview ?? {});
   part("app").hidden = false;
   onUpdate(paintList, paintPicture, paintOutlines, paintEarlier, paintPanel, paintStatus, learnFacing);
   if (state.study.isClip) {
@@ -55,7 +53,6 @@ async function start() {
   watchOutbox();
 
   await recover(true);
-  await refresh();
   if (!state.view) await showFirst();
   while (!state.finished) {
     await refresh(() => isPressed() || isAsking());

@@ -75,7 +75,7 @@ export async function show(index) {
   if (state.view) remembered("image", state.study.stems[state.index]);
   const [first] = state.study.isClip ? [] : toCheck();
   for (const each of new Set([first, neighbour(1)])) if (each !== undefined) loadPicture(each);
-  await predict();
+  predict();
 }
 
 /** @param {number} index */
@@ -166,7 +166,7 @@ export async function refresh(isBusy = () => false) {
  * Only the images that are still ahead are sorted again, so that going back leads where it did before.
  * @param {Overview} overview
  */
-function takeOverview(overview) {
+export function takeOverview(overview) {
   const fresh = overview.order ?? state.order;
   const passed = new Set(
     state.view && overview.order ? state.order.slice(0, state.order.indexOf(state.index) + 2) : [],

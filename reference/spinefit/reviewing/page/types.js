@@ -18,7 +18,7 @@
  * @property {string[]} names
  * @property {string[]} stems which stay with the images, whatever is added or renamed
  * @property {string[]} visits
- * @property {boolean} hasOutlines some image had them at the start
+ * @property {Overview} [overview] as it was when the page opened
  * @property {number[][]} earlier for each image, those of earlier visits, the latest first
  * @property {Level[]} levels
  * @property {{count: number, mayBeClip: boolean}} [choices] until there is a layout
