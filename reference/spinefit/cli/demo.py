@@ -10,14 +10,16 @@ from typer import echo
 import spinefit
 from spinefit.cli import options
 from spinefit.cli.fit import echo_cases
-from spinefit.cli.options import run
+from spinefit.cli.options import option, run
 from spinefit.cli.printing import echo_lines
 from spinefit.cli.scoring import echo_evaluation
 from spinefit.cli.track import echo_tracking
 from spinefit.cli.train import describe
 
 
-def demo(out: options.OutFolder = Path("spinefit-demo"), jobs: options.Jobs = options.ALL_CORES) -> None:
+def demo(
+    out: Path = option("The folder to write to.", "DIR", Path("spinefit-demo")), jobs: int = options.JOBS
+) -> None:
     """Train, fit and track on synthetic images, to try it out."""
     result = run(spinefit.demo, locals())
     echo("\n".join(["Outlining (RFRV-CLM), on a DXA phantom", *describe(result.training.model)]))

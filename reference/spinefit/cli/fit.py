@@ -3,15 +3,16 @@
 import signal
 from collections import defaultdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Exit, Option, echo
+from typer import Argument, Exit, echo
 
 import spinefit
 from spinefit.cli import options
-from spinefit.cli.options import run
+from spinefit.cli.options import flag, option, run
 from spinefit.cli.printing import MOST_LINES, counted, echo_lines, echo_some, exit_if_skipped
 from spinefit.errors import InputError
+from spinefit.files.options import PtsConvention
 
 if TYPE_CHECKING:
     from spinefit.workflows.fitting import Fitting
@@ -19,40 +20,25 @@ if TYPE_CHECKING:
 
 
 def fit(
-    paths: Annotated[
-        list[Path],
-        Argument(
-            metavar="[MODEL] DATA",
-            help="DATA is a manifest, a folder of images or an image. MODEL is one that `train` wrote; "
-            "without it, the study's own or else the built-in one is used.",
-        ),
-    ],
-    out: options.OutFolder,
-    centres: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Clicks: a CSV of image, level, x, y, or one image's centres."),
-    ] = None,
-    fill: Annotated[
-        bool | None, Option(help="Fit every level in view. The clicks, even one, only name the levels.")
-    ] = None,
-    facing: Annotated[
-        options.Facing | None,
-        Option(case_sensitive=False, help="The side that the patients face.", show_default="as found"),
-    ] = None,
-    labelme: Annotated[
-        bool, Option("--labelme", help="Also write <stem>.json, to correct in labelme.")
-    ] = False,
-    pictures: options.Pictures = True,
-    keep: options.Keep = None,
-    by: options.By = None,
-    trace: Annotated[
-        Path | None, Option(metavar="DIR", help="Write each step as a case for `verify --cases DIR`.")
-    ] = None,
-    spacing_mm: options.SpacingMm = None,
-    detector_spacing: options.DetectorSpacing = False,
-    from_headers: options.FromHeaders = False,
-    pts: options.Pts = options.VXL,
-    jobs: options.Jobs = options.ALL_CORES,
+    paths: list[Path] = Argument(
+        metavar="[MODEL] DATA",
+        help="DATA is a manifest, a folder of images or an image. MODEL is one that `train` wrote; "
+        "without it, the study's own or else the built-in one is used.",
+    ),
+    out: Path = options.OUT_FOLDER,
+    centres: Path | None = option("Clicks: a CSV of image, level, x, y, or one image's centres.", "FILE"),
+    fill: bool | None = option("Fit every level in view. The clicks, even one, only name the levels."),
+    facing: options.Facing | None = option("The side that the patients face.", shown="as found"),
+    labelme: bool = flag("--labelme", "Also write <stem>.json, to correct in labelme."),
+    pictures: bool = options.PICTURES,
+    keep: list[str] | None = options.KEEP,
+    by: str | None = options.BY,
+    trace: Path | None = option("Write each step as a case for `verify --cases DIR`.", "DIR"),
+    spacing_mm: Any = options.SPACING_MM,
+    detector_spacing: bool = options.DETECTOR_SPACING,
+    from_headers: bool = options.FROM_HEADERS,
+    pts: PtsConvention = options.PTS,
+    jobs: int = options.JOBS,
 ) -> None:
     """Outline new images, and add them to a study.
 
@@ -73,23 +59,21 @@ def fit(
 
 
 def measure(
-    data: Annotated[Path, Argument(help="A manifest with points, or a study.")],
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="The folder to write to.", show_default="the study itself")
-    ] = None,
-    model: options.NormalsModel = None,
-    normals: options.NormalsFile = None,
-    rule: options.RuleName = None,
-    spans: options.Spans = None,
-    keep: options.Keep = None,
-    by: options.By = None,
-    layout: options.LayoutFile = None,
-    pictures: options.Pictures = True,
-    spacing_mm: options.SpacingMm = None,
-    detector_spacing: options.DetectorSpacing = False,
-    from_headers: options.FromHeaders = False,
-    pts: options.Pts = options.VXL,
-    jobs: options.Jobs = options.ALL_CORES,
+    data: Path = Argument(help="A manifest with points, or a study."),
+    out: Path | None = option("The folder to write to.", "DIR", shown="the study itself"),
+    model: Path | None = options.NORMALS_MODEL,
+    normals: Path | None = options.NORMALS_FILE,
+    rule: str | None = options.RULE_NAME,
+    spans: list[str] | None = options.SPANS,
+    keep: list[str] | None = options.KEEP,
+    by: str | None = options.BY,
+    layout: Path | None = options.LAYOUT_FILE,
+    pictures: bool = options.PICTURES,
+    spacing_mm: Any = options.SPACING_MM,
+    detector_spacing: bool = options.DETECTOR_SPACING,
+    from_headers: bool = options.FROM_HEADERS,
+    pts: PtsConvention = options.PTS,
+    jobs: int = options.JOBS,
 ) -> None:
     """Measure and grade outlines that you already have.
 
@@ -143,18 +127,14 @@ def echo_cases(verb: str, done: "Fitting | Measuring") -> None:
 
 
 def accept(
-    data: Annotated[list[Path], Argument(help="Points files, or one study, manifest or folder.")],
-    levels: options.Levels = None,
-    flagged: Annotated[bool, Option("--flagged", help="Accept the flagged outlines too.")] = False,
-    unreadable: Annotated[
-        bool, Option("--unreadable", help="Mark the vertebrae as unreadable instead.")
-    ] = False,
-    grade: Annotated[
-        int | None, Option(min=0, max=3, metavar="0..3", help="Record your own grade of the vertebrae.")
-    ] = None,
-    reader: Annotated[str, Option(metavar="NAME", help="Who decided, for the record.")] = "",
-    layout: options.LayoutFile = None,
-    pts: options.Pts = options.VXL,
+    data: list[Path] = Argument(help="Points files, or one study, manifest or folder."),
+    levels: str | None = options.LEVELS,
+    flagged: bool = flag("--flagged", "Accept the flagged outlines too."),
+    unreadable: bool = flag("--unreadable", "Mark the vertebrae as unreadable instead."),
+    grade: int | None = option("Record your own grade of the vertebrae.", "0..3", min=0, max=3),
+    reader: str = option("Who decided, for the record.", "NAME", ""),
+    layout: Path | None = options.LAYOUT_FILE,
+    pts: PtsConvention = options.PTS,
 ) -> None:
     """Record that you have checked outlines.
 
@@ -172,44 +152,32 @@ def accept(
 
 
 def review(
-    data: Annotated[Path, Argument(help="A manifest, a folder of images or of fits, or a clip.")],
-    out: options.OutFolder,
-    model: Annotated[
-        Path | None,
-        Option(
-            "--model",
-            metavar="MODEL",
-            help="The model to fit with.",
-            show_default="the built-in one, and then one trained as you go",
-        ),
-    ] = None,
-    layout: options.LayoutFile = None,
-    reader: Annotated[str, Option(metavar="NAME", help="Who decides, for the record.")] = "",
-    clip: Annotated[bool, Option("--clip", help="The folder holds the frames of one clip.")] = False,
-    frames: options.Stretch = None,
-    fps: options.Fps = None,
-    port: Annotated[
-        int | None,
-        Option(
-            min=0,
-            max=65535,
-            metavar="N",
-            help="The port; 0 takes a free one.",
-            show_default="the study's own",
-        ),
-    ] = None,
-    browser: Annotated[bool, Option(help="Open the page in your browser.")] = True,
-    preset: Annotated[
-        str, Option(metavar="default|fast|paper", help="The settings to train with.")
-    ] = "default",
-    config: options.Config = None,
-    spacing_mm: options.SpacingMm = None,
-    detector_spacing: options.DetectorSpacing = False,
-    from_headers: options.FromHeaders = False,
-    pts: options.Pts = options.VXL,
-    jobs: Annotated[
-        int, Option(min=1, metavar="N", help="Processes to train with.", show_default="all cores but one")
-    ] = max(options.ALL_CORES - 1, 1),
+    data: Path = Argument(help="A manifest, a folder of images or of fits, or a clip."),
+    out: Path = options.OUT_FOLDER,
+    model: Path | None = option(
+        "The model to fit with.",
+        "MODEL",
+        shown="the built-in one, and then one trained as you go",
+        name="--model",
+    ),
+    layout: Path | None = options.LAYOUT_FILE,
+    reader: str = option("Who decides, for the record.", "NAME", ""),
+    clip: bool = flag("--clip", "The folder holds the frames of one clip."),
+    frames: str | None = options.STRETCH,
+    fps: float | None = options.FPS,
+    port: int | None = option(
+        "The port; 0 takes a free one.", "N", min=0, max=65535, shown="the study's own"
+    ),
+    browser: bool = option("Open the page in your browser.", default=True),
+    preset: str = option("The settings to train with.", "default|fast|paper", "default"),
+    config: Path | None = options.CONFIG,
+    spacing_mm: Any = options.SPACING_MM,
+    detector_spacing: bool = options.DETECTOR_SPACING,
+    from_headers: bool = options.FROM_HEADERS,
+    pts: PtsConvention = options.PTS,
+    jobs: int = option(
+        "Processes to train with.", "N", max(options.ALL_CORES - 1, 1), min=1, shown="all cores but one"
+    ),
 ) -> None:
     """Place, correct and accept outlines in your browser.
 

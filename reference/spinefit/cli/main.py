@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from concurrent.futures import BrokenExecutor
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 from typer.core import TyperGroup
@@ -63,15 +63,13 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
+VERSION = typer.Option(
+    False, "--version", callback=_print_version, help="Show the versions of spinefit and its golden cases."
+)
+
+
 @app.callback()
-def _options(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, help="Show the versions of spinefit and its golden cases."
-        ),
-    ] = False,
-) -> None:
+def _options(version: bool = VERSION) -> None:
     pass
 
 

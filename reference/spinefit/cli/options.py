@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from inspect import signature
-from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from typer import Argument, BadParameter, Option
 
@@ -14,76 +13,20 @@ from spinefit.parallel import available_cores
 Result = TypeVar("Result")
 Facing = Literal["left", "right"]
 
-VXL = PtsConvention.VXL
 ALL_CORES = available_cores()
 
-Jobs = Annotated[int, Option(min=1, metavar="N", help="Processes to use.", show_default="all cores")]
-OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write to.")]
-Seed = Annotated[int, Option(min=0, max=2**63 - 1, metavar="N", help="The same seed gives the same result.")]
-Pts = Annotated[
-    PtsConvention,
-    Option(
-        "--pts",
-        case_sensitive=False,
-        help="How your .pts files count: pixels from 0 (vxl), pixels from 1 (ibug) or mm (bonefinder).",
-    ),
-]
-DetectorSpacing = Annotated[
-    bool, Option("--detector-spacing", help="Use DICOM's spacing at the detector, which overstates anatomy.")
-]
-FromHeaders = Annotated[
-    bool, Option("--from-headers", help="Take a folder's patients and visits from DICOM, under pseudonyms.")
-]
-LayoutFile = Annotated[
-    Path | None,
-    Option(
-        "--layout",
-        metavar="FILE",
-        help="A layout file, or a scheme and its levels such as four-corner:T4-L4 or six-point:L1-L5.",
-        show_default="layout.toml beside the data",
-    ),
-]
-NormalsModel = Annotated[
-    Path | None,
-    Option(
-        "--model", metavar="MODEL", help="Grade against its normals.", show_default="the study's, or NHANES"
-    ),
-]
-NormalsFile = Annotated[
-    Path | None,
-    Option("--normals", metavar="FILE", help="Grade against the normals of these outlines, or NHANES."),
-]
-RuleName = Annotated[
-    str | None,
-    Option("--rule", metavar="RULE", help="The grading rule: default, genant, eastell or mccloskey."),
-]
-Spans = Annotated[
-    list[str] | None,
-    Option("--span", metavar="L1-L5,...", help="Also measure the angles between these levels."),
-]
-Keep = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMN,...", help="Carry these columns of the manifest into patients.csv."),
-]
-By = Annotated[
-    str | None,
-    Option(metavar="COLUMN", help="Split prevalence and incidence by this column of the manifest."),
-]
-Unchecked = Annotated[bool, Option("--unchecked", help="Count predictions that no one has checked too.")]
-AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
-AnnotatedData = Annotated[
-    Path, Argument(help="A manifest, a folder of images and point files, or the folder of `review`.")
-]
-Config = Annotated[
-    Path | None, Option(metavar="FILE.toml", help="Settings that replace the preset's, as `info` shows.")
-]
-Levels = Annotated[str | None, Option(metavar="L2,L3", help="Only these vertebrae.", show_default="all")]
-LearnUnchecked = Annotated[
-    bool, Option("--unchecked", help="Also learn from fits that no one has accepted or corrected.")
-]
-Stretch = Annotated[str | None, Option(metavar="A:B", help="Only frames A to B - 1, counted from 0.")]
-Fps = Annotated[float | None, Option(help="A clip's frames a second.", show_default="the file's")]
-Pictures = Annotated[bool, Option(help="Write an overlay of each image, and report.html.")]
+
+def option(
+    text: str, metavar: str | None = None, default: Any = None, name: str = "", shown: str = "", **more: Any
+) -> Any:
+    """default: `...` if it must be given. name: if not the parameter's. shown: the default, in words."""
+    more |= {"help": text, "metavar": metavar, "show_default": shown or True, "case_sensitive": False}
+    return Option(default, name, **more) if name else Option(default, **more)
+
+
+def flag(name: str, text: str) -> Any:
+    """An option that takes no value, and has no --no- form."""
+    return option(text, default=False, name=name)
 
 
 def _spacing(text: str) -> float | tuple[float, ...]:
@@ -94,10 +37,38 @@ def _spacing(text: str) -> float | tuple[float, ...]:
     return (first, *others) if others else first
 
 
-SpacingMm = Annotated[
-    Any,  # typer takes no union
-    Option(parser=_spacing, metavar="MM", help="The size of a pixel, in mm; ACROSSxDOWN if not square."),
-]
+JOBS = option("Processes to use.", "N", ALL_CORES, min=1, shown="all cores")
+OUT_FOLDER = option("The folder to write to.", "DIR", ...)
+SEED = option("The same seed gives the same result.", "N", 0, min=0, max=2**63 - 1)
+PTS = option(
+    "How your .pts files count: pixels from 0 (vxl), pixels from 1 (ibug) or mm (bonefinder).",
+    default=PtsConvention.VXL,
+)
+DETECTOR_SPACING = flag(
+    "--detector-spacing", "Use DICOM's spacing at the detector, which overstates anatomy."
+)
+FROM_HEADERS = flag("--from-headers", "Take a folder's patients and visits from DICOM, under pseudonyms.")
+LAYOUT_FILE = option(
+    "A layout file, or a scheme and its levels such as four-corner:T4-L4 or six-point:L1-L5.",
+    "FILE",
+    shown="layout.toml beside the data",
+)
+NORMALS_MODEL = option("Grade against its normals.", "MODEL", shown="the study's, or NHANES", name="--model")
+NORMALS_FILE = option("Grade against the normals of these outlines, or NHANES.", "FILE")
+RULE_NAME = option("The grading rule: default, genant, eastell or mccloskey.", "RULE", name="--rule")
+SPANS = option("Also measure the angles between these levels.", "L1-L5,...", name="--span")
+KEEP = option("Carry these columns of the manifest into patients.csv.", "COLUMN,...")
+BY = option("Split prevalence and incidence by this column of the manifest.", "COLUMN")
+UNCHECKED = flag("--unchecked", "Count predictions that no one has checked too.")
+AS_JSON = flag("--json", "Print one JSON object.")
+ANNOTATED_DATA = Argument(help="A manifest, a folder of images and point files, or the folder of `review`.")
+CONFIG = option("Settings that replace the preset's, as `info` shows.", "FILE.toml")
+LEVELS = option("Only these vertebrae.", "L2,L3", shown="all")
+LEARN_UNCHECKED = flag("--unchecked", "Also learn from fits that no one has accepted or corrected.")
+STRETCH = option("Only frames A to B - 1, counted from 0.", "A:B")
+FPS = option("A clip's frames a second.", shown="the file's")
+PICTURES = option("Write an overlay of each image, and report.html.", default=True)
+SPACING_MM = option("The size of a pixel, in mm; ACROSSxDOWN if not square.", "MM", parser=_spacing)
 
 
 def run(job: Callable[..., Result], parameters: Mapping[str, Any], **others: Any) -> Result:

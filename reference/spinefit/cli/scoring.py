@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from math import isnan
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from typer import Argument, Option, echo
+from typer import Argument, echo
 
 import spinefit
 from spinefit.cli import options
-from spinefit.cli.options import run
+from spinefit.cli.options import flag, option, run
 from spinefit.cli.printing import (
     SUMMARY_FORMATS,
     echo_lines,
@@ -21,6 +21,7 @@ from spinefit.cli.printing import (
     summary_header,
 )
 from spinefit.errors import InputError, MissingExtraError
+from spinefit.files.options import PtsConvention
 
 if TYPE_CHECKING:
     from spinefit.measures.agreement import Statistic
@@ -32,22 +33,20 @@ Experiment = Literal["crossval", "sweep", "votes", "constraint"]
 
 
 def agree(
-    first: Annotated[Path, Argument(metavar="A", help="A study or manifest with one reader's points.")],
-    second: Annotated[Path, Argument(metavar="B", help="Another reader's, or the fits.csv of `fit`.")],
-    out: options.OutFolder,
-    as_json: options.AsJson = False,
-    skip_flagged: Annotated[
-        bool, Option("--skip-flagged", help="Leave out the vertebrae that either reading flags.")
-    ] = False,
-    unchecked: options.Unchecked = False,
-    model: options.NormalsModel = None,
-    normals: options.NormalsFile = None,
-    rule: options.RuleName = None,
-    spans: options.Spans = None,
-    layout: options.LayoutFile = None,
-    spacing_mm: options.SpacingMm = None,
-    detector_spacing: options.DetectorSpacing = False,
-    pts: options.Pts = options.VXL,
+    first: Path = Argument(metavar="A", help="A study or manifest with one reader's points."),
+    second: Path = Argument(metavar="B", help="Another reader's, or the fits.csv of `fit`."),
+    out: Path = options.OUT_FOLDER,
+    as_json: bool = options.AS_JSON,
+    skip_flagged: bool = flag("--skip-flagged", "Leave out the vertebrae that either reading flags."),
+    unchecked: bool = options.UNCHECKED,
+    model: Path | None = options.NORMALS_MODEL,
+    normals: Path | None = options.NORMALS_FILE,
+    rule: str | None = options.RULE_NAME,
+    spans: list[str] | None = options.SPANS,
+    layout: Path | None = options.LAYOUT_FILE,
+    spacing_mm: Any = options.SPACING_MM,
+    detector_spacing: bool = options.DETECTOR_SPACING,
+    pts: PtsConvention = options.PTS,
 ) -> None:
     """Compare two readings of the same images.
 
@@ -123,14 +122,14 @@ def _plain_agreement(result: "Agreement") -> dict[str, Any]:
 
 
 def evaluate(
-    data: Annotated[Path, Argument(help="A manifest with the true points.")],
-    fits: Annotated[Path, Argument(help="A folder of fits, such as `fit` writes, or a manifest.")],
-    as_json: options.AsJson = False,
-    unchecked: options.Unchecked = False,
-    layout: options.LayoutFile = None,
-    spacing_mm: options.SpacingMm = None,
-    detector_spacing: options.DetectorSpacing = False,
-    pts: options.Pts = options.VXL,
+    data: Path = Argument(help="A manifest with the true points."),
+    fits: Path = Argument(help="A folder of fits, such as `fit` writes, or a manifest."),
+    as_json: bool = options.AS_JSON,
+    unchecked: bool = options.UNCHECKED,
+    layout: Path | None = options.LAYOUT_FILE,
+    spacing_mm: Any = options.SPACING_MM,
+    detector_spacing: bool = options.DETECTOR_SPACING,
+    pts: PtsConvention = options.PTS,
 ) -> None:
     """Score fits against annotations, by level and by status.
 
@@ -181,42 +180,30 @@ def _plain_evaluation(result: "Evaluation") -> dict[str, Any]:
 
 
 def study(
-    experiment: Annotated[Experiment, Argument(metavar="EXPERIMENT", help="What to compare.")],
-    data: options.AnnotatedData,
-    out: options.OutFolder,
-    preset: Annotated[
-        str | None,
-        Option(
-            metavar="default|fast|paper",
-            help="The settings to start from.",
-            show_default="default for crossval, else paper",
-        ),
-    ] = None,
-    config: options.Config = None,
-    layout: options.LayoutFile = None,
-    levels: options.Levels = None,
-    vary: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME=A,B",
-            help="A setting to sweep, and its values. Repeat it for a grid.",
-            show_default="w_frame and w_patch, around the preset's",
-        ),
-    ] = None,
-    stage: Annotated[
-        int, Option(min=0, metavar="N", help="The stage to sweep, from 1.", show_default="the last")
-    ] = 0,
-    folds: Annotated[int, Option(min=2, metavar="N", help="Parts to split the patients into.")] = 4,
-    first_fold_only: Annotated[
-        bool, Option("--first-fold-only", help="Test on one part, not on each in turn.")
-    ] = False,
-    repeats: Annotated[int, Option(min=1, max=1000, metavar="N", help="Trainings with different seeds.")] = 1,
-    unchecked: options.LearnUnchecked = False,
-    seed: options.Seed = 0,
-    spacing_mm: options.SpacingMm = None,
-    detector_spacing: options.DetectorSpacing = False,
-    pts: options.Pts = options.VXL,
-    jobs: options.Jobs = options.ALL_CORES,
+    experiment: Experiment = Argument(metavar="EXPERIMENT", help="What to compare."),
+    data: Path = options.ANNOTATED_DATA,
+    out: Path = options.OUT_FOLDER,
+    preset: str | None = option(
+        "The settings to start from.", "default|fast|paper", shown="default for crossval, else paper"
+    ),
+    config: Path | None = options.CONFIG,
+    layout: Path | None = options.LAYOUT_FILE,
+    levels: str | None = options.LEVELS,
+    vary: list[str] | None = option(
+        "A setting to sweep, and its values. Repeat it for a grid.",
+        "NAME=A,B",
+        shown="w_frame and w_patch, around the preset's",
+    ),
+    stage: int = option("The stage to sweep, from 1.", "N", 0, min=0, shown="the last"),
+    folds: int = option("Parts to split the patients into.", "N", 4, min=2),
+    first_fold_only: bool = flag("--first-fold-only", "Test on one part, not on each in turn."),
+    repeats: int = option("Trainings with different seeds.", "N", 1, min=1, max=1000),
+    unchecked: bool = options.LEARN_UNCHECKED,
+    seed: int = options.SEED,
+    spacing_mm: Any = options.SPACING_MM,
+    detector_spacing: bool = options.DETECTOR_SPACING,
+    pts: PtsConvention = options.PTS,
+    jobs: int = options.JOBS,
 ) -> None:
     """Run one of the RFRV-CLM paper's experiments on your data.
 

@@ -2,31 +2,30 @@
 
 from math import isnan
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from typer import Argument, Option, echo
+from typer import Argument, echo
 
 import spinefit
 from spinefit.cli import options
-from spinefit.cli.options import run
+from spinefit.cli.options import option, run
 from spinefit.cli.printing import counted, echo_lines, echo_some, exit_if_skipped
 from spinefit.errors import MissingExtraError
+from spinefit.files.options import PtsConvention
 
 if TYPE_CHECKING:
     from spinefit.workflows.track_outputs import Tracking
 
 
 Method = Literal["otrf", "kalman", "asm"]
-Clip = Annotated[
-    Path, Argument(metavar="FRAMES", help="A folder of images, a multi-page TIFF, a DICOM or a video.")
-]
+CLIP = Argument(metavar="FRAMES", help="A folder of images, a multi-page TIFF, a DICOM or a video.")
 
 
 def export(
-    source: Clip,
-    out: options.OutFolder,
-    frames: options.Stretch = None,
-    jobs: options.Jobs = options.ALL_CORES,
+    source: Path = CLIP,
+    out: Path = options.OUT_FOLDER,
+    frames: str | None = options.STRETCH,
+    jobs: int = options.JOBS,
 ) -> None:
     """Write a clip's frames as PNG pictures, to outline in labelme."""
     result = run(spinefit.export, locals())
@@ -35,49 +34,28 @@ def export(
 
 
 def track(
-    source: Annotated[
-        Path, Argument(metavar="FRAMES", help="A folder of images, a TIFF, DICOM or video, or CLIPS.csv.")
-    ],
-    out: options.OutFolder,
-    annotations: Annotated[
-        Path | None, Option(metavar="DIR", help="<frame stem>.pts or labelme .json, for one frame or more.")
-    ] = None,
-    model: Annotated[
-        Path | None,
-        Option(
-            "--model",
-            metavar="MODEL",
-            help="An outlining model, in place of annotations.",
-            show_default="built in",
-        ),
-    ] = None,
-    centres: Annotated[
-        Path | None, Option(metavar="DIR", help="<frame stem>.pts with a click a vertebra, for the model.")
-    ] = None,
-    layout: options.LayoutFile = None,
-    method: Annotated[
-        Method | None, Option(case_sensitive=False, help="How to outline the frames.", show_default="otrf")
-    ] = None,
-    facing: Annotated[
-        options.Facing | None,
-        Option(case_sensitive=False, help="The patient's front, for polygons or a model."),
-    ] = None,
-    frames: options.Stretch = None,
-    spacing_mm: options.SpacingMm = None,
-    fps: options.Fps = None,
-    examples: Annotated[
-        Path | None, Option(metavar="DATA.csv", help="Other annotated images, to add to the models.")
-    ] = None,
-    truth: Annotated[
-        Path | None, Option(metavar="DIR", help="True outlines on every frame, to score against.")
-    ] = None,
-    vote: Annotated[
-        bool | None, Option(help="Let OTRF's vote correct the drawn shape.", show_default="vote")
-    ] = None,
-    pictures: Annotated[bool, Option(help="Write the report page and its pictures.")] = True,
-    pts: options.Pts = options.VXL,
-    detector_spacing: options.DetectorSpacing = False,
-    jobs: options.Jobs = options.ALL_CORES,
+    source: Path = Argument(
+        metavar="FRAMES", help="A folder of images, a TIFF, DICOM or video, or CLIPS.csv."
+    ),
+    out: Path = options.OUT_FOLDER,
+    annotations: Path | None = option("<frame stem>.pts or labelme .json, for one frame or more.", "DIR"),
+    model: Path | None = option(
+        "An outlining model, in place of annotations.", "MODEL", shown="built in", name="--model"
+    ),
+    centres: Path | None = option("<frame stem>.pts with a click a vertebra, for the model.", "DIR"),
+    layout: Path | None = options.LAYOUT_FILE,
+    method: Method | None = option("How to outline the frames.", shown="otrf"),
+    facing: options.Facing | None = option("The patient's front, for polygons or a model."),
+    frames: str | None = options.STRETCH,
+    spacing_mm: Any = options.SPACING_MM,
+    fps: float | None = options.FPS,
+    examples: Path | None = option("Other annotated images, to add to the models.", "DATA.csv"),
+    truth: Path | None = option("True outlines on every frame, to score against.", "DIR"),
+    vote: bool | None = option("Let OTRF's vote correct the drawn shape.", shown="vote"),
+    pictures: bool = option("Write the report page and its pictures.", default=True),
+    pts: PtsConvention = options.PTS,
+    detector_spacing: bool = options.DETECTOR_SPACING,
+    jobs: int = options.JOBS,
 ) -> None:
     """Follow vertebrae through clips, and measure their motion.
 
@@ -128,7 +106,7 @@ def echo_tracking(result: "Tracking") -> None:
     echo_lines(result.notes)
 
 
-def compare(out: options.OutFolder, seed: options.Seed = 0, jobs: options.Jobs = options.ALL_CORES) -> None:
+def compare(out: Path = options.OUT_FOLDER, seed: int = options.SEED, jobs: int = options.JOBS) -> None:
     """Compare ASM, Kalman and OTRF on a phantom clip.
 
     This rebuilds the OTRF paper's Table 1.
@@ -141,15 +119,12 @@ def compare(out: options.OutFolder, seed: options.Seed = 0, jobs: options.Jobs =
 
 
 def reconstruct(
-    track: Annotated[Path, Argument(metavar="TRACK_DIR", help="The folder that `track` wrote.")],
-    out: Annotated[Path, Option(metavar="FILE.glb", help="The animation to write.")],
-    meshes: Annotated[
-        Path | None,
-        Option(metavar="DIR", help="Your own <level>.obj, .stl or .ply, in place of the built-in body."),
-    ] = None,
-    mesh_forward: Annotated[str, Option(metavar="AXIS", help="The meshes' forward axis, such as -y.")] = "x",
-    mesh_up: Annotated[str, Option(metavar="AXIS", help="The meshes' upward axis.")] = "z",
-    mesh_unit: Annotated[str, Option(metavar="mm|cm|m", help="The meshes' unit.")] = "mm",
+    track: Path = Argument(metavar="TRACK_DIR", help="The folder that `track` wrote."),
+    out: Path = option("The animation to write.", "FILE.glb", ...),
+    meshes: Path | None = option("Your own <level>.obj, .stl or .ply, in place of the built-in body.", "DIR"),
+    mesh_forward: str = option("The meshes' forward axis, such as -y.", "AXIS", "x"),
+    mesh_up: str = option("The meshes' upward axis.", "AXIS", "z"),
+    mesh_unit: str = option("The meshes' unit.", "mm|cm|m", "mm"),
 ) -> None:
     """Turn a track into a 3-D animation in glTF, as for Blender.
 

@@ -2,15 +2,15 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Exit, Option, echo
+from typer import Argument, Exit, echo
 
 import spinefit
 from spinefit.cli import options
-from spinefit.cli.options import run
+from spinefit.cli.options import option, run
 from spinefit.cli.printing import counted, echo_findings, echo_lines
-from spinefit.files.options import AnnotationFormat, CoordinateUnit
+from spinefit.files.options import AnnotationFormat, CoordinateUnit, PtsConvention
 from spinefit.parallel import interrupts_deferred, workers
 
 if TYPE_CHECKING:
@@ -18,29 +18,16 @@ if TYPE_CHECKING:
 
 
 def import_annotations(
-    data: Annotated[
-        Path, Argument(help="A folder of images and annotations, a manifest, or one file of annotations.")
-    ],
-    out: options.OutFolder,
-    layout: options.LayoutFile = None,
-    facing: Annotated[
-        options.Facing | None,
-        Option(
-            case_sensitive=False, help="The side that the patients face.", show_default="by the points' names"
-        ),
-    ] = None,
-    format: Annotated[
-        AnnotationFormat | None,
-        Option(case_sensitive=False, help="Read only this format.", show_default="each file's own"),
-    ] = None,
-    unit: Annotated[
-        CoordinateUnit | None,
-        Option(case_sensitive=False, help="The unit of the coordinates.", show_default="each file's own"),
-    ] = None,
-    pts: options.Pts = options.VXL,
-    spacing_mm: options.SpacingMm = None,
-    detector_spacing: options.DetectorSpacing = False,
-    jobs: options.Jobs = options.ALL_CORES,
+    data: Path = Argument(help="A folder of images and annotations, a manifest, or one file of annotations."),
+    out: Path = options.OUT_FOLDER,
+    layout: Path | None = options.LAYOUT_FILE,
+    facing: options.Facing | None = option("The side that the patients face.", shown="by the points' names"),
+    format: AnnotationFormat | None = option("Read only this format.", shown="each file's own"),
+    unit: CoordinateUnit | None = option("The unit of the coordinates.", shown="each file's own"),
+    pts: PtsConvention = options.PTS,
+    spacing_mm: Any = options.SPACING_MM,
+    detector_spacing: bool = options.DETECTOR_SPACING,
+    jobs: int = options.JOBS,
 ) -> None:
     """Convert the annotations of another tool.
 
@@ -57,13 +44,13 @@ def import_annotations(
 
 
 def check(
-    data: Annotated[Path, Argument(help="A manifest, a folder of images and point files, or an image.")],
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for the drawings.")] = Path("spinefit-check"),
-    layout: options.LayoutFile = None,
-    pts: options.Pts = options.VXL,
-    spacing_mm: options.SpacingMm = None,
-    detector_spacing: options.DetectorSpacing = False,
-    jobs: options.Jobs = options.ALL_CORES,
+    data: Path = Argument(help="A manifest, a folder of images and point files, or an image."),
+    out: Path = option("The folder for the drawings.", "DIR", Path("spinefit-check")),
+    layout: Path | None = options.LAYOUT_FILE,
+    pts: PtsConvention = options.PTS,
+    spacing_mm: Any = options.SPACING_MM,
+    detector_spacing: bool = options.DETECTOR_SPACING,
+    jobs: int = options.JOBS,
 ) -> None:
     """List every problem of a data set, and draw its annotations.
 
@@ -81,26 +68,22 @@ def check(
 
 
 def train(
-    data: options.AnnotatedData,
-    out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
-    preset: Annotated[
-        str, Option(metavar="default|fast|paper", help="fast trades a little accuracy for speed.")
-    ] = "default",
-    config: options.Config = None,
-    layout: options.LayoutFile = None,
-    levels: options.Levels = None,
-    unchecked: options.LearnUnchecked = False,
-    simulate: Annotated[
-        bool, Option(help="Add simulated radiographs, if the images are few and of that kind.")
-    ] = True,
-    seed: options.Seed = 0,
-    trace: Annotated[
-        Path | None, Option(metavar="DIR", help="Write some steps as cases for `verify --cases DIR`.")
-    ] = None,
-    spacing_mm: options.SpacingMm = None,
-    detector_spacing: options.DetectorSpacing = False,
-    pts: options.Pts = options.VXL,
-    jobs: options.Jobs = options.ALL_CORES,
+    data: Path = options.ANNOTATED_DATA,
+    out: Path = option("The model file to write.", "MODEL", ...),
+    preset: str = option("fast trades a little accuracy for speed.", "default|fast|paper", "default"),
+    config: Path | None = options.CONFIG,
+    layout: Path | None = options.LAYOUT_FILE,
+    levels: str | None = options.LEVELS,
+    unchecked: bool = options.LEARN_UNCHECKED,
+    simulate: bool = option(
+        "Add simulated radiographs, if the images are few and of that kind.", default=True
+    ),
+    seed: int = options.SEED,
+    trace: Path | None = option("Write some steps as cases for `verify --cases DIR`.", "DIR"),
+    spacing_mm: Any = options.SPACING_MM,
+    detector_spacing: bool = options.DETECTOR_SPACING,
+    pts: PtsConvention = options.PTS,
+    jobs: int = options.JOBS,
 ) -> None:
     """Learn to outline vertebrae from annotated images."""
     given = dict(locals())
@@ -116,9 +99,7 @@ def train(
 
 
 def info(
-    model: Annotated[
-        Path | None, Argument(help="A model that `train` wrote.", show_default="the built-in one")
-    ] = None,
+    model: Path | None = Argument(None, help="A model that `train` wrote.", show_default="the built-in one"),
 ) -> None:
     """Show a model's levels, error and settings.
 

@@ -6,12 +6,13 @@ import textwrap
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Argument, Exit, Option, echo
+from typer import Argument, Exit, echo
 
 import spinefit
 from spinefit.cli import options
+from spinefit.cli.options import flag, option
 from spinefit.cli.printing import echo_lines, echo_table
 from spinefit.conformance import SUITE_VERSION
 from spinefit.errors import InputError
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 
 MOST_OPERATIONS_EXPLAINED = 3
-AREAS_HELP = "Only these areas, such as forest, or methods: rfrv-clm, default, otrf."
 LABELS = {
     "shift_px": "shift of all points, pixels",
     "normal_error_mm": "error on normal vertebrae, mm",
@@ -31,45 +31,27 @@ LABELS = {
 }
 
 Names = list[str] | None
-Areas = Annotated[Names, Option(metavar="NAMES", help=AREAS_HELP)]
+AREA = option("Only these areas, such as forest, or methods: rfrv-clm, default, otrf.", "NAMES")
 
 
 def verify(
-    command: Annotated[
-        Names, Argument(metavar="[-- COMMAND...]", help="Starts your adapter, which speaks JSON lines.")
-    ] = None,
-    results: Annotated[
-        Path | None, Option(metavar="DIR", help="Read the answers from DIR/OPERATION/NAME.json.")
-    ] = None,
-    export: Annotated[
-        Path | None, Option(metavar="DIR", help="Only write each case's input and right output there.")
-    ] = None,
-    op: Annotated[
-        Names, Option(metavar="NAMES", help="Only these operations, such as '*_cost,grow_tree'.")
-    ] = None,
-    area: Areas = None,
-    tier: Annotated[
-        Names, Option(metavar="NAMES", help="Only these tiers: paper, spec, pipeline, default.")
-    ] = None,
-    only: Annotated[
-        Names, Option(metavar="CASES", help="Only these cases, such as 'grow_tree/depth-*'.")
-    ] = None,
-    skip: Annotated[
-        Names, Option(metavar="CASES", help="Leave out these cases, such as '*/real-size*'.")
-    ] = None,
-    skip_double: Annotated[
-        bool, Option("--skip-double", help="Leave out the cases that need double precision.")
-    ] = False,
-    expected_failures: Annotated[
-        Path | None, Option(metavar="FILE", help="Cases or operations that may fail, one a line.")
-    ] = None,
-    cases: Annotated[
-        Path | None, Option(metavar="DIR", help="Use the cases that `--trace` wrote there.")
-    ] = None,
-    float32: Annotated[bool, Option("--float32", help="Use single precision's tolerances.")] = False,
-    timeout: Annotated[float, Option(metavar="SECONDS", help="The longest wait for an answer.")] = 60.0,
-    as_json: Annotated[bool, Option("--json", help="Print the verdicts as JSON.")] = False,
-    junit: Annotated[Path | None, Option(metavar="FILE", help="Write a JUnit XML report.")] = None,
+    command: Names = Argument(
+        None, metavar="[-- COMMAND...]", help="Starts your adapter, which speaks JSON lines."
+    ),
+    results: Path | None = option("Read the answers from DIR/OPERATION/NAME.json.", "DIR"),
+    export: Path | None = option("Only write each case's input and right output there.", "DIR"),
+    op: Names = option("Only these operations, such as '*_cost,grow_tree'.", "NAMES"),
+    area: Names = AREA,
+    tier: Names = option("Only these tiers: paper, spec, pipeline, default.", "NAMES"),
+    only: Names = option("Only these cases, such as 'grow_tree/depth-*'.", "CASES"),
+    skip: Names = option("Leave out these cases, such as '*/real-size*'.", "CASES"),
+    skip_double: bool = flag("--skip-double", "Leave out the cases that need double precision."),
+    expected_failures: Path | None = option("Cases or operations that may fail, one a line.", "FILE"),
+    cases: Path | None = option("Use the cases that `--trace` wrote there.", "DIR"),
+    float32: bool = flag("--float32", "Use single precision's tolerances."),
+    timeout: float = option("The longest wait for an answer.", "SECONDS", 60.0),
+    as_json: bool = flag("--json", "Print the verdicts as JSON."),
+    junit: Path | None = option("Write a JUnit XML report.", "FILE"),
 ) -> None:
     """Test your own implementation against the golden cases.
 
@@ -106,11 +88,9 @@ def verify(
 
 
 def adapter(
-    stub: Annotated[
-        str | None, Option(metavar="python|cpp", help="Write an adapter of stubs, for you to fill in.")
-    ] = None,
-    out: Annotated[Path | None, Option(metavar="DIR", help="The folder for --stub.")] = None,
-    area: Areas = None,
+    stub: str | None = option("Write an adapter of stubs, for you to fill in.", "python|cpp"),
+    out: Path | None = option("The folder for --stub.", "DIR"),
+    area: Names = AREA,
 ) -> None:
     """Answer `verify`, or start your own adapter.
 
@@ -173,7 +153,7 @@ def _echo_counts(verification: "Verification") -> None:
         echo(f"* Needs double precision, even with --float32: {cases}. --skip-double leaves them out.")
 
 
-def make(folder: Annotated[Path, Argument(metavar="DIR", help="The folder to write to.")]) -> None:
+def make(folder: Path = Argument(metavar="DIR", help="The folder to write to.")) -> None:
     """Write a phantom study: train.csv, test.csv with no answers, and layout.toml."""
     from spinefit.workflows.challenging import TASK, make_challenge
 
@@ -183,9 +163,9 @@ def make(folder: Annotated[Path, Argument(metavar="DIR", help="The folder to wri
 
 
 def score(
-    folder: Annotated[Path, Argument(metavar="DIR", help="The folder that `make` wrote.")],
-    fits: Annotated[Path, Argument(help="A folder with <image stem>.pts for each test image.")],
-    as_json: options.AsJson = False,
+    folder: Path = Argument(metavar="DIR", help="The folder that `make` wrote."),
+    fits: Path = Argument(help="A folder with <image stem>.pts for each test image."),
+    as_json: bool = options.AS_JSON,
 ) -> None:
     """Judge your program's fits, and say what their errors suggest. The status is 0 only if they pass."""
     result = spinefit.score_challenge(folder, fits)
