@@ -1,9 +1,10 @@
 """Recording a reader's decision about outlines, in their points files."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 
 from spinefit.arguments import checks_arguments
@@ -58,6 +59,14 @@ class _Ruling:
     reader: str
     by_name: bool
 
+    @property
+    def replaced_states(self) -> list[State]:
+        """Those that accepting changes, even where nothing is in doubt."""
+        if not (self.flagged and self.by_name):
+            return [State.PREDICTED]
+        # What is unusual among the other images does not show in a drawing that is named alone.
+        return [State.PREDICTED, State.UNREADABLE, *[State.DRAWN] * (self.grade is None)]
+
 
 @checks_arguments
 def accept(
@@ -81,9 +90,7 @@ def accept(
     grade: the reader's own for the named files' vertebrae, from 0 to 3, which also accepts them.
     reader: a name to record with the decision.
     """
-    paths = [
-        Path(each) for each in ([data] if isinstance(data, str) or not isinstance(data, Collection) else data)
-    ]
+    paths = [Path(each) for each in ([data] if isinstance(data, str | PathLike) else data)]
     by_name = bool(paths) and all(path.suffix.lower() in SUFFIXES for path in paths)
     if not by_name and len(paths) != 1:
         raise InputError("give .pts or .json files, or else one manifest or folder")
@@ -122,10 +129,8 @@ def _accept_in(
     if own := study_folder(home):
         study, folders[own] = stack.enter_context(own_study(own, Batch(), TABLES))
     elif files:
-        loose = with_stems(
-            [Row(str(p), p.name, p, points=p, has_image=False, options=options) for p in files]
-        )
-        study = Study(Manifest(home, loose), find_layout(home, layout))
+        loose = [Row(str(p), p.name, p, points=p, has_image=False, options=options) for p in files]
+        study = Study(Manifest(home, with_stems(loose)), find_layout(home, layout))
     else:
         study = open_study(home, layout, options, images_optional=True)
     stems = {path.stem for path in files}
@@ -134,9 +139,8 @@ def _accept_in(
         raise InputError(f"{home}: {min(unlisted)} is not the file of an image that this study lists")
     if not rows:
         raise InputError(f"{home}: no image has points to accept")
-    digests = {
-        row.stem: file_digest(row.points) for row in rows if row.points
-    }  # first, to notice any later change
+    # First, to notice any later change.
+    digests = {row.stem: file_digest(row.points) for row in rows if row.points}
     outcomes = study.read_each(progress=progress, identified=bool(own))
     _, skipped = usable([outcomes[row.stem] for row in rows])
     images, _ = split_outcomes(outcomes.values())
@@ -152,16 +156,10 @@ def _accept_in(
         if decided and path not in changed:
             if path.parent not in folders:
                 folders[path.parent] = stack.enter_context(open_folder(path.parent))
+            folder = folders[path.parent]
             outlines = image.outlines.worked_on(records={**image.outlines.records, **decided}, editing={})
-            rewrite_record(
-                path,
-                folders[path.parent].staging / path.name,
-                outlines,
-                study.layout,
-                image.geometry,
-                options,
-            )
-            folders[path.parent].amend(path.name, digests[image.row.stem])
+            rewrite_record(path, folder.staging / path.name, outlines, study.layout, image.geometry, options)
+            folder.amend(path.name, digests[image.row.stem])
             outcomes[image.row.stem], changed[path] = replace(image, outlines=outlines), len(decided)
     done = Acceptance(tuple(changed), sum(changed.values()), tuple(still_flagged), skipped)
     if not own:
@@ -173,11 +171,8 @@ def _accept_in(
 
 def _refuse_lost_levels(study: Study, path: Path, outlines: Outlines) -> None:
     """Saving a spine as one object would lose each level's state, flag and reader's grade."""
-    if (
-        not study.named_layout
-        and (stored := read_record(path))
-        and stored.vertebrae.keys() != outlines.records.keys()
-    ):
+    stored = None if study.named_layout else read_record(path)
+    if stored and stored.vertebrae.keys() != outlines.records.keys():
         raise InputError(f"{path}: it names vertebrae, but has no layout.toml beside it; give --layout")
 
 
@@ -201,21 +196,10 @@ def _decide(
         record = before = outlines.records.get(name, VertebraRecord(State.PREDICTED))
         cause = doubted.get(name) or record.open_flag
         if ruling.unreadable:
-            record = (
-                record.decided(State.UNREADABLE, ruling.reader)
-                if record.state is not State.UNREADABLE
-                else record
-            )
+            if record.state is not State.UNREADABLE:
+                record = record.decided(State.UNREADABLE, ruling.reader)
         elif present[name] and name not in impossible and (ruling.flagged or not cause):
-            # What is unusual among the other images does not show in a file that is named alone.
-            is_forced = ruling.flagged and ruling.by_name and ruling.grade is None
-            is_overruled = record.state is State.UNREADABLE and ruling.flagged and ruling.by_name
-            if (
-                record.state is State.PREDICTED
-                or cause
-                or is_overruled
-                or (is_forced and record.state is State.DRAWN)
-            ):
+            if cause or record.state in ruling.replaced_states:
                 record = record.decided(State.ACCEPTED, ruling.reader)
             if ruling.grade is not None:
                 record = record.decided(ruling.grade, ruling.reader)

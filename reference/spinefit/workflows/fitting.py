@@ -108,7 +108,10 @@ def fit(
         rows, notes = _with_clicks([row for row in study.rows if row.stem in study.batch], study)
         traces = stack.enter_context(staged_trace(trace, notes, folder))
         predictor = replace(predictor, settings=study.settings, pictures=pictures, trace=traces)
-        _reserve(folder, study, rows, labelme, pictures)
+        if labelme:
+            folder.reserve((f"{row.stem}.json" for row in rows), keep_edited=True)
+            folder.reserve(picture_name(out, row.stem, row.image) for row in rows)
+        reserve_summaries(folder, study.rows, study.layout, pictures)
 
         runner, outcomes = Runner(jobs, executor, progress), study.read_each()
         kept = {row.stem: row.points for row in rows if row.points and _holds_work(row, outcomes[row.stem])}
@@ -136,11 +139,8 @@ def fit(
                 f"{some_of(unclicked)}. Give --centres, or train with find_spine = true, as the presets do."
             )
     _forget_finished(out / HIDDEN / FINISHED, rows)
-    notes += [
-        *results.notes,
-        *folder.notes,
-        *(f"Kept {path}, which someone has changed." for path in folder.kept),
-    ]
+    notes += [*results.notes, *folder.notes]
+    notes += (f"Kept {path}, which someone has changed." for path in folder.kept)
     cases = tuple(case for case in results.cases if case.row.stem in listed)
     report = out / REPORT if pictures else None
     return Fitting(out, cases, results.skipped, tuple(kept.values()), report, results.tables, tuple(notes))
@@ -159,13 +159,12 @@ def _choose_model(
     with prefix_errors(path):
         model = cached_model(path.absolute(), digest := model_digest(path))
         check_can_fill(model, fill)
-    study = (
-        with_model(study, folder, path, model)
-        if given or own
-        else with_layout(study, model.layout, "the built-in model")
-    )
-    study = replace(study, settings=replace(study.settings, builtin_model=not (given or own)))
-    maker = Maker.FIT if (given or own) and not study.settings.learnt_from else Maker.DRAFT
+    if is_builtin := not (given or own):
+        study = with_layout(study, model.layout, "the built-in model")
+    else:
+        study = with_model(study, folder, path, model)
+    study = replace(study, settings=replace(study.settings, builtin_model=is_builtin))
+    maker = Maker.DRAFT if is_builtin or study.settings.learnt_from else Maker.FIT
     return study, Predictor(path.absolute(), digest, maker, study.layout, study.settings)
 
 
@@ -183,19 +182,10 @@ def _with_clicks(rows: Sequence[Row], study: Study) -> tuple[list[Row], list[str
     return clicked, [*notes, *manifest_notes(manifest, study.layout, reads_points=False)]
 
 
-def _reserve(folder: OutputFolder, study: Study, rows: Sequence[Row], labelme: bool, pictures: bool) -> None:
-    if labelme:
-        folder.reserve((f"{row.stem}.json" for row in rows), keep_edited=True)
-        folder.reserve(picture_name(folder.path, row.stem, row.image) for row in rows)
-    reserve_summaries(folder, study.rows, study.layout, pictures)
-
-
 def _holds_work(row: Row, outcome: OutlinedImage | Skipped) -> bool:
     """A drawing that `import` or `review` copied into the folder is someone's work too."""
-    is_drawn = (
-        not isinstance(outcome, Skipped)
-        and outcome.outlines.levels_in(State.PREDICTED) != outcome.outlines.records.keys()
-    )
+    records = () if isinstance(outcome, Skipped) else outcome.outlines.records.values()
+    is_drawn = any(each.state is not State.PREDICTED for each in records)
     return is_drawn or bool(row.points and is_worked_on(row.points))
 
 

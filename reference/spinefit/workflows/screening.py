@@ -39,12 +39,10 @@ class TrainingData:
 def select_for_training(annotated: Annotated, unchecked: bool) -> TrainingData:
     """Leave out what is doubtful, unreadable or, unless `unchecked`, predicted. Raises if nothing is left."""
     layout, geometries = annotated.layout, annotated.images.geometries
-    outlines = annotated.outlines
+    outlines, screened = annotated.outlines, screen(annotated.outlines, geometries, layout)
     points, centres = annotated.points.copy(), None if annotated.centres is None else annotated.centres.copy()
     doubts, n_unchecked, present = [], 0, layout.present(points)
-    for image, (row, warnings) in enumerate(
-        zip(annotated.rows, screen(outlines, geometries, layout), strict=True)
-    ):
+    for image, (row, warnings) in enumerate(zip(annotated.rows, screened, strict=True)):
         predicted = set() if unchecked else outlines[image].levels_in(State.PREDICTED)
         n_unchecked += sum(present[image, layout.names.index(name)] for name in predicted)
         warnings = [warning for warning in warnings if not predicted.issuperset(warning.levels)]

@@ -1,12 +1,14 @@
 """`spinefit study`: one loop over settings, repeats and folds, which resumes if it is interrupted."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict, astuple, dataclass, fields, replace
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,8 +46,10 @@ from spinefit.workflows.screening import select_for_training
 from spinefit.workflows.training import configured, to_examples
 
 SUMMARY, ERRORS = "summary.csv", "errors.csv"
+ERROR_COLUMNS = ("variant", "repeat", "fold", "image", "level", "status", "error", "unit", "flagged", "grade")
 
 Scored = Mapping[str, Sequence[Evaluation]]  # by variant, one a repeat
+Assessments = Sequence[Sequence[FitAssessment | None]]  # (images, vertebrae); None if not fitted
 
 
 @dataclass(frozen=True)
@@ -63,19 +67,10 @@ class CrossValidation:
     notes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Run:
-    """One fold's fits. points: (images, n, 2). assessments: (images, vertebrae); None if not fitted."""
+class _Run(NamedTuple):
+    """One variant on one fold of one repeat. Runs with equal `training` share a model. path: of its fits."""
 
-    points: Floats
-    assessments: Sequence[Sequence[FitAssessment | None]]
-
-
-@dataclass(frozen=True)
-class _PlannedRun:
-    """A run: one variant on one fold of one repeat. Runs with equal `training` share a model."""
-
-    variant: Variant
+    variant: str
     repeat: int
     fold: int
     settings: Settings
@@ -128,30 +123,31 @@ def study(
     bases = [base_settings(fold) for fold in range(1 if first_fold_only else folds)]
     variants = variants_of(experiment, bases[0], vary, stage)
     causes = (__version__, _digest(annotated), fold_of.tolist(), sorted(levels or ()), seed)
-    plans = list(_plans(variants, bases, repeats, out, causes))
+    runs = list(_plan_runs(variants, bases, repeats, out, causes))
     with open_folder(out, [*annotated.inputs, config_file]) as folder:
         folder.reserve_table(SUMMARY, key=("variant", "split", "subset"))
         folder.reserve_table(ERRORS, key=("image", "level", "variant", "repeat"))
         folder.reserve([figure_name := f"{experiment}.png"])
-        pending = [plan for plan in plans if not plan.path.exists()]
+        pending = [run for run in runs if not run.path.exists()]
         with workers(jobs, executor) as pool:
-            for done, _ in enumerate(_run(pending, examples, fold_of, levels, seed, pool, progress), 1):
+            for done, _ in enumerate(_carry_out(pending, examples, fold_of, levels, seed, pool, progress), 1):
                 progress("Runs", done, len(pending))
 
-        runs = {
-            v.name: [_gather(plans, v, repeat, annotated, fold_of) for repeat in range(repeats)]
-            for v in variants
-        }
-        scored = {
-            name: [score_fits(annotated, run.points, run.assessments) for run in own]
-            for name, own in runs.items()
-        }
-        _write_errors(folder.staging / ERRORS, annotated, fold_of, runs, scored)
+        scored: dict[str, list[Evaluation]] = {variant.name: [] for variant in variants}
+        errors: list[list[object]] = []
+        for name, repeat in product(scored, range(repeats)):
+            own = [run for run in runs if (run.variant, run.repeat) == (name, repeat)]
+            points, assessments = _read_fits(own, annotated, fold_of)
+            scored[name].append(evaluation := score_fits(annotated, points, assessments))
+            errors += _error_rows([name, repeat], annotated, fold_of, assessments, evaluation)
+        write_csv(folder.staging / ERRORS, ERROR_COLUMNS, errors)
+        subjects = {row.name: file_fingerprint(row.image) for row in annotated.rows}
+        add_to_entry(folder.staging / ERRORS, subjects=subjects)
         _write_summary(folder.staging / SUMMARY, scored)
         if figure := out / figure_name if find_spec("matplotlib") else None:
             write_bytes(folder.staging / figure_name, _draw_figure(experiment, annotated, variants, scored))
     notes = (*selection.omissions, *selection.notes, *folder.notes)
-    return CrossValidation(out, scored, len(plans), len(plans) - len(pending), figure, notes)
+    return CrossValidation(out, scored, len(runs), len(runs) - len(pending), figure, notes)
 
 
 def _digest(annotated: Annotated) -> str:
@@ -162,22 +158,21 @@ def _digest(annotated: Annotated) -> str:
     )
 
 
-def _plans(
+def _plan_runs(
     variants: Sequence[Variant], bases: Sequence[Settings], repeats: int, out: Path, causes: object
-) -> Iterator[_PlannedRun]:
-    for repeat in range(repeats):
-        for fold, base in enumerate(bases):
-            varied = [variant.apply(base) for variant in variants]
-            covariances = any(stage.voting != "unit" for settings in varied for stage in settings.stages)
-            for variant, settings in zip(variants, varied, strict=True):
-                training = for_training(settings, covariances) if len(variants) > 1 else settings
-                # Named by all that decides its content, so that other data or settings never resume from it.
-                path = out / "runs" / f"{digest_of(causes, repeat, fold, settings)}.json"
-                yield _PlannedRun(variant, repeat, fold, settings, training, path)
+) -> Iterator[_Run]:
+    for repeat, (fold, base) in product(range(repeats), enumerate(bases)):
+        varied = {variant.name: variant.apply(base) for variant in variants}
+        covariances = any(stage.voting != "unit" for each in varied.values() for stage in each.stages)
+        for name, settings in varied.items():
+            training = for_training(settings, covariances) if len(variants) > 1 else settings
+            # Named by all that decides its content, so that other data or settings never resume from it.
+            path = out / "runs" / f"{digest_of(causes, repeat, fold, settings)}.json"
+            yield _Run(name, repeat, fold, settings, training, path)
 
 
-def _run(
-    plans: Sequence[_PlannedRun],
+def _carry_out(
+    runs: Sequence[_Run],
     examples: Examples,
     fold_of: Ints,
     levels: Sequence[str] | None,
@@ -185,81 +180,62 @@ def _run(
     executor: Executor | None,
     progress: Progress,
 ) -> Iterator[None]:
-    """Train each model once, and store its runs. Yields after each."""
-    by_model: dict[tuple[int, int, Settings], list[_PlannedRun]] = {}
-    for plan in plans:
-        by_model.setdefault((plan.repeat, plan.fold, plan.training), []).append(plan)
+    """Train each model once, and store the fits of its runs. Yields after each."""
+    by_model = defaultdict(list)
+    for run in runs:
+        by_model[run.repeat, run.fold, run.training].append(run)
     for (repeat, fold, training), sharing in by_model.items():
         seen, unseen = (examples.subset(np.flatnonzero(rows)) for rows in (fold_of != fold, fold_of == fold))
         model = train_model(seen, training, levels, seed + repeat, executor, progress)
         if examples.layout.is_spine:
             unseen = with_clicks(unseen, training.click_error, seed)
-        for plan in sharing:
-            _write_run(plan.path, _fit_all(searching_with(model, plan.settings), unseen))
+        for run in sharing:
+            _write_fits(run.path, searching_with(model, run.settings), unseen)
             yield
         del model  # or two would be in memory while the next one trains
 
 
-def _fit_all(model: SpineModel, examples: Examples) -> Run:
-    points, assessments = [], []
-    spacings = np.full(len(examples), np.nan) if examples.spacings_mm is None else examples.spacings_mm
-    for index, (image, spacing) in enumerate(zip(examples.images, spacings.tolist(), strict=True)):
+def _write_fits(path: Path, model: SpineModel, examples: Examples) -> None:
+    points, verdicts = [], []
+    for index, image in enumerate(examples.images):
+        spacing = None if examples.spacings_mm is None else float(examples.spacings_mm[index])
         centres = None if examples.centres is None else examples.centres[index]
-        fitted = fit_image(model, image, centres, spacing if spacing > 0 else None)
+        fitted = fit_image(model, image, centres, spacing)
         flagged = [level.name for level in fitted.levels if level.flagged]
         measured = measure_vertebrae(fitted.points, model.layout, model.normal_ratios, flagged=flagged)
         grades = {name: vertebra.grade for name, vertebra in zip(model.layout.names, measured, strict=True)}
         assessed = {
-            f.name: FitAssessment(f.cause, f.expected_error, f.search_ms, grades[f.name])
+            f.name: asdict(FitAssessment(f.cause, f.expected_error, f.search_ms, grades[f.name]))
             for f in fitted.levels
         }
-        points.append(fitted.points)
-        assessments.append([assessed.get(name) for name in model.layout.names])
-    return Run(np.array(points), assessments)
+        points.append(fitted.points.tolist())
+        verdicts.append([assessed.get(name) for name in model.layout.names])
+    write_text(path, json.dumps({"points": points, "verdicts": verdicts}))
 
 
-def _gather(
-    plans: Sequence[_PlannedRun], variant: Variant, repeat: int, annotated: Annotated, fold_of: Ints
-) -> Run:
-    """The fits of all folds, in the manifest's order."""
+def _read_fits(runs: Sequence[_Run], annotated: Annotated, fold_of: Ints) -> tuple[Floats, Assessments]:
+    """The fits of all these folds, in the manifest's order."""
     points = np.full_like(annotated.points, np.nan)
     assessments = np.full((len(points), len(annotated.layout.names)), None)
-    for plan in plans:
-        if plan.variant is variant and plan.repeat == repeat:
-            run = _read_run(plan.path)
-            points[fold_of == plan.fold], assessments[fold_of == plan.fold] = run.points, run.assessments
-    return Run(points, assessments.tolist())
-
-
-def _write_run(path: Path, run: Run) -> None:
-    assessments = [[assessment and asdict(assessment) for assessment in row] for row in run.assessments]
-    write_text(path, json.dumps({"points": run.points.tolist(), "verdicts": assessments}))
-
-
-def _read_run(path: Path) -> Run:
-    try:
-        stored = json.loads(read_text(path))
-        assessments = [
-            [assessment and FitAssessment(**assessment) for assessment in row] for row in stored["verdicts"]
-        ]
-        return Run(np.array(stored["points"], float), assessments)
-    except (ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{path}: a damaged run; delete it to run it again ({first_line(error)})") from None
+    for run in runs:
+        try:
+            stored = json.loads(read_text(run.path))
+            verdicts = [[each and FitAssessment(**each) for each in row] for row in stored["verdicts"]]
+            points[fold_of == run.fold], assessments[fold_of == run.fold] = stored["points"], verdicts
+        except (ValueError, LookupError, TypeError) as error:
+            cause = first_line(error)
+            raise InputError(f"{run.path}: a damaged run; delete it to run it again ({cause})") from None
+    return points, assessments.tolist()
 
 
 def subsets(repeats: Sequence[Evaluation]) -> dict[tuple[str, str], list[Summary]]:
     """The summaries of each repeat, by the kind of subset and its name."""
-    found: dict[tuple[str, str], list[Summary]] = {}
+    found = defaultdict(list)
     for scored in repeats:
-        splits = {
-            "all": {"all": scored.overall},
-            "level": scored.by_level,
-            "status": scored.by_status,
-            "flag": scored.by_flag,
-        }
-        for kind, split in splits.items():
+        splits = {"level": scored.by_level, "status": scored.by_status, "flag": scored.by_flag}
+        for kind, split in {"all": {"all": scored.overall}, **splits}.items():
             for name, summary in split.items():
-                found.setdefault((kind, name), []).append(summary)
+                found[kind, name].append(summary)
     return found
 
 
@@ -278,21 +254,17 @@ def _write_summary(path: Path, scored: Scored) -> None:
     write_csv(path, ["variant", "split", "subset", "repeats", "unit", *statistics], rows)
 
 
-def _write_errors(
-    path: Path, annotated: Annotated, fold_of: Ints, runs: Mapping[str, Sequence[Run]], scored: Scored
-) -> None:
-    levels, rows = case_names(annotated.layout), []
-    for name in runs:
-        for repeat, (run, evaluation) in enumerate(zip(runs[name], scored[name], strict=True)):
-            for image, case in np.argwhere(~np.isnan(evaluation.errors)).tolist():
-                vertebra = case if annotated.layout.is_spine else 0
-                fit = run.assessments[image][vertebra] or FitAssessment()
-                where = annotated.rows[image].name, levels[case], annotated.statuses[image][vertebra]
-                error = evaluation.errors[image, case], evaluation.unit.name
-                rows.append([name, repeat, fold_of[image], *where, *error, bool(fit.cause), fit.grade])
-    columns = ["variant", "repeat", "fold", "image", "level", "status", "error", "unit", "flagged", "grade"]
-    write_csv(path, columns, rows)
-    add_to_entry(path, subjects={row.name: file_fingerprint(row.image) for row in annotated.rows})
+def _error_rows(
+    first: list[object], annotated: Annotated, fold_of: Ints, assessments: Assessments, scored: Evaluation
+) -> Iterator[list[object]]:
+    """first: the cells that all these rows start with."""
+    levels = case_names(annotated.layout)
+    for image, case in np.argwhere(~np.isnan(scored.errors)).tolist():
+        vertebra = case if annotated.layout.is_spine else 0
+        fit = assessments[image][vertebra] or FitAssessment()
+        where = annotated.rows[image].name, levels[case], annotated.statuses[image][vertebra]
+        error = scored.errors[image, case], scored.unit.name
+        yield [*first, fold_of[image], *where, *error, bool(fit.cause), fit.grade]
 
 
 def _draw_figure(experiment: str, annotated: Annotated, variants: Sequence[Variant], scored: Scored) -> bytes:
