@@ -22,9 +22,11 @@ from spec_tests.reviewing.sessions import (
 )
 from spec_tests.workflows.outlining import rows_of
 from spinefit.errors import InputError
+from spinefit.files.images.reading import encode_png
 from spinefit.files.landmarks import pts
 from spinefit.files.landmarks.pts import read_pts
 from spinefit.files.options import ReadingOptions
+from spinefit.phantom.radiograph import LEVELS, make_radiograph, radiograph_layout
 from spinefit.reviewing import stills
 from spinefit.spine.confidence.causes import ADVICE
 from spinefit.studies import identity
@@ -285,3 +287,22 @@ def test_the_images_are_in_order_before_the_study_is_read(study, tmp_path, monke
     with reviewing(tmp_path, tmp_path) as client:
         order = client.ask("study")["overview"]["order"]
     assert (order[0], order[-1]) == (3, 0)
+
+
+def test_the_image_on_show_is_predicted_with_the_options_that_fit_was_given(tmp_path, monkeypatch):
+    film, out, clicks = (
+        make_radiograph(1, facing="right", field=("T9", "S3")),
+        tmp_path / "out",
+        tmp_path / "clicks.csv",
+    )
+    (image := tmp_path / "film.png").write_bytes(encode_png(film.image))
+    x, y = radiograph_layout().centres(film.points)[LEVELS.index("L2")]
+    clicks.write_text(f"image,level,x,y\nfilm.png,L2,{x},{y}\n")
+    spinefit.fit(None, image, out, centres=clicks, fill=True, facing="right", pictures=False)
+    fitted = read_pts(out / "film.pts")
+    (out / "film.pts").unlink()
+    monkeypatch.setattr(stills.Stills, "run_updates", lambda self: None)
+    with reviewing(out, out) as client:
+        view = client.edit(0, "predict")
+    assert states_of(view).count("predicted") > 1
+    np.testing.assert_allclose(points_of(view), fitted, atol=0.01)

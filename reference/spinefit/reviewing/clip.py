@@ -22,6 +22,7 @@ from spinefit.parallel import background_process
 from spinefit.report.motion_page import describe_ranges
 from spinefit.results.grades import MeasuredImage
 from spinefit.reviewing.drawings import Drawing, Picture, drawing_of, no_outlines
+from spinefit.reviewing.edits import Edit
 from spinefit.reviewing.saving import SharedFolder, points_file
 from spinefit.reviewing.views import Plain
 from spinefit.workflows.track_outputs import REPORT
@@ -69,11 +70,10 @@ class Clip:
         levels = map(layout.names.index, drawn.records)
         return replace(drawing_of(tracked, layout).with_levels(levels, drawn).outlines, editing=drawn.editing)
 
-    def centres(self, index: int, picture: Picture) -> Floats | None:
-        return None
+    def predict(self, index: int, picture: Picture, edit: Edit) -> None:
+        """The track rests on every outlined frame, so only the reader has one fitted."""
 
     def awaits_prediction(self, index: int) -> bool:
-        """The track rests on every outlined frame, so only the reader has one fitted."""
         return False
 
     def doubts(self, index: int, outlines: Outlines) -> Mapping[str, str]:

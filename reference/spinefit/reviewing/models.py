@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from spinefit.errors import InputError
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, write_layout
 from spinefit.files.models.saving import load_model, model_digest
 from spinefit.files.options import with_given
@@ -41,10 +42,13 @@ class LoadedModel:
 
 
 def open_model(path: Path, scratch: Path, n_checked: int | None = None) -> LoadedModel:
-    load_model(path)  # so that an error names the user's file
     digest = model_digest(path)
-    copy = Path(shutil.copyfile(path, scratch / f"{digest}.npz"))
-    return LoadedModel(load_model(copy), copy, digest, n_checked)
+    try:
+        copy = Path(shutil.copyfile(path, scratch / f"{digest}.npz"))
+        return LoadedModel(load_model(copy), copy, digest, n_checked)
+    except (InputError, OSError):
+        load_model(path)  # so that the error names the user's file
+        raise
 
 
 def unpack(model: SpineModel | None) -> None:

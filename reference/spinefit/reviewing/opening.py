@@ -118,19 +118,20 @@ class Lifecycle:
         paths = plan.home / LAYOUT_NAME, plan.out / LAYOUT_NAME
         own = next((read_layout(path) for path in paths if path.exists()), None)
         builtin = stored_settings(plan.out if own else study_folder(plan.data) or plan.out).builtin_model
-        layout = own or plan.layout or (load_model(plan.model_file).layout if plan.model_file else None)
+        layout = own or plan.layout
         if own and plan.layout and not _has_all(own, plan.layout) and not _is_tracked_by_model(plan):
             if plan.is_clip or not _has_all(plan.layout, own):
                 raise InputError(f"{plan.out} and the data or --layout have different layouts")
             layout = plan.layout  # it adds levels
-        if not layout:
+        if not (layout or plan.model_file):
             _refuse_if_offline(listed := plan.listed)
             if not plan.is_clip and not any(row.points or row.centres for row in listed.rows):
-                layout, builtin = load_model(BUILTIN_MODEL).layout, True
+                builtin = True
             elif not plan.is_clip and not plan.data.is_dir() and any(row.points for row in listed.rows):
                 layout = listed.layout  # points with no layout are one object, as for every command
-        if layout:
-            self._start(replace(plan, builtin=builtin), layout)
+        model = _model_for(plan := replace(plan, builtin=builtin))
+        if layout := layout or (model.model.layout if model else None):
+            self._start(plan, layout, model)
 
     def choose(self, layout: Layout, as_clip: bool, builtin: bool) -> None:
         """Start with the levels that the reader has chosen on the page, or start again with them."""
@@ -140,10 +141,10 @@ class Lifecycle:
                 raise InputError("A clip keeps its levels. For others, choose another --out.")
             self.stack.close()
             try:
-                self._start(plan, layout)
+                self._start(plan, layout, _model_for(plan))
             except (InputError, OSError):
                 if self.session:
-                    self._start(self.plan, self.session.layout)
+                    self._start(self.plan, self.session.layout, _model_for(self.plan))
                 raise
 
     def describe(self) -> Plain:
@@ -169,8 +170,12 @@ class Lifecycle:
                 return encode_jpeg(grey_picture(pixels, viewport))
         raise InputError("None of the images can be opened.")
 
-    def _start(self, plan: ReviewPlan, layout: Layout) -> None:
-        opened = (_clip_session if plan.is_clip else _study_session)(plan, layout, _model_for(plan, layout))
+    def _start(self, plan: ReviewPlan, layout: Layout, model: LoadedModel | None) -> None:
+        if model and not shared_levels(model.model.layout, layout)[0]:
+            raise InputError(
+                f"{plan.model_file or 'the built-in model'} and the study have different layouts"
+            )
+        opened = (_clip_session if plan.is_clip else _study_session)(plan, layout, model)
         self.session, self.plan, self.run = self.stack.enter_context(opened), plan, uuid.uuid4().hex
 
 
@@ -187,19 +192,15 @@ def _is_clip(plan: ReviewPlan) -> bool:
     return clip
 
 
-def _model_for(plan: ReviewPlan, layout: Layout) -> LoadedModel | None:
+def _model_for(plan: ReviewPlan) -> LoadedModel | None:
     """The model to start with. One that a review has trained goes on learning in its own folder."""
     if path := plan.model_file:
         model, settings = open_model(path, plan.scratch), stored_settings(plan.out)
-        if model.digest == settings.model_digest and settings.learnt_from:
-            model = replace(model, n_checked=settings.learnt_from)
-    elif plan.builtin:
-        model = LoadedModel(load_model(BUILTIN_MODEL), BUILTIN_MODEL, model_digest(BUILTIN_MODEL), 0)
-    else:
-        return None
-    if not shared_levels(model.model.layout, layout)[0]:
-        raise InputError(f"{path or 'the built-in model'} and the study have different layouts")
-    return model
+        is_learning = model.digest == settings.model_digest and settings.learnt_from
+        return replace(model, n_checked=settings.learnt_from) if is_learning else model
+    if plan.builtin:
+        return LoadedModel(load_model(BUILTIN_MODEL), BUILTIN_MODEL, model_digest(BUILTIN_MODEL), 0)
+    return None
 
 
 def _is_tracked_by_model(plan: ReviewPlan) -> bool:

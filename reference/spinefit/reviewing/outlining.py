@@ -76,13 +76,13 @@ def refit(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:
     return fitted.with_record(level, before.moved(edit.reader))
 
 
-def predict(drawing: Drawing, centres: Floats | None, edit: Edit, tools: Tools) -> Drawing:
-    """The outlines of an image that no one has touched. centres: its clicks in the manifest, if any."""
+def predict(drawing: Drawing, centres: Floats | None, edit: Edit, tools: Tools, fill: bool) -> Drawing:
+    """The outlines of an image that no one has touched. centres, fill: as the study has them."""
     if centres is not None:
         drawing = replace(drawing, clicks=centres)
         if not tools.model:
             return _with_mean_shapes(drawing, known(centres), edit, tools)
-    return _fitted(drawing, ~drawing.touched, centres, tools, fill=False)
+    return _fitted(drawing, ~drawing.touched, centres, tools, fill)
 
 
 def drag(drawing: Drawing, edit: Edit, tools: Tools) -> Drawing:

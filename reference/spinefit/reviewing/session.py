@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from spinefit.errors import InputError
-from spinefit.files.landmarks.records import Maker, Origin
+from spinefit.files.landmarks.records import Origin
 from spinefit.files.outputs.ledger import file_digest
 from spinefit.layout import Layout
 from spinefit.results.grades import MeasuredImage, measure_images, with_doubts
@@ -92,9 +92,10 @@ class Session:
 
     def edit(self, index: int, edit: Edit, version: str, identifier: str) -> Plain:
         """Apply an edit to the outlines of this version, and save them whole. Otherwise nothing changes."""
-        if edit.action == "predict":
-            return self._predict(index, edit)
         picture = self.picture(index)
+        if edit.action == "predict":
+            self.source.predict(index, picture, edit)
+            return self.view(index)
         with self.folder.lock:
             digest = file_digest(self._path(index))  # first, so that any later change is noticed
             saved = self.source.read(index, picture)
@@ -143,23 +144,6 @@ class Session:
         if edit.action not in ACTIONS:
             raise InputError("There is no such action.")
         return ACTIONS[edit.action](drawing, edit, Tools(picture, self.models.model, self.source.is_tracked))
-
-    def _predict(self, index: int, edit: Edit) -> Plain:
-        """A prediction is no one's work, so it is saved as a file that a better one may replace.
-
-        The fit may take seconds, in which other images are shown and edited. An edit of this one prevails.
-        """
-        model, picture = self.models.current, self.picture(index)
-        if self.source.awaits_prediction(index):
-            centres = self.source.centres(index, picture)
-            tools = Tools(picture, model.model if model else None)
-            drawing = outlining.predict(self._drawing(index, picture), centres, edit, tools)
-            with self.folder.saving() as folder:
-                if self.source.awaits_prediction(index):
-                    origin = Origin(model.digest if model else "", Maker.DRAFT)
-                    stage_drawing(folder.staging / self._path(index).name, drawing, picture, origin)
-                    folder.remove([self._path(index).with_suffix(".json").name])  # of the earlier fit
-        return self.view(index)
 
     def _path(self, index: int) -> Path:
         return self.folder.points_file(self.source.rows[index])

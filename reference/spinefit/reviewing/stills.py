@@ -10,25 +10,26 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from spinefit.arrays import Floats
 from spinefit.errors import InputError
 from spinefit.files.images.fingerprints import Fingerprint, pixel_fingerprint
 from spinefit.files.landmarks.outlines import Outlines, read_record
-from spinefit.files.landmarks.records import Maker
+from spinefit.files.landmarks.records import Maker, Origin
 from spinefit.files.outputs.folders import HeldOpenError, OutputFolder
 from spinefit.files.tables.rows import Row, row_centres, row_geometry, row_image
 from spinefit.layout import Layout
 from spinefit.parallel import background_process
 from spinefit.results.grades import MeasuredImage
-from spinefit.reviewing import tasks
+from spinefit.reviewing import outlining, tasks
 from spinefit.reviewing.converting import stage_listed_points
-from spinefit.reviewing.drawings import Drawing, Picture, no_outlines
+from spinefit.reviewing.drawings import Drawing, Picture, drawing_of, no_outlines, stage_drawing
+from spinefit.reviewing.edits import Edit, Tools
 from spinefit.reviewing.models import Models
-from spinefit.reviewing.saving import SharedFolder
+from spinefit.reviewing.saving import SharedFolder, points_file
 from spinefit.reviewing.tasks import ImageState, ImageStatus, Survey
 from spinefit.reviewing.views import Plain
 from spinefit.studies.identity import is_worked_on
 from spinefit.studies.notes import manifest_notes
+from spinefit.studies.settings import ImageSource
 from spinefit.studies.sources import with_clicks_beside
 from spinefit.studies.study import Study
 from spinefit.workflows.predicting import Predictor
@@ -85,9 +86,24 @@ class Stills:
             return no_outlines(self.study.layout)
         return self.study.read(replace(self.rows[index], points=path, has_image=True)).outlines
 
-    def centres(self, index: int, picture: Picture) -> Floats | None:
-        """Clicks that came with the image."""
-        return row_centres(self._clicked(index), picture.geometry, self.study.layout)
+    def predict(self, index: int, picture: Picture, edit: Edit) -> None:
+        """Outline the image on show. That is no one's work, so a better prediction may replace it.
+
+        The fit may take seconds, in which other images are shown and edited. An edit of this one prevails.
+        """
+        if not self.awaits_prediction(index):
+            return
+        origin, model = Origin(self._models.digest, Maker.DRAFT), self._models.model
+        row, layout = self._clicked(index), self.study.layout
+        source = self.study.settings.source(row.source) or ImageSource(row.source)
+        drawing = drawing_of(self.read(index, picture), layout)
+        drawing = replace(drawing, facing=source.facing or drawing.facing)
+        centres, tools = row_centres(row, picture.geometry, layout), Tools(picture, model)
+        drawing = outlining.predict(drawing, centres, edit, tools, source.fill)
+        with self._folder.saving() as folder:
+            if self.awaits_prediction(index):
+                stage_drawing(points_file(folder.staging, row), drawing, picture, origin)
+                folder.remove([f"{row.stem}.json"])  # of the earlier fit
 
     def awaits_prediction(self, index: int) -> bool:
         """Whether no one has touched it, and there is something better to show than it has."""
@@ -202,7 +218,7 @@ class Stills:
                 return False
             self._wake.wait(WATCHED_S if self._tabulated == self._revision else LEAST_REST_S)
         elif to_predict and (to_predict[0] in self._upcoming or not self.n_behind):
-            self._predict(process, to_predict[0])
+            self._predict_ahead(process, to_predict[0])
         elif self.n_behind:
             self._catch_up(survey, Survey.draw)
             self._revision += 1
@@ -253,7 +269,7 @@ class Stills:
     def _is_watched(self, index: int) -> bool:
         return index in self._watched and time.monotonic() < self._watched[index] + WATCHED_S
 
-    def _predict(self, process: Executor, index: int) -> None:
+    def _predict_ahead(self, process: Executor, index: int) -> None:
         if not (model := self._models.current):
             return
         before, path = self.statuses[index], self._folder.points_file(self.rows[index])
