@@ -5,8 +5,8 @@ The first axis of every array is the level.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +46,7 @@ class Sites:
     """The places that one stage's forests vote for."""
 
     blends: Floats  # (levels, sites, points): each site as a blend of its level's points
+    point: Ints  # (levels, sites) the point that it is, or -1 if it lies between two
     frame: Ints  # (levels, sites) the vertebra in whose reference frame it is voted for
     index: Ints  # (levels, sites) its position among that frame's sites
     prior: Prior
@@ -70,7 +71,8 @@ class LevelBatch:
     def only(self, levels: Sequence[int]) -> Self:
         """The batch of some of these levels."""
         rows = np.searchsorted(self.levels, levels)
-        return self if len(rows) == len(self.levels) else _select(self, rows)
+        is_run = len(rows) and rows[-1] - rows[0] == len(rows) - 1  # then a slice serves, and copies nothing
+        return cast(Self, _select(self, slice(rows[0], rows[-1] + 1) if is_run else rows))
 
 
 @dataclass(frozen=True)
@@ -172,7 +174,9 @@ def _sites(model: SpineModel, stage: Stage, points: Prior) -> Sites:
         frames.append(np.concatenate([np.full(len(sites), frame) for frame, sites in each.items()]))
         indices.append(np.concatenate([np.arange(len(sites)) for sites in each.values()]))
     stacked = _stack(blends)
-    return Sites(stacked, _stack(frames, len(layout.vertebrae)), _stack(indices), points.blended(stacked))
+    point = np.where(stacked.max(axis=2) == 1, stacked.argmax(axis=2), -1)
+    frame = _stack(frames, len(layout.vertebrae))
+    return Sites(stacked, point, frame, _stack(indices), points.blended(stacked))
 
 
 def _stack(arrays: Sequence[NDArray[Any]], padding: int = 0) -> NDArray[Any]:
@@ -183,14 +187,12 @@ def _stack(arrays: Sequence[NDArray[Any]], padding: int = 0) -> NDArray[Any]:
     return stacked
 
 
-def _select(value: Any, rows: Ints) -> Any:
+def _select(value: Any, rows: Ints | slice) -> Any:
     if isinstance(value, np.ndarray):
         return value[rows]
     if isinstance(value, tuple):
         return tuple(_select(each, rows) for each in value)
-    return replace(
-        value, **{field.name: _select(getattr(value, field.name), rows) for field in fields(value)}
-    )
+    return replace(value, **{name: _select(part, rows) for name, part in vars(value).items()})
 
 
 def fuse(batch: LevelBatch, points: Complexes, weights: Floats, n_points: int) -> Complexes:

@@ -5,11 +5,10 @@ All is in each level's own frame, in which the prior is fixed.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from spinefit.arrays import Bools, Complexes, Floats, Ints
+from spinefit.arrays import Bools, Complexes, Floats
 from spinefit.clm.stage import Stage
 from spinefit.spine.posterior.batches import Prior, combine_rows, inner
 from spinefit.spine.posterior.vote_density import Moments
@@ -53,16 +52,9 @@ class Clicks:
     def spread(self, centres: Complexes) -> Floats:
         """(levels, 1) the variance of these clicks, which is more if most miss (POSTERIOR-CLICK-VARIANCE)."""
         misses = np.sort(np.where(self.given, np.abs(centres - self.positions) ** 2, np.inf), axis=1)
-        median = misses.take(self._middles).mean(axis=1, keepdims=True)
+        middles = (self.given.sum(axis=1, keepdims=True) - (1, 0)) // 2
+        median = misses[np.arange(len(misses))[:, None], middles].sum(axis=1, keepdims=True) / 2
         return np.asarray(np.maximum(self.variance[:, None], np.where(median < np.inf, median / 2, 0)))
-
-    @cached_property
-    def _middles(self) -> Ints:
-        """(levels, 2) where the middle misses of each level lie, once all are sorted and flattened."""
-        counts = self.given.sum(axis=1, keepdims=True)
-        return np.asarray(
-            (counts - (1, 0)).clip(0) // 2 + self.given.shape[1] * np.arange(len(counts))[:, None]
-        )
 
 
 def measure_clicks(clicks: Clicks, centres: Complexes) -> Measurement:

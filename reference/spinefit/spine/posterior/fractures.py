@@ -12,7 +12,7 @@ import numpy as np
 from spinefit.arrays import Bools, Complexes, Floats, Ints
 from spinefit.clm.stage import Stage
 from spinefit.geometry.blurring import blur
-from spinefit.spine.posterior.batches import LevelBatch, Prior, combine_rows, inner
+from spinefit.spine.posterior.batches import LevelBatch, Prior, blend, combine_rows, inner
 from spinefit.spine.posterior.estimator import CLICK_DEGREES, Clicks
 from spinefit.spine.posterior.shape_prior import N_FRACTURE_MODES
 from spinefit.spine.posterior.vote_density import VoteDensity
@@ -55,10 +55,11 @@ class VoteLikelihood:
     def log_and_slope(self, places: Complexes) -> tuple[Floats, Complexes]:
         """The log density at (levels, k, sites) places, and the step uphill (FRACTURE-SLOPE)."""
         side, factor = self.maps.shape[1], self.factor[:, None]
-        cells = (places - self.shift[:, None]) / factor
-        x, y = cells.real.clip(0, side - 1.001), cells.imag.clip(0, side - 1.001)
-        left, top = x.astype(np.intp), y.astype(np.intp)
-        x, y, corner = x - left, y - top, (self.source[:, None] * side + top) * side + left
+        cells = (places - self.shift[:, None]) * (1 / factor)
+        cells = np.array([cells.real, cells.imag]).clip(0, side - 1.001)
+        left, top = before = np.floor(cells)
+        x, y = cells - before
+        corner = (top * side + left).astype(np.intp) + self.source[:, None] * side * side
         a, b, c, d = (self.maps.ravel()[offset:].take(corner) for offset in (0, 1, side, side + 1))
         upper, lower = b - a, d - c
         across, down = upper + y * (lower - upper), c - a + x * (lower - upper)
@@ -158,7 +159,7 @@ class Climb:
         earlier: Floats,
     ) -> None:
         self.batch, self.likelihoods, self.clicks, self.earlier = batch, likelihoods, clicks, earlier
-        centres = (batch.centre_blends @ points[..., None])[..., 0]
+        centres = blend(batch.centre_blends, points)
         self.click_variance = CLICK_DEGREES * clicks.spread(centres)[..., None]
         self.priors = [clicks.prior, *(each.prior for each in likelihoods)]
         self.precisions = [
@@ -168,7 +169,7 @@ class Climb:
         self.weighted = [w * prior.basis for w, prior in zip(self.precisions, self.priors, strict=True)]
         curvature = sum(inner(w, prior.basis) for w, prior in zip(self.weighted, self.priors, strict=True))
         self.inverse = np.linalg.inv(curvature + np.eye(batch.points.basis.shape[1]))
-        self.starts = [centres, *((each.blends @ points[..., None])[..., 0] for each in likelihoods)]
+        self.starts = [centres, *(blend(each.blends, points) for each in likelihoods)]
 
     def __call__(self, amounts: Floats) -> tuple[Floats, Floats]:
         """For (levels, k, modes) amounts: the best parameters, and their log posterior (FRACTURE-SCORE)."""

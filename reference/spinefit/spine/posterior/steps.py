@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -86,6 +87,13 @@ class StageVotes:
     source: Ints  # (levels, sites) rows of the density
     voted: Bools  # (levels, sites) false for a vertebra that was not looked for
 
+    @cached_property
+    def blurred(self) -> tuple[Floats, Floats]:
+        """The maps and the (levels, sites) weights by which this and every later stage weighs fractures."""
+        maps = scaled_maps(self.density, self.stage)
+        weights = site_weights(maps.max(axis=(1, 2))[self.source], self.sites.frame)
+        return maps, weights * self.stage.fracture_weight * self.voted
+
 
 def shape_given_clicks(task: SearchTask, poses: Poses) -> LevelShapes:
     """Each level's most probable points before any vote (POSTERIOR-START)."""
@@ -162,7 +170,7 @@ def shape_given_votes(task: SearchTask, votes: StageVotes, estimate: LevelShapes
     )
     clicks, pins = replace(_clicks(task, poses), prior=centres), measure_pins(task, shape, poses)
     cells = votes.density.factors[votes.source] / poses.factor
-    onto_points = (votes.sites.blends == 1).transpose(0, 2, 1) * 1.0
+    rows, on_points = np.nonzero(votes.sites.point >= 0)
     for window, width in enumerate(stage.windows):
         points = _resumed(task, replace(estimate, points=points)) if joint and window else points
         moments = _moments(votes, blend(votes.sites.blends, points), width, joint)
@@ -174,7 +182,9 @@ def shape_given_votes(task: SearchTask, votes: StageVotes, estimate: LevelShapes
         misses = (measured.values - instance(sites, parameters)) * votes.voted
         if stage.shape_constraint:
             misses = (stage.residual * np.abs(cells)) ** 2 * measured.precision(misses[:, None])[:, 0]
-        points = poses.to_image(instance(shape, parameters) + blend(onto_points, misses))
+        fitted = instance(shape, parameters)
+        fitted[rows, votes.sites.point[rows, on_points]] += misses[rows, on_points]
+        points = poses.to_image(fitted)
     if joint:
         return replace(estimate, points=points)
     supports = _moments(votes, blend(votes.sites.blends, points), SUPPORT_WIDTH, joint).mass * votes.voted
@@ -242,14 +252,10 @@ def _moments(votes: StageVotes, sites: Complexes, width: float, joint: bool) -> 
 
 
 def _likelihood(votes: StageVotes, poses: Poses) -> VoteLikelihood:
-    density, sites = votes.density, votes.sites
-    maps = scaled_maps(density, votes.stage)
-    weights = site_weights(maps.max(axis=(1, 2))[votes.source], sites.frame) * votes.stage.fracture_weight
+    density, sites, (maps, weights) = votes.density, votes.sites, votes.blurred
     factors = density.factors[votes.source] / poses.factor
     shifts = poses.to_frame(density.shifts[votes.source])
-    return VoteLikelihood(
-        sites.prior, sites.blends, maps, votes.source, factors, shifts, weights * votes.voted
-    )
+    return VoteLikelihood(sites.prior, sites.blends, maps, votes.source, factors, shifts, weights)
 
 
 def vote_round_sites(voters: Voters, image: Image, sites: Complexes) -> list[Votes]:
