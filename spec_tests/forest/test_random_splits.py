@@ -14,8 +14,8 @@ def cost(targets):
     return len(targets) * np.log(np.linalg.det(np.cov(targets.T, bias=True) + np.eye(2)))
 
 
-@given(generators, st.integers(2, 30), st.integers(1, 3))
-def test_the_split_is_the_cheapest_of_one_threshold_for_each_feature(rng, count, n_min):
+@given(generators, st.integers(2, 30), st.integers(1, 3), st.sampled_from([0, 5000]))
+def test_the_split_is_the_cheapest_of_one_threshold_for_each_feature(rng, count, n_min, offset):
     values, targets = rng.integers(-9, 9, (count, 5), np.int16), rng.integers(-20, 20, (count, 2))
     tried = []
     for feature, own in enumerate(values.T):
@@ -23,7 +23,7 @@ def test_the_split_is_the_cheapest_of_one_threshold_for_each_feature(rng, count,
         threshold = -(-(own[first] + own[(first + count // 2) % count]) // 2)
         if n_min <= np.count_nonzero(left := own < threshold) <= count - n_min:
             tried.append((round(cost(targets[left]) + cost(targets[~left]), 7), feature, threshold))
-    moments = moments_of(targets, np.ones(count, int))[:, None]
+    moments = moments_of(targets + offset, np.ones(count, int))[:, None]  # an offset makes the sums large
     (found,), *best = random_splits(values[None], moments, TreeSettings(5, n_min))
     assert found == bool(tried)
     assert not found or tuple(np.ravel(best)) == min(tried)[1:]

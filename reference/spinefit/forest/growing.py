@@ -113,11 +113,13 @@ def _choose_splits(
     """Each node's best split among the run of features from `first` (TREE-NO-SPLIT, TREE-NO-GAIN)."""
     splits, starts = _Splits(may_split.copy(), first.copy(), np.zeros(len(first), np.int16)), nodes.starts
     split = best_splits if settings.splitter == "best" else random_splits
+    whole_runs = runs.view(f"V{runs[0, 0].nbytes}")[..., 0]  # as one item, a run is copied far sooner
     for batch, width in _batches(np.flatnonzero(may_split), nodes.sizes, runs.shape[2]):
         real = np.arange(width) < nodes.sizes[batch, None]  # the rest is padding
         members = np.where(real, starts[batch, None] + np.arange(width), 0)
-        values = runs[np.where(real, nodes.rows[members], -1), first[batch, None]]
-        found, best, threshold = split(values, nodes.moments[:, members] * real, settings)
+        rows = np.where(real, nodes.rows[members], -1)
+        values = whole_runs[rows, first[batch, None]][..., None].view(np.int16)
+        found, best, threshold = split(values, nodes.moments.take(members, axis=1) * real, settings)
         splits.is_split[batch], splits.threshold[batch] = found, threshold
         splits.feature[batch] = (first[batch] + best) % runs.shape[1]
     return splits

@@ -45,9 +45,10 @@ def random_splits(values: Ints, moments: Floats, settings: TreeSettings) -> tupl
     sizes = np.count_nonzero(moments[0], axis=1)[:, None]
     first = feature * sizes // n_feat
     thresholds = (values[node, first, feature] + values[node, (first + sizes // 2) % sizes, feature] + 1) >> 1
-    goes_left = (values < thresholds[:, None]).astype(np.float64)
-    left = np.ascontiguousarray((moments.transpose(1, 0, 2) @ goes_left).transpose(1, 0, 2))
     total = moments.sum(axis=2, keepdims=True)
+    real = np.float32 if total.max() < 2**24 else np.float64  # float32 is quicker, and exact for such sums
+    goes_left = (values < thresholds[:, None]).astype(real)
+    left = (moments.transpose(1, 0, 2).astype(real) @ goes_left).transpose(1, 0, 2).astype(float, order="C")
     allowed = np.minimum(left[0], total[0] - left[0]) >= settings.n_min
     costs = np.where(allowed, split_cost(left, total, settings.epsilon), np.inf)
     least = costs.min(axis=1, keepdims=True)
