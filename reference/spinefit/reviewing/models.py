@@ -2,12 +2,12 @@
 
 import shutil
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spinefit.errors import InputError
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, write_layout
@@ -24,6 +24,9 @@ from spinefit.spine.model import SpineModel
 from spinefit.studies.owning import keep_model
 from spinefit.studies.settings import MODEL_NAME, read_settings, stage_settings
 from spinefit.studies.sources import as_listed
+
+if TYPE_CHECKING:
+    from spinefit.reviewing.stills import Stills
 
 GROWTH = 1.25  # of the number of checked images, from one training to the next
 
@@ -83,12 +86,8 @@ class Models:
 
     def status(self) -> Plain:
         model = self.current
-        plans = {"training": self.n_training, "nextAt": self.next_at, "problem": self.problem}
-        return {
-            "images": model and model.model.n_images,
-            "isBuiltin": bool(model and model.n_checked == 0),
-            **plans,
-        }
+        about = {"images": model and model.model.n_images, "isBuiltin": bool(model and model.n_checked == 0)}
+        return about | {"training": self.n_training, "nextAt": self.next_at, "problem": self.problem}
 
     def wake(self) -> None:
         self._wake.set()
@@ -97,32 +96,22 @@ class Models:
         self._stopped = True
         self._wake.set()
 
-    def keep_learning(
-        self,
-        checked: Callable[[], Sequence[tuple[Row, str]]],
-        on_change: Callable[[], None],
-        layout: Layout,
-        options: Mapping[str, Any],
-        scratch: Path,
-    ) -> None:
-        """Train whenever enough more images are checked, until `stop`. It runs in a thread of its own.
-
-        checked: gives each image to learn from, with the version of its outlines. options: those of `train`.
-        """
+    def keep_learning(self, stills: "Stills", options: Mapping[str, Any], scratch: Path) -> None:
+        """Train whenever enough more images are checked, until `stop`. options: those of `train`."""
         while self._wake.wait() and not self._stopped:
             self._wake.clear()
-            images = checked()
+            images = stills.checked()
             versions = "".join(version for _, version in images)
             if self.next_at is None or len(images) < self.next_at or versions == self._failed_on:
                 continue
             self.n_training = len(images)
             try:
-                self._train([row for row, _ in images], layout, options, scratch)
+                self._train([row for row, _ in images], stills.study.layout, options, scratch)
                 self.problem = ""
             except Exception as error:  # whatever it is, the reader must be told
                 self._failed_on, self.problem = versions, f"Training failed: {error}"
             self.n_training = 0
-            on_change()
+            stills.wake()
             self._wake.set()
 
     def _train(self, rows: Sequence[Row], layout: Layout, options: Mapping[str, Any], scratch: Path) -> None:

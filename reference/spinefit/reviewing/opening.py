@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,15 +39,8 @@ from spinefit.studies.owning import keep_model, own_study, stage_study, with_mod
 from spinefit.studies.settings import MODEL_NAME, Grader
 from spinefit.studies.sources import Batch
 from spinefit.studies.study import Study
-from spinefit.workflows.track_settings import (
-    DRAWINGS,
-    SETTINGS_NAME,
-    holds_clip,
-    open_clip,
-    read_settings,
-    settings_for,
-    write_settings,
-)
+from spinefit.workflows import track_settings
+from spinefit.workflows.track_settings import DRAWINGS, holds_clip, open_clip, settings_for, write_settings
 
 if TYPE_CHECKING:
     from spinefit.reviewing.clip import Clip
@@ -172,9 +165,8 @@ class Lifecycle:
 
     def _start(self, plan: ReviewPlan, layout: Layout, model: LoadedModel | None) -> None:
         if model and not shared_levels(model.model.layout, layout)[0]:
-            raise InputError(
-                f"{plan.model_file or 'the built-in model'} and the study have different layouts"
-            )
+            name = plan.model_file or "the built-in model"
+            raise InputError(f"{name} and the study have different layouts")
         opened = (_clip_session if plan.is_clip else _study_session)(plan, layout, model)
         self.session, self.plan, self.run = self.stack.enter_context(opened), plan, uuid.uuid4().hex
 
@@ -205,8 +197,8 @@ def _model_for(plan: ReviewPlan) -> LoadedModel | None:
 
 def _is_tracked_by_model(plan: ReviewPlan) -> bool:
     """`track --model` heeds no layout.toml beside the frames, so neither may a review of its folder."""
-    is_tracked = not plan.layout_option and (plan.out / SETTINGS_NAME).exists()
-    return is_tracked and bool(read_settings(plan.out).model)
+    is_tracked = not plan.layout_option and (plan.out / track_settings.SETTINGS_NAME).exists()
+    return is_tracked and bool(track_settings.read_settings(plan.out).model)
 
 
 def _has_all(layout: Layout, part: Layout) -> bool:
@@ -236,22 +228,18 @@ def _study_session(plan: ReviewPlan, layout: Layout, model: LoadedModel | None) 
         old, drops_builtin = study.named_layout, study.settings.builtin_model and not plan.builtin
         if old and (old != layout or drops_builtin):
             stage_layout(folder, old, layout)
-        study = replace(
-            study, named_layout=layout, settings=replace(study.settings, builtin_model=plan.builtin)
-        )
+        settings = replace(study.settings, builtin_model=plan.builtin)
+        study = replace(study, named_layout=layout, settings=settings)
         reserve_summaries(folder, study.rows, layout, pictures=True)
         if model and plan.model_file:
             study = with_model(study, folder, plan.model_file, model.model)
         stage_study(folder, study)
         folder.commit()
         stills = Stills(study, plan.layout or layout, shared, models := Models(model, shared))
-        learn = partial(
-            models.keep_learning, stills.checked, stills.wake, layout, plan.training, plan.scratch
-        )
         with _updating(stills, plan.progress):
-            learner = _in_background(learn)
+            learner = _in_background(models.keep_learning, stills, plan.training, plan.scratch)
             session = Session(stills, layout, shared, models, study.settings.grader)
-            _in_background(partial(_read_ahead, session))
+            _in_background(_read_ahead, session)
             try:
                 yield session
             finally:
@@ -303,7 +291,7 @@ def _read_ahead(session: Session) -> None:
         session.picture(session.source.overview()["order"][0])
 
 
-def _in_background(work: Callable[[], None]) -> threading.Thread:
-    thread = threading.Thread(target=work, daemon=True)
+def _in_background(work: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
     thread.start()
     return thread

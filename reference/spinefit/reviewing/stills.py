@@ -131,7 +131,7 @@ class Stills:
 
     def status(self, index: int, upcoming: Sequence[int]) -> Plain:
         """How the work stands. index: the image on show. upcoming: those that the reader will see next."""
-        if list(upcoming) != self._upcoming or not self._watched:
+        if list(upcoming) != self._upcoming:
             self._upcoming = list(upcoming)
             self._wake.set()
         self._watched[index] = time.monotonic()
@@ -140,6 +140,7 @@ class Stills:
             "revision": self._revision,
             "counts": Counter(status.state for status in self.statuses),
             "efforts": [n_drags for _, n_drags in efforts[-EFFORTS_SHOWN:]],
+            "behind": self.n_behind,
             "toPredict": len(self._to_predict()),
             "tablesCurrent": self._tabulated == self._revision,
             "problem": self.problem,
@@ -190,8 +191,8 @@ class Stills:
             is_last_try = self._finishing  # the signal that ends a review may have ended the process too
             try:
                 with background_process() as process:
-                    survey = partial(tasks.ask_survey, process, packed)
-                    self._catch_up(survey, Survey.copy)
+                    survey = partial(_wait_for, process, tasks.ask_survey, packed)
+                    self.n_behind = len(self.rows)
                     while self.n_behind:
                         self._catch_up(survey, Survey.copy)
                     while self._next_task(process, survey):
@@ -277,7 +278,7 @@ class Stills:
         predictor = Predictor(model.path, model.digest, Maker.DRAFT, self.study.layout, self.study.settings)
         row = replace(self._clicked(index), points=path, has_image=True)
         try:
-            status = process.submit(tasks.predict, predictor, draft.staging, row).result()
+            status = _wait_for(process, tasks.predict, predictor, draft.staging, row)
         except InputError as error:
             status = ImageStatus(ImageState.PROBLEM, problem=str(error))
         with self._folder.lock:
@@ -299,6 +300,10 @@ class Stills:
         self._revision += 1
         self._wake.set()
         self._models.wake()
+
+
+def _wait_for(process: Executor, task: Callable[..., Any], *arguments: object) -> Any:
+    return process.submit(task, *arguments).result()
 
 
 def _urgency(status: ImageStatus) -> tuple[float, ...]:

@@ -3,7 +3,6 @@
 import pickle
 from collections import deque
 from collections.abc import Callable, Mapping
-from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -143,6 +142,8 @@ class Survey:
         """The status of each image whose file any program has changed, and how many overlays are behind."""
         stamps = dict(enumerate(map(_stamp, self._paths)))
         changed = [index for index, stamp in stamps.items() if self.stamps.get(index, ()) != stamp]
+        if not changed:
+            return {}, len(self.undrawn)
         self.stamps, layout, statuses = stamps, self.study.layout, {}
         for index, outcome in zip(changed, Runner().each(self._read, [(i,) for i in changed]), strict=True):
             for known in (self.images, self.problems, self.cases, self.doubts):
@@ -154,9 +155,7 @@ class Survey:
                 statuses[index] = ImageStatus(ImageState.PROBLEM, problem=outcome.problem)
             else:
                 statuses[index] = ImageStatus(ImageState.EMPTY, draft_by="")
-        checked = zip(
-            self.images, with_doubts([*self.images.values()], layout) if changed else (), strict=bool(changed)
-        )
+        checked = zip(self.images, with_doubts([*self.images.values()], layout), strict=True)
         stale = {index: image for index, image in checked if self.doubts.get(index) != image.doubts}
         cases = measure_images([*stale.values()], layout, self.study.settings.grader)
         for (index, image), case in zip(stale.items(), cases, strict=True):
@@ -197,12 +196,8 @@ class Survey:
         return None
 
 
-def ask_survey(process: Executor, packed: bytes, method: Callable[..., Any], *arguments: object) -> Any:
-    """Call a method of the other process's `Survey`. packed: the pickled arguments that make it."""
-    return process.submit(_call, packed, method, *arguments).result()
-
-
-def _call(packed: bytes, method: Callable[..., Any], *arguments: object) -> Any:
+def ask_survey(packed: bytes, method: Callable[..., Any], *arguments: object) -> Any:
+    """Call a method of this process's `Survey`. packed: the pickled arguments that make it."""
     return method(_survey(packed), *arguments)
 
 

@@ -140,8 +140,8 @@ function paintLearning() {
 
 function modelWords() {
   if (!state.status) return "";
-  const { model, counts, toPredict } = state.status;
-  if (counts?.unread) return `Reading the study: ${counted(counts.unread, "image")} to go.`;
+  const { model, counts, toPredict, behind } = state.status;
+  if (counts?.unread) return `Reading the study: ${counted(behind || counts.unread, "image")} to go.`;
   if (model.training)
     return `A ${model.images ? "better " : ""}model is on its way, from ${counted(model.training, "image")}. Go on meanwhile.`;
   if (model.problem) return model.problem;

@@ -90,6 +90,7 @@
  * @property {{images: number | null, isBuiltin: boolean, training: number, nextAt: number | null, problem: string}} model
  * @property {Partial<Record<Standing, number>>} [counts]
  * @property {number[]} [efforts] the drags that each of the last images took
+ * @property {number} [behind] the images whose points are still to be copied, or else drawn
  * @property {number} [toPredict]
  * @property {boolean} [tablesCurrent]
  * @property {boolean} [tracking]
