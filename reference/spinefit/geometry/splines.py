@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spinefit.arrays import Floats
+from spinefit.arrays import Floats, Ints, to_complex
 
 
 def second_derivatives(knots: Floats, closed: bool) -> Floats:
@@ -40,8 +40,31 @@ def sample_spline(knots: Floats, per_segment: int, closed: bool = True) -> Float
 
 def distance_to_polyline(points: Floats, polyline: Floats) -> Floats:
     """The distance from each of (..., m, 2) points to a (..., k, 2) polyline (SPLINE-DISTANCE)."""
-    steps = np.diff(polyline, axis=-2)[..., None, :, :]
-    offsets = points[..., :, None, :] - polyline[..., None, :-1, :]
-    along = np.vecdot(offsets, steps) / np.maximum(np.vecdot(steps, steps), np.finfo(float).tiny)
-    across = offsets - along.clip(0, 1)[..., None] * steps
-    return np.asarray(np.sqrt(np.vecdot(across, across).min(axis=-1)))
+    batch = np.broadcast_shapes(points.shape[:-2], polyline.shape[:-2])
+    points, polyline = (
+        np.broadcast_to(each - polyline[..., :1, :], (*batch, *each.shape[-2:])).reshape(-1, *each.shape[-2:])
+        for each in (points, polyline)
+    )
+    curve, point, vertex = _near_vertices(points, polyline)
+    corners, last = to_complex(polyline), polyline.shape[1] - 1
+    starts = corners[curve, vertex]
+    offsets = to_complex(points)[curve, point] - starts
+    steps = corners[curve, np.clip([vertex - 1, vertex + 1], 0, last)] - starts
+    along = (offsets * steps.conj()).real / np.maximum(np.abs(steps) ** 2, np.finfo(float).tiny)
+    distances = np.full(points.shape[:-1], np.nan)
+    np.fmin.at(distances, (curve, point), np.abs(offsets - along.clip(0, 1) * steps).min(axis=0))
+    return distances.reshape(*batch, points.shape[1])
+
+
+def _near_vertices(points: Floats, polylines: Floats) -> tuple[Ints, ...]:
+    """The indices of curve, point and vertex for each vertex that may end the point's nearest segment.
+
+    That segment is no farther than the nearest vertex, and one of its ends is within half its length of
+    the point's foot. Pythagoras then bounds that end's distance.
+    """
+    # Squared distances less the point's own square, which one matrix product gives.
+    terms = np.dstack([-2 * polylines, np.einsum("...i,...i", polylines, polylines)])
+    squares = np.dstack([points, np.ones(points.shape[:-1])]) @ terms.mT
+    longest = np.abs(np.diff(to_complex(polylines))).max(axis=-1)[:, None, None]
+    near = squares <= squares.min(axis=-1, keepdims=True) + 0.26 * longest**2  # a quarter, with room to round
+    return np.unravel_index(np.flatnonzero(near), near.shape)
