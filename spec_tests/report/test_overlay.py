@@ -68,3 +68,8 @@ def test_a_wrong_argument_is_named(wrong):
     assert draw_overlay(**right).size == (800, 800)
     with pytest.raises(InputError, match=next(iter(wrong))):
         draw_overlay(**right | wrong)
+
+
+@pytest.mark.parametrize(("side", "expected"), [(100, 640), (700, 700), (2000, 800)])
+def test_a_view_is_enlarged_only_so_far_and_loses_no_detail_that_fits(side, expected):
+    assert viewport_around((side, side), np.zeros((0, 2)), 800, enlarged=640).size == (expected, expected)

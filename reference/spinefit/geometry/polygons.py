@@ -1,6 +1,7 @@
 """Plane polygons as complex numbers, with the second axis up."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -48,7 +49,11 @@ def find_corners(polygon: Complexes) -> Ints:
     """The corners of an anticlockwise polygon's largest quadrilateral, from the one at the upper right."""
     # For a diagonal from i to j, the best other corners are the farthest from it on either side.
     spokes = cross(polygon[:, None], polygon)
-    areas = np.array([np.ptp(spokes - spokes[i], axis=1) for i in range(len(polygon))])
+    parts = np.array_split(
+        spokes.T, min(1 + len(polygon) ** 3 // 50_000, len(polygon))
+    )  # to stay in the cache
+    farthest = reduce(np.maximum, ((part[:, None] - part[..., None]).max(axis=0) for part in parts))
+    areas = farthest + farthest.T
     tie = 1e-9 * areas.max()  # a symmetric body has equal quadrilaterals, and rounding must not choose
     i, j = np.argwhere(areas >= areas.max() - tie)[0]
     heights = spokes[j] - spokes[i]

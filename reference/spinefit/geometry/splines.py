@@ -1,5 +1,7 @@
 """The curve through an outline: the interpolating C² cubic with uniform parameter."""
 
+from math import prod
+
 import numpy as np
 
 from spinefit.arrays import Floats, Ints, to_complex
@@ -41,10 +43,8 @@ def sample_spline(knots: Floats, per_segment: int, closed: bool = True) -> Float
 def distance_to_polyline(points: Floats, polyline: Floats) -> Floats:
     """The distance from each of (..., m, 2) points to a (..., k, 2) polyline (SPLINE-DISTANCE)."""
     batch = np.broadcast_shapes(points.shape[:-2], polyline.shape[:-2])
-    points, polyline = (
-        np.broadcast_to(each - polyline[..., :1, :], (*batch, *each.shape[-2:])).reshape(-1, *each.shape[-2:])
-        for each in (points, polyline)
-    )
+    points, polyline = (each - polyline[..., :1, :] + np.zeros((*batch, 1, 1)) for each in (points, polyline))
+    points, polyline = (each.reshape(prod(batch), *each.shape[-2:]) for each in (points, polyline))
     curve, point, vertex = _near_vertices(points, polyline)
     corners, last = to_complex(polyline), polyline.shape[1] - 1
     starts = corners[curve, vertex]

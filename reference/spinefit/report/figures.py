@@ -107,7 +107,7 @@ def _draw_bland_altman(axes: Axes, name: str, measure: PairedMeasure, agreement:
             axes.text(1.01, height, label, transform=axes.get_yaxis_transform(), va="center", size=8)
     icc = f", ICC {agreement.icc.value:.2f}" if np.isfinite(agreement.icc.value) else ""
     axes.set(xlabel="mean of A and B", ylabel=f"B − A ({unit})" if unit else "B − A")
-    axes.set_title(name + icc, parse_math=False)
+    axes.set_title(name + icc, y=1, parse_math=False)  # or matplotlib lays out the ticks to place it
 
 
 def _draw_grades(axes: Axes, title: str, agreement: GradeAgreement) -> None:
@@ -117,4 +117,5 @@ def _draw_grades(axes: Axes, title: str, agreement: GradeAgreement) -> None:
     axes.imshow(shades, cmap="Blues", vmin=0, vmax=2 * shades.max(), aspect="auto")
     for (row, column), count in np.ndenumerate(counts):
         axes.text(column, row, f"{count:,}", ha="center", va="center")
-    axes.set(title=title, xlabel="B", ylabel="A", xticks=range(size), yticks=range(size))
+    axes.set_title(title, y=1)
+    axes.set(xlabel="B", ylabel="A", xticks=range(size), yticks=range(size))

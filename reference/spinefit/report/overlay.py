@@ -2,11 +2,11 @@
 
 import cmath
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import compress
-from math import isqrt
+from math import isfinite, isqrt
 from numbers import Integral
 
 import numpy as np
@@ -23,9 +23,12 @@ from spinefit.layout import Layout
 FITTED, FLAGGED, TRUE, CLICKED = "#10b8ff", "#ff7a1a", "#ffee55", "#ffffff"
 FRACTURED = "#ff3dcb"  # drawn twice as thick, which shows in grey too
 MAX_SIZE = 10_000  # pixels on a picture's longer side
+OVERLAY_SIZE = 800
+SHOWN_SIZE = 640  # in the report. Enlarging a small image any further adds time, but no detail
 STRIP_ROWS = 128
 RANKED_PIXELS = 5000  # about how many are sorted to find a picture's black and white
 INDEX_SPACING = 3  # of a palette's greys: Pillow saves a GIF a sixth sooner than with consecutive indices
+CURVE_STEPS = 60  # at the least, round an outline
 ARROWHEAD = (2 + 4j, 9, 2 - 4j)  # in pixels, along and across the way that it points
 
 
@@ -46,10 +49,12 @@ class Viewport:
         return np.asarray(((points + 0.5 - (self.left, self.top)) * zoom - 0.5).clip(-far, far))
 
 
-def viewport_around(shape: tuple[int, ...], points: Floats, size: int, surround: float = 0.2) -> Viewport:
+def viewport_around(
+    shape: tuple[int, ...], points: Floats, size: int, surround: float = 0.2, enlarged: int = MAX_SIZE
+) -> Viewport:
     """The points with their surroundings, or else the whole image, `size` pixels on the longer side.
 
-    surround: the margin, as a share of the points' extent.
+    surround: the margin, as a share of the points' extent. enlarged: the most that a smaller view grows to.
     """
     whole = np.array(shape[1::-1])
     low, high = np.zeros(2), whole
@@ -58,14 +63,15 @@ def viewport_around(shape: tuple[int, ...], points: Floats, size: int, surround:
         margin = max(surround * np.ptp(seen, axis=0).max(), 32)
         low, high = np.maximum(seen.min(axis=0) - margin, 0), np.minimum(seen.max(axis=0) + margin, whole)
     (left, top), (right, bottom) = low.astype(int).tolist(), high.astype(int).tolist()
-    zoom = size / max(right - left, bottom - top)
+    extent = max(right - left, bottom - top)
+    zoom = min(size, max(extent, enlarged)) / extent
     width, height = max(round(zoom * (right - left)), 1), max(round(zoom * (bottom - top)), 1)
     return Viewport(left, top, right, bottom, (width, height))
 
 
 def grey_picture(image: Image, view: Viewport) -> Pillow.Image:
     """The view as an RGB picture, stretched between its 0.5th and 99.5th percentiles."""
-    return _stretched(image, view).convert("RGB")
+    return Pillow.merge("RGB", [_stretched(image, view)] * 3)
 
 
 def palette_picture(image: Image, view: Viewport, greys: int) -> Pillow.Image:
@@ -119,7 +125,7 @@ def draw_overlay(
     centres: Floats | None = None,
     numbered: bool = False,
     view: Viewport | None = None,
-    size: int = 800,
+    size: int = OVERLAY_SIZE,
 ) -> Pillow.Image:
     """A picture of (n, 2) points on their image: blue, orange if flagged, or else pink if fractured.
 
@@ -148,10 +154,8 @@ def draw_overlay(
             _draw_outline(pen, view(truth[list(vertebra.outline)]), TRUE, layout.is_spine)
     places = view(points)
     draw_vertebrae(picture, places, layout, flags, layout.names if labels is None else labels, fractures)
-    for level in np.flatnonzero(layout.present(points)) if numbered else ():
-        for index in layout.vertebrae[level].outline:
-            x, y = places[index]
-            write_label(picture, x + 2, y - 12, str(index), FLAGGED if flags[level] else FITTED, 10)
+    if numbered:
+        number_points(picture, places, range(layout.n_points), flags[layout.vertebra_of_point])
     if centres is not None:
         for x, y in view(centres[known(centres)]).round().tolist():
             pen.line([x - 3, y, x + 3, y], CLICKED)
@@ -186,6 +190,14 @@ def draw_vertebrae(
         write_label(picture, ends[:, 0].max() + 14, ends[:, 1].mean(), labels[level], colour, 15)
     if fronts:
         name_front(picture, fronts[0])
+
+
+def number_points(picture: Pillow.Image, places: Floats, indices: Iterable[int], flagged: Bools) -> None:
+    """Write the index of each of these points that is present. flagged: an entry a point."""
+    for index in indices:
+        if isfinite(sum(place := places[index].tolist())):
+            colour = FLAGGED if flagged[index] else FITTED
+            write_label(picture, place[0] + 2, place[1] - 12, str(index), colour, 10)
 
 
 def encode_jpeg(picture: Pillow.Image) -> bytes:
@@ -225,7 +237,7 @@ def name_front(picture: Pillow.Image, place: complex) -> None:
 @lru_cache(maxsize=16)
 def _spline_matrix(count: int) -> Floats:
     """A spline is linear in its knots, so outlines of one length share the work of solving for it."""
-    return sample_spline(np.eye(count), 4)
+    return sample_spline(np.eye(count), 1 + CURVE_STEPS // count)
 
 
 def _draw_dots(pen: ImageDraw.ImageDraw, points: Floats, colour: str) -> None:

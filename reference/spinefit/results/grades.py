@@ -17,7 +17,7 @@ from spinefit.files.tables.results import Result, overlay_name
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.measures.morphometry import Morphometry, measure_spines
-from spinefit.report.overlay import draw_overlay, encode_jpeg
+from spinefit.report.overlay import OVERLAY_SIZE, SHOWN_SIZE, draw_overlay, encode_jpeg, viewport_around
 from spinefit.studies.checks import causes_by_level, screen
 from spinefit.studies.settings import Grader
 from spinefit.studies.study import OutlinedImage
@@ -147,9 +147,10 @@ def write_overlay(
         fractured=[name in fractured for name in layout.names],
         labels=[labels.get(name, name) for name in layout.names],
         centres=centres,
+        view=viewport_around(image.shape, case.points, OVERLAY_SIZE, enlarged=SHOWN_SIZE),
     )
-    write_bytes(staging / overlay_name(case.row.stem), encode_jpeg(picture))
-    add_to_entry(staging / overlay_name(case.row.stem), made_from=overlay_inputs(case))
+    write_bytes(path := staging / overlay_name(case.row.stem), encode_jpeg(picture))
+    add_to_entry(path, made_from=overlay_inputs(case))
 
 
 def overlay_inputs(case: MeasuredImage) -> str:

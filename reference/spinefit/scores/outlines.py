@@ -12,7 +12,7 @@ from spinefit.geometry.splines import distance_to_polyline, sample_spline
 from spinefit.layout import Layout
 
 STEPS_PER_SEGMENT = 16  # of the polyline that stands in for the spline
-DISTANCES_AT_ONCE = 30_000  # from points to its segments; so many stay in the cache
+DISTANCES_AT_ONCE = 250_000  # from points to its segments; so many stay in the cache
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,14 @@ from spinefit.files.tables.rows import Row, row_centres, row_image, row_outlines
 from spinefit.layout import Layout
 from spinefit.measures.annotation_checks import AnnotationWarning, warnings_for_centres
 from spinefit.parallel import Progress, no_progress
-from spinefit.report.overlay import FLAGGED, draw_overlay, encode_jpeg, viewport_around
+from spinefit.report.overlay import (
+    FLAGGED,
+    SHOWN_SIZE,
+    draw_overlay,
+    encode_jpeg,
+    number_points,
+    viewport_around,
+)
 from spinefit.studies.checks import causes_by_level, describe_warning, repeated_pictures, screen, unfit_image
 from spinefit.studies.notes import burned_in_notes, manifest_notes, some_of
 from spinefit.studies.opening import open_study
@@ -187,16 +195,16 @@ def _drawing(image: Image, opened: OpenedRow, layout: Layout) -> bytes:
     """Numbered points, with doubted vertebrae in orange and a ring round each of a few doubted points."""
     points = np.full((layout.n_points, 2), np.nan) if opened.points is None else opened.points
     doubted = causes_by_level(opened.doubts)
-    view = viewport_around(image.shape, points, PICTURE_SIZE)
-    picture = draw_overlay(
-        image,
-        points,
-        layout,
-        flagged=[layout.is_spine and name in doubted for name in layout.names],
-        centres=opened.centres,
-        numbered=layout.n_points <= MOST_NUMBERED,
-        view=view,
+    flagged = [layout.is_spine and name in doubted for name in layout.names]
+    is_plain = layout.is_spine and not doubted
+    view = viewport_around(
+        image.shape, points, PICTURE_SIZE, enlarged=SHOWN_SIZE if is_plain else PICTURE_SIZE
     )
+    picture = draw_overlay(image, points, layout, flagged=flagged, centres=opened.centres, view=view)
+    # The endplates' numbers show which way a sound outline runs, and the rest would only crowd them.
+    parts = (v.outline if v.name in doubted or not v.upper else v.endplates for v in layout.vertebrae)
+    if len(numbered := list(chain(*parts))) <= MOST_NUMBERED:
+        number_points(picture, view(points), numbered, np.take(flagged, layout.vertebra_of_point))
     pen = ImageDraw.Draw(picture)
     for doubt in opened.doubts:
         for x, y in view(points[list(doubt.points)]).tolist() if len(doubt.points) < 4 else ():

@@ -207,8 +207,9 @@ def _outline(body: Body, up: complex, facing: str, vertebra: Vertebra) -> Comple
     # An outline keeps its points. It may run either way, from any corner or the middle of either endplate.
     resampled = fit_polygon(body.points, up, facing, vertebra)
     starts = {0, *corner_positions(vertebra), *map(vertebra.outline.index, ends)}
-    turns = [np.roll(way, start) for way in (body.points, np.roll(body.points[::-1], 1)) for start in starts]
-    best = min(turns, key=lambda turned: float(np.abs(turned - resampled).sum()))
+    steps = np.arange(count) - np.array(list(starts))[:, None]
+    turns = body.points[np.concatenate([steps, -steps])]
+    best: Complexes = turns[np.abs(turns - resampled).sum(axis=1).argmin()]
     if np.abs(best - resampled).mean() > 1.5 * np.abs(resampled - np.roll(resampled, 1)).mean():
         return resampled
     return best

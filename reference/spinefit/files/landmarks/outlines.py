@@ -60,7 +60,7 @@ class Outlines:
     @cached_property
     def version(self) -> str:
         """Equal for equal outlines and records, whichever file holds them."""
-        points = np.nan_to_num(self.points.round(4).round(2) + 0.0, nan=np.inf)
+        points = np.fmin(self.points.round(4).round(2) + 0.0, np.inf)  # since NaN has many spellings
         records = json.dumps({name: vars(record) for name, record in self.records.items()}, sort_keys=True)
         return digest_of(points.tobytes(), records)
 

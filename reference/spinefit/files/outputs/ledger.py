@@ -72,7 +72,8 @@ def add_to_entry(path: Path, **facts: Any) -> None:
     entry = entry_path(path)
     text = json.dumps(read_entry(path) | {"name": path.name} | facts)
     entry.parent.mkdir(parents=True, exist_ok=True)
-    entry.write_text(text, encoding="utf-8")
+    entry.unlink(missing_ok=True)  # ext4 would flush a file that is written over, which takes far longer
+    entry.write_bytes(text.encode())
 
 
 def ownership(path: Path) -> Ownership:
