@@ -14,7 +14,7 @@ from spinefit.files.outputs.ledger import file_digest
 DIGITS = 24
 SIDE = 32  # of a signature
 LEAST_CORRELATION = 0.95  # copies reach 0.97 or more, and different patients' radiographs 0.7 at most
-ROWS_AT_ONCE = 1000
+ROWS_AT_ONCE = 250
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,9 @@ def find_repeats(signatures: Sequence[Floats]) -> list[tuple[int, int]]:
     plain, mirrored = (each.reshape(-1, SIDE * SIDE) for each in (stacked, stacked[..., ::-1]))
     repeats = []
     for start in range(0, len(plain), ROWS_AT_ONCE):
-        chosen = plain[start : start + ROWS_AT_ONCE]
-        alike = np.maximum(np.abs(chosen @ plain.T), np.abs(chosen @ mirrored.T)) >= LEAST_CORRELATION
-        earlier = np.tril(alike, start - 1)
+        chosen, end = plain[start : start + ROWS_AT_ONCE], start + ROWS_AT_ONCE
+        correlations = np.maximum(np.abs(chosen @ plain[:end].T), np.abs(chosen @ mirrored[:end].T))
+        earlier = np.tril(correlations >= LEAST_CORRELATION, start - 1)
         repeats += [
             (start + row, int(earlier[row].argmax())) for row in np.flatnonzero(earlier.any(axis=1)).tolist()
         ]
