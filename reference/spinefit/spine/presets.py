@@ -17,18 +17,8 @@ from spinefit.spine.settings import LEVEL_FINDER, MAX_STAGES, Settings, with_ove
 USUAL_OUTLINES = 200  # a budget's samples are for a training set of this many vertebrae
 GROWTH = 0.6  # the power of their number that the samples grow with,
 GROWTH_LIMITS = (0.5, 4.0)  # within these factors
-FEW_POINTS = 8  # an outline of no more points gets the settings of `_for_few_points`
-FEW_POINTS_TREES = 8
-FEW_POINTS_SITES = 12  # at the least, in a stage that would vote for the points alone
-FEW_POINTS_MORE_REACH = 2  # added to d_max, since a corner is best placed from along its edges
-FEW_POINTS_MORE_WINDOWS = 2  # repeats of the last window, since weak votes move the points slowly
-FEW_POINTS_DOUBT_FACTOR = 1.5  # on vote_doubt
-FEW_POINTS_WEIGHT_FACTOR = 2.2  # on fracture_weight, since weak votes get little weight of themselves
-FEW_POINTS_LEAST_DOUBT = 0.4  # places between two points share those points' errors
-FEW_POINTS_MOST_SAMPLES = 32_000
-FEW_POINTS_REACH = 8  # the least d_search
-FEW_POINTS_FRACTURE_RATE = 0.5  # in every stage but the last
-FEW_POINTS_LAST_WEIGHT = 35.0  # of the last stage's votes, when fractures are weighed
+MOST_SAMPLES = 32_000  # for one site of a vertebra
+FEW_POINTS = 8  # an outline of no more points is taken to have weak votes, as on a radiograph
 # For few points and for many. Weak votes favour the whole outline that they were cast round, so few get more.
 FRACTURE_PRIORS = (0.25, 0.15)
 
@@ -52,12 +42,12 @@ class PresetBudget:
     object_stage: Stage
     object_samples: tuple[int, int, int]  # shared among an object's points; the least and the most for each
     largest_ratio: float  # between one stage's w_frame and the next, for an object
-    vertebra_stages: tuple[Stage, ...]
+    vertebra_stages: tuple[tuple[Stage, ...], tuple[Stage, ...]]
+    sample_factors: tuple[int, int]  # on those stages' samples and poses
     neighbours: tuple[int, int]
-    variance_kept: float
+    variance_kept: tuple[float, float]
     finder: Stage
     level_finder: Stage
-    few_points_growth: float  # the factor on samples for outlines of few points
 
 
 _OBJECT = Stage(
@@ -76,36 +66,59 @@ _MIDDLE = replace(
 )
 # Where edges are plain, the last stage places them best from the grey values as they are.
 _FINE = replace(
-    _MIDDLE, w_frame=70.0, d_max=6, d_search=6, detail_radius=0, windows=(4.0, 3.0, 3.0), vote_doubt=0.15,
-    residual=1.3, n_sites=0, fracture_rate=0.2, fracture_weight=0.0,
+    _MIDDLE, w_frame=70.0, d_max=6, d_search=6, detail_radius=0, windows=(4.0, 3.0, 3.0),
+    vote_doubt=0.15, residual=1.3, n_sites=0, fracture_rate=0.2, fracture_weight=0.0,
 )  # fmt: skip
+# There, the first stages do as well with a sparser grid and fewer features.
+_LEAN = tuple(
+    replace(stage, d_search=9, step=3, n_feat=32, n_pool=300, cells=(2, 6)) for stage in (_COARSE, _MIDDLE)
+)
 _FAST_COARSE = replace(
-    _COARSE, d_search=9, step=3, n_pool=300, n_poses=300, windows=(6.0, 3.5, 2.5), n_sites=12,
-    cells=(2, 6), fracture_weight=46.0, detail_radius=0, contrast_radius=5,
+    _LEAN[0], n_feat=48, n_poses=300, windows=(6.0, 3.5, 2.5), n_sites=12, fracture_weight=46.0,
+    detail_radius=0, contrast_radius=5,
 )  # fmt: skip
 _FAST_FINE = replace(
     _FINE, w_frame=42.0, d_max=5, d_search=4, n_trees=2, n_feat=32, n_samples=4000, n_pool=300, cells=(2, 6),
     n_poses=300, windows=(3.5, 2.5), residual=1.1,
 )  # fmt: skip
+
+
+def _for_weak_votes(stage: Stage, **changes: Any) -> Stage:
+    """A stage for an outline of few points, with more trees, which see only the fine detail.
+
+    Its patches reach further, since a corner is best placed from along its edges. Its last window comes three
+    times, since weak votes move the points slowly. Callers give the votes more weight, since weak ones get
+    little of themselves, and more doubt, since places between two points share those points' errors.
+    """
+    d_max, windows = stage.d_max + 2, stage.windows + 2 * stage.windows[-1:]
+    return replace(
+        stage, n_trees=8, detail_radius=3, contrast_radius=0, d_max=d_max, windows=windows, **changes
+    )
+
+
+_WEAK = (
+    _for_weak_votes(_COARSE, vote_doubt=0.6, fracture_rate=0.5, fracture_weight=61.6),
+    _for_weak_votes(_MIDDLE, vote_doubt=0.45, fracture_rate=0.5, fracture_weight=44.0),
+    _for_weak_votes(_FINE, d_search=8, n_sites=12, vote_doubt=0.4, fracture_weight=35.0),
+)
+_FAST_WEAK = (
+    _for_weak_votes(_FAST_COARSE, vote_doubt=0.6, fracture_rate=0.5, fracture_weight=101.2),
+    _for_weak_votes(_FAST_FINE, d_search=8, n_sites=12, vote_doubt=0.4, fracture_weight=35.0),
+)
 _FINDER = replace(
     LEVEL_FINDER, w_frame=26.0, w_patch=40, d_max=20, step=4, n_feat=100, n_min=8, cells=(1, 2, 5, 12),
     contrast_radius=3, n_poses=200, angle_jitter=0.3,
 )  # fmt: skip
 BUDGETS = {
     "default": PresetBudget(
-        _OBJECT, (130_000, 3000, 10_000), 2.1, (_COARSE, _MIDDLE, _FINE), (2, 2), 0.99,
-        _FINDER, replace(LEVEL_FINDER, n_feat=120), 2.0,
+        _OBJECT, (130_000, 3000, 10_000), 2.1, (_WEAK, (*_LEAN, _FINE)), (2, 1), (2, 2),
+        (0.995, 0.95), _FINDER, replace(LEVEL_FINDER, n_feat=120),
     ),
     "fast": PresetBudget(
         replace(_OBJECT, n_trees=3, n_feat=20, n_pool=300, n_poses=320, voting="unit"),
-        (60_000, 2000, 5000),
-        2.8,
-        (_FAST_COARSE, _FAST_FINE),
-        (2, 1),
-        0.92,
+        (60_000, 2000, 5000), 2.8, (_FAST_WEAK, (_FAST_COARSE, _FAST_FINE)), (1, 1), (2, 1), (0.995, 0.85),
         replace(_FINDER, n_trees=6, n_samples=10_000, n_poses=100),
         replace(LEVEL_FINDER, n_trees=6, n_samples=10_000, n_poses=50, step=2),
-        1.0,
     ),
 }  # fmt: skip
 PRESETS = (*BUDGETS, "paper")
@@ -166,7 +179,7 @@ def adaptive(summary: TrainingSummary, budget: PresetBudget) -> Settings:
         combiner="joint",
         share_forests=True,
         neighbours=min(budget.neighbours[many], summary.neighbours),
-        variance_kept=(budget.variance_kept if many else 0.995) if summary.is_spine else 0.999,
+        variance_kept=budget.variance_kept[many] if summary.is_spine else 0.999,
         borrowed_variance=0.5,
         added_variance=1.0,
         click_error=0.04,
@@ -181,32 +194,14 @@ def adaptive(summary: TrainingSummary, budget: PresetBudget) -> Settings:
 
 def _vertebra_stages(summary: TrainingSummary, budget: PresetBudget, growth: float) -> tuple[Stage, ...]:
     """Clicks start a vertebra within a fixed share of its width, so the frames suit any image."""
-    stages = (
-        replace(stage, n_samples=int(stage.n_samples * growth), n_poses=int(stage.n_poses * growth))
-        for stage in budget.vertebra_stages
-    )
-    if summary.n_points > FEW_POINTS:
-        return tuple(stages)
-    return tuple(_for_few_points(stage, summary.n_points, budget) for stage in stages)
-
-
-def _for_few_points(stage: Stage, n_points: int, budget: PresetBudget) -> Stage:
-    """Such an outline is voted for between its points too, by more trees, which see only the fine detail."""
-    return replace(
-        stage,
-        n_sites=n_points * -(-(stage.n_sites or FEW_POINTS_SITES) // n_points),
-        detail_radius=_COARSE.detail_radius,
-        contrast_radius=0,
-        d_max=stage.d_max + FEW_POINTS_MORE_REACH,
-        windows=stage.windows + FEW_POINTS_MORE_WINDOWS * stage.windows[-1:],
-        vote_doubt=max(FEW_POINTS_DOUBT_FACTOR * stage.vote_doubt, FEW_POINTS_LEAST_DOUBT),
-        n_trees=FEW_POINTS_TREES,
-        d_search=max(stage.d_search, FEW_POINTS_REACH),
-        n_samples=min(int(budget.few_points_growth * stage.n_samples), FEW_POINTS_MOST_SAMPLES),
-        n_poses=int(budget.few_points_growth * stage.n_poses),
-        fracture_rate=FEW_POINTS_FRACTURE_RATE if stage.fracture_weight else stage.fracture_rate,
-        fracture_weight=FEW_POINTS_WEIGHT_FACTOR * stage.fracture_weight or FEW_POINTS_LAST_WEIGHT,
-    )
+    many, stages = summary.n_points > FEW_POINTS, []
+    factor = budget.sample_factors[many]
+    for stage in budget.vertebra_stages[many]:
+        n_samples, n_poses = (factor * int(count * growth) for count in (stage.n_samples, stage.n_poses))
+        n_sites = stage.n_sites + (0 if many else -stage.n_sites % summary.n_points)  # each point is then one
+        n_samples = min(n_samples, MOST_SAMPLES)
+        stages.append(replace(stage, n_samples=n_samples, n_poses=n_poses, n_sites=n_sites))
+    return tuple(stages)
 
 
 def _object_stages(summary: TrainingSummary, budget: PresetBudget) -> tuple[Stage, ...]:
