@@ -29,7 +29,8 @@ from tools.measurements.running import (
 
 HUGE = (4000, 10_000)
 ON_DASK = f"""
-import sys, distributed, spinefit
+import sys, dask, distributed, spinefit
+dask.config.set({{"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}})
 local = dict(host="127.0.0.1", dashboard_address="127.0.0.1:0")
 with distributed.Client(n_workers={CORES}, threads_per_worker=1, **local) as client:
     spinefit.fit(None, sys.argv[1], sys.argv[2], executor=client.get_executor())
