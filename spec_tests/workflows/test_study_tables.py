@@ -175,6 +175,15 @@ def test_levels_without_normals_are_named_and_unassessed():
     assert result.tables.patients[0].unassessed_levels == "S1"
 
 
+def test_l5_which_nhanes_lacks_is_named_without_a_warning():
+    data = write_study("a", [(outlines(), "a")])
+    Path("a/layout.toml").write_text(Path("a/layout.toml").read_text().replace('"L4"', '"L5"'))
+    result = measure(data, "out")
+    assert "L5 has no normals, so it is measured but not graded." in result.notes
+    assert "Warning" not in " ".join(result.notes)
+    assert result.tables.patients[0].unassessed_levels == "L5"
+
+
 def test_other_formats_a_folder_and_absent_images_serve_as_well():
     points = outlines(L2=WEDGE)
     data = write_study("a", [(points, "a")])

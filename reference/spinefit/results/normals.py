@@ -81,7 +81,10 @@ def grading_notes(images: Sequence[MeasuredImage], layout: Layout, grader: Grade
     notes = [f"Grades follow the {grader.rule} rule, against {NORMALS[grader.source]}."]
     remedy = "Run `measure` with --normals and outlines drawn like yours, or the --model that fitted them."
     outlined = {result.level for image in images for result in image.results if result.wedge_ratio > 0}
-    if lacking := [name for name in grader.normals.at(layout.names).lacking if name in outlined]:
+    lacking = [name for name in grader.normals.at(layout.names).lacking if name in outlined]
+    if lacking == ["L5"]:  # as with the built-in model, so it is nothing to warn of
+        notes.append("L5 has no normals, so it is measured but not graded.")
+    elif lacking:
         notes.append(f"Warning: there are no normals for {', '.join(lacking)}, and so no grades. {remedy}")
     heights = vertebra_heights(np.array([image.points for image in images]), layout)
     for name, offset in ratio_offsets(heights, grader.normals.at(layout.names)).items():
