@@ -1,12 +1,14 @@
 """train, info, fit, measure and evaluate, on files."""
 
 import json
+import pickle
 import re
 import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -101,6 +103,13 @@ def test_workers_give_the_same_fits(monkeypatch):
         )
     for other in others:
         assert np.array_equal([case.points for case in serial.cases], [case.points for case in other.cases])
+
+
+def test_no_task_carries_the_model():
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit = Mock(wraps=pool.submit)
+        fit(None, "data/images/patient024.png", "out", executor=pool)
+    assert 0 < max(len(pickle.dumps(call.args)) for call in pool.submit.call_args_list) < 50_000
 
 
 def test_bad_rows_are_named_and_skipped(capsys):
