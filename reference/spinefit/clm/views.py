@@ -20,6 +20,8 @@ from spinefit.parallel import Progress, run_tasks
 
 MAX_REFERENCE_PIXELS = 3_000_000_000  # in all: 6 GB
 
+_View = tuple[Similarity, Floats, Frame, Stage, Unwarp | None]  # what `reference_image` takes beside an image
+
 
 class Warp(Protocol):
     def undo(self, points: Complexes) -> Complexes:
@@ -88,29 +90,22 @@ def resample_views(
         for view, row in enumerate(training_set.rows.tolist()):
             views_of.setdefault(row, []).append((index, view))
 
-    def arguments(index: int, view: int) -> tuple[Similarity, Floats, Frame, Stage, Unwarp | None]:
-        own = training_sets[index]
+    def arguments(own: StageTrainingSet, view: int) -> _View:
         unwarp = own.warps[view].undo if view in own.warps else None
         return own.poses[view], own.points[view], own.frame, own.stage, unwarp
 
-    def read(row: int) -> Image:
-        image = images[row]
-        sizes[row] = image.shape[::-1]
-        return image
-
-    tasks = ((read(row), [arguments(*view) for view in views]) for row, views in views_of.items())
-    results = zip(views_of.values(), run_tasks(_resample, tasks, executor), strict=True)
-    for done, (views, resampled) in enumerate(results, 1):
-        for (index, view), reference in zip(views, resampled, strict=True):
+    tasks = ((images[row], [arguments(training_sets[k], v) for k, v in views_of[row]]) for row in views_of)
+    results = zip(views_of, run_tasks(_resample, tasks, executor), strict=True)
+    for done, (row, (size, resampled)) in enumerate(results, 1):
+        sizes[row] = size
+        for (index, view), reference in zip(views_of[row], resampled, strict=True):
             references[index][view] = reference
         progress("Resampling images", done, len(views_of))
     return references, sizes
 
 
-def _resample(
-    image: Image, views: Sequence[tuple[Similarity, Floats, Frame, Stage, Unwarp | None]]
-) -> list[Ints]:
-    return [reference_image(image, *view) for view in views]
+def _resample(image: Image, views: Sequence[_View]) -> tuple[tuple[int, ...], list[Ints]]:
+    return image.shape[::-1], [reference_image(image, *view) for view in views]
 
 
 def _check_memory(training_sets: Sequence[StageTrainingSet]) -> None:

@@ -17,8 +17,7 @@ MAX_FEATURE = 16_383  # features are whole numbers within ± this, so that diffe
 MAX_PACKED_NODES = 2**21 - 1
 MAX_OFFSET = 2**26  # the largest feature offset that fits a 64-bit word beside that many nodes
 _VALUE_BITS = 16  # of a feature's value
-_STEPS_BETWEEN_SWEEPS = 3  # a sweep drops the walkers that have reached a leaf
-_WORTH_SWEEPING = 0.65  # finished walkers are dropped once fewer than this share move
+_STEPS_BETWEEN_SWEEPS = 5  # a sweep drops the walkers that have reached a leaf
 
 
 @dataclass(frozen=True)
@@ -127,11 +126,9 @@ def walk(table: WalkTable, values: Ints, nodes: Ints, positions: Ints) -> Ints:
             word >>= _VALUE_BITS
             word &= node_mask
             nodes = word
-        moving = nodes != before
-        if np.count_nonzero(moving) < _WORTH_SWEEPING * len(nodes):
-            leaves[walkers] = nodes
-            going = np.flatnonzero(moving)
-            nodes, positions, walkers = nodes.take(going), positions.take(going), walkers.take(going)
+        leaves[walkers] = nodes
+        going = np.flatnonzero(nodes != before)
+        nodes, positions, walkers = nodes.take(going), positions.take(going), walkers.take(going)
     return words.take(leaves) >> offset_shift
 
 

@@ -93,8 +93,8 @@ def _row_means(image: Image, y: Floats, side: float) -> Floats:
     """(n, columns) means over `side` rows about each of (n,) heights."""
     top, height = _spans(y, side, len(image))
     first, shares = _overlaps(top, height, len(image))
-    rows = image[first + np.arange(len(shares))[:, None]]
-    return np.asarray(np.einsum("kn,knc->nc", shares / height, rows, dtype=np.float64, casting="same_kind"))
+    rows = image.take(first + np.arange(len(shares))[:, None], axis=0)
+    return np.asarray(np.einsum("kn,knc->nc", shares / height, rows))
 
 
 def _sums_of_pixels(image: Image, left: Floats, top: Floats, width: float, height: float) -> Floats:
