@@ -129,15 +129,15 @@ def unique_stems(images: Sequence[Path]) -> list[str]:
 
     It is the stem. Where stems clash, their folders lead it; then the extension and a count follow it.
     """
-    paths = [Path(os.path.normpath(image.absolute())) for image in images]
+    stems = [image_stem(image) for image in images]
     namesakes: dict[str, list[int]] = {}
-    for index, path in enumerate(paths):
-        namesakes.setdefault(folded(image_stem(path)), []).append(index)
-    stems = [image_stem(path) for path in paths]
+    for index, stem in enumerate(stems):
+        namesakes.setdefault(folded(stem), []).append(index)
     clashes = [indices for indices in namesakes.values() if len(indices) > 1]
     taken = {stem for stem, indices in namesakes.items() if len(indices) == 1}
     for indices in clashes:
-        for index, name in zip(indices, _with_folders([paths[index] for index in indices]), strict=True):
+        paths = [Path(os.path.normpath(images[index].absolute())) for index in indices]
+        for index, name in zip(indices, _with_folders(paths), strict=True):
             stems[index], count = name, 1
             while folded(stems[index]) in taken:
                 count += 1
