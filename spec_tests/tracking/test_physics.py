@@ -172,17 +172,16 @@ def test_a_drawing_that_is_a_level_off_is_refused_though_the_search_finds_its_wa
         track_of(phantom, drawn={0: phantom.points[0], redrawn: wrong.reshape(-1, 2)})
 
 
-def test_a_true_jump_by_one_level_may_be_drawn_again():
+@pytest.mark.parametrize("cut", [3, 6, 9])
+def test_a_true_jump_by_one_level_may_be_drawn_again(cut):
     phantom = projected(12, ("L1", "L2", "L3", "L4", "L5"))
     jump = np.diff(phantom.layout.centres(phantom.points[0]), axis=0).mean(axis=0).round().astype(int)
     frames = [np.pad(frame, 60, "edge") for frame in phantom.frames]
-    frames[6:] = [np.roll(frame, jump, (1, 0)) for frame in frames[6:]]
-    truth = phantom.points + 60 + np.outer(np.arange(12) >= 6, jump)[:, None]
+    frames[cut:] = [np.roll(frame, jump, (1, 0)) for frame in frames[cut:]]
+    truth = phantom.points + 60 + np.outer(np.arange(12) >= cut, jump)[:, None]
     track = track_of(phantom, frames, {0: truth[0], 11: truth[11]})
-    # Each drawing's track changes levels at the cut, so nothing tells in which frame that lies.
-    usable = ~track.flagged.any(axis=1)
-    assert usable[[0, 11]].all()
-    assert np.abs(track.points - truth)[usable].max() < 1.5
+    assert not track.flagged.any()
+    assert np.abs(track.points - truth).max() < 1.5
 
 
 def test_an_end_vertebra_that_is_redrawn_on_its_untracked_neighbour_is_refused():

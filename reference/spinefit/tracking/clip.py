@@ -17,7 +17,6 @@ from spinefit.geometry.polygons import crosses_itself
 from spinefit.layout import Layout
 from spinefit.parallel import Progress, no_progress
 from spinefit.tracking.annotations import (
-    MOST_REACH,
     AnnotatedVertebra,
     CheckedFrames,
     checked_times,
@@ -29,15 +28,14 @@ from spinefit.tracking.asm import fit_asm, has_strayed
 from spinefit.tracking.kalman import smooth_outlines
 from spinefit.tracking.models import OutlinedWindow
 from spinefit.tracking.motion.corrections import correct
-from spinefit.tracking.motion.following import Followed, follow
+from spinefit.tracking.motion.following import Followed, cut_windows, follow
 from spinefit.tracking.motion.losing import find_implausible
 from spinefit.tracking.motion.patches import bone_of
 from spinefit.tracking.motion.registration import Registered, register
 from spinefit.tracking.otrf import vote_on_shape
 from spinefit.tracking.outlines import place
-from spinefit.tracking.profiles import STEPS_PER_RADIUS
 from spinefit.tracking.track import METHODS, Flag, Solid, Track
-from spinefit.tracking.windows import cut_window, out_of_view
+from spinefit.tracking.windows import out_of_view
 
 
 def track_clip(
@@ -92,7 +90,10 @@ def track_clip(
     first = register(followed, bones, radius, seconds)
     registered = correct(first, vertebrae, followed.reference, radius, track_from)
     if registered is not first:
-        followed = _moved(followed, registered, frames, radius)
+        windows = cut_windows(frames, bones, registered.poses, registered.scales, radius)
+        followed = replace(
+            followed, windows=windows, poses=registered.poses, lost=registered.lost, hidden=registered.hidden
+        )
     if method == "otrf":
         track = _track_solids(layout, vertebrae, followed, registered, vote, progress)
     else:
@@ -104,17 +105,6 @@ def track_clip(
         ),
     }
     return replace(track, exclusions=exclusions)
-
-
-def _moved(followed: Followed, corrected: Registered, frames: Sequence[Image], radius: float) -> Followed:
-    """With the corrected poses and flags, and with windows that hold the vertebrae where they now lie."""
-    windows = [
-        cut_window(frame, to_complex(poses[:, :2]), MOST_REACH / 2 * radius, radius / STEPS_PER_RADIUS)
-        for frame, poses in zip(frames, corrected.poses, strict=True)
-    ]
-    return replace(
-        followed, windows=windows, poses=corrected.poses, lost=corrected.lost, hidden=corrected.hidden
-    )
 
 
 def _track_solids(

@@ -1,18 +1,18 @@
 """One run through a clip: search frame after frame, outwards from the drawn one, and learn the templates."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from spinefit.arrays import Bools, Floats, Image, to_complex
 from spinefit.parallel import Progress
-from spinefit.tracking.motion.joints import joint_spread
 from spinefit.tracking.motion.losing import LEAST_SEEN
-from spinefit.tracking.motion.matching import FOUND, FrameMatch, Target
+from spinefit.tracking.motion.matching import FOUND, REACH, FrameMatch, Target, find_at, find_nearby
 from spinefit.tracking.motion.patches import Bone, patch_grid, place_grid, ratio
-from spinefit.tracking.motion.searching import Found, check_same_way, find_anywhere, find_at, find_nearby
+from spinefit.tracking.motion.relocating import check_same_way, find_anywhere
 from spinefit.tracking.motion.static_edges import find_static_edges
 from spinefit.tracking.track import RADIOGRAPHS
 from spinefit.tracking.windows import Window
@@ -35,7 +35,8 @@ class Follower:
     times: of the frames, in usual intervals. drawn: the (vertebrae, 3) poses that it starts from, by frame.
     stillness: as in `StaticEdges`.
     target: its templates are the means of the patches matched so far, whose weights add up to `counts`.
-    usual: each vertebra's usual correlation, or 0 before its first match. found: the frames, by index.
+    usual: each vertebra's usual correlation, or 0 before its first match.
+    found, sizes: the frames' matches, and their rows and columns, by index.
     """
 
     frames: Sequence[Image]
@@ -44,13 +45,18 @@ class Follower:
     progress: Progress
     stillness: Window | None
     target: Target
-    counts: Floats
-    usual: Floats
-    found: dict[int, Found]
+    counts: Floats | float = field(init=False, default=0.0)
+    usual: Floats | float = field(init=False, default=0.0)
+    found: dict[int, FrameMatch] = field(init=False, default_factory=dict)
+    sizes: dict[int, tuple[int, ...]] = field(init=False, default_factory=dict)
 
     def series(self, name: str) -> Floats:
         """One field of all the frames' matches."""
-        return np.array([getattr(self.found[index].match, name) for index in range(len(self.frames))])
+        return np.array([getattr(self.found[index], name) for index in range(len(self.frames))])
+
+    def restarted(self, **changes: Any) -> "Follower":
+        """One that has found and learnt nothing, with these changes to its target."""
+        return replace(self, target=replace(self.target, templates=0 * self.target.templates, **changes))
 
 
 def start_following(
@@ -68,46 +74,56 @@ def start_following(
     """
     complete = sorted(index for index, poses in drawn.items() if not np.isnan(poses).any())
     starts = {index: drawn[index] for index in complete[: None if len(frames) <= RADIOGRAPHS else 1]}
-    poses = drawn[complete[0]]
+    first, poses = complete[0], drawn[complete[0]]
     # The chain of shifts compares neighbours, so the rows of all patches run the same way in the image.
     direction = np.angle(np.exp(1j * (poses[:, 2] + [bone.tilt for bone in bones])).sum())
     parallel = [replace(bone, tilt=direction - angle) for bone, angle in zip(bones, poses[:, 2], strict=True)]
     grid = patch_grid(parallel, poses, radius, radius / STEPS_PER_RADIUS, MARGIN)
     bodies = [z[body > 0] for z, body in zip(place_grid(poses, 1, grid.places), grid.body, strict=True)]
-    static, blank = find_static_edges(frames, complete[0], bodies, radius), np.zeros_like(grid.body)
+    static = find_static_edges(frames, first, bodies, radius)
     weights = grid.body + grid.arch + grid.surround / 2
-    target = Target(grid, weights, blank, static.covered, joint_spread(len(bones), radius), radius)
+    target = Target(grid, weights, np.zeros_like(weights), static.covered, radius)
     intervals = times / np.median(np.diff(times)) if len(times) > 1 else times
-    return Follower(
-        frames, intervals, starts, progress, static.stillness, target, blank, np.zeros(len(bones)), {}
-    )
+    return Follower(frames, intervals, starts, progress, static.stillness, target)
 
 
-def follow_frames(start: Follower, is_trial: bool = False) -> Follower:
-    """A new follower that has found every frame.
+def follow_frames(follower: Follower, guide: Follower | None = None) -> Follower:
+    """The follower, once it has found every frame.
 
-    is_trial: poor matches are to be expected, so they lead to no wide search, and no windows are kept.
+    guide: an earlier run, if this is a trial. Its poor matches then lead to no wide search.
     """
-    follower, are_radiographs = replace(start, found={}), len(start.frames) <= RADIOGRAPHS
-    sources: dict[int, int] = {}
     poor_run: list[int] = []
-    for index, previous in tracking_order(len(start.frames), sorted(start.drawn)):
-        sources[index] = previous
-        if index in start.drawn:
+    for index, previous in tracking_order(len(follower.frames), sorted(follower.drawn)):
+        if index in follower.drawn:
             keep_drawing(follower, index)
         else:
-            guess = _expected_poses(follower, index, previous, sources[previous])
-            is_apart = are_radiographs or abs(start.times[index] - start.times[previous]) > LONG_GAP
-            poor_run = [] if previous in start.drawn else poor_run
-            last, target = follower.found[previous].match, follower.target
-            poor_run = _follow_frame(follower, index, guess, last, is_apart, [] if is_trial else poor_run)
-            if are_radiographs:
-                own = follower.found[index].match
-                check_same_way(start.frames[index], index, target, _first_drawing(start), last, own)
-        if is_trial:
-            follower.found[index] = replace(follower.found[index], window=Window(np.empty((0, 0))))
-        start.progress("Following", len(sources), len(start.frames))
+            if guide and _has_jumped(guide, index, previous):
+                guess = guide.found[index]
+            else:
+                guess = _expected(follower, index, previous)
+            poor_run = [] if guide or previous in follower.drawn else poor_run
+            is_apart = abs(follower.times[index] - follower.times[previous]) > LONG_GAP
+            poor_run = _follow_frame(follower, index, guess, is_apart, poor_run)
+        follower.progress("Following", len(follower.found), len(follower.frames))
     return follower
+
+
+def _expected(follower: Follower, index: int, previous: int) -> FrameMatch:
+    """The previous match, moved on at its velocity. A poor one moves like its neighbours."""
+    before = previous if previous in follower.drawn else 2 * previous - index
+    now, then, times = follower.found[previous], follower.found[before], follower.times
+    known = np.flatnonzero(~matches_poorly(follower, now) & ~matches_poorly(follower, then))
+    if previous == before or not len(known) or _has_jumped(follower, previous, before):
+        return now
+    ahead = (times[index] - times[previous]) / (times[previous] - times[before])
+    moves = [np.interp(range(len(now.poses)), known, move[known]) for move in (now.poses - then.poses).T]
+    return replace(now, poses=now.poses + MOMENTUM * min(ahead, LONG_GAP) * np.transpose(moves))
+
+
+def _has_jumped(run: Follower, index: int, previous: int) -> bool:
+    """Whether the spine moved further between two frames than the search nearby reaches, as at a cut."""
+    moves = to_complex(run.found[index].poses[:, :2] - run.found[previous].poses[:, :2])
+    return bool(np.median(np.abs(moves)) > REACH * run.target.grid.step)
 
 
 def tracking_order(count: int, drawn: Sequence[int]) -> Iterator[tuple[int, int]]:
@@ -122,15 +138,12 @@ def tracking_order(count: int, drawn: Sequence[int]) -> Iterator[tuple[int, int]
 def keep_drawing(follower: Follower, index: int) -> None:
     """Count a drawn vertebra as found. Its match only sharpens the drawn pose, where the two agree."""
     target, frame, poses = follower.target, follower.frames[index], follower.drawn[index]
-    found = find_at(frame, target, poses, 1.0)
-    agrees = np.abs(to_complex(found.match.poses[:, :2] - poses[:, :2])) < AGREES * target.radius
-    agrees &= found.match.correlations > FOUND
+    match = find_at(frame, target, poses, 1.0)
+    agrees = np.abs(to_complex(match.poses[:, :2] - poses[:, :2])) < AGREES * target.radius
+    agrees &= match.correlations > FOUND
     if not agrees.all():
-        found = find_at(
-            frame, target, np.where(agrees[:, None], found.match.poses, poses), found.match.scale, steps=0
-        )
-    follower.found[index] = replace(found, match=replace(found.match, correlations=np.ones(len(poses))))
-    _update_templates(follower, follower.found[index].match)
+        match = find_at(frame, target, np.where(agrees[:, None], match.poses, poses), match.scale, steps=0)
+    _keep(follower, index, frame, replace(match, correlations=np.ones(len(poses))))
 
 
 def matches_poorly(follower: Follower, match: FrameMatch) -> Bools:
@@ -138,12 +151,9 @@ def matches_poorly(follower: Follower, match: FrameMatch) -> Bools:
     return np.asarray(match.correlations < np.maximum(follower.target.least_match, POOR * usual))
 
 
-def _first_drawing(follower: Follower) -> Floats:
-    return follower.drawn[min(follower.drawn)]
-
-
-def _update_templates(follower: Follower, match: FrameMatch) -> None:
-    """Add a frame's patches to the templates, each as far as it matches."""
+def _keep(follower: Follower, index: int, frame: Image, match: FrameMatch) -> None:
+    """Record a frame's match, and add its patches to the templates, each as far as it matches."""
+    follower.found[index], follower.sizes[index] = match, frame.shape
     least = np.maximum(follower.target.least_match, follower.usual / 2)
     merits = np.maximum(match.correlations - least, 0).astype(np.float32)
     weights, templates = match.seen * merits[:, None, None], follower.target.templates
@@ -152,47 +162,39 @@ def _update_templates(follower: Follower, match: FrameMatch) -> None:
     follower.target = replace(follower.target, templates=updated)
 
 
-def _expected_poses(follower: Follower, index: int, previous: int, before: int) -> Floats:
-    """Where their last velocities take the vertebrae. One that matches poorly moves like its neighbours."""
-    now, then, times = follower.found[previous].match, follower.found[before].match, follower.times
-    known = np.flatnonzero(~matches_poorly(follower, now) & ~matches_poorly(follower, then))
-    if previous == before or not len(known):
-        return now.poses
-    ahead = (times[index] - times[previous]) / (times[previous] - times[before])
-    moves = [np.interp(range(len(now.poses)), known, move[known]) for move in (now.poses - then.poses).T]
-    return np.asarray(now.poses + MOMENTUM * min(ahead, LONG_GAP) * np.transpose(moves))
-
-
 def _follow_frame(
-    follower: Follower, index: int, guess: Floats, last: FrameMatch, is_apart: bool, poor_run: list[int]
+    follower: Follower, index: int, guess: FrameMatch, is_apart: bool, poor_run: list[int]
 ) -> list[int]:
-    """Search one frame near the guess, and everywhere if that fails or the frame `is_apart` from the last.
+    """Search one frame near the guess, and everywhere if that fails or the frame `is_apart` in time.
 
     poor_run: the frames in a row before this one that matched poorly. Returns the same up to this frame.
     """
-    frame = follower.frames[index]
-    found = follower.found[index] = find_nearby(frame, follower.target, guess, last.scale)
+    frame, target, drawing = follower.frames[index], follower.target, follower.drawn[min(follower.drawn)]
+    are_radiographs = len(follower.frames) <= RADIOGRAPHS
+    is_apart |= are_radiographs
+    match = find_nearby(frame, target, guess.poses, guess.scale)
     # One poor frame may just be blurred, so the costly wide search waits for a second, if there is one.
     is_due = len(poor_run) % PERIOD in RETRIES or index in (0, len(follower.frames) - 1)
-    if is_apart or (is_due and _is_failing(follower, found.match)):
-        wide = find_anywhere(frame, follower.target, _first_drawing(follower), last)
-        if _is_better(follower, wide.match, found.match, is_apart):
-            found = follower.found[index] = wide
-            _follow_again(follower, index, reversed(poor_run))
-    is_failing = _is_failing(follower, found.match)
-    _update_templates(follower, found.match)
-    follower.usual = np.maximum(FORGETTING * follower.usual, found.match.correlations)
+    if is_apart or (is_due and _is_failing(follower, match)):
+        wide = find_anywhere(frame, target, drawing, guess)
+        if _is_better(follower, wide, match, is_apart):
+            match = wide
+            _follow_again(follower, match, reversed(poor_run))
+    if are_radiographs:
+        check_same_way(frame, index, target, drawing, guess, match)
+    is_failing = _is_failing(follower, match)
+    _keep(follower, index, frame, match)
+    follower.usual = np.maximum(FORGETTING * follower.usual, match.correlations)
     return [*poor_run, index] if is_failing else []
 
 
-def _follow_again(follower: Follower, source: int, indices: Iterable[int]) -> None:
-    """Search these frames once more, in turn from the frame `source`, for as long as that does better."""
-    last = follower.found[source].match
+def _follow_again(follower: Follower, last: FrameMatch, indices: Iterable[int]) -> None:
+    """Search these frames once more, in turn from the `last` match, for as long as that does better."""
     for index in indices:
-        found = find_nearby(follower.frames[index], follower.target, last.poses, last.scale)
-        if found.match.score <= follower.found[index].match.score:
+        last = find_nearby(follower.frames[index], follower.target, last.poses, last.scale)
+        if last.score <= follower.found[index].score:
             return
-        follower.found[index], last = found, found.match
+        follower.found[index] = last
 
 
 def _is_better(follower: Follower, wide: FrameMatch, nearby: FrameMatch, is_apart: bool) -> bool:

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from spinefit.arrays import Bools, Floats, Image, Ints, to_complex
+from spinefit.arrays import Bools, Floats, Image, to_complex
 from spinefit.errors import InputError
 from spinefit.parallel import Progress
 from spinefit.tracking.motion.follower import (
@@ -17,12 +16,11 @@ from spinefit.tracking.motion.follower import (
     start_following,
 )
 from spinefit.tracking.motion.losing import LEAST_SEEN, find_lost, widen_lost
-from spinefit.tracking.motion.matching import FOUND
+from spinefit.tracking.motion.matching import FOUND, find_at, find_nearby
 from spinefit.tracking.motion.patches import Bone, correlation
-from spinefit.tracking.motion.searching import CLEARLY_BETTER, find_at, find_nearby
+from spinefit.tracking.motion.relocating import CLEARLY_BETTER
 from spinefit.tracking.motion.static_edges import StaticEdges
 from spinefit.tracking.motion.still_layer import (
-    Samples,
     is_overlaid,
     mean_detail,
     misfits,
@@ -32,7 +30,7 @@ from spinefit.tracking.motion.still_layer import (
 )
 from spinefit.tracking.outlines import pose_distances
 from spinefit.tracking.profiles import STEPS_PER_RADIUS
-from spinefit.tracking.windows import Window
+from spinefit.tracking.windows import Window, cut_window
 
 SAME_PLACE = 0.6  # two vertebrae this many radii apart are one
 # Without the mean of the frames, a vertebra can be followed if it travels the first of these many radii.
@@ -44,6 +42,7 @@ LEAST_FRAMES = 12  # in fewer, what stands still cannot be told from what moves
 FINE_DETAIL = 1.0  # a narrow filter confines the effect of a strong edge, though it loses blurred frames
 FAINT_MATCH = 0.15  # without the mean of the frames, faint bone hardly matches until it has been learnt
 KNOWN_TEMPLATE = 10  # the weight, in frames, of a template from an earlier run through the clip
+WINDOW_MARGIN = 0.8  # round the bones, in radii
 
 
 @dataclass(frozen=True)
@@ -79,102 +78,91 @@ def follow(
     progress: Progress,
 ) -> Followed:
     """Find the vertebrae in every frame, given (vertebrae, 3) poses in some. An undrawn one's pose is NaN."""
-    start = start_following(frames, times, bones, drawn, radius, progress)
-    follower = follow_frames(start)
+    follower = follow_frames(start_following(frames, times, bones, drawn, radius, progress))
     # A blank frame would spoil the layer, and would itself show a pattern once that is taken away.
     has_spine = follower.series("correlations").max(axis=1) > FOUND / 2
-    is_clip = has_spine.sum() >= LEAST_FRAMES and len({each.size for each in follower.found.values()}) == 1
-    if is_clip and (again := _start_past_still_layer(start, follower, bones, has_spine)):
-        follower.found.clear()  # a long clip's windows take much memory
+    is_clip = has_spine.sum() >= LEAST_FRAMES and len({*follower.sizes.values()}) == 1
+    if is_clip and (again := _start_past_still_layer(follower, bones, has_spine)):
         follower = follow_frames(again)
-    check_levels(_restarted(start, follower.target.still), follower, bones, drawn)
+    check_levels(follower, bones, drawn)
 
-    found, target = [follower.found[index] for index in range(len(frames))], follower.target
+    target, poses, scales = follower.target, follower.series("poses"), follower.series("scale")
     correlations = follower.series("correlations") * has_spine[:, None]
     hidden = follower.series("in_view") < LEAST_SEEN
     lost = widen_lost(find_lost(correlations) | hidden, correlations)
     with_templates = correlation(follower.series("patches"), target.templates, target.weights)
     return Followed(
-        windows=[each.window for each in found],
-        sizes=np.array([each.size for each in found]),
-        static=StaticEdges(target.covered, None if target.still else start.stillness),
+        windows=cut_windows(frames, bones, poses, scales[:, None], radius),
+        sizes=np.array([follower.sizes[index] for index in range(len(frames))]),
+        static=StaticEdges(target.covered, None if target.still else follower.stillness),
         still=target.still,
-        reference=min(start.drawn),
-        poses=follower.series("poses"),
-        scales=follower.series("scale"),
+        reference=min(follower.drawn),
+        poses=poses,
+        scales=scales,
         lost=lost,
         hidden=hidden,
         matches_template=~lost & (with_templates > FOUND / 2),
     )
 
 
-def _start_past_still_layer(
-    start: Follower, plain: Follower, bones: Sequence[Bone], usable: Bools
-) -> Follower | None:
+def cut_windows(
+    frames: Sequence[Image], bones: Sequence[Bone], poses: Floats, scales: Floats, radius: float
+) -> list[Window]:
+    """The part of each frame that holds the bones, as fine as the profiles need it."""
+    reach = max(np.abs(np.append(bone.outline, bone.arch)).max() for bone in bones)
+    margins, step = scales.max(axis=1) * (reach + WINDOW_MARGIN * radius), radius / STEPS_PER_RADIUS
+    return [cut_window(*each, step) for each in zip(frames, to_complex(poses[..., :2]), margins, strict=True)]
+
+
+def _start_past_still_layer(plain: Follower, bones: Sequence[Bone], usable: Bools) -> Follower | None:
     """The start of a run without the clip's still layer, if the `plain` run shows one.
 
     Taking away the mean of the frames frees a vertebra that moves far, but erases one that does not. So each
     gives its poses from the run that suits it, and those poses give the true layer.
     """
-    radius = start.target.radius
-    mean = mean_detail(_whole_frames(start, spread_frames(plain.series("poses"), usable)), radius)
-    freed = follow_frames(_restarted(start, mean, detail=FINE_DETAIL, least_match=FAINT_MATCH), is_trial=True)
+    frames, radius, poses = plain.frames, plain.target.radius, plain.series("poses")
+    mean = mean_detail(frames, spread_frames(poses, usable), radius)
+    trial = plain.restarted(still=mean, detail=FINE_DETAIL, least_match=FAINT_MATCH)
+    freed = follow_frames(trial, plain)
     freed_poses = freed.series("poses")
     is_found = np.median(freed.series("correlations")[usable], axis=0) > FOUND
     # Gas may be followed in place of an erased vertebra. One that truly moves takes the one above with it.
     is_found[1:] &= is_found[:-1] | (freed.series("in_view").min(axis=0) < LEAST_SEEN)[:-1]
     places = to_complex(freed_poses[..., :2])
-    travels = is_found * np.abs(places - places[min(start.drawn)]).max(axis=0) / radius
+    travels = is_found * np.abs(places - places[min(plain.drawn)]).max(axis=0) / radius
 
     def differ_from(poses: Floats) -> Bools:
         apart = np.quantile(pose_distances(freed_poses, poses, radius), 0.9, axis=0)
         return np.asarray((travels > SOME_TRAVEL) & (apart > STUCK))
 
-    samples = _sampled(start, bones, usable, plain.series("poses"), plain.series("scale"))
-    if (is_stuck := differ_from(plain.series("poses"))).any():  # either run may be the wrong one
-        freed_samples = _sampled(start, bones, usable, freed_poses, freed.series("scale"))
-        is_stuck &= misfits(freed_samples, mean) < BETTER_FIT * misfits(samples, samples.blank)
-    if not (is_stuck.any() or is_overlaid(samples)):
+    samples, blank = sample_frames(plain, bones, poses, usable), replace(mean, cells=0 * mean.cells)
+    if (is_stuck := differ_from(poses)).any():  # either run may be the wrong one
+        freed_misfits = misfits(sample_frames(freed, bones, freed_poses, usable), mean)
+        is_stuck &= freed_misfits < BETTER_FIT * misfits(samples, None)
+    if not (is_stuck.any() or is_overlaid(samples, blank)):
         return None
     # A blank layer takes nothing away, but has the frames searched as for faint bone.
-    whole = follow_frames(_restarted(start, samples.blank, detail=FINE_DETAIL), is_trial=True)
-    poses, scales = whole.series("poses"), whole.series("scale")
-    is_freed = (is_stuck.any() & differ_from(poses)) | (travels > LONG_TRAVEL)
-    poses = np.where(is_freed[:, None], freed_poses, poses)
-    lost = np.where(is_freed, *(find_lost(run.series("correlations")) for run in (freed, whole)))
-    layer = separate(_sampled(start, bones, usable, poses, scales), bool(is_stuck.any()))
-    again = _restarted(start, layer)
+    fine = follow_frames(plain.restarted(still=blank, detail=FINE_DETAIL), plain)
+    is_freed = (is_stuck.any() & differ_from(fine.series("poses"))) | (travels > LONG_TRAVEL)
+    poses = np.where(is_freed[:, None], freed_poses, fine.series("poses"))
+    layer = separate(sample_frames(fine, bones, poses, usable), blank, bool(is_stuck.any()))
+
     # Gas that drifts over the drawn frame spoils a running mean, but hardly that of the whole clip.
-    chosen = spread_frames(poses, usable)
-    patches = [find_at(start.frames[f], again.target, poses[f], scales[f], 0).match.patches for f in chosen]
+    again, chosen = plain.restarted(still=layer), spread_frames(poses, usable)
+    patches = [find_at(frames[f], again.target, poses[f], fine.found[f].scale, 0).patches for f in chosen]
+    lost = np.where(is_freed, *(find_lost(run.series("correlations")) for run in (freed, fine)))
     weights = ~lost[chosen, :, None, None] + np.float32(1e-3)
-    target = replace(again.target, templates=(weights * patches).sum(axis=0) / weights.sum(axis=0))
-    return replace(again, target=target, counts=again.counts + KNOWN_TEMPLATE)
+    again.target = replace(again.target, templates=(weights * patches).sum(axis=0) / weights.sum(axis=0))
+    again.counts = KNOWN_TEMPLATE
+    return again
 
 
-def _restarted(start: Follower, still: Window | None, **changes: Any) -> Follower:
-    return replace(start, target=replace(start.target, still=still, **changes))
-
-
-def _sampled(start: Follower, bones: Sequence[Bone], usable: Bools, poses: Floats, scales: Floats) -> Samples:
-    chosen, target = spread_frames(poses, usable), start.target
-    frames = _whole_frames(start, chosen)
-    return sample_frames(frames, target.covered, bones, poses[chosen], scales[chosen], target.radius)
-
-
-def _whole_frames(start: Follower, indices: Ints) -> list[Window]:
-    """With cells of the size of the windows'."""
-    return [Window(start.frames[index]).shrunk(start.target.radius / STEPS_PER_RADIUS) for index in indices]
-
-
-def check_levels(
-    start: Follower, followed: Follower, bones: Sequence[Bone], drawn: Mapping[int, Floats]
-) -> None:
+def check_levels(followed: Follower, bones: Sequence[Bone], drawn: Mapping[int, Floats]) -> None:
     """Raise if a drawing looks like the neighbours of its vertebrae, or lies where those were tracked.
 
-    start: the follower before its run. drawn: (vertebrae, 3) poses by frame, NaN where not drawn.
+    drawn: (vertebrae, 3) poses by frame, NaN where not drawn.
     """
-    first, reference = replace(start, found={}), min(start.drawn)
+    first, reference = followed.restarted(), min(followed.drawn)
     keep_drawing(first, reference)
     for index in sorted(drawn.keys() - {reference}):
         lead = 0.0 if np.isnan(drawn[index]).any() else _lead_of_names(first, bones, index, drawn[index])
@@ -195,7 +183,7 @@ def _lead_of_names(first: Follower, bones: Sequence[Bone], index: int, poses: Fl
     tilts = np.array([[0, 0, bone.tilt] for bone in bones])
     bodies = _with_ends(poses + tilts)
     as_named, *shifted = (
-        find_nearby(first.frames[index], first.target, each - tilts, 1.0).match.correlations.mean()
+        find_nearby(first.frames[index], first.target, each - tilts, 1.0).correlations.mean()
         for each in (bodies[1:-1], bodies[:-2], bodies[2:])
     )
     return float(max(as_named, FOUND) - max(*shifted, FOUND))
@@ -203,7 +191,7 @@ def _lead_of_names(first: Follower, bones: Sequence[Bone], index: int, poses: Fl
 
 def _lies_on_neighbour(followed: Follower, index: int, poses: Floats) -> bool:
     """Whether a drawn vertebra that was found elsewhere lies on another, be that tracked or beyond an end."""
-    match = followed.found[index].match
+    match = followed.found[index]
     distances = np.abs(to_complex(poses[:, None, :2] - _with_ends(match.poses)[:, :2]))
     is_own = np.eye(len(poses), len(poses) + 2, 1, dtype=bool)
     on_another = ((distances < SAME_PLACE * followed.target.radius) & ~is_own).any(axis=1)

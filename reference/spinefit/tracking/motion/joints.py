@@ -60,15 +60,14 @@ def joint_spread(count: int, radius: float) -> Floats:
 
 
 def step_poses(
-    poses: Floats, information: Floats, information_vector: Floats, expected: Floats, spread: Floats
+    poses: Floats, information: Floats, information_vector: Floats, expected: Floats, radius: float
 ) -> Floats:
     """One Gauss-Newton step, with a Gaussian prior that keeps the joints near those of the `expected` poses.
 
-    spread: (vertebrae, 3) standard deviations of the prior. A vertebra with no information follows
-    its neighbours.
+    A vertebra with no information follows its neighbours.
     """
     pivots = np.zeros(poses.shape[-2], complex)
-    joints, precision = to_joints(poses, pivots), spread.ravel() ** -2.0
+    joints, precision = to_joints(poses, pivots), joint_spread(len(pivots), radius).ravel() ** -2.0
     matrix, vector = evidence_on_joints(poses, pivots, information, information_vector)
     vector += precision * (to_joints(expected, pivots) - joints).reshape(vector.shape)
     step = np.linalg.solve(matrix + np.diag(precision), vector[..., None])

@@ -11,6 +11,7 @@ from spinefit.tracking.motion.patches import PatchGrid, ratio, weighted_sum
 from spinefit.tracking.outlines import rotations
 
 ANGLE, SCALE, ELONGATION = 2, 3, 4  # their positions among the parameters
+LEAST_VARIANCE = 1e-8  # a lone frame is its own template, whose peak is about 1, and leaves no residual
 
 
 def pose_slopes(templates: Floats, grid: PatchGrid) -> Floats:
@@ -43,7 +44,7 @@ def normal_equations(
     """
     weighted = weights * residuals
     variances = ratio(weighted_sum(weighted, residuals), weights.sum(axis=(-2, -1))).astype(float)
-    precisions = np.divide(gains, variances, np.zeros_like(variances), where=variances > 0)[..., None]
+    precisions = (gains / (variances + LEAST_VARIANCE))[..., None]
     by_frame = weights.reshape(-1, len(slopes), 1, slopes.shape[-1])  # one at a time stays in the cache
     products = np.reshape([(slopes * each) @ slopes.mT for each in by_frame], (*gains.shape, 5, 5))
     information = (precisions * gains[..., None])[..., None] * products

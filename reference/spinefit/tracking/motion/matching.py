@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from spinefit.arrays import Bools, Complexes, Floats, Ints, to_points
+from spinefit.arrays import Bools, Complexes, Floats, Image, Ints, to_points
 from spinefit.geometry.blurring import blur
 from spinefit.tracking.motion.joints import step_poses
 from spinefit.tracking.motion.lucas_kanade import (
@@ -19,6 +19,7 @@ from spinefit.tracking.motion.lucas_kanade import (
 from spinefit.tracking.motion.patches import (
     PatchGrid,
     correlation,
+    grid_corners,
     high_pass,
     place_grid,
     ratio,
@@ -27,7 +28,8 @@ from spinefit.tracking.motion.patches import (
     weighted_sum,
 )
 from spinefit.tracking.motion.weighting import misfit_weights
-from spinefit.tracking.windows import Window
+from spinefit.tracking.profiles import STEPS_PER_RADIUS
+from spinefit.tracking.windows import Window, cut_window
 
 DETAIL, CONTRAST = 1.5, 3.0  # σ of the high-pass filter, and of the local contrast, in steps
 STRONG = 2.0  # an edge with this many times the usual energy counts for half
@@ -38,6 +40,9 @@ STIFFNESS = 0.04  # correlation given up when two neighbours' shifts differ by a
 INERTIA = 0.001  # the same, for a shift of one step
 FOUND = 0.25  # the least correlation that counts as a match
 UNSEEN = 0.2  # added to the count of vertebrae in view, so that a spine with more of them scores higher
+SETTLED = np.radians(2)  # after a step that turns a vertebra further, another is taken
+SCALE_CHANGE, SCALE_JUMP = 0.01, 0.05  # spread of the log scale between successive frames, and any two
+JUMP_STEPS = 4  # Gauss-Newton steps from poses that are only about right
 
 
 @dataclass(frozen=True)
@@ -45,16 +50,14 @@ class Target:
     """What is searched for.
 
     templates, weights: (vertebrae, rows, columns) on the grid. covered: where static edges hide the anatomy.
-    spread: (vertebrae, 3), how far the joints may plausibly be from a guess. radius: the median one.
-    still: the layer to take away from each frame. detail: σ of the high-pass filter.
-    least_match: the least correlation that counts as evidence.
+    radius: the median one. still: the layer to take away from each frame.
+    detail: σ of the high-pass filter. least_match: the least correlation that counts as evidence.
     """
 
     grid: PatchGrid
     weights: Floats
     templates: Floats
     covered: Window | None
-    spread: Floats
     radius: float
     still: Window | None = None
     detail: float = DETAIL
@@ -92,6 +95,31 @@ class FrameMatch:
         return float(FOUND + total / (self.in_view.sum() + UNSEEN))
 
 
+def find_nearby(frame: Image, target: Target, guess: Floats, scale: float) -> FrameMatch:
+    """Within `REACH` steps of a guess at the (vertebrae, 3) poses."""
+    window = coarse_window(frame, target, guess, scale)
+    match = _refine(window, target, _search(window, target, guess, scale), guess, SCALE_CHANGE)
+    if np.abs(match.poses[:, 2] - guess[:, 2]).max() > SETTLED:
+        match = _refine(window, target, match, guess, SCALE_CHANGE)
+    return match
+
+
+def find_at(frame: Image, target: Target, poses: Floats, scale: float, steps: int = JUMP_STEPS) -> FrameMatch:
+    """From poses that are about right, such as a drawing's, at a magnification that may not be."""
+    window = coarse_window(frame, target, poses, scale)
+    match = _match_at(window, target, poses, scale)
+    for _ in range(steps if target.templates.any() else 0):
+        match = _refine(window, target, match, poses, SCALE_JUMP)
+    return match
+
+
+def coarse_window(frame: Image, target: Target, poses: Floats, scale: float, reach: int = REACH) -> Window:
+    """Without the still layer: the patches, with room to shift by `reach` steps and then to be refined."""
+    corners, step = place_grid(poses, scale, grid_corners(target.grid.places)), target.grid.step
+    window = cut_window(frame, corners, (reach + 3) * step, target.radius / STEPS_PER_RADIUS)
+    return window.minus(target.still).shrunk(step)
+
+
 def _scored(target: Target, poses: Floats, scale: float, patches: Floats, seen: Bools) -> FrameMatch:
     in_view = weighted_mean(seen.astype(np.float32), target.grid.body)
     return FrameMatch(
@@ -114,7 +142,7 @@ def normalised_patches(window: Window, target: Target, z: Complexes) -> tuple[Fl
     return ratio(patches, np.sqrt((patches * patches).mean(axis=(1, 2), keepdims=True))), seen
 
 
-def match_at(window: Window, target: Target, poses: Floats, scale: float) -> FrameMatch:
+def _match_at(window: Window, target: Target, poses: Floats, scale: float) -> FrameMatch:
     patches, seen = normalised_patches(window, target, place_grid(poses, scale, target.grid.places))
     return _scored(target, poses, scale, patches, seen)
 
@@ -151,7 +179,7 @@ def _correlate(areas: Floats, kernels: Floats) -> Floats:
     return np.asarray(np.vecdot(runs, padded.reshape(count, 1, 1, -1)[..., :length]))
 
 
-def search_nearby(window: Window, target: Target, poses: Floats, scale: float) -> FrameMatch:
+def _search(window: Window, target: Target, poses: Floats, scale: float) -> FrameMatch:
     """Shift each vertebra by whole steps to where it correlates best, as far as its neighbours agree."""
     grid, (rows, columns) = target.grid, target.templates.shape[1:]
     step = (grid.step * np.exp(1j * grid.tilts)).astype(np.complex64)[:, None, None]
@@ -167,7 +195,7 @@ def search_nearby(window: Window, target: Target, poses: Floats, scale: float) -
     return _scored(target, moved, scale, patches, seen)
 
 
-def refine(
+def _refine(
     window: Window, target: Target, match: FrameMatch, expected: Floats, scale_spread: float
 ) -> FrameMatch:
     """One Gauss-Newton step. A vertebra that does not match keeps its joints as in the `expected` poses."""
@@ -178,5 +206,5 @@ def refine(
     slopes = pose_slopes(target.templates, target.grid)
     equations = normal_equations(residuals, gains, slopes, weights, match.poses[:, 2])
     step = common_scale_step(*equations, scale_spread)
-    poses = step_poses(match.poses, *given_scale(*equations, step), expected, target.spread)
-    return match_at(window, target, poses, match.scale * float(np.exp(step.item())))
+    poses = step_poses(match.poses, *given_scale(*equations, step), expected, target.radius)
+    return _match_at(window, target, poses, match.scale * float(np.exp(step.item())))

@@ -4,14 +4,25 @@ Each vertebra is correlated with the frame at every place and angle. Its best pl
 whole spines are grown joint by joint. Vertebrae look alike, so only the whole spine tells the levels apart.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from spinefit.arrays import Complexes, Floats, Ints, to_complex
+from spinefit.arrays import Complexes, Floats, Image, Ints, to_complex
+from spinefit.errors import InputError
 from spinefit.geometry.resampling import bilinear
-from spinefit.tracking.motion.matching import Target, normalised_patches
+from spinefit.tracking.motion.matching import (
+    FOUND,
+    FrameMatch,
+    Target,
+    coarse_window,
+    find_at,
+    normalised_patches,
+)
 from spinefit.tracking.outlines import make_poses
 from spinefit.tracking.windows import Window
 
+WIDE_REACH = 150  # in steps
 TURN = np.radians(7)  # between the angles that are tried
 TURNS = 8  # how many are tried either way
 SEEDS = 6  # for each vertebra
@@ -20,15 +31,41 @@ BEND, SLIDE = 4, 2  # how many turns and steps a joint may be from its drawn pos
 BEND_COST, SLIDE_COST = 0.005, 0.015  # the correlation given up for a turn and a step, squared
 HIDDEN = 0.15  # the correlation credited to a vertebra that is not found
 OUTSIDE = 0.7  # the share of its seed's correlation that is credited to one beyond the frame
-CANDIDATES = 3  # the most spines that are returned
+CANDIDATES = 3  # the most spines that are compared
+CLEAR_LEAD = 0.04  # of the best spine's mean correlation, below which it may be a look-alike
+CLEARLY_BETTER = 0.08  # the mean correlation by which a shifted, mirrored or inverted match must win
 
 
-def locate_spine(window: Window, target: Target, drawn: Floats, turned: float, scale: float) -> Floats:
-    """The best few spines that lie apart: (spines, vertebrae, 3) poses.
+def find_anywhere(frame: Image, target: Target, drawn: Floats, last: FrameMatch) -> FrameMatch:
+    """The best of `rank_spines`. If another place fits about as well, nothing matches."""
+    best, *rivals = rank_spines(frame, target, drawn, last)
+    if any(best.score - rival.score < CLEAR_LEAD for rival in rivals):
+        return replace(best, correlations=np.zeros(len(drawn)))
+    return best
 
-    drawn: (vertebrae, 3) poses, whose joints are the guide. turned: the spine's likely turn since then.
+
+def check_same_way(
+    frame: Image, index: int, target: Target, drawn: Floats, last: FrameMatch, own: FrameMatch
+) -> None:
+    """Raise if a radiograph matches better when it is mirrored or inverted. own: its match as it is."""
+    frame, target = frame.astype(np.float32), replace(target, covered=None)
+    ways = {"a mirror image": frame[:, ::-1], "a negative": -frame, "a mirrored negative": -frame[:, ::-1]}
+    scores = {way: find_anywhere(other, target, drawn, last).score for way, other in ways.items()}
+    best = max(scores, key=scores.__getitem__)
+    if own.score <= FOUND:  # `find_anywhere` also gives this when only the level is in doubt, so score again
+        own = rank_spines(frame, target, drawn, last)[0]
+    if scores[best] > own.score + CLEARLY_BETTER:
+        raise InputError(f"frame {index} of those tracked is {best} of the drawn one; save all the same way")
+
+
+def rank_spines(frame: Image, target: Target, drawn: Floats, last: FrameMatch) -> list[FrameMatch]:
+    """The likeliest few spines that lie apart, the best first.
+
+    drawn: (vertebrae, 3) poses, whose joints are the guide. last: gives the spine's likely turn and scale.
     """
-    step, turns = scale * target.grid.step, turned + TURN * np.arange(-TURNS, TURNS + 1)
+    window = coarse_window(frame, target, last.poses, last.scale, WIDE_REACH)
+    step = last.scale * target.grid.step
+    turns = np.mean(last.poses[:, 2] - drawn[:, 2]) + TURN * np.arange(-TURNS, TURNS + 1)
     maps = correlation_maps(window, target, drawn[:, 2, None] + turns, step)
     links = np.diff(to_complex(drawn[:, :2])) / target.grid.step
     places, turn_indices, scores = _grow_spines(maps, links, np.exp(1j * turns))
@@ -38,7 +75,9 @@ def locate_spine(window: Window, target: Target, drawn: Floats, turned: float, s
             np.median(np.abs(places[spine] - places[k])) > APART for k in chosen
         ):
             chosen.append(spine)
-    return make_poses(window.origin + step * places[chosen], drawn[:, 2] + turns[turn_indices[chosen]])
+    spines = make_poses(window.origin + step * places[chosen], drawn[:, 2] + turns[turn_indices[chosen]])
+    matches = [find_at(frame, target, poses, last.scale) for poses in spines]
+    return sorted(matches, key=lambda match: -match.score)
 
 
 def correlation_maps(window: Window, target: Target, angles: Floats, step: float) -> Floats:

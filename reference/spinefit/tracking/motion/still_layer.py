@@ -9,11 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spinefit.arrays import Bools, Complexes, Floats, Ints, to_complex
+from spinefit.arrays import Bools, Complexes, Floats, Image, Ints, to_complex
 from spinefit.geometry.blurring import blur
+from spinefit.tracking.motion.follower import Follower
 from spinefit.tracking.motion.patches import (
     Bone,
     PatchGrid,
+    grid_corners,
     high_pass,
     patch_grid,
     place_grid,
@@ -22,7 +24,8 @@ from spinefit.tracking.motion.patches import (
     weighted_mean,
 )
 from spinefit.tracking.outlines import pose_distances
-from spinefit.tracking.windows import Window
+from spinefit.tracking.profiles import STEPS_PER_RADIUS as FINEST_STEPS
+from spinefit.tracking.windows import Window, cut_window
 
 SAMPLED_FRAMES = 48
 STEPS_PER_RADIUS = 16
@@ -46,19 +49,18 @@ def spread_frames(poses: Floats, usable: Bools) -> Ints:
     return np.flatnonzero(usable)[np.unique(np.searchsorted(path, np.linspace(0, path[-1], SAMPLED_FRAMES)))]
 
 
-def mean_detail(frames: Sequence[Window], radius: float) -> Window:
+def mean_detail(frames: Sequence[Image], chosen: Ints, radius: float) -> Window:
     """A first guess at the layer, which needs no poses. It includes any vertebra that hardly moves."""
-    mean = np.zeros(frames[0].cells.shape, np.float32)
-    for frame in frames:
-        mean += frame.cells
-    return replace(frames[0], cells=high_pass(mean / len(frames), DETAIL * radius / frames[0].cell))
+    total = sum(frames[index].astype(np.float32) for index in chosen)
+    mean = Window(np.asarray(total) / len(chosen)).shrunk(radius / FINEST_STEPS)
+    return replace(mean, cells=high_pass(mean.cells, DETAIL * radius / mean.cell))
 
 
 @dataclass(frozen=True)
 class Samples:
     """The patches of some frames: (frames, vertebrae, rows, columns) places, grey values and what is seen.
 
-    travels: how far each vertebra moves, in radii. blank: a layer of zeros.
+    travels: how far each vertebra moves, in radii.
     """
 
     grid: PatchGrid
@@ -66,58 +68,54 @@ class Samples:
     greys: Floats
     seen: Bools
     travels: Floats
-    blank: Window
 
 
-def sample_frames(
-    frames: Sequence[Window],
-    covered: Window | None,
-    bones: Sequence[Bone],
-    poses: Floats,
-    scales: Floats,
-    radius: float,
-) -> Samples:
-    """Cut the patches from whole frames, given their (frames, vertebrae, 3) poses and (frames,) scales."""
-    grid = patch_grid(bones, poses[0], radius, radius / STEPS_PER_RADIUS, MARGIN)
-    places = np.array([place_grid(*each, grid.places) for each in zip(poses, scales, strict=True)])
-    greys = np.array([frame.sample(z) for frame, z in zip(frames, places, strict=True)])
-    seen = np.array([seen_places(frames[0], covered, z, grid.step) for z in places])
-    blank = replace(frames[0], cells=np.zeros(frames[0].cells.shape, np.float32))
-    return Samples(grid, places, greys, seen, pose_distances(poses, poses[0], radius).max(axis=0), blank)
+def sample_frames(run: Follower, bones: Sequence[Bone], poses: Floats, usable: Bools) -> Samples:
+    """Cut the patches from some usable frames of a run, at these (frames, vertebrae, 3) poses."""
+    chosen, radius = spread_frames(poses, usable), run.target.radius
+    grid = patch_grid(bones, poses[chosen[0]], radius, radius / STEPS_PER_RADIUS, MARGIN)
+    places, greys, seen = [], [], []
+    for index in chosen:
+        places.append(z := place_grid(poses[index], run.found[index].scale, grid.places))
+        window = cut_window(run.frames[index], grid_corners(z), 3 * grid.step, radius / FINEST_STEPS)
+        greys.append(window.sample(z))
+        seen.append(seen_places(window, run.target.covered, z, grid.step))
+    travels = pose_distances(poses[chosen], poses[chosen[0]], radius).max(axis=0)
+    return Samples(grid, np.array(places), np.array(greys), np.array(seen), travels)
 
 
-def is_overlaid(samples: Samples) -> bool:
-    """Whether the templates leave much unexplained at fixed places of the frame."""
-    (patches, templates), grid = _patches_and_templates(samples, samples.greys), samples.grid
-    layer = _updated(samples, samples.blank, patches - templates)
-    strong = replace(layer, cells=strength(layer, templates, grid) >= 1).nearest(samples.places[::4])
-    shares = weighted_mean(strong.mean(axis=0), grid.whole)
-    return bool(shares.max() > OVERLAID)
+def is_overlaid(samples: Samples, blank: Window) -> bool:
+    """Whether the templates leave much unexplained at fixed places of the frame. blank: a layer of zeros."""
+    patches, templates = _patches_and_templates(samples, None)
+    layer = _updated(samples, blank, patches - templates)
+    strong = replace(layer, cells=strength(layer, templates, samples.grid) >= 1).nearest(samples.places[::4])
+    return bool(weighted_mean(strong.mean(axis=0), samples.grid.whole).max() > OVERLAID)
 
 
-def misfits(samples: Samples, layer: Window) -> Floats:
+def misfits(samples: Samples, layer: Window | None) -> Floats:
     """For each vertebra, the mean squared residual that this layer and one template leave."""
-    patches, templates = _patches_and_templates(samples, samples.greys - layer.sample(samples.places))
+    patches, templates = _patches_and_templates(samples, layer)
     return weighted_mean((samples.seen * (patches - templates) ** 2).mean(axis=0), samples.grid.whole)
 
 
-def separate(samples: Samples, is_stuck: bool) -> Window:
+def separate(samples: Samples, blank: Window, is_stuck: bool) -> Window:
     """The still layer, after a few turns."""
-    patches, templates = _patches_and_templates(samples, samples.greys)
+    patches, templates = _patches_and_templates(samples, None)
     energy = blur(templates**2, 2)
     rims = [np.quantile(each[on > 0], [0.5, 0.9]) for each, on in zip(energy, samples.grid.rim, strict=True)]
     usual, strong = np.transpose(rims)
     kept = usual * (STUCK_TEMPLATE if is_stuck else FIRST_TEMPLATE)
     kept += np.median(strong) / (1 + (samples.travels / SHORT_TRAVEL) ** 4)
     templates *= np.minimum(ratio(kept[:, None, None], energy), 1)
-    layer = _updated(samples, samples.blank, patches - templates)
+    layer = _updated(samples, blank, patches - templates)
     for _ in range(TURNS - 1):
-        patches, templates = _patches_and_templates(samples, samples.greys - layer.sample(samples.places))
+        patches, templates = _patches_and_templates(samples, layer)
         layer = _updated(samples, layer, patches - templates)
     return layer
 
 
-def _patches_and_templates(samples: Samples, greys: Floats) -> tuple[Floats, Floats]:
+def _patches_and_templates(samples: Samples, layer: Window | None) -> tuple[Floats, Floats]:
+    greys = samples.greys - layer.sample(samples.places) if layer else samples.greys
     patches = high_pass(greys, DETAIL * STEPS_PER_RADIUS, samples.seen)
     return patches, ratio(patches.sum(axis=0), samples.seen.sum(axis=0, dtype=np.float32))
 
