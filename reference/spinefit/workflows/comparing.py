@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from spinefit.arguments import checks_arguments
 from spinefit.files.images.reading import encode_png
@@ -57,41 +58,15 @@ def write_phantom_clip(
     return PhantomClip(frames, annotations, truth, phantom.spacing_mm, phantom.fps)
 
 
-def track_phantom_clip(
-    clip: PhantomClip,
-    out: Path,
-    method: str = "otrf",
-    vote: bool = True,
-    jobs: int = 1,
-    executor: Executor | None = None,
-    progress: Progress = no_progress,
-) -> Tracking:
-    return track(
-        clip.frames,
-        clip.annotations,
-        out,
-        method=method,
-        fps=clip.fps,
-        truth=clip.truth,
-        vote=vote,
-        options=ReadingOptions(spacing_mm=clip.spacing_mm),
-        jobs=jobs,
-        executor=executor,
-        progress=progress,
-    )
+def _track_phantom(clip: PhantomClip, out: Path, **how: Any) -> Tracking:
+    options = ReadingOptions(spacing_mm=clip.spacing_mm)
+    return track(clip.frames, clip.annotations, out, fps=clip.fps, truth=clip.truth, options=options, **how)
 
 
-def tracking_demo(
-    out: Path | str,
-    seed: int = 0,
-    *,
-    jobs: int = 1,
-    executor: Executor | None = None,
-    progress: Progress = no_progress,
-) -> Tracking:
+def tracking_demo(out: Path, progress: Progress = no_progress) -> Tracking:
     """Write a phantom to out/clip and track it into out/track. The result has `folder` and `accuracy`."""
-    clip = write_phantom_clip(Path(out) / "clip", make_fluoroscopy(seed))
-    return track_phantom_clip(clip, Path(out) / "track", jobs=jobs, executor=executor, progress=progress)
+    clip = write_phantom_clip(out / "clip", make_fluoroscopy(0))
+    return _track_phantom(clip, out / "track", progress=progress)
 
 
 @dataclass(frozen=True)
@@ -119,15 +94,16 @@ def compare(
         clip = write_phantom_clip(out / "clip", make_fluoroscopy(seed, n_frames))
         tasks = ((clip, out / name, *how) for name, how in VARIANTS.items())
         rows = {}
-        for name, result in zip(VARIANTS, run_tasks(track_phantom_clip, tasks, pool), strict=True):
-            rows[name] = _scores(result)
+        for name, scores in zip(VARIANTS, run_tasks(_scores, tasks, pool), strict=True):
+            rows[name] = scores
             progress("Tracking", len(rows), len(VARIANTS))
         lines = ([name, *row.values()] for name, row in rows.items())
         write_csv(folder.staging / TABLE_FILE, ["method", *rows["otrf"]], lines)
     return Comparison(out / TABLE_FILE, rows)
 
 
-def _scores(result: Tracking) -> dict[str, float]:
+def _scores(clip: PhantomClip, out: Path, method: str, vote: bool) -> dict[str, float]:
+    result = _track_phantom(clip, out, method=method, vote=vote)
     assert result.accuracy
     surfaces = surface_steadiness(reconstruct_track(result.stored))
     return {

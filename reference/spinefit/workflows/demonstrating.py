@@ -69,7 +69,7 @@ def demo(
         training = replace(training, path=model)
         folder.commit()
         fitting = fit(model, test_csv, out / "fits", progress=progress)
-        tracking = tracking_demo(out, executor=pool, progress=progress)
+        tracking = tracking_demo(out, progress)
     try:
         reconstruction, notes = reconstruct(tracking.folder, out / "spine.glb", progress=progress), []
     except MissingExtraError as error:

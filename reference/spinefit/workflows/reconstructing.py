@@ -66,10 +66,7 @@ def reconstruct(
         raise InputError(f"{out}: the animation's name must end in .glb")
     axes, stored = to_patient_axes(mesh_forward, mesh_up, mesh_unit), read_track(track)
     source = track if track.is_file() else track / TRACK_FILE
-    frames_shown = dict(
-        zip(stored.track.layout.names, _shown(stored.track).sum(axis=0).tolist(), strict=True)
-    )
-    levels = [level for level, count in frames_shown.items() if count]
+    levels = np.array(stored.track.layout.names)[_shown(stored.track).any(axis=0)].tolist()
     mesh_files = {} if meshes is None else find_meshes(Path(meshes), levels)
     can_draw = not stored.track.solid and find_spec("matplotlib")
     picture = out.with_name(f"{out.stem}.differences.png") if can_draw else None
@@ -88,7 +85,7 @@ def reconstruct(
     with prefix_errors(source):
         scene = reconstruct_track(stored, templates)
     progress("Reconstructing", 1, 3)
-    fps, notes = stored.fps or NOMINAL_FPS, (*_notes(stored, scene, frames_shown), *repairs)
+    fps, notes = stored.fps or NOMINAL_FPS, (*_notes(stored, scene), *repairs)
     times = np.array(stored.times) - stored.times[0] if stored.times else np.arange(len(stored.stems)) / fps
     write_animation(out, scene, fps, times, notes)
     progress("Reconstructing", 2, 3)
@@ -133,7 +130,7 @@ def _shown(track: Track) -> Bools:
     return track.layout.present(track.points) & ~track.flagged
 
 
-def _notes(stored: StoredTrack, scene: Scene, frames_shown: Mapping[str, int]) -> Iterable[str]:
+def _notes(stored: StoredTrack, scene: Scene) -> Iterable[str]:
     if not stored.spacing_mm:
         yield (
             "The scale is nominal: the track has no pixel size, so the bodies have the generic shapes' size "
@@ -142,7 +139,7 @@ def _notes(stored: StoredTrack, scene: Scene, frames_shown: Mapping[str, int]) -
     if not stored.fps:
         yield f"The frame rate is nominal: the track has none, so it plays {NOMINAL_FPS:g} frames a second."
     total = len(stored.stems)
-    for level, count in frames_shown.items():
+    for level, count in zip(stored.track.layout.names, _shown(stored.track).sum(axis=0), strict=True):
         if not count:
             yield f"{level} is left out: it is flagged or absent in every frame."
         elif count < total:

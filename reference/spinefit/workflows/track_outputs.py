@@ -147,9 +147,9 @@ def write_pictures(
         shown = int(stored.track.flagged.sum(axis=1).argmin())
         write_bytes(staging / VOTES, encode_png(draw_votes(images[shown], stored.track, shown)))
     name = "/".join(source.resolve().parts[1:][-2:])  # a folder of frames is often just called that
-    page = motion_page(
-        name, describe_run(stored), result.ranges, result.segment, result.unit, pictures, result.notes
-    )
+    scale = describe_spacing(stored.spacing_mm, stored.spacing_source)
+    summary = f"{stored.track.method.upper()} tracked {len(stored.stems)} frames. {scale}"
+    page = motion_page(name, summary, result.ranges, result.segment, result.unit, pictures, result.notes)
     write_bytes(staging / REPORT, page)
 
 
@@ -160,11 +160,6 @@ def _time_axis(stored: StoredTrack, clip: Frames) -> tuple[Floats | Ints, str]:
         names = (f"{number}: {stem[-longest:]}" for number, stem in enumerate(stored.stems, 1))
         return np.arange(len(stored.stems)) + 1, ",  ".join(names)
     return (np.array(stored.times, float), "time (s)") if stored.times else (np.array(clip.numbers), "frame")
-
-
-def describe_run(stored: StoredTrack) -> str:
-    scale = describe_spacing(stored.spacing_mm, stored.spacing_source)
-    return f"{stored.track.method.upper()} tracked {len(stored.stems)} frames. {scale}"
 
 
 def clip_notes(clip: Frames) -> Iterator[str]:

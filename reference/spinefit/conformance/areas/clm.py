@@ -34,21 +34,18 @@ def to_trees(forest: Forest) -> list[Tree]:
     trees = [Tree({}) for _ in range(forest.n_trees)]
     tests = zip(forest.feature.tolist(), forest.threshold.tolist(), strict=True)
     means, covariances = iter(forest.mean.tolist()), iter(forest.covariance.tolist())
-    waiting = deque((tree, 1) for tree in trees)
-    for is_split in forest.is_split:
-        tree, path = waiting.popleft()
+    for is_split, (tree, path) in zip(forest.is_split, nodes_in_order(trees), strict=True):
         if is_split:
-            tree.splits[str(path)] = list(next(tests))
-            waiting += [(tree, 2 * path), (tree, 2 * path + 1)]
+            tree.splits[path] = list(next(tests))
         else:
-            tree.means[str(path)] = next(means)
+            tree.means[path] = next(means)
             if len(forest.covariance):
-                tree.covariances[str(path)] = next(covariances)
+                tree.covariances[path] = next(covariances)
     return trees
 
 
 def nodes_in_order(trees: Sequence[Tree]) -> Iterator[tuple[Tree, str]]:
-    """Each node's tree and path, in the order of a `Forest`."""
+    """Each node's tree and path, in the order of a `Forest`. A node may be split once it is yielded."""
     waiting = deque((tree, 1) for tree in trees)
     while waiting:
         tree, path = waiting.popleft()
