@@ -5,6 +5,7 @@ Each time runs from the browser's event to the frame that shows the answer. It n
 
 import time
 from collections import defaultdict
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -44,17 +45,15 @@ STOPWATCH = """async ([event, key]) => {
 def measure(setup: Setup) -> Tables:
     folder, n_images = emptied(setup.scratch / "review-latency"), 100 if setup.tiny else N_IMAGES
     manifest, times = write_large_study(folder, n_images, N_PICTURES), defaultdict(list)
-    began = time.perf_counter()
-    with (
-        review_command(manifest, "--out", folder / "out", "--reader", "A", *config_option(setup)) as client,
-        chromium() as browser,
-    ):
-        client.request("").read()
+    with chromium() as browser, ExitStack() as stack:
+        page, began = browser.new_page(viewport=LAPTOP), time.perf_counter()
+        arguments = manifest, "--out", folder / "out", "--reader", "A", *config_option(setup)
+        client = stack.enter_context(review_command(*arguments))
+        page.goto(client.address)
+        page.locator("#outlines *").first.wait_for(state="attached")
+        settle(page)
         served = time.perf_counter() - began
         client.wait_until(lambda status: status["model"]["images"], seconds=3600)
-        page = browser.new_page(viewport=LAPTOP)
-        page.goto(client.address)
-        settle(page)
 
         def timed(name: str, event: str, key: str, act, *arguments) -> None:
             page.evaluate(STOPWATCH, [event, key])
@@ -99,7 +98,7 @@ def measure(setup: Setup) -> Tables:
         name: {"median": np.median(each), "95th percentile": np.percentile(each, 95)}
         for name, each in times.items()
     }
-    return {"milliseconds": rows | {"From the command to the page": {"median": 1000 * served}}}
+    return {"milliseconds": rows | {"From the command to an image on the screen": {"median": 1000 * served}}}
 
 
 def write_large_study(folder: Path, n_images: int, n_pictures: int) -> Path:
