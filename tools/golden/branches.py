@@ -23,7 +23,7 @@ OUTSIDE = {
         *("measures.normals:at:*", "*:vertebra_errors:*is_spine", "*:interframe_rmse:len(counted)"),
     ),
     "The finder, retries and flags, which posterior.md leaves out.": (
-        *("spine.detection.*", "spine.confidence.*", "spine.learning:learning:*", "*:_level_fits:*"),
+        *("spine.detection.*", "spine.confidence.*", "spine.learning:learn:*find*", "*:_level_fits:*"),
         *("*:fit_image:*facing", "*:fit_image:*mirrored", "*:fit_image:turned", "*:fit_image:trace"),
         "*:shrink_factor:levels_to_fit(*",
     ),
@@ -35,8 +35,8 @@ OUTSIDE = {
         *("layout:*sacrum*", "layout:_side:*", "*:measure_spines:*is_spine"),
     ),
     "Quicker ways to the same sums, which the oracles hold equal.": (
-        *("forest.shortlist:*", "*:_blocks:size <= SHORT"),
-        *("*:_sums_by_integral:*", "*:_interpolate:image.size *"),
+        *("forest.shortlist:*", "*:_blocks:size <= SHORT", "*:random_splits:total.max() <*"),
+        *("*:_sums_by_integral:*", "*:_interpolate:image.size *", "*.batches:only:len(rows)"),
     ),
     "Guards against what cannot happen.": (
         "shape.chi_squared:*:x <= 0",
