@@ -90,7 +90,7 @@ def track_clip(
     first = register(followed, bones, radius, seconds)
     registered = correct(first, vertebrae, followed.reference, radius, track_from)
     if registered is not first:
-        windows = cut_windows(frames, bones, registered.poses, registered.scales, radius)
+        windows = cut_windows(frames, bones, registered.poses, radius)
         followed = replace(
             followed, windows=windows, poses=registered.poses, lost=registered.lost, hidden=registered.hidden
         )

@@ -90,21 +90,26 @@ def start_following(
 def follow_frames(follower: Follower, guide: Follower | None = None) -> Follower:
     """The follower, once it has found every frame.
 
-    guide: an earlier run, if this is a trial. Its poor matches then lead to no wide search.
+    guide: an earlier run, if this is a trial. Poor matches are to be expected in a trial, so it makes no wide
+    search, and jumps where its guide did.
     """
-    poor_run: list[int] = []
+    poor_run: list[int] = []  # the frames in a row that have matched poorly
     for index, previous in tracking_order(len(follower.frames), sorted(follower.drawn)):
+        follower.progress("Following", len(follower.found) + 1, len(follower.frames))
         if index in follower.drawn:
             keep_drawing(follower, index)
+            continue
+        frame, poor_run = follower.frames[index], [] if previous in follower.drawn else poor_run
+        if guide and _has_jumped(guide, index, previous):
+            guess = guide.found[index]
         else:
-            if guide and _has_jumped(guide, index, previous):
-                guess = guide.found[index]
-            else:
-                guess = _expected(follower, index, previous)
-            poor_run = [] if guide or previous in follower.drawn else poor_run
-            is_apart = abs(follower.times[index] - follower.times[previous]) > LONG_GAP
-            poor_run = _follow_frame(follower, index, guess, is_apart, poor_run)
-        follower.progress("Following", len(follower.found), len(follower.frames))
+            guess = _expected(follower, index, previous)
+        match = find_nearby(frame, follower.target, guess.poses, guess.scale)
+        if not guide:
+            match = _reconsidered(follower, frame, index, previous, match, poor_run)
+        poor_run = [*poor_run, index] if _is_failing(follower, match) else []
+        _keep(follower, index, frame, match)
+        follower.usual = np.maximum(FORGETTING * follower.usual, match.correlations)
     return follower
 
 
@@ -162,30 +167,23 @@ def _keep(follower: Follower, index: int, frame: Image, match: FrameMatch) -> No
     follower.target = replace(follower.target, templates=updated)
 
 
-def _follow_frame(
-    follower: Follower, index: int, guess: FrameMatch, is_apart: bool, poor_run: list[int]
-) -> list[int]:
-    """Search one frame near the guess, and everywhere if that fails or the frame `is_apart` in time.
-
-    poor_run: the frames in a row before this one that matched poorly. Returns the same up to this frame.
-    """
-    frame, target, drawing = follower.frames[index], follower.target, follower.drawn[min(follower.drawn)]
+def _reconsidered(
+    follower: Follower, frame: Image, index: int, previous: int, match: FrameMatch, poor_run: list[int]
+) -> FrameMatch:
+    """The match nearby, or a better one from anywhere if it fails or the frames lie apart in time."""
+    target, drawing, last = follower.target, follower.drawn[min(follower.drawn)], follower.found[previous]
     are_radiographs = len(follower.frames) <= RADIOGRAPHS
-    is_apart |= are_radiographs
-    match = find_nearby(frame, target, guess.poses, guess.scale)
+    is_apart = are_radiographs or abs(follower.times[index] - follower.times[previous]) > LONG_GAP
     # One poor frame may just be blurred, so the costly wide search waits for a second, if there is one.
     is_due = len(poor_run) % PERIOD in RETRIES or index in (0, len(follower.frames) - 1)
     if is_apart or (is_due and _is_failing(follower, match)):
-        wide = find_anywhere(frame, target, drawing, guess)
+        wide = find_anywhere(frame, target, drawing, last)
         if _is_better(follower, wide, match, is_apart):
             match = wide
             _follow_again(follower, match, reversed(poor_run))
     if are_radiographs:
-        check_same_way(frame, index, target, drawing, guess, match)
-    is_failing = _is_failing(follower, match)
-    _keep(follower, index, frame, match)
-    follower.usual = np.maximum(FORGETTING * follower.usual, match.correlations)
-    return [*poor_run, index] if is_failing else []
+        check_same_way(frame, index, target, drawing, last, match)
+    return match
 
 
 def _follow_again(follower: Follower, last: FrameMatch, indices: Iterable[int]) -> None:

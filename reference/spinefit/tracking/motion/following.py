@@ -28,7 +28,7 @@ from spinefit.tracking.motion.still_layer import (
     separate,
     spread_frames,
 )
-from spinefit.tracking.outlines import pose_distances
+from spinefit.tracking.outlines import place, pose_distances
 from spinefit.tracking.profiles import STEPS_PER_RADIUS
 from spinefit.tracking.windows import Window, cut_window
 
@@ -42,7 +42,7 @@ LEAST_FRAMES = 12  # in fewer, what stands still cannot be told from what moves
 FINE_DETAIL = 1.0  # a narrow filter confines the effect of a strong edge, though it loses blurred frames
 FAINT_MATCH = 0.15  # without the mean of the frames, faint bone hardly matches until it has been learnt
 KNOWN_TEMPLATE = 10  # the weight, in frames, of a template from an earlier run through the clip
-WINDOW_MARGIN = 0.8  # round the bones, in radii
+WINDOW_MARGIN = 1.25  # round the bones, in radii: room for the profiles, and for a change of magnification
 
 
 @dataclass(frozen=True)
@@ -86,32 +86,30 @@ def follow(
         follower = follow_frames(again)
     check_levels(follower, bones, drawn)
 
-    target, poses, scales = follower.target, follower.series("poses"), follower.series("scale")
+    target, poses = follower.target, follower.series("poses")
     correlations = follower.series("correlations") * has_spine[:, None]
     hidden = follower.series("in_view") < LEAST_SEEN
     lost = widen_lost(find_lost(correlations) | hidden, correlations)
     with_templates = correlation(follower.series("patches"), target.templates, target.weights)
     return Followed(
-        windows=cut_windows(frames, bones, poses, scales[:, None], radius),
+        windows=cut_windows(frames, bones, poses, radius),
         sizes=np.array([follower.sizes[index] for index in range(len(frames))]),
         static=StaticEdges(target.covered, None if target.still else follower.stillness),
         still=target.still,
         reference=min(follower.drawn),
         poses=poses,
-        scales=scales,
+        scales=follower.series("scale"),
         lost=lost,
         hidden=hidden,
         matches_template=~lost & (with_templates > FOUND / 2),
     )
 
 
-def cut_windows(
-    frames: Sequence[Image], bones: Sequence[Bone], poses: Floats, scales: Floats, radius: float
-) -> list[Window]:
+def cut_windows(frames: Sequence[Image], bones: Sequence[Bone], poses: Floats, radius: float) -> list[Window]:
     """The part of each frame that holds the bones, as fine as the profiles need it."""
-    reach = max(np.abs(np.append(bone.outline, bone.arch)).max() for bone in bones)
-    margins, step = scales.max(axis=1) * (reach + WINDOW_MARGIN * radius), radius / STEPS_PER_RADIUS
-    return [cut_window(*each, step) for each in zip(frames, to_complex(poses[..., :2]), margins, strict=True)]
+    extents = [place(poses[:, k], np.append(bone.outline, bone.arch)) for k, bone in enumerate(bones)]
+    margin, step = WINDOW_MARGIN * radius, radius / STEPS_PER_RADIUS
+    return [cut_window(frame, z, margin, step) for frame, z in zip(frames, np.hstack(extents), strict=True)]
 
 
 def _start_past_still_layer(plain: Follower, bones: Sequence[Bone], usable: Bools) -> Follower | None:
