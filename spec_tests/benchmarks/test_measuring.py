@@ -1,10 +1,14 @@
 """A study of outlines alone: its tables, and the agreement of two readings."""
 
+from dataclasses import replace
+
 import pytest
 
-from spec_tests.workflows.cohorts import LAYOUT, outlines, varied_heights, write_study
+from spec_tests.workflows.cohorts import outlines, varied_heights, write_study
 from spinefit import agree, measure
 from spinefit.results.tables import study_tables
+from spinefit.studies.opening import open_study
+from spinefit.studies.settings import StudySettings
 
 PEOPLE, VISITS = 250, 2
 
@@ -25,7 +29,9 @@ def test_measure_without_images(benchmark, readings, tmp_path):
 
 def test_study_tables(benchmark, readings, tmp_path):
     images = measure(readings[0], tmp_path).cases
-    assert len(benchmark(study_tables, images, LAYOUT, ["L1-L4"]).joints) == 4 * PEOPLE * VISITS
+    study = open_study(readings[0], images_optional=True)
+    study = replace(study, settings=StudySettings(spans=["L1-L4"]))
+    assert len(benchmark(study_tables, images, study).joints) == 4 * PEOPLE * VISITS
 
 
 def test_agree(benchmark, readings, tmp_path):
