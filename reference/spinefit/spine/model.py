@@ -50,9 +50,7 @@ class Chain:
     place: Place  # of that unit, in the image's own axes
     # (levels, 2) the mean and the deviation of each centre's y, as shares of the image's rows.
     framing: Floats | None  # a model of format 1 has none
-    ends_at_sacrum: bool = (
-        False  # whether the centre forest has learnt that no vertebra follows the last level
-    )
+    ends_at_sacrum: bool = False  # whether no vertebra follows the last level
     format: int = 3  # of the model file that it was made for, which says what its forests have learnt
 
 

@@ -75,6 +75,8 @@ def to_arrays(model: SpineModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]
         }
         if chain.framing is not None:
             arrays["chain/framing"] = chain.framing
+        if chain.format == 2:
+            arrays["chain/sacrum_drop"] = np.array(float(chain.ends_at_sacrum))
         if chain.format == 3:
             arrays["chain/ends_at_sacrum"] = np.array(chain.ends_at_sacrum)
     if model.calibration:
@@ -178,7 +180,8 @@ def _read_chain(arrays: Arrays, levels: list[int], count: int) -> Chain:
         return Chain(tuple(levels), steps, spreads, place, None, format=1)
     chain = Chain(tuple(levels), steps, spreads, place, _read(arrays, "chain/framing", "f", (len(levels), 2)))
     if "chain/ends_at_sacrum" not in arrays:
-        return replace(chain, format=2)
+        drop = _read(arrays, "chain/sacrum_drop", "f", ()) if "chain/sacrum_drop" in arrays else 0
+        return replace(chain, format=2, ends_at_sacrum=bool(drop))
     return replace(chain, ends_at_sacrum=bool(_read(arrays, "chain/ends_at_sacrum", "b", ())))
 
 

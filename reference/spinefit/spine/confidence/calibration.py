@@ -6,7 +6,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from spinefit.arrays import Bools, Floats, Ints, to_complex
+from spinefit.arrays import Bools, Floats, Image, Ints, to_complex
+from spinefit.clm.frame import nearest_pixels
 from spinefit.spine.coverage import voted_for, voting_sites
 from spinefit.spine.model import Calibration, SpineModel
 from spinefit.spine.posterior.vote_density import as_density, log_vote_support
@@ -15,6 +16,7 @@ from spinefit.spine.search import Search
 LAST_VOTES, FIRST_VOTES, DISAGREEMENT, UNCONFIRMED, AMBIGUITY = range(5)
 N_QUALITY_FEATURES = 5
 CARELESS = 2.0  # the RMS miss of careless clicks, over that of the clicks in training
+SURROUNDINGS = 0.1  # of a point, in RMS radii: if the image is blank that far, the point is a guess
 FLAGGED_RISK = 0.15  # a vertebra is flagged above this probability of failure
 LEAST_SUPPORT = 0.35  # a whole fit with less normalised support is flagged, whatever its risk
 CLEAR_GAIN = 0.1  # the least normalised support by which a mirrored or inverted image must win
@@ -51,6 +53,16 @@ def click_miss(model: SpineModel, found: Search, clicks: Floats) -> float:
     misses /= model.layout.radii(found.points) + 1e-9
     deviations = [misses[level] / model.level_models[level].click_error for level in found.levels]
     return float(np.sqrt(np.mean(np.square(deviations)) / 2))
+
+
+def unseen_points(image: Image, points: Floats, radii: Floats | float) -> tuple[Bools, Bools]:
+    """Which of (n, 2) points lie off the image, and which where it is blank. radii: of their vertebrae."""
+    points, size = np.nan_to_num(points), np.array(image.shape[::-1])
+    pixels, steps = nearest_pixels(points), SURROUNDINGS * radii * np.linspace(-1, 1, 7)[:, None]
+    x, y = nearest_pixels(points.T[:, None] + steps).clip(0, size[:, None, None] - 1)
+    around = image[y[:, None], x]
+    outside = np.asarray(((pixels < 0) | (pixels >= size)).any(axis=1))
+    return outside, (around == around[0, 0]).all(axis=(0, 1))
 
 
 def _lack_of_support(model: SpineModel, found: Search, number: int) -> Floats:

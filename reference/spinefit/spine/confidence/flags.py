@@ -4,10 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from spinefit.arrays import Bools, Complexes, Floats, Image, known, to_complex
+from spinefit.arrays import Bools, Complexes, Floats, known, to_complex
 from spinefit.clm.frame import nearest_pixels
 from spinefit.geometry.similarity import fit_similarity
-from spinefit.spine.confidence.calibration import LEAST_SUPPORT, is_risky, normalised_support
+from spinefit.spine.confidence.calibration import LEAST_SUPPORT, is_risky, normalised_support, unseen_points
 from spinefit.spine.confidence.causes import Cause, is_about_names
 from spinefit.spine.confidence.retries import Attempt
 from spinefit.spine.coverage import own_points
@@ -21,7 +21,6 @@ UPSIDE_DOWN = 2.1  # radians from the usual angle: a spine that merely lies on i
 # what the other gaps suggest. If a fit has left its click, the clicks alone decide.
 SKIPPING = (1.6, 1.25)
 SKIPPED_BY_FINDER = 1.4  # the same, for the fits alone if there are no clicks
-SURROUNDINGS = 0.1  # of a point, in RMS radii: if the image is blank that far, the point is a guess
 # With less of either in its `Anatomy`, a fit is not of such a spine as the model knows. A clear facing
 # adds to the likeness, since a frontal view has none.
 LEAST_LIKENESS, LEAST_CLARITY = -0.9, -1.5
@@ -50,11 +49,11 @@ def _plain_faults(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bo
     radii = np.nan_to_num(layout.radii(points))
     pixels = nearest_pixels(np.nan_to_num(points))
     sides = [np.ptp(pixels[member], axis=0).max() + 1 for member in members]
-    outside, blank = _unseen_points(image, points, radii[layout.vertebra_of_point])
+    outside, blank = unseen_points(image, points, radii[layout.vertebra_of_point])
     if (odds := attempt.search.fracture_log_odds) is not None and (odds > 0).any():
         # A vertebra that is cut off looks crushed, so a fractured one is also tested as it started, whole.
         fractured = (odds > 0)[layout.vertebra_of_point]
-        as_whole = _unseen_points(image, attempt.search.start, radii[layout.vertebra_of_point])
+        as_whole = unseen_points(image, attempt.search.start, radii[layout.vertebra_of_point])
         outside, blank = outside | fractured & as_whole[0], blank | fractured & as_whole[1]
     no_votes = np.zeros(len(members), bool)
     for level, stages in attempt.search.levels.items():
@@ -75,8 +74,12 @@ def _plain_faults(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bo
 def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bool]:
     """What the finder, the weighing of fractures and the calibration can tell."""
     calibration, anatomy = model.calibration, attempt.anatomy
-    clicked, lead = known(attempt.orientation.clicks).any(), anatomy.names_lead
-    is_alien = anatomy.likeness + attempt.facing_clarity < LEAST_LIKENESS or anatomy.clarity < LEAST_CLARITY
+    clicked, lead = known(attempt.orientation.clicks).any(), anatomy.names_lead if anatomy else np.inf
+    is_alien = False
+    if anatomy and model.has_facing_forest:  # earlier finders have learnt nothing but spines
+        is_alien = (
+            anatomy.likeness + attempt.facing_clarity < LEAST_LIKENESS or anatomy.clarity < LEAST_CLARITY
+        )
     doubts: dict[Cause, Bools | bool] = {
         Cause.NO_RADIOGRAPH if model.simulated else Cause.UNLIKE_TRAINING: is_alien,
         Cause.FACING: attempt.facing_is_doubtful,
@@ -97,16 +100,6 @@ def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | b
         unlike |= is_alien or normalised_support(calibration, attempt.all_quality) < LEAST_SUPPORT
         doubts |= {Cause.UNLIKE_TRAINING: unlike, Cause.LARGE_ERROR: risky}
     return doubts
-
-
-def _unseen_points(image: Image, points: Floats, radii: Floats) -> tuple[Bools, Bools]:
-    """Which of (n, 2) points lie off the image, and which where it is blank. radii: of their vertebrae."""
-    points, size = np.nan_to_num(points), np.array(image.shape[::-1])
-    pixels, steps = nearest_pixels(points), SURROUNDINGS * radii * np.linspace(-1, 1, 7)[:, None]
-    x, y = nearest_pixels(points.T[:, None] + steps).clip(0, size[:, None, None] - 1)
-    around = image[y[:, None], x]
-    outside = np.asarray(((pixels < 0) | (pixels >= size)).any(axis=1))
-    return outside, (around == around[0, 0]).all(axis=(0, 1))
 
 
 def _is_upside_down(model: SpineModel, attempt: Attempt) -> bool:

@@ -1,7 +1,7 @@
 """Search an image the right way round and, while the result looks wrong, search it again in other ways."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
@@ -61,28 +61,29 @@ class Attempt:
     margins: Floats  # (vertebrae,) of the finder's chain; infinite for the user's own clicks
     facing_is_doubtful: bool = False
     facing_clarity: float = 0.0  # the size of its `facing_lead`, if the model has a facing forest
-    anatomy: Anatomy = field(default_factory=Anatomy)  # what the finder makes of the fitted centres
+    anatomy: Anatomy | None = None  # what the finder makes of the fitted centres
 
     @property
     def all_quality(self) -> Floats:
         return np.array(list(self.quality.values()))
 
+    @property
+    def likeness(self) -> float:
+        return self.anatomy.likeness if self.anatomy else np.inf
+
 
 def best_attempt(model: SpineModel, given: Orientation, request: Request) -> Attempt:
     """The search of the image in the orientation that is most like the training images."""
     if not model.has_facing_forest:
-        return _with_anatomy(model, _by_support(model, given, request))
+        return _by_support(model, given, request)
     best = _by_anatomy(model, given, request)
     enough = RETRY_SUPPORT if known(given.clicks).any() else UNCLICKED_RETRY_SUPPORT
-    if not model.calibration or (_support(model, best) >= enough and best.anatomy.likeness > RETRY_LIKENESS):
+    if not model.calibration or (_support(model, best) >= enough and best.likeness > RETRY_LIKENESS):
         return best
     rival = _by_anatomy(model, _invert(given), request)
-    return rival if _support(model, rival) > max(_support(model, best) + CLEAR_GAIN, LEAST_SUPPORT) else best
-
-
-def _with_anatomy(model: SpineModel, attempt: Attempt) -> Attempt:
-    anatomy = judge_anatomy(model, attempt.orientation.image, attempt.search.points)
-    return replace(attempt, anatomy=anatomy)
+    # Metal can give a negative's outlines more support, but it does not fool the level forest.
+    fits_better = _support(model, rival) > max(_support(model, best) + CLEAR_GAIN, LEAST_SUPPORT)
+    return rival if fits_better and rival.likeness >= best.likeness else best
 
 
 def _by_anatomy(model: SpineModel, given: Orientation, request: Request) -> Attempt:
@@ -107,10 +108,9 @@ def _by_anatomy(model: SpineModel, given: Orientation, request: Request) -> Atte
     else:
         attempt = _from_clicks(model, best, request, detect)
     is_doubtful = lead < -2 * CLEAR_FACING if request.facing_is_given else abs(lead) < CLEAR_FACING
-    attempt = _with_anatomy(model, attempt)
     if not request.facing_is_given and abs(lead) < PLAIN_FACING:
         other = judge_anatomy(model, ways[not turned].image, mirrored(attempt.search.points, best.image))
-        is_doubtful |= other.likeness > attempt.anatomy.likeness
+        is_doubtful |= other is not None and other.likeness > attempt.likeness
     return replace(attempt, facing_is_doubtful=is_doubtful, facing_clarity=abs(lead))
 
 
@@ -168,12 +168,12 @@ def _from_clicks(
     """Search from the clicks. If they look careless, also from what `detect` finds, given the radius."""
     clicks, calibration = given.clicks, model.calibration
     found = search(model, given.image, clicks, request.spacing_mm)
-    miss, is_guess = click_miss(model, found, clicks), model.layout.is_spine and not known(clicks).any()
+    is_guess = model.layout.is_spine and not known(clicks).any()
     margins = np.full(len(clicks), 0 if is_guess else np.inf)
-    first = Attempt(given, found, quality_features(model, found, miss), margins)
+    first = _attempt(model, given, found, margins)
     is_poor = calibration and any(is_risky(calibration, own) for own in first.quality.values())
     # The clicks must miss the fit too, or the finder would overrule good clicks on any hard image.
-    if not (detect and is_poor and miss > CARELESS):
+    if not (detect and is_poor and click_miss(model, found, clicks) > CARELESS):
         return first
     detected = detect(float(np.nanmedian(model.layout.radii(found.start)))).centres
     centres = np.where(np.isnan(clicks), np.nan, detected)
@@ -190,5 +190,9 @@ def _from_detected(model: SpineModel, given: Orientation, detection: Detection, 
         centres, margins = np.full_like(centres, np.nan), np.zeros_like(margins)
     assert model.chain is not None
     found = search_until_settled(model, given.image, centres, request.spacing_mm, PASSES[model.chain.format])
+    return _attempt(model, given, found, margins)
+
+
+def _attempt(model: SpineModel, given: Orientation, found: Search, margins: Floats) -> Attempt:
     quality = quality_features(model, found, click_miss(model, found, given.clicks))
-    return Attempt(given, found, quality, margins)
+    return Attempt(given, found, quality, margins, anatomy=judge_anatomy(model, given.image, found.points))

@@ -42,6 +42,12 @@ class Chains:
     def best(self) -> Complexes:
         return np.asarray(self.places.ravel()[self.totals.reshape(len(self.totals), -1).argmax(axis=1)])
 
+    @property
+    def lead_over_other_spines(self) -> float:
+        """By how much the best chain beats any that shares no vertebra with it."""
+        apart = (np.abs(self.places - self.best[:, None, None]) > self.region.radius).all(axis=0)
+        return self.total - float(self.totals[:, apart].max(axis=1, initial=-np.inf).min())
+
     def detection(self, chain: Chain, clicks: Complexes, n_vertebrae: int) -> Detection:
         """The best chain's levels that are in view or were clicked, in the layout's numbering."""
         best, radius, levels = self.best, self.region.radius, list(chain.levels)

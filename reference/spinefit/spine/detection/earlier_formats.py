@@ -1,34 +1,21 @@
 """The finder of models of formats 1 and 2, kept so that the points which they fit do not move."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from spinefit.arrays import Complexes, Floats, Image, to_complex, to_points
-from spinefit.clm.voters import vote_weights
+from spinefit.arrays import Complexes, Floats, Image, to_complex
 from spinefit.spine.detection.bands import LEVEL_WEIGHT, along_band
-from spinefit.spine.detection.chains import (
-    Detection,
-    grid_over,
-    prior_scores,
-    search_grid,
-)
-from spinefit.spine.detection.score_maps import (
-    CENTRE_BLUR,
-    GAP,
-    LEVEL_BLUR,
-    Region,
-    ScoreMaps,
-    Survey,
-    blurred_votes,
-    leaves_over,
-    radius_from_clicks,
-)
+from spinefit.spine.detection.chains import Chains, Detection, grid_over, prior_scores, search_grid
+from spinefit.spine.detection.naming import judge_chain
+from spinefit.spine.detection.score_maps import GAP, Region, Survey, radius_from_clicks
 from spinefit.spine.model import Chain, SpineModel
 from spinefit.spine.paper.starting import usual_pose
 
 ZOOMS = (1.0, 0.77, 1.3, 0.6, 1.7)  # the factors on an uncertain radius that are tried
 HIDDEN_COST = 2.5  # a level out of view scores this much under the best place in view
+MARGIN_UNIT = 0.4  # for each level, of a margin over the whole image
 
 
 def detect_spine(
@@ -39,50 +26,34 @@ def detect_spine(
     assert chain is not None
     marks = to_complex(clicks[list(chain.levels)])
     radii = [radius] if radius else _likely_radii(chain, image, spacing_mm, marks)
-    searches = (_Search(model, chain, Region.whole(image, each), marks) for each in radii)
-    best = max(searches, key=lambda search: search.chains.total)
-    found = best.chains
-    if chain.format == 2:
-        found = along_band(model, found, best.by_image, best.hidden_score, marks)
-    return found.detection(chain, marks, len(clicks))
+    surveys = (Survey(model, chain, Region.whole(image, each)) for each in radii)
+    survey, rough = max(((own, _search(own, marks)) for own in surveys), key=lambda pair: pair[1].total)
+    best = _sharpened(survey, rough, marks)
+    anatomy = judge_chain(survey, best.best) if chain.ends_at_sacrum and np.isnan(marks).all() else None
+    lead = rough.lead_over_other_spines
+    if anatomy and anatomy.shift:  # the finder and the sacrum disagree, so either may be wrong
+        lead, best = 0, _sharpened(survey, _search(survey, anatomy.as_click()), anatomy.as_click())
+    found = best.detection(chain, marks, len(clicks))
+    return replace(found, margins=np.minimum(found.margins, lead))
 
 
-class _Search:
-    """The chains at one radius."""
+def _by_image(survey: Survey, places: Complexes) -> Floats:
+    weight = 1.0 if survey.chain.format == 1 else LEVEL_WEIGHT
+    return survey.centre_maps.at(places) + weight * survey.level_maps.at(places)[1:-1]
 
-    def __init__(self, model: SpineModel, chain: Chain, region: Region, marks: Complexes) -> None:
-        self.model, self.region = model, region
-        last = len(model.settings.stages)
-        self.centre_maps = self._votes((0, last), CENTRE_BLUR)
-        if chain.format == 1:  # each level has a forest of its own, which votes for its exact centre
-            each = [self._votes((level, last + 1), LEVEL_BLUR) for level in chain.levels]
-            self.weight, self.level_maps = (
-                1.0,
-                ScoreMaps(np.array([own.maps[0] for own in each]), each[0].pose),
-            )
-        else:
-            maps = Survey(model, chain, region).level_maps
-            self.weight, self.level_maps = LEVEL_WEIGHT, ScoreMaps(maps.maps[1:-1], maps.pose)
-        scores = self.by_image(grid_over(region))
-        self.hidden_score = float(scores.max()) - HIDDEN_COST
-        self.chains = search_grid(
-            region,
-            scores,
-            self.hidden_score,
-            partial(prior_scores, chain, region, marks),
-            chain.steps,
-            chain.spreads,
-            shortest=0,
-        )
 
-    def _votes(self, label: tuple[int, int], sigma: float) -> ScoreMaps:
-        stage, leaves = self.model.voters[label].stage, leaves_over(self.model, self.region, label)
-        weights = np.ones(leaves.mean.shape) if stage.voting == "unit" else vote_weights(leaves.covariance)
-        targets = leaves.patches - to_complex(np.rint(to_points(leaves.mean)))
-        return blurred_votes(leaves, targets, weights / weights.mean(), stage, sigma)
+def _search(survey: Survey, marks: Complexes) -> Chains:
+    chain, region = survey.chain, survey.region
+    scores, prior = _by_image(survey, grid_over(region)), partial(prior_scores, chain, region, marks)
+    found = search_grid(region, scores, scores.max() - HIDDEN_COST, prior, chain.steps, chain.spreads, 0)
+    return replace(found, totals=found.totals / (MARGIN_UNIT * len(marks)))
 
-    def by_image(self, places: Complexes) -> Floats:
-        return self.centre_maps.at(places) + self.weight * self.level_maps.at(places)
+
+def _sharpened(survey: Survey, rough: Chains, marks: Complexes) -> Chains:
+    if survey.chain.format == 1:
+        return rough
+    hidden_score = float(_by_image(survey, grid_over(survey.region)).max()) - HIDDEN_COST
+    return along_band(survey.model, rough, partial(_by_image, survey), hidden_score, marks)
 
 
 def _likely_radii(chain: Chain, image: Image, spacing_mm: float | None, marks: Complexes) -> list[float]:

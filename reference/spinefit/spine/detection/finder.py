@@ -16,11 +16,10 @@ from spinefit.spine.detection.chains import (
     Chains,
     Detection,
     grid_over,
-    in_view,
     prior_scores,
     search_grid,
 )
-from spinefit.spine.detection.naming import FAMILIAR, SHIFTS, weigh_names
+from spinefit.spine.detection.naming import FAMILIAR, judge_chain
 from spinefit.spine.detection.score_maps import Region, Survey, radius_from_clicks
 from spinefit.spine.model import Chain, SpineModel
 from spinefit.spine.paper.starting import usual_pose
@@ -68,22 +67,16 @@ def sight_spine(model: SpineModel, image: Image, spacing_mm: float | None, click
 
 def name_spine(sighting: Sighting) -> Detection:
     """The centres by their names. Any click settles those. Without one, the anatomy stands in for it."""
-    survey, places, marks = sighting.survey, sighting.chains.best, sighting.marks.copy()
-    shown = np.flatnonzero(in_view(survey.region, places))
-    if not shown.size:
+    anatomy, named = judge_chain(sighting.survey, sighting.chains.best), sighting
+    if not anatomy:
         return sighting.detection
-    anatomy = weigh_names(survey, np.where(in_view(survey.region, places), places, np.nan))
-    is_familiar = anatomy.likeness > FAMILIAR and not survey.model.simulated
-    shift, named = SHIFTS[np.argmax(anatomy.name_scores)], sighting
-    kept = shown[(shown + shift >= 0) & (shown + shift < len(marks))]
-    if np.isnan(marks).all() and kept.size and (shift or not is_familiar):
-        # The count comes from below, so the anchor is the lowest vertebra that is clear.
-        clarity = survey.centre_maps.at(places[kept])[0]
-        anchor = kept[clarity >= np.median(clarity)][-1]
-        marks[anchor + shift] = places[anchor]
-        named = _best_scale(sighting.nearby, marks, sighting.enlarge)
-    found = (_sharpened(named) if is_familiar else named).detection
-    return replace(found, margins=np.minimum(found.margins, _lead_over_other_spines(sighting.chains)))
+    is_real, lead = not sighting.survey.model.simulated, sighting.chains.lead_over_other_spines
+    if np.isnan(sighting.marks).all():
+        named = _best_scale(sighting.nearby, anatomy.as_click(), sighting.enlarge)
+        if is_real and anatomy.shift:  # such a model's chain is seldom miscounted, so either may be wrong
+            lead = 0
+    found = (_sharpened(named) if is_real and anatomy.likeness > FAMILIAR else named).detection
+    return replace(found, margins=np.minimum(found.margins, lead))
 
 
 def _sharpened(sighting: Sighting) -> Sighting:
@@ -95,12 +88,6 @@ def _sharpened(sighting: Sighting) -> Sighting:
 
     chains = along_band(survey.model, sighting.chains, by_image, HIDDEN_SCORE / CENTRE_WEIGHT, sighting.marks)
     return replace(sighting, chains=chains)
-
-
-def _lead_over_other_spines(chains: Chains) -> float:
-    """By how much the best chain beats any that shares no vertebra with it."""
-    apart = (np.abs(chains.places - chains.best[:, None, None]) > chains.region.radius).all(axis=0)
-    return chains.total - float(chains.totals[:, apart].max(axis=1, initial=-np.inf).min())
 
 
 def _best_scale(surveys: Sequence[Survey], marks: Complexes, enlarge: Similarity) -> Sighting:

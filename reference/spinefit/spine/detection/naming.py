@@ -1,12 +1,13 @@
 """Which levels some vertebrae are: by how each looks, and by where the sacrum begins."""
 
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from spinefit.arrays import Complexes, Floats, Image, known, to_complex, to_points
-from spinefit.spine.confidence.calibration import normalised_support, quality_features
+from spinefit.geometry.similarity import fit_similarity
+from spinefit.spine.confidence.calibration import normalised_support, quality_features, unseen_points
 from spinefit.spine.detection.chains import (
     CENTRE_WEIGHT,
     HIDDEN_SCORE,
@@ -30,78 +31,138 @@ REACH = 3  # levels up and down that the names are tried
 SHIFTS = np.arange(-REACH, REACH + 1)
 CONTEXT = 4 + 8j  # how far round fitted centres the forests look, in radii across and down
 # The level forest counts well on images like those that it learnt from, and is often a level off on others.
-# So its weight, beside the sacrum's, is 1, and this much more for each unit of likeness over FAMILIAR.
+# So its weight is 1, and this much more for each unit of likeness over FAMILIAR, unless the image shows
+# what lies under the last level.
 LIKENESS_WEIGHT, FAMILIAR = 4.0, 0.6
+# A vertebra's outline has more normalised support than the first. A lead beyond the second counts no more.
+SACRAL_SUPPORT, CLEAR_LEAD = 0.5, 0.4
+OUTLINE_WEIGHTS = (2.0, 6.0)  # of that lead: beside the centre forest's scores, and alone
+PLAIN_SACRUM = -1.0  # with less evidence for a further vertebra, the sacrum is in view
+HIDDEN_SHARE = 0.3  # of an outline's points: with more off the image or on a blank, its support means nothing
 # The sacrum's centre score lies under this share of the way from that of bare tissue to a plain vertebra's.
 SACRAL_SHARE, TISSUE_SCORE = 0.65, -2.2
 SACRAL_LIMITS = (-0.6, 1)  # of one place's evidence: a faint vertebra is commoner than a plain sacrum
-# A vertebra's outline has more normalised support than the first, and no more counts than the second.
-SACRAL_SUPPORT, FULL_SUPPORT, OUTLINE_WEIGHT = 0.62, 1.2, 2.0
 
 
 @dataclass(frozen=True)
 class Anatomy:
-    """What the finder makes of some fitted vertebrae. The defaults cast no doubt on them."""
+    """What the finder makes of some vertebrae. Each judgement is made when it is first needed."""
 
-    # The evidence for adding each of SHIFTS to their levels.
-    name_scores: Floats = field(default_factory=lambda: np.where(SHIFTS, -np.inf, 0))
-    likeness: float = np.inf  # the level forest's mean score for them, by the names that suit them best
-    clarity: float = np.inf  # the centre forest's score that a quarter of them reach
+    survey: Survey
+    centres: Complexes  # of the chain's levels; NaN where one is unseen
+
+    @property
+    def seen(self) -> Complexes:
+        return self.centres[~np.isnan(self.centres)]
+
+    @cached_property
+    def likeness(self) -> float:
+        """The level forest's mean score for them, by the names that suit them best."""
+        return float(_as_shifted(self.survey.level_maps.at(self.seen), self.centres).max())
+
+    @cached_property
+    def clarity(self) -> float:
+        """The centre forest's score that a quarter of them reach."""
+        return float(np.quantile(self.survey.centre_maps.at(self.seen), 0.75))
+
+    @cached_property
+    def name_scores(self) -> Floats:
+        """The evidence for adding each of SHIFTS to their levels."""
+        survey, seen = self.survey, self.seen
+        looks = survey.level_maps.at(seen) + framing_scores(survey.chain, survey.region, seen.imag)
+        scores = _as_shifted(looks, self.centres)
+        by_sacrum = _sacrum_scores(self, scores) if survey.chain.ends_at_sacrum else np.zeros_like(scores)
+        best = np.argmax(scores + by_sacrum)
+        further = by_sacrum[: best + 1] - by_sacrum[best]  # the evidence for vertebrae under the last level
+        if further.max() > 0 or further.min() < PLAIN_SACRUM:
+            return scores + by_sacrum
+        return scores * (1 + LIKENESS_WEIGHT * max(self.likeness - FAMILIAR, 0)) + by_sacrum
 
     @property
     def names_lead(self) -> float:
         """By how much their names beat any others."""
         return float(self.name_scores[REACH] - np.delete(self.name_scores, REACH).max())
 
+    @property
+    def shift(self) -> int:
+        """What the likeliest names add to their levels."""
+        return int(SHIFTS[np.argmax(self.name_scores)])
 
-def judge_anatomy(model: SpineModel, image: Image, points: Floats) -> Anatomy:
-    """Weigh the names of the vertebrae with these fitted (n, 2) points, if the model has a level forest."""
+    def as_click(self) -> Complexes:
+        """(levels,) one mark that gives them the likeliest names, and NaN for the other levels.
+
+        The count comes from below, so it is on the lowest vertebra that is clear.
+        """
+        marks, shown = np.full_like(self.centres, np.nan), np.flatnonzero(~np.isnan(self.centres))
+        kept = shown[(shown + self.shift >= 0) & (shown + self.shift < len(marks))]
+        if kept.size:
+            clarity = self.survey.centre_maps.at(self.centres[kept])[0]
+            anchor = kept[clarity >= np.median(clarity)][-1]
+            marks[anchor + self.shift] = self.centres[anchor]
+        return marks
+
+
+def judge_anatomy(model: SpineModel, image: Image, points: Floats) -> Anatomy | None:
+    """Of the vertebrae with these fitted (n, 2) points, if the model has a level forest that knows any."""
     chain, centres = model.chain, model.layout.centres(points)
     if chain is None or chain.format == 1 or not known(centres[list(chain.levels)]).any():
-        return Anatomy()
+        return None
     places = to_complex(centres[list(chain.levels)])
     radius = radius_from_clicks(chain, places) or float(np.nanmedian(model.layout.radii(points)))
-    return weigh_names(Survey(model, chain, Region.around(image, radius, places, CONTEXT)), places)
+    return Anatomy(Survey(model, chain, Region.around(image, radius, places, CONTEXT)), places)
 
 
-def weigh_names(survey: Survey, centres: Complexes) -> Anatomy:
-    """Weigh each way to name the centres of the chain's levels, which are NaN where one is unseen."""
-    chain, seen = survey.chain, centres[~np.isnan(centres)]
-    looks = survey.level_maps.at(seen)
-    likeness = float(_as_shifted(looks, centres).max())
-    looks += framing_scores(chain, survey.region, seen.imag)
-    scores = (1 + LIKENESS_WEIGHT * max(likeness - FAMILIAR, 0)) * _as_shifted(looks, centres)
-    if chain.format == 2:  # its forests have learnt nothing but spines, so they cannot tell what is not one
-        return Anatomy(scores)
-    clarity = float(np.quantile(survey.centre_maps.at(seen), 0.75))
-    if chain.ends_at_sacrum:
-        scores = _with_sacrum(survey, centres, clarity, scores)
-    return Anatomy(scores, likeness, clarity)
+def judge_chain(survey: Survey, places: Complexes) -> Anatomy | None:
+    """Of those of a chain's places that are in view, if any is."""
+    shown = in_view(survey.region, places)
+    return Anatomy(survey, np.where(shown, places, np.nan)) if shown.any() else None
 
 
-def _with_sacrum(survey: Survey, centres: Complexes, clarity: float, scores: Floats) -> Floats:
-    """The scores of SHIFTS, plus how far just the places down to the last level look like vertebrae."""
-    places, dividing = _extended(survey, centres), TISSUE_SCORE + SACRAL_SHARE * (clarity - TISSUE_SCORE)
-    shown, last = in_view(survey.region, places), len(centres) - 1 + REACH - SHIFTS
-    vertebral = (survey.centre_maps.at(places)[0] - dividing).clip(*SACRAL_LIMITS) * shown
-    # The pelvis often hides L5 from the centre forest, so outlines are tried on both sides of the likely end.
-    end = last[np.argmax(scores + vertebral.cumsum()[last])]
-    for place in range(max(end, 1), min(end + 2, len(places))):
-        if shown[place]:
-            vertebral[place] += _outline_evidence(survey, places[place - 1 : place + 1])
-    return np.asarray(scores + vertebral.cumsum()[last])
+def _sacrum_scores(anatomy: Anatomy, scores: Floats) -> Floats:
+    """For each of SHIFTS, how far just the places down to the last level look like vertebrae.
+
+    Outlines take long to fit, so they are tried only on both sides of the end that is likeliest so far.
+    They decide alone if the model knows how well they fit on real images.
+    """
+    survey, ends = anatomy.survey, len(anatomy.centres) - 1 + REACH - SHIFTS
+    alone = survey.model.calibration is not None and not survey.model.simulated
+    places = _extended(survey, anatomy.centres)
+    shown = in_view(survey.region, places)
+    dividing = TISSUE_SCORE + SACRAL_SHARE * (anatomy.clarity - TISSUE_SCORE)
+    by_centres = (survey.centre_maps.at(places)[0] - dividing).clip(*SACRAL_LIMITS) * (shown & (not alone))
+    by_outlines, tried, lowest = np.zeros(len(places)), {0}, np.flatnonzero(shown).max(initial=0)
+    while True:
+        by_sacrum = (by_centres + OUTLINE_WEIGHTS[alone] * by_outlines).cumsum()[ends]
+        end = ends[np.argmax(scores + by_sacrum)]
+        if not (due := {min(end, lowest), min(end + 1, lowest)} - tried):
+            return np.asarray(by_sacrum)
+        tried.add(place := min(due))
+        by_outlines[place], following = _try_outline(survey, places[place - 1 : place + 1])
+        if alone and place < lowest and by_outlines[place] > 0 >= by_outlines[place + 1]:
+            # The centre forest often misses a steep L5, which the bend of the two outlines points to.
+            places[place + 1] = following
+            tried.discard(place + 1)
 
 
-def _outline_evidence(survey: Survey, pair: Complexes) -> float:
-    """How well the last level's outline fits at the lower of two places: above 0 if well enough."""
-    model, last = survey.model, survey.chain.levels[-1]
+def _try_outline(survey: Survey, pair: Complexes) -> tuple[float, complex]:
+    """Fit the last two levels at these places.
+
+    Returns how well the lower one fits, which is above 0 if well enough, and where a next one would lie.
+    """
+    model, region, last = survey.model, survey.region, survey.chain.levels[-1]
     if not model.calibration or not {last - 1, last} <= model.level_models.keys():
-        return 0.0
-    centres = np.full((len(model.layout.vertebrae), 2), np.nan)
-    centres[last - 1 : last + 1] = to_points(pair)
-    found = search_until_settled(model, survey.region.image, centres, None, 2)
+        return 0.0, pair[1]
+    layout, both = model.layout, slice(last - 1, last + 1)
+    centres = np.full((len(layout.vertebrae), 2), np.nan)
+    centres[both] = to_points(pair)
+    found = search_until_settled(model, region.image, centres, None, 2)
     support = normalised_support(model.calibration, quality_features(model, found, np.inf)[last])
-    return OUTLINE_WEIGHT * (min(support, FULL_SUPPORT) - SACRAL_SUPPORT)
+    outside, blank = unseen_points(region.image, found.start[layout.indices([last])], region.radius)
+    least = 0 if (outside | blank).mean() > HIDDEN_SHARE else -CLEAR_LEAD
+    lead = np.clip(support - SACRAL_SUPPORT, least, CLEAR_LEAD)
+    upper, lower = to_complex(layout.centres(found.points))[both]
+    corners = found.points[[vertebra.corners for vertebra in layout.vertebrae[both]], :]
+    return float(lead), lower + fit_similarity(corners[0], corners[1], rigid=True).factor * (lower - upper)
 
 
 def _as_shifted(scores: Floats, centres: Complexes) -> Floats:

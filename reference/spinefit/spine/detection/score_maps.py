@@ -92,10 +92,16 @@ class Survey:
 
     @cached_property
     def centre_maps(self) -> ScoreMaps:
+        if self.chain.format < 3:
+            return _grey_votes(self.model, self.region, (0, len(self.model.settings.stages)), CENTRE_BLUR)
         return _centre_scores(self.model, self.region)
 
     @cached_property
     def level_maps(self) -> ScoreMaps:
+        if self.chain.format == 1:  # each level has a forest of its own, which votes for its exact centre
+            number = len(self.model.settings.stages) + 1
+            each = [_grey_votes(self.model, self.region, (k, number), LEVEL_BLUR) for k in self.chain.levels]
+            return ScoreMaps(np.pad([own.maps[0] for own in each], [(1, 1), (0, 0), (0, 0)]), each[0].pose)
         return _level_scores(self.model, self.chain, self.region)
 
 
@@ -114,16 +120,24 @@ def horizontal_edges(greys: Ints) -> Ints:
 def _centre_scores(model: SpineModel, region: Region) -> ScoreMaps:
     """One map: how like the centre of any vertebra each place is. About 0 is as like as in training."""
     label = 0, len(model.settings.stages)
-    voters, leaves = model.voters[label], leaves_over(model, region, label, edges=True)
+    voters, leaves = model.voters[label], _leaves_over(model, region, label, edges=True)
     weights = vote_weights(leaves.covariance) / (PEAK * vote_weights(voters.forests.arrays.covariance).mean())
-    return blurred_votes(leaves, leaves.patches - leaves.mean, weights, voters.stage, CENTRE_BLUR)
+    return _blurred_votes(leaves, leaves.patches - leaves.mean, weights, voters.stage, CENTRE_BLUR)
+
+
+def _grey_votes(model: SpineModel, region: Region, label: tuple[int, int], sigma: float) -> ScoreMaps:
+    """One map, by a forest of format 1 or 2, which finds centres in the grey values."""
+    stage, leaves = model.voters[label].stage, _leaves_over(model, region, label)
+    weights = np.ones(leaves.mean.shape) if stage.voting == "unit" else vote_weights(leaves.covariance)
+    targets = leaves.patches - to_complex(np.rint(to_points(leaves.mean)))
+    return _blurred_votes(leaves, targets, weights / weights.mean(), stage, sigma)
 
 
 def _level_scores(model: SpineModel, chain: Chain, region: Region) -> ScoreMaps:
     """A map for each level of the chain, and for one more beyond each end."""
     number = len(model.settings.stages) + 1
     stage = model.voters[0, number].stage
-    leaves = leaves_over(model, region, (0, number))
+    leaves = _leaves_over(model, region, (0, number))
     count = len(chain.levels)
     scale, radius = level_scale(count, stage), stage.w_frame / 2
     # A leaf holds the patch's offset from the spine and its level, as `train_level_forest` scaled them.
@@ -170,7 +184,7 @@ def radius_from_clicks(chain: Chain, clicks: Complexes) -> float:
     return float(length and length / max(np.ptp(along), 1e-9))
 
 
-def blurred_votes(
+def _blurred_votes(
     leaves: Leaves, targets: Complexes, weights: Floats, stage: Stage, sigma: float
 ) -> ScoreMaps:
     """The density of the leaves' votes for these places of the reference frame. sigma: in radii."""
@@ -178,7 +192,7 @@ def blurred_votes(
     return ScoreMaps(blur(votes, sigma * stage.w_frame / 2), leaves.pose)
 
 
-def leaves_over(model: SpineModel, region: Region, label: tuple[int, int], edges: bool = False) -> Leaves:
+def _leaves_over(model: SpineModel, region: Region, label: tuple[int, int], edges: bool = False) -> Leaves:
     """Take a grid of patches over the region down one of the finder's forests."""
     stage = model.voters[label].stage
     scale, border = 2 * region.radius / stage.w_frame, stage.w_patch // 2 + 1  # patches may stand on the edge
