@@ -11,6 +11,7 @@ from spinefit.spine.confidence.calibration import LEAST_SUPPORT, is_risky, norma
 from spinefit.spine.confidence.causes import Cause, is_about_names
 from spinefit.spine.confidence.retries import Attempt
 from spinefit.spine.coverage import own_points
+from spinefit.spine.detection.collapse import doubled_levels
 from spinefit.spine.endplates import sunken_endplates
 from spinefit.spine.model import SpineModel
 
@@ -77,9 +78,8 @@ def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | b
     clicked, lead = known(attempt.orientation.clicks).any(), anatomy.names_lead if anatomy else np.inf
     is_alien = False
     if anatomy and model.has_facing_forest:  # earlier finders have learnt nothing but spines
-        is_alien = (
-            anatomy.likeness + attempt.facing_clarity < LEAST_LIKENESS or anatomy.clarity < LEAST_CLARITY
-        )
+        likeness = anatomy.likeness + attempt.facing_clarity
+        is_alien = likeness < LEAST_LIKENESS or anatomy.clarity < LEAST_CLARITY
     doubts: dict[Cause, Bools | bool] = {
         Cause.NO_RADIOGRAPH if model.simulated else Cause.UNLIKE_TRAINING: is_alien,
         Cause.FACING: attempt.facing_is_doubtful,
@@ -88,6 +88,9 @@ def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | b
     }
     if (odds := attempt.search.fracture_log_odds) is not None:
         doubts[Cause.MAYBE_FRACTURED] = (odds > AMBIGUOUS[0]) & (odds < AMBIGUOUS[1])
+        if not known(attempt.orientation.clicks)[list(attempt.quality)].all():
+            doubled = doubled_levels(model, attempt.search.points, attempt.quality)
+            doubts[Cause.MAYBE_FRACTURED] |= np.isin(range(len(odds)), doubled)
     if model.six_point:
         doubts[Cause.SUNKEN_ENDPLATE] = sunken_endplates(
             model.six_point, attempt.orientation.image, attempt.search.points, model.layout

@@ -18,9 +18,10 @@ from spinefit.spine.confidence.calibration import (
 )
 from spinefit.spine.detection import earlier_formats
 from spinefit.spine.detection.chains import Detection
+from spinefit.spine.detection.collapse import doubled_levels, ways_to_split
 from spinefit.spine.detection.facing import facing_lead
 from spinefit.spine.detection.finder import Sighting, name_spine, sight_spine
-from spinefit.spine.detection.naming import Anatomy, judge_anatomy
+from spinefit.spine.detection.naming import VERTEBRAL_SUPPORT, Anatomy, judge_anatomy
 from spinefit.spine.examples import mirrored
 from spinefit.spine.model import SpineModel
 from spinefit.spine.search import Search, levels_to_fit
@@ -31,6 +32,7 @@ UNCLICKED_RETRY_SUPPORT = 0.6  # the same with no clicks, since looking for the 
 RETRY_LIKENESS = -1.5  # less likeness in a fit's `Anatomy` calls for that retry too
 CLEAR_FACING = 0.2  # the least `facing_lead` that settles the facing; twice as much contradicts the user
 PLAIN_FACING = 0.5  # with a smaller lead, the level forest must agree too
+SPLIT_CLICK_ERROR = 2.0  # of the centres of a split outline, over that of clicks
 PASSES = {1: 1, 2: 5, 3: 2}  # the most searches from the centres of a finder of each format
 
 
@@ -104,7 +106,7 @@ def _by_anatomy(model: SpineModel, given: Orientation, request: Request) -> Atte
         return name_spine(sight(turned))
 
     if finds:
-        attempt = _from_detected(model, best, detect(), request)
+        attempt = _with_collapse(model, _from_detected(model, best, detect(), request), request)
     else:
         attempt = _from_clicks(model, best, request, detect)
     is_doubtful = lead < -2 * CLEAR_FACING if request.facing_is_given else abs(lead) < CLEAR_FACING
@@ -112,6 +114,20 @@ def _by_anatomy(model: SpineModel, given: Orientation, request: Request) -> Atte
         other = judge_anatomy(model, ways[not turned].image, mirrored(attempt.search.points, best.image))
         is_doubtful |= other is not None and other.likeness > attempt.likeness
     return replace(attempt, facing_is_doubtful=is_doubtful, facing_clarity=abs(lead))
+
+
+def _with_collapse(model: SpineModel, first: Attempt, request: Request) -> Attempt:
+    """Split a doubtful outline if that gives a fractured vertebra, and a whole one which fits better."""
+    given, centres = first.orientation, model.layout.centres(first.search.points)
+    for level in doubled_levels(model, first.search.points, first.quality)[:1]:
+        for split, before, whole, collapsed in ways_to_split(centres, given.clicks, level):
+            found = search(model, given.image, split, request.spacing_mm, SPLIT_CLICK_ERROR)
+            rival, odds = _attempt(model, given, found, first.margins[before]), found.fracture_log_odds
+            if odds is not None and odds[whole] < 0 < odds[collapsed]:
+                support = _support(model, rival, whole)
+                if support > max(_support(model, first, level) + CLEAR_GAIN, VERTEBRAL_SUPPORT):
+                    return rival
+    return first
 
 
 def _by_support(model: SpineModel, given: Orientation, request: Request) -> Attempt:
@@ -157,9 +173,11 @@ def _invert(given: Orientation) -> Orientation:
     return replace(given, image=image, negative=not given.negative)
 
 
-def _support(model: SpineModel, attempt: Attempt) -> float:
+def _support(model: SpineModel, attempt: Attempt, level: int | None = None) -> float:
     assert model.calibration is not None
-    return normalised_support(model.calibration, attempt.all_quality)
+    return normalised_support(
+        model.calibration, attempt.all_quality if level is None else attempt.quality[level]
+    )
 
 
 def _from_clicks(

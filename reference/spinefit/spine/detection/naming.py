@@ -35,7 +35,7 @@ CONTEXT = 4 + 8j  # how far round fitted centres the forests look, in radii acro
 # what lies under the last level.
 LIKENESS_WEIGHT, FAMILIAR = 4.0, 0.6
 # A vertebra's outline has more normalised support than the first. A lead beyond the second counts no more.
-SACRAL_SUPPORT, CLEAR_LEAD = 0.5, 0.4
+VERTEBRAL_SUPPORT, CLEAR_LEAD = 0.5, 0.4
 OUTLINE_WEIGHTS = (2.0, 6.0)  # of that lead: beside the centre forest's scores, and alone
 PLAIN_SACRUM = -1.0  # with less evidence for a further vertebra, the sacrum is in view
 HIDDEN_SHARE = 0.3  # of an outline's points: with more off the image or on a blank, its support means nothing
@@ -159,7 +159,7 @@ def _try_outline(survey: Survey, pair: Complexes) -> tuple[float, complex]:
     support = normalised_support(model.calibration, quality_features(model, found, np.inf)[last])
     outside, blank = unseen_points(region.image, found.start[layout.indices([last])], region.radius)
     least = 0 if (outside | blank).mean() > HIDDEN_SHARE else -CLEAR_LEAD
-    lead = np.clip(support - SACRAL_SUPPORT, least, CLEAR_LEAD)
+    lead = np.clip(support - VERTEBRAL_SUPPORT, least, CLEAR_LEAD)
     upper, lower = to_complex(layout.centres(found.points))[both]
     corners = found.points[[vertebra.corners for vertebra in layout.vertebrae[both]], :]
     return float(lead), lower + fit_similarity(corners[0], corners[1], rigid=True).factor * (lower - upper)
