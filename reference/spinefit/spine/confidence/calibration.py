@@ -65,7 +65,24 @@ def unseen_points(image: Image, points: Floats, radii: Floats | float) -> tuple[
     return outside, (around == around[0, 0]).all(axis=(0, 1))
 
 
-def _lack_of_support(model: SpineModel, found: Search, number: int) -> Floats:
+def vertebral_support(model: SpineModel, found: Search, level: int) -> float:
+    """A fit's normalised support, of which half is that of its lower endplate, which the sacrum lacks."""
+    assert model.calibration is not None
+    vertebra, endplate = model.layout.vertebrae[level], np.zeros(model.layout.n_points, bool)
+    top, _, *lower = map(vertebra.outline.index, vertebra.corners)
+    from_top = (np.arange(len(vertebra.outline)) - top) % len(vertebra.outline)
+    endplate[list(vertebra.outline)] = (from_top >= from_top[lower].min()) & (
+        from_top <= from_top[lower].max()
+    )
+    lack = np.mean(
+        [_lack_of_support(model, found, k, own) for k in (-1, 0) for own in (True, endplate)], axis=0
+    )
+    scale = model.calibration.usual_support, model.calibration.stray_support
+    return float(_normalised(-lack[list(found.levels).index(level)], *scale))
+
+
+def _lack_of_support(model: SpineModel, found: Search, number: int, chosen: Bools | bool = True) -> Floats:
+    """For each fitted level, in one stage's votes, over the sites among its chosen points."""
     layout = model.layout
     stage = model.settings.stages[number]
     points = to_complex(np.nan_to_num(found.points))
@@ -74,7 +91,8 @@ def _lack_of_support(model: SpineModel, found: Search, number: int) -> Floats:
         indices = layout.indices(voted_for(level, layout, model.settings))
         blends = voting_sites(len(indices), stage)
         sites.append(blends @ points[indices])
-        own.append(np.where(blends @ (layout.vertebra_of_point[indices] == level) > 0, level, -1))
+        shares = blends @ ((layout.vertebra_of_point == level) & chosen)[indices]
+        own.append(np.where(shares > shares.max() - 1e-9, level, -1))
     density = as_density([stages[number].votes for stages in found.levels.values()])
     members = np.concatenate(own) == np.array(list(found.levels))[:, None]
     return np.asarray(members @ -log_vote_support(density, np.concatenate(sites)) / members.sum(axis=1))

@@ -32,7 +32,6 @@ UNCLICKED_RETRY_SUPPORT = 0.6  # the same with no clicks, since looking for the 
 RETRY_LIKENESS = -1.5  # less likeness in a fit's `Anatomy` calls for that retry too
 CLEAR_FACING = 0.2  # the least `facing_lead` that settles the facing; twice as much contradicts the user
 PLAIN_FACING = 0.5  # with a smaller lead, the level forest must agree too
-SPLIT_CLICK_ERROR = 2.0  # of the centres of a split outline, over that of clicks
 PASSES = {1: 1, 2: 5, 3: 2}  # the most searches from the centres of a finder of each format
 
 
@@ -120,8 +119,8 @@ def _with_collapse(model: SpineModel, first: Attempt, request: Request) -> Attem
     """Split a doubtful outline if that gives a fractured vertebra, and a whole one which fits better."""
     given, centres = first.orientation, model.layout.centres(first.search.points)
     for level in doubled_levels(model, first.search.points, first.quality)[:1]:
-        for split, before, whole, collapsed in ways_to_split(centres, given.clicks, level):
-            found = search(model, given.image, split, request.spacing_mm, SPLIT_CLICK_ERROR)
+        for split, before, whole, collapsed in ways_to_split(model, centres, given.clicks, level):
+            found = search(model, given.image, split, request.spacing_mm)
             rival, odds = _attempt(model, given, found, first.margins[before]), found.fracture_log_odds
             if odds is not None and odds[whole] < 0 < odds[collapsed]:
                 support = _support(model, rival, whole)
@@ -175,9 +174,8 @@ def _invert(given: Orientation) -> Orientation:
 
 def _support(model: SpineModel, attempt: Attempt, level: int | None = None) -> float:
     assert model.calibration is not None
-    return normalised_support(
-        model.calibration, attempt.all_quality if level is None else attempt.quality[level]
-    )
+    quality = attempt.all_quality if level is None else attempt.quality[level]
+    return normalised_support(model.calibration, quality)
 
 
 def _from_clicks(

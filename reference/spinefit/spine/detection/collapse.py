@@ -12,28 +12,33 @@ from spinefit.spine.model import SpineModel
 # and it has less normalised support than this.
 WIDE_GAPS, WEAK_SUPPORT = 1.1, 0.75
 WHOLE, COLLAPSED = -0.15, 0.42  # where the centres of the two then lie, in gaps from the outline's
+BEHIND = (0.15, 0.25)  # and how far behind it, since a collapse bends the spine over its back wall
 
 
 def doubled_levels(model: SpineModel, points: Floats, quality: Mapping[int, Floats]) -> list[int]:
     """The levels whose outlines may cover two vertebrae, with the least supported first."""
     chain, calibration = model.chain, model.calibration
-    if not (chain and calibration and len(quality) > 3):
+    if not (chain and calibration):
         return []
     centres = to_complex(model.layout.centres(points))[list(chain.levels)]
     gaps = np.abs(np.diff(centres) / to_complex(chain.steps))
-    is_wide = (gaps[:-1] + gaps[1:]) / 2 > WIDE_GAPS * np.ma.median(np.ma.masked_invalid(gaps))
-    wide = np.array(chain.levels[1:-1])[np.ma.filled(is_wide, False)].tolist()
+    if np.isnan(gaps).all():
+        return []
+    wide = np.array(chain.levels[1:-1])[(gaps[:-1] + gaps[1:]) / 2 > WIDE_GAPS * np.nanmedian(gaps)].tolist()
     supports = {level: normalised_support(calibration, quality[level]) for level in wide}
     return sorted((level for level in wide if supports[level] < WEAK_SUPPORT), key=supports.__getitem__)
 
 
-def ways_to_split(centres: Floats, clicks: Floats, level: int) -> Iterator[tuple[Floats, Ints, int, int]]:
+def ways_to_split(
+    model: SpineModel, centres: Floats, clicks: Floats, level: int
+) -> Iterator[tuple[Floats, Ints, int, int]]:
     """Each way to put two vertebrae in one level's place, so that no click changes its name.
 
     Yields the (vertebrae, 2) centres, the level that each had before, and the whole and the collapsed level.
     """
     levels, clicked = np.arange(len(centres)), np.flatnonzero(known(clicks))
     gap = (centres[level + 1] - centres[level - 1]) / (2 * WIDE_GAPS)
+    back = gap[::-1] * (1, -1) * (1 if model.facing == "left" else -1)
     if (clicked >= level).all():  # the count comes from below
         upper, before = level - 1, levels + (levels < level)
     elif (clicked <= level).all():
@@ -42,5 +47,5 @@ def ways_to_split(centres: Floats, clicks: Floats, level: int) -> Iterator[tuple
         return
     for whole, collapsed, down in ((upper, upper + 1, gap), (upper + 1, upper, -gap)):
         split = centres[before]
-        split[[whole, collapsed]] += np.outer([WHOLE, COLLAPSED], down)
+        split[[whole, collapsed]] += np.outer([WHOLE, COLLAPSED], down) + np.outer(BEHIND, back)
         yield split, before, whole, collapsed

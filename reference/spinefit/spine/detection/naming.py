@@ -7,7 +7,7 @@ import numpy as np
 
 from spinefit.arrays import Complexes, Floats, Image, known, to_complex, to_points
 from spinefit.geometry.similarity import fit_similarity
-from spinefit.spine.confidence.calibration import normalised_support, quality_features, unseen_points
+from spinefit.spine.confidence.calibration import unseen_points, vertebral_support
 from spinefit.spine.detection.chains import (
     CENTRE_WEIGHT,
     HIDDEN_SCORE,
@@ -74,9 +74,12 @@ class Anatomy:
         by_sacrum = _sacrum_scores(self, scores) if survey.chain.ends_at_sacrum else np.zeros_like(scores)
         best = np.argmax(scores + by_sacrum)
         further = by_sacrum[: best + 1] - by_sacrum[best]  # the evidence for vertebrae under the last level
+        plain = scores + by_sacrum
         if further.max() > 0 or further.min() < PLAIN_SACRUM:
-            return scores + by_sacrum
-        return scores * (1 + LIKENESS_WEIGHT * max(self.likeness - FAMILIAR, 0)) + by_sacrum
+            return plain
+        trusting = plain + scores * LIKENESS_WEIGHT * max(self.likeness - FAMILIAR, 0)
+        # If what lies there is unclear, other names get the benefit of either reading.
+        return np.maximum(plain - plain[REACH], trusting - trusting[REACH]) if further.any() else trusting
 
     @property
     def names_lead(self) -> float:
@@ -138,7 +141,7 @@ def _sacrum_scores(anatomy: Anatomy, scores: Floats) -> Floats:
             return np.asarray(by_sacrum)
         tried.add(place := min(due))
         by_outlines[place], following = _try_outline(survey, places[place - 1 : place + 1])
-        if alone and place < lowest and by_outlines[place] > 0 >= by_outlines[place + 1]:
+        if place < lowest and by_outlines[place] > 0 >= by_outlines[place + 1]:
             # The centre forest often misses a steep L5, which the bend of the two outlines points to.
             places[place + 1] = following
             tried.discard(place + 1)
@@ -156,10 +159,9 @@ def _try_outline(survey: Survey, pair: Complexes) -> tuple[float, complex]:
     centres = np.full((len(layout.vertebrae), 2), np.nan)
     centres[both] = to_points(pair)
     found = search_until_settled(model, region.image, centres, None, 2)
-    support = normalised_support(model.calibration, quality_features(model, found, np.inf)[last])
     outside, blank = unseen_points(region.image, found.start[layout.indices([last])], region.radius)
     least = 0 if (outside | blank).mean() > HIDDEN_SHARE else -CLEAR_LEAD
-    lead = np.clip(support - VERTEBRAL_SUPPORT, least, CLEAR_LEAD)
+    lead = np.clip(vertebral_support(model, found, last) - VERTEBRAL_SUPPORT, least, CLEAR_LEAD)
     upper, lower = to_complex(layout.centres(found.points))[both]
     corners = found.points[[vertebra.corners for vertebra in layout.vertebrae[both]], :]
     return float(lead), lower + fit_similarity(corners[0], corners[1], rigid=True).factor * (lower - upper)
