@@ -1,5 +1,6 @@
 """The sacrum anchors the count, in painted spines whose vertebrae all look alike."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -43,9 +44,14 @@ def centres(truth, shift):
     return np.add(LAYOUT.centres(truth), (0, shift * GAP))
 
 
-def test_a_stored_model_knows_that_the_sacrum_follows_l5(tmp_path):
-    save_model(tmp_path / "model.npz", model())
-    assert load_model(tmp_path / "model.npz").chain.ends_at_sacrum
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_stored_model_knows_that_the_sacrum_follows_l5(tmp_path, version):
+    facing_forest = 0, len(model().settings.stages) + 2
+    voters = {label: own for label, own in model().voters.items() if version == 3 or label != facing_forest}
+    stored = replace(model(), voters=voters, chain=replace(model().chain, format=version))
+    save_model(tmp_path / "model.npz", stored)
+    chain = load_model(tmp_path / "model.npz").chain
+    assert (chain.format, chain.ends_at_sacrum) == (version, True)
 
 
 @patients
@@ -63,3 +69,11 @@ def test_clicks_that_end_above_the_sacrum_are_doubted(patient, shift):
     image, truth = scan(patient)
     fit = fit_image(model(), image, centres(truth, shift))
     assert {level.cause for level in fit.levels} == {Cause.CLICKS_MISNAMED if shift else ""}
+
+
+def test_a_blank_under_the_clicks_is_not_taken_for_the_sacrum():
+    image, truth = scan(30)
+    blanked = image.copy()
+    blanked[int(centres(truth, 0)[-1, 1]) - HEIGHT // 2 - 3 :] = 0
+    fit = fit_image(model(), blanked, centres(truth, -1))
+    assert {level.name_cause for level in fit.levels} == {Cause.CLICKS_MISNAMED}

@@ -70,12 +70,15 @@ def name_spine(sighting: Sighting) -> Detection:
     anatomy, named = judge_chain(sighting.survey, sighting.chains.best), sighting
     if not anatomy:
         return sighting.detection
-    is_real, lead = not sighting.survey.model.simulated, sighting.chains.lead_over_other_spines
-    if np.isnan(sighting.marks).all():
+    model, chain = sighting.survey.model, sighting.survey.chain
+    is_familiar = not model.simulated and anatomy.likeness > FAMILIAR
+    lead = sighting.chains.lead_over_other_spines
+    # With no sacrum to count from, the band counts a familiar image best if it is left free.
+    if np.isnan(sighting.marks).all() and (anatomy.shift or chain.ends_at_sacrum or not is_familiar):
         named = _best_scale(sighting.nearby, anatomy.as_click(), sighting.enlarge)
-        if is_real and anatomy.shift:  # such a model's chain is seldom miscounted, so either may be wrong
+        if anatomy.shift and not model.simulated:  # such a chain is seldom miscounted, so either may be wrong
             lead = 0
-    found = (_sharpened(named) if is_real and anatomy.likeness > FAMILIAR else named).detection
+    found = (_sharpened(named) if is_familiar else named).detection
     return replace(found, margins=np.minimum(found.margins, lead))
 
 

@@ -153,7 +153,7 @@ def _try_outline(survey: Survey, pair: Complexes) -> tuple[float, complex]:
     Returns how well the lower one fits, which is above 0 if well enough, and where a next one would lie.
     """
     model, region, last = survey.model, survey.region, survey.chain.levels[-1]
-    if not model.calibration or not {last - 1, last} <= model.level_models.keys():
+    if not (model.calibration and model.layout.is_spine and {last - 1, last} <= model.level_models.keys()):
         return 0.0, pair[1]
     layout, both = model.layout, slice(last - 1, last + 1)
     centres = np.full((len(layout.vertebrae), 2), np.nan)
