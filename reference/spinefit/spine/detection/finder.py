@@ -67,14 +67,17 @@ def sight_spine(model: SpineModel, image: Image, spacing_mm: float | None, click
 
 def name_spine(sighting: Sighting) -> Detection:
     """The centres by their names. Any click settles those. Without one, the anatomy stands in for it."""
+    found, unclicked = sighting.detection, np.isnan(sighting.marks).all()
+    if unclicked and sighting.chains.total <= 0:  # nothing in view is like a vertebra
+        return Detection(np.full_like(found.centres, np.nan), found.margins)
     anatomy, named = judge_chain(sighting.survey, sighting.chains.best), sighting
     if not anatomy:
-        return sighting.detection
+        return found
     model, chain = sighting.survey.model, sighting.survey.chain
     is_familiar = not model.simulated and anatomy.likeness > FAMILIAR
     lead = sighting.chains.lead_over_other_spines
     # With no sacrum to count from, the band counts a familiar image best if it is left free.
-    if np.isnan(sighting.marks).all() and (anatomy.shift or chain.ends_at_sacrum or not is_familiar):
+    if unclicked and (anatomy.shift or chain.ends_at_sacrum or not is_familiar):
         named = _best_scale(sighting.nearby, anatomy.as_click(), sighting.enlarge)
         if anatomy.shift and not model.simulated:  # such a chain is seldom miscounted, so either may be wrong
             lead = 0
