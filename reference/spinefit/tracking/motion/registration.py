@@ -52,6 +52,7 @@ STRETCH = 6  # the frames in a stretch
 LEAST_STRETCHES = 8  # a short clip has shorter stretches, so as to have this many
 USUAL_MISFIT = 2.5  # up to this many times the typical squared residual, a place counts fully
 FAINT_DETAIL, FAINT_MISFIT = 1.4, 1.0  # DETAIL and USUAL_MISFIT under a still layer, where gas outweighs bone
+FAINT_ARCH = 0.3  # the weight of the arch there, whose thin edges are easily confused with that layer
 SCALE_SPREAD = 0.02  # of a step in the log scale
 COARSE_ERROR = np.array([0.05, 0.05, np.radians(1.5)])  # of a coarse pose's x and y in radii, and its angle
 OVERCONFIDENCE = 1.6  # the variance of a pose over that which its residuals suggest, as found on phantoms
@@ -176,7 +177,9 @@ def _improved(alignment: Alignment) -> Alignment:
     templates, left = alignment.templates + correction, mean_residual - compared.robust_weight * correction
     weights: Floats
     if compared.still:  # the body of a faint bone is too easily disturbed to judge the other parts by
-        weights = misfit_weights((left * left).mean(axis=0), grid.whole, 1) * (grid.body + grid.arch)
+        weights = misfit_weights((left * left).mean(axis=0), grid.whole, 1) * (
+            grid.body + FAINT_ARCH * grid.arch
+        )
     else:
         noise = np.median(_variances(information)[..., ANGLE], axis=0) / len(alignment.stretches[0])
         angles = np.array([poses[span, :, ANGLE].mean(axis=0) for span in alignment.stretches])
