@@ -32,7 +32,6 @@ STEPS_PER_RADIUS = 16
 MARGIN = 0.35  # how far beyond its bone a patch counts, in radii
 DETAIL = 0.35  # σ of the high-pass filter, in radii
 TURNS = 3  # of estimating the templates and then the layer
-RELAXATION = 1.5  # each update overshoots by this factor, since the two estimates converge slowly
 FAINT = 0.1  # a layer fades out where its energy is under this share of the bone's
 OVERLAID = 0.6  # a clip has a still layer if one that is not faint covers this share of some patch
 # An edge that a vertebra slides along fits both layers. In a template it would hold the vertebra to its
@@ -145,7 +144,7 @@ class LayerUpdate:
         # The blur fills the cells between a patch's samples.
         sums, weights = blur(self._totals.reshape(2, *self._layer.cells.shape), self._step / 3)
         # One more frame's weight keeps a place that few frames show from taking up their noise.
-        return replace(self._layer, cells=self._layer.cells + RELAXATION * sums / (weights + self._step**-2))
+        return replace(self._layer, cells=self._layer.cells + sums / (weights + self._step**-2))
 
 
 def strength(layer: Window, templates: Floats, grid: PatchGrid) -> Floats:
