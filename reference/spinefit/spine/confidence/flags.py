@@ -75,8 +75,11 @@ def _plain_faults(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bo
 def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | bool]:
     """What the finder, the weighing of fractures and the calibration can tell."""
     calibration, anatomy = model.calibration, attempt.anatomy
-    clicked, lead = known(attempt.orientation.clicks).any(), anatomy.names_lead if anatomy else np.inf
-    is_alien = False
+    clicked = known(attempt.orientation.clicks).any()
+    # Where the user and the level forest agree, the slow search for the sacrum is spared.
+    if clicked and anatomy and anatomy.looks_as_named:
+        anatomy = None
+    lead, is_alien = anatomy.names_lead if anatomy else np.inf, False
     if anatomy and model.has_facing_forest:  # earlier finders have learnt nothing but spines
         likeness = anatomy.likeness + attempt.facing_clarity
         is_alien = likeness < LEAST_LIKENESS or anatomy.clarity < LEAST_CLARITY

@@ -66,11 +66,22 @@ class Anatomy:
         return float(np.quantile(self.survey.centre_maps.at(self.seen), 0.75))
 
     @cached_property
-    def name_scores(self) -> Floats:
-        """The evidence for adding each of SHIFTS to their levels."""
+    def level_scores(self) -> Floats:
+        """The level forest's and the framing's evidence for adding each of SHIFTS to their levels."""
         survey, seen = self.survey, self.seen
         looks = survey.level_maps.at(seen) + framing_scores(survey.chain, survey.region, seen.imag)
-        scores = _as_shifted(looks, self.centres)
+        return _as_shifted(looks, self.centres)
+
+    @property
+    def looks_as_named(self) -> bool:
+        """Whether the level forest knows such images well, and would name the vertebrae as they are named."""
+        is_familiar = self.likeness > FAMILIAR and not self.survey.model.simulated
+        return is_familiar and bool(self.level_scores.argmax() == REACH)
+
+    @cached_property
+    def name_scores(self) -> Floats:
+        """That evidence, with the sacrum's."""
+        survey, scores = self.survey, self.level_scores
         by_sacrum = _sacrum_scores(self, scores) if survey.chain.ends_at_sacrum else np.zeros_like(scores)
         best = np.argmax(scores + by_sacrum)
         further = by_sacrum[: best + 1] - by_sacrum[best]  # the evidence for vertebrae under the last level
