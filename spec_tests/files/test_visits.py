@@ -3,6 +3,7 @@ from itertools import pairwise
 
 import pytest
 
+from spinefit.files.tables.manifests import read_manifest
 from spinefit.files.tables.visits import visit_times
 
 
@@ -30,6 +31,13 @@ from spinefit.files.tables.visits import visit_times
         "45360",
         "Sat Mar  9 14:30:00 CET 2024",
         "20240309.143000",
+        "9. März 2024",
+        "9 de marzo de 2024",
+        "09-mrt-24",
+        "14:30 2024/03/09",
+        "2024-03-09_14-30-00",
+        "ses-20240309",
+        "Visit 2 - 2024-03-09",
     ],
 )
 def test_a_date_as_it_is_written(cell):
@@ -69,6 +77,15 @@ def test_a_date_as_it_is_written(cell):
         "0|1,095|2",
         "D-7|D-30",
         "1st visit|2nd visit",
+        "first|Second visit|III",
+        "V1 (baseline)|V2 (month 12)",
+        "screening_arm_1|day -7|baseline_arm_1|month_12_arm_1",
+        "visit 11.2019|visit 04.2021",
+        "V 25112019|V 05042021",
+        "Okt-19|Dez-20|Mai-21",
+        "Mon 11/25/2019|Mon 04/05/2021|Sat 5/1/2021 9am",
+        "19/12/25|20/06/26",
+        "outcome 3|outcome 12",
     ],
 )
 def test_visits_come_in_their_order(column):
@@ -86,6 +103,12 @@ def test_visits_come_in_their_order(column):
         "2019.2|2019.11",
         "251119|050421",
         "19-11-25|21-04-05",
+        "19/12/25|21/04/05",
+        "19.12.25|21.04.05",
+        "19/12/06|23/04/05",
+        "25.11|05.04",
+        "scan 25112019|scan 05042021",
+        "V1 (pre)|V1 (post)",
         "03/04/2024|04/03/2024",
         "11.2019|13.2019",
         "11.2019|2",
@@ -120,3 +143,9 @@ def test_days_and_months_are_told_apart_by_the_whole_column(other, expected):
 
 def test_a_column_that_puts_both_first_has_no_order():
     assert visit_times(["25/12/2024", "12/25/2024", "03/04/2024"]) == {}
+
+
+def test_a_manifest_says_why_its_dates_have_no_order(tmp_path):
+    (path := tmp_path / "data.csv").write_text("image,visit\na.png,19/12/25\nb.png,21/04/05\n")
+    (note,) = read_manifest(path).notes
+    assert "'19/12/25' may be 2019-12-25 or 2025-12-19" in note

@@ -16,6 +16,7 @@ from spinefit.files.outputs.writing import Folders, image_stem, unique_stems, wr
 from spinefit.files.tables.listed_rows import listed_rows
 from spinefit.files.tables.results import FITS
 from spinefit.files.tables.rows import Row
+from spinefit.files.tables.visits import ambiguity_notes
 from spinefit.files.text import folded
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *workbooks.SUFFIXES)
@@ -59,6 +60,7 @@ def read_manifest(path: Path, images_optional: bool = False) -> Manifest:
         raise InputError(f"{path}: no such file or folder")
     elif path.suffix.lower() in TABLE_SUFFIXES:
         rows, ignored = listed_rows(path, images_optional)
+        notes = ambiguity_notes(row.visit for row in rows)
         if LISTED_AS in ignored:
             rows = [replace(row, name=row.cells.get(column_key(LISTED_AS)) or row.name) for row in rows]
             ignored = tuple(title for title in ignored if title not in (LISTED_AS, LISTED_IN))
