@@ -27,7 +27,8 @@ def save_others(folder):
 
 
 @pytest.mark.parametrize(
-    "pictures", [["DICOMDIR", "clinic.png", "web/IM0.png"], ["LOGO.png", "viewer/a.png"]]
+    "pictures",
+    [["DICOMDIR", "clinic.png", "web/IM0.png"], ["LOGO.png", "viewer/a.png"], ["clinic.png", "web/IM0.png"]],
 )
 def test_the_radiographs_of_a_disc_are_found_and_all_else_gets_one_note(tmp_path, pictures):
     for name in pictures:
@@ -40,6 +41,21 @@ def test_the_radiographs_of_a_disc_are_found_and_all_else_gets_one_note(tmp_path
     (note,) = manifest.notes
     for part in ("presentation states and the like (2)", "dose screens (1)", "logos and previews (2)"):
         assert part in note
+
+
+@pytest.mark.parametrize(
+    ("description", "kept"),
+    [
+        ("Dose reduced lateral", True),
+        ("Lateral for reporting", True),
+        ("Dose", False),
+        ("Rapport de dose", False),
+    ],
+)
+def test_only_a_description_of_a_screen_passes_an_image_over(tmp_path, description, kept):
+    save_png(tmp_path / "reviewer/a.png")
+    save_dicom(tmp_path / "scans/IM0", picture(), SeriesDescription=description)
+    assert [row.name for row in read_manifest(tmp_path).rows] == ["reviewer/a.png", *["scans/IM0"] * kept]
 
 
 def test_a_damaged_file_is_not_passed_over_and_nor_are_screen_shots_that_are_all_there_is(tmp_path):
@@ -65,6 +81,9 @@ def test_a_series_keeps_only_its_frames(tmp_path):
         ({"ViewPosition": "AP"}, True),
         ({"ViewPosition": "PA", "SeriesDescription": "lat"}, True),
         ({"SeriesDescription": "L-SPINE a.p."}, True),
+        ({"SeriesDescription": "LSpineAP"}, True),
+        ({"ProtocolName": "Rachis lombaire face"}, True),
+        ({"SeriesDescription": "profil", "ProtocolName": "L-spine AP"}, False),
         ({"PatientOrientation": ["L", "F"]}, True),
         ({"ViewPosition": "LL", "PatientOrientation": ["L", "F"]}, False),
         ({"SeriesDescription": "T-spine LAT", "PatientOrientation": ["L", "F"]}, False),

@@ -80,6 +80,9 @@ def test_a_file_that_is_cut_off_is_refused(tmp_path):
         (0.143, "0.0", "0.143"),
         (1234, "#,##0", "1234"),
         (12, '0" px"', "12"),
+        (417, "[$-409]00000_)", "00417"),
+        (417, '0000"B"', "0417B"),
+        (417, '"P_"General', "P_417"),
     ],
 )
 def test_a_cell_is_read_as_it_is_shown_with_no_digit_lost(tmp_path, value, form, shown):
@@ -94,7 +97,8 @@ def test_a_cell_is_read_as_it_is_shown_with_no_digit_lost(tmp_path, value, form,
     ("groups", "cause"),
     [
         ([1234567890123456789], "rounded"),
-        (["1.23457E+11"], "rounded"),
+        (["1.23457E+11", "1.23457E11"], "rounded"),
+        (["'00417", "417"], "differ only in leading"),
         (["1234567890123450000", "1234567890123460000"], "rounded"),
         (["#N/A", "#REF!", "#DIV/0!", "#WERT!", "####"], "error value"),
         (["00417", 417], "differ only in leading"),

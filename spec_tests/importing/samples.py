@@ -416,6 +416,26 @@ FILES = {
             ]
         ),
     ),
+    "labelme with a finding in a label": (
+        "a.json",
+        labelme(
+            [
+                *(
+                    shape(f"{level} central fracture", own, "points")
+                    for level, own in zip(LEVELS, BODIES, strict=True)
+                ),
+                {"label": "begun", "shape_type": "point"},
+            ]
+        ),
+    ),
+    "coco without visibility": (
+        "a.json",
+        coco([(0, POINTS)], [("spine", [])], keypoints=json.dumps(POINTS.ravel().tolist())),
+    ),
+    "yolo as numpy writes it": (
+        "a.txt",
+        "".join(f"0.0{own[1:]}" for own in yolo_pose(False).splitlines(True)),
+    ),
     "pts in another order": (
         "a.pts",
         "n_points: 12\n{\n" + rows(BODIES[::-1, [1, 0, 2, 3]].reshape(-1, 2), " ") + "}",

@@ -10,7 +10,9 @@ from spec_tests.importing.samples import (
     BODIES,
     FILES,
     HEIGHT,
+    LEVELS,
     POINTS,
+    REGIONS,
     SCHEME,
     WIDTH,
     coco,
@@ -290,3 +292,58 @@ def test_every_command_converts_a_table_that_states_its_unit(tmp_path):
     save(tmp_path, "a.csv", rows(([*point / 20, "cm"] for point in POINTS), header="x,y,unit\n"))
     points = load_annotated(tmp_path, options=ReadingOptions(spacing_mm=0.5)).points
     np.testing.assert_allclose(points[0], POINTS)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        rows(POINTS / 2, header="Xmm,Ymm\n"),
+        rows(POINTS, header="x in image,y in image\n"),
+        rows(POINTS / 20, header="Coordinates in cm\nx,y\n"),
+        rows(POINTS / 2, header="# units: mm\n"),
+        rows(POINTS, header="Read by MM at 0.5 mm\nx,y\n"),
+        rows(POINTS + 1, header="# 1-based pixel coordinates\nx,y\n"),
+        rows(100 * POINTS / (WIDTH, HEIGHT), header="x (0-100),y (0-100)\n"),
+        rows(([*own, "mm"] for own in POINTS / 2), header="x,y,coordinate_unit\n"),
+        rows(([f"{x} mm", f"{y} mm"] for x, y in POINTS / 2), header="x,y\n"),
+    ],
+)
+def test_a_table_may_state_its_unit_anywhere(tmp_path, table):
+    folder = save(tmp_path / "in", "a.csv", table)
+    (points,) = points_by_image(
+        imported(folder, tmp_path / "out", options=ReadingOptions(spacing_mm=0.5))
+    ).values()
+    np.testing.assert_allclose(points, POINTS, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        (rows(POINTS, header="Heights in mm\nx,y\n"), "may be in 'mm"),
+        (rows(([*own, 64, 88] for own in POINTS / 2), header="x,y,image_width,image_height\n"), "64 x 88"),
+    ],
+)
+def test_a_sign_of_another_scale_that_settles_nothing_is_refused(tmp_path, table, cause):
+    with pytest.raises(InputError, match=cause):
+        imported(save(tmp_path / "in", "a.csv", table), tmp_path / "out")
+
+
+def test_a_box_among_freehand_outlines_is_left_out_with_a_doubt(tmp_path):
+    outlines = [freehand(BODIES[0]), BOX + np.array([0, 40]), freehand(BODIES[2])]
+    document = json.loads(coco([(n, []) for n in range(3)], [(level, []) for level in LEVELS], bbox=[1] * 4))
+    for entry, outline in zip(document["annotations"], outlines, strict=True):
+        entry["segmentation"] = [outline.ravel().tolist()]
+    result = imported(save(tmp_path / "in", "a.json", json.dumps(document)), tmp_path / "out")
+    (points,), (doubt,) = points_by_image(result).values(), result.doubts
+    assert np.isnan(points).any(axis=1).tolist() == [False] * 4 + [True] * 4 + [False] * 4
+    assert "L3: it has only a box" in doubt
+
+
+def test_label_studios_choices_name_levels_and_its_nulls_hide_nothing(tmp_path):
+    results = [{"id": "empty", "value": None}]
+    for n, region in enumerate(REGIONS[4:]):
+        results.append({"id": f"r{n}", "value": region | {"keypointlabels": ["corner"]}})
+        results.append({"id": f"r{n}", "from_name": "level", "value": {"choices": region["keypointlabels"]}})
+    task = {"data": {"image": "a.png"}, "annotations": [{"result": None}, {"result": results}]}
+    result = imported(save(tmp_path / "in", "tasks.json", json.dumps([task])), tmp_path / "out")
+    np.testing.assert_allclose(next(iter(points_by_image(result).values()))[4:], POINTS[4:], atol=1e-3)

@@ -147,7 +147,7 @@ def make_table(
         for line, row in rows
         if any(row) and (len(row) != len(columns) or any(map(str.__ne__, map(column_key, row), columns)))
     )
-    numbers = [record.cells.get(column, "").rstrip(" %") for record in records for column in numeric]
+    numbers = [record.cells.get(column, "").rstrip(" %pxm") for record in records for column in numeric]
     marks = {
         mark for mark in ".," for text in numbers if mark in text and not _MAY_BE_THOUSANDS.fullmatch(text)
     }
@@ -176,7 +176,7 @@ def _split_lines(path: Path, lines: list[str], start: int, delimiter: str) -> Nu
 
 def count_numbers(rows: Iterable[list[str]]) -> tuple[int, int]:
     """A score: more numbers are better, and then fewer other cells."""
-    kinds = Counter(is_numeric(cell.strip(" %\r\n")) for row in rows for cell in row if cell.strip())
+    kinds = Counter(is_numeric(cell.strip().rstrip(" %pxm")) for row in rows for cell in row if cell.strip())
     return kinds[True], -kinds[False]
 
 
@@ -200,8 +200,10 @@ def _best_header(
 
 
 def _cleaned(cell: str) -> str:
-    """Without outer spaces, or the apostrophe that keeps a spreadsheet from running it."""
+    """Without outer spaces, or what makes a spreadsheet take it as text, as in '=1 and ="007"."""
     cell = cell.strip()
+    if cell.startswith('="') and cell.endswith('"') and cell.count('"') == 2:
+        return cell[2:-1]
     return cell[1:] if cell.startswith("'") and cell.lstrip(" '").startswith(FORMULA_STARTS) else cell
 
 

@@ -57,13 +57,16 @@ def _text(value: object, number_format: str) -> str:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return "" if value is None else value.isoformat() if isinstance(value, date) else str(value)
     plain = f"{value:.15g}"  # a spreadsheet keeps 15 digits
-    parts = re.findall(r'"[^"]*"|\\.|.', number_format.partition(";")[0])
-    if re.fullmatch(r"0+\.0+", number_format) and value == float(
+    form = number_format.partition(";")[0].replace("General", "#")
+    parts = re.findall(r'"[^"]*"|\[.*?\]|[\\_*].|.', form)
+    # Colours, locales, padding and units are no part of the value.
+    parts = [part for part in parts if not re.match(r'[\[_*]|" ?(px|mm)"', part)]
+    if re.fullmatch(r"0+\.0+", "".join(parts)) and value == float(
         padded := f"{value:0{len(parts)}.{parts[::-1].index('.')}f}"
     ):
         return padded
     # A format such as 00000 or "P"-000 is part of an ID.
-    is_template = all(len(part) > 1 or part in "0#-/ " for part in parts) and parts[-1:] == ["0"]
+    is_template = all(len(part) > 1 or part in "0#-/ " for part in parts) and {"0", "#"} & set(parts)
     if not (is_template and plain.isdigit()):
         return plain
     first, *places = [index for index, part in enumerate(parts) if part in ("0", "#")]

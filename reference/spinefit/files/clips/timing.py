@@ -18,6 +18,7 @@ GAP = 1.5  # usual intervals; a longer one has lost at least a frame
 LONGEST_STRIDE = 15  # names that step by more are not frame numbers, but times, such as 40, 80 and 120 ms
 MOST_DIGITS = 8  # a longer number is a date or an identifier, and its steps mean nothing
 DAY_S = 24 * 60 * 60
+LONGEST_PAUSE_S = 5 * 60
 LONGEST_CLIP_S = 2 * 60 * 60  # that is taken to run past midnight
 
 
@@ -69,6 +70,8 @@ def _clock_readings(numbers: list[str]) -> Floats | None:
     times = _past_midnight(3600 * hours + 60 * minutes + seconds)
     steps, carries = np.diff(np.sort(times)), np.diff(np.sort(times) // 60) > 0
     is_smooth = carries.any() and steps[carries].max() <= GAP * steps[~carries].max(initial=0)
+    at_hours = steps[np.diff(np.sort(times) // 3600) > 0]  # frames may have been dropped just there
+    is_smooth = is_smooth or 0 < at_hours.max(initial=0) < LONGEST_PAUSE_S
     jumps = np.abs(np.diff(values[np.argsort(times)])).max() > GAP * steps.max()
     return times if is_smooth and jumps else None
 

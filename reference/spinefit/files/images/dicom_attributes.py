@@ -28,14 +28,16 @@ FUNCTIONAL_GROUPS = (
 NO_IMAGE_MODALITIES = ("PR", "SR", "KO")
 OTHER_MODALITIES = ("CT", "MR", "US", "NM", "PT", "MG", "DOC")
 DOSE_SCREEN = re.compile(
-    r"^(radiation |patient )?dos(e|is)\b|dos(e|is).?(rep|inf|rec|sum|sheet|screen|ber)"
-    r"|(exam|patient).?protocol"
+    r"^dos(e|is) *\||(radiation|patient|de) dos(e|is)\b|dos(e|is).?(rep|inf|rec|sum|sheet|screen|ber|prot)"
+    r"|(exam|patient).?protocol|\b(rdsr|dap)\b"
 )
-CAPTURE = re.compile("screen.?(save|shot|capture)|report")
+CAPTURE = re.compile(r"screen.?(save|shot|capture)|reports?(?![a-z])")
 VIEWS = (
-    r"a[./-]?p|p[./-]?a|frontal|antero.?posterior|postero.?anterior",
+    r"a[./-]?p|p[./-]?a|frontal|coronal|face|antero.?posterior|postero.?anterior",
     r"[lr]ld?|[lr]?lat|lateral|profil|sagittal|seitlich",
 )
+# The attributes that may name the view, from the surest. A protocol's name may be that of several images.
+VIEW_NAMES = ("SeriesDescription", "AcquisitionDeviceProcessingDescription", "ProtocolName")
 FRAME_TIME_TAG = 0x00181063
 ANY_DATE = "20000101"  # for a time of day that comes with no date
 
@@ -93,7 +95,7 @@ def _content(dataset: "Dataset") -> Content:
     """A file that does not say otherwise counts as a radiograph, so that a damaged one is reported."""
     kind = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
     modality, types = str(dataset.get("Modality")), str(dataset.get("ImageType"))
-    words = f"{dataset.get('SeriesDescription')} {types}".lower()
+    words = f"{dataset.get('SeriesDescription')} | {types}".lower()
     is_other_class = kind and "Storage" in kind.name and "Image Storage" not in kind.name
     if is_other_class or modality in NO_IMAGE_MODALITIES:
         return Content.NO_IMAGE
@@ -184,10 +186,9 @@ def image_plane(dataset: "Dataset") -> tuple[float, ...]:
 def is_frontal(dataset: "Dataset") -> bool:
     """By the first attribute that names one view, or else by rows that run to the patient's left or right."""
     codes = [code.get("CodeMeaning") for code in dataset.get("ViewCodeSequence") or ()]
-    for text in (dataset.get("ViewPosition"), *codes, dataset.get("SeriesDescription")):
-        frontal, lateral = (
-            bool(re.search(rf"(?<![a-z])({own})(?![a-z])", str(text).lower())) for own in VIEWS
-        )
+    for text in (dataset.get("ViewPosition"), *codes, *map(dataset.get, VIEW_NAMES)):
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(text)).lower()
+        frontal, lateral = (bool(re.search(rf"(?<![a-z])({own})(?![a-z])", words)) for own in VIEWS)
         if frontal != lateral:
             return frontal
     return str(np.ravel(dataset.get("PatientOrientation") or "")[0]) in ("L", "R")

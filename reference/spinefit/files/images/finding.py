@@ -17,7 +17,7 @@ from spinefit.files.text import natural_order, read_cached, read_text
 
 DISC_FILES = re.compile(r"dicomdir|autorun\.inf|index\.htm|.*\.(exe|dll)", re.IGNORECASE)
 DECORATION = re.compile(
-    r"(?<![a-z])(logo|icon|splash|banner|thumb|thumbnail|ihe_pdi)s?(?![a-z])|viewer/", re.I
+    r"(?<![a-z])(logo|icon|splash|banner|thumb|thumbnail|ihe_pdi)s?(?![a-z])|(?<!re)viewer/", re.I
 )
 
 ROBOFLOW_README = "README.roboflow.txt"
@@ -46,6 +46,12 @@ def find_radiographs(folder: Path, files: Sequence[Path]) -> tuple[list[Path], l
     # Pictures on a disc of DICOM files are its viewer's logos and previews, unless someone has marked them.
     discs = {path.parent for path in files if DISC_FILES.fullmatch(path.name)}
     discs &= {parent for path in contents for parent in path.parents}
+    discs |= {
+        parent.parent
+        for path in contents
+        for parent in path.parents[: len(path.parts) - len(folder.parts) - 1]
+        if parent.name.upper() == "DICOM" and not path.suffix
+    }
     marked = {(path.parent, image_stem(path)) for path in files if path.suffix in (".pts", ".json")}
     for path in images:
         on_disc = discs and not discs.isdisjoint(path.parents)

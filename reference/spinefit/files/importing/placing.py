@@ -14,6 +14,7 @@ from spinefit.files.images.grids import Geometry
 from spinefit.files.importing.bodies import NO_COLUMN, SIZES, Body, column_height, find_bodies
 from spinefit.files.importing.corners import LEAST_UPRIGHT, find_endplates, fit_polygon, upward_directions
 from spinefit.files.landmarks.coordinates import in_pixels
+from spinefit.files.landmarks.labels import split_label
 from spinefit.files.landmarks.marks import Annotation, Marking, Shape
 from spinefit.files.options import CoordinateUnit
 from spinefit.files.text import natural_order
@@ -50,8 +51,8 @@ def place_annotation(
             markings = in_pixels(list(map(_without_placeholders, markings)), annotation, geometry, unit)
             if all(np.isnan(marking.points).all() for marking in markings):
                 raise InputError("it has no points, only boxes or other shapes")
-            if annotation.may_be_boxes and layout and layout.is_spine and all(map(_is_box, markings)):
-                raise InputError("it has only boxes, whose corners are not a vertebra's and show no fracture")
+            if annotation.may_be_boxes and layout and layout.is_spine:
+                markings = _without_boxes(markings)
             found = _place_markings(markings, layout, facing)
             if len(annotation.readings) > 1 and layout and layout.is_spine:
                 corners = found.points[[vertebra.corners for vertebra in layout.vertebrae]]
@@ -70,6 +71,15 @@ def same_points(a: Placed, b: Placed) -> bool:
     return a.points.shape == b.points.shape and np.allclose(
         a.points, b.points, 0, SAME_WITHIN, equal_nan=True
     )
+
+
+def _without_boxes(markings: list[Marking]) -> list[Marking]:
+    """Among outlines of four vertices a box may be one too, but among freehand ones it is none."""
+    if all(map(_is_box, markings)):
+        raise InputError("it has only boxes, whose corners are not a vertebra's and show no fracture")
+    if all(own.shape is not Shape.POLYGON or len(own.points) <= 5 for own in markings):
+        return markings
+    return [own._replace(points=own.points[:0]) if _is_box(own) else own for own in markings]
 
 
 def _is_box(marking: Marking) -> bool:
@@ -109,6 +119,9 @@ def _place_markings(markings: Sequence[Marking], layout: Layout | None, facing: 
     }
     points, left_out = min(attempts.values(), key=lambda attempt: len(attempt[1]))
     if np.isfinite(points).any():
+        outlined = {body.level for body in column}
+        boxed = {split_label(m.label, layout.names)[0] for m in markings if not len(m.points)} - outlined
+        left_out += [f"{level}: it has only a box or the like" for level in layout.names if level in boxed]
         return Placed(points, tuple(left_out), frozenset(unused))
     other = "left" if facing == "right" else "right"
     if facing and np.isfinite(_place(column, layout, other)[0]).any():

@@ -1,5 +1,6 @@
 """COCO's JSON, which holds the annotations of many images, and torchvision's, which holds those of one."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +76,11 @@ def _markings(path: Path, entry: Any, category: Any, group: str) -> list[Marking
     label, outlines = str(category.get("name") or ""), entry.get("segmentation")
     if not isinstance(outlines, list) or not any(outlines):  # or it is a mask
         outlines = []
-    points = _points(path, _runs(entry.get("keypoints") or [], 3))
+    flat = entry.get("keypoints") or []
+    flat = json.loads(flat) if isinstance(flat, str) else flat
+    # Some tools leave out the visibility, which is at most 2.
+    is_paired = len(flat) % 2 == 0 and any(isinstance(v, int | float) and v > 3 for v in flat[2::3])
+    points = _points(path, _runs(flat, 2 if is_paired else 3))
     # Keypoints that are all unlabelled must not hide an outline.
     if len(points) and not (outlines and np.isnan(points).all()):
         names = tuple(map(str, category.get("keypoints") or ()))

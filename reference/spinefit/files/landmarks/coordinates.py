@@ -1,5 +1,6 @@
 """From a file's own numbers to square pixels."""
 
+import re
 from dataclasses import replace
 from itertools import accumulate, pairwise
 
@@ -11,9 +12,23 @@ from spinefit.files.images.grids import Geometry, Pair
 from spinefit.files.landmarks.marks import Annotation, Marking
 from spinefit.files.limits import MAX_COORDINATE, MAX_POINTS, check_limit
 from spinefit.files.options import CoordinateUnit
-from spinefit.files.text import is_number, quoted
+from spinefit.files.text import folded, is_number, quoted
 
 LARGEST_FRACTION = 1.5  # a point may overhang the image a little
+# Each unit as people write it, with the one that it is converted to and the factor.
+UNITS = {
+    "px|pix|pixels?": (CoordinateUnit.PIXELS, 1),
+    "mm|millimet(?:re|er)s?": (CoordinateUnit.MILLIMETRES, 1),
+    "cm|centimet(?:re|er)s?": (CoordinateUnit.MILLIMETRES, 10),
+    "[uμ]m|microns?|micromet(?:re|er)s?": (CoordinateUnit.MILLIMETRES, 0.001),
+    "in|inch|inches": (CoordinateUnit.MILLIMETRES, 25.4),
+    "%|percent|percentages?|pct|perc": (CoordinateUnit.PERCENT, 1),
+    "norm|normali[sz]ed|frac|fractions?": (CoordinateUnit.FRACTIONS, 1),
+}
+
+
+def unit_named(word: str) -> tuple[CoordinateUnit, float] | None:
+    return next((unit for names, unit in UNITS.items() if re.fullmatch(names, folded(word))), None)
 
 
 def in_pixels(
@@ -31,10 +46,11 @@ def in_pixels(
     points = np.concatenate([marking.points for marking in markings] or [np.empty((0, 2))])
     if (np.abs(points) > MAX_COORDINATE).any():
         raise InputError(f"a coordinate is past the limit of {MAX_COORDINATE:,} pixels")
-    if annotation.unknown_unit and not unit:
-        raise InputError(
-            f"its coordinates are in {quoted(annotation.unknown_unit)}; give `spinefit import` their --unit"
-        )
+    if annotation.named_unit and not unit:
+        if not (named := unit_named(annotation.named_unit)):
+            name = quoted(annotation.named_unit)
+            raise InputError(f"its coordinates may be in {name}; give `spinefit import` their --unit")
+        annotation, points = replace(annotation, unit=named[0]), points * named[1]
     if annotation.patient_axes:
         points = _in_image_plane(points, annotation.patient_axes, geometry)
     if not unit and annotation.unit is CoordinateUnit.PIXELS:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from spinefit.files.delimited import read_table
+from spinefit.files.landmarks.labels import with_attributes
 from spinefit.files.landmarks.marks import (
     CORNER_TO_CENTRE,
     IMAGE_NAME,
@@ -46,11 +47,11 @@ def read_label_studio(path: Path, document: Any) -> list[Annotation]:
             continue
         given = [task] if "result" in task else task.get("annotations") or task.get("completions") or []
         ignored = ("predictions",) if task.get("predictions") else ()
-        for results in [own["result"] for own in given if not own.get("was_cancelled")] or [[]]:
+        for results in [own["result"] or [] for own in given if not own.get("was_cancelled")] or [[]]:
             # A region's shape, its label and its attributes may be separate results with one id.
             merged: dict[object, dict[str, Any]] = {}
             for number, result in enumerate(results):
-                merged.setdefault(result.get("id") or number, {}).update(result | result.get("value", {}))
+                merged.setdefault(result.get("id") or number, {}).update(result | (result.get("value") or {}))
             annotations.append(_annotation(path, data, list(merged.values()), ignored))
     return annotations
 
@@ -62,9 +63,13 @@ def _annotation(path: Path, data: Any, regions: list[Any], ignored: tuple[str, .
         is_point = "x" in region and "height" not in region and "radiusX" not in region  # no box or ellipse
         points = region.get("points") or ([[region["x"], region["y"]]] if is_point else [])
         shape = Shape.POINTS if is_point else Shape.POLYGON
-        if points or labels or "x" in region:
+        if points or "x" in region or (labels and region.get("type") != "relation"):
             group = str(region.get("parentID") or "")
-            markings.append(Marking(as_numbers(path, points, 2), " ".join(labels), group=group, shape=shape))
+            marking = Marking(as_numbers(path, points, 2), " ".join(labels), group=group, shape=shape)
+            chosen = " ".join(map(str, region.get("choices") or ()))
+            marking, others = with_attributes(marking, {str(region.get("from_name", "choices")): chosen})
+            markings.append(marking)
+            ignored += tuple(others)
     # A local file's address ends in ?d= and its path, and a cloud's may end in a signature.
     addresses = (re.sub(r".*\?d=|\?.*", "", cell) for cell in data.values() if isinstance(cell, str))
     sized: Any = next((region for region in regions if "original_width" in region), {})

@@ -40,7 +40,7 @@ def read_labelme(path: Path, document: Any) -> list[Annotation]:
         kinds.append(kind := shape.get("shape_type") or "polygon")  # early labelme drew only polygons
         if kind not in (*SHAPES, *OTHER_SHAPES):
             raise InputError(f"{path}: {quoted(kind)} is not a kind of shape that we know")
-        points = as_numbers(path, (shape["points"] or []) if kind in SHAPES else [], 2)
+        points = as_numbers(path, (shape.get("points") or []) if kind in SHAPES else [], 2)
         label, group = (
             str("" if shape.get(key) is None else shape[key]).strip() for key in ("label", "group_id")
         )

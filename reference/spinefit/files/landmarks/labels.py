@@ -23,6 +23,9 @@ SIDE_INITIALS = {"f": "front", "a": "front", "b": "back", "p": "back", "m": "mid
 LEVEL_FIELDS = ("level", "vertebra", "vertebrae", "vertebrallevel")  # the titles of columns and attributes
 NAME_FIELDS = ("corner", "point", "landmark", "keypoint", "name", "position", "endplate", "side")
 
+_FINDING = re.compile(
+    r"(\w+ )?(endplate )?(fracture|fx|wedge|collapse|deformity)\b"
+)  # says nothing of a place
 _DISC = re.compile(r"(?<![a-z])(dis[ck]s?|ivd)(?![a-z])|[ctls][0-9]+ ?/ ?[0-9]")
 
 
@@ -50,7 +53,7 @@ def meaning_of(label: str, name: str, levels: tuple[str, ...]) -> Meaning:
     """Of a point with this name in a marking with this label. levels: the layout's own names."""
     # A point's own level counts where its marking has none, or has a whole range such as L1-L5.
     (level, rest), (own_level, own_rest) = split_label(label, levels), split_label(name, levels)
-    words = words_of(f"{rest} {own_rest}")
+    words = words_of(_FINDING.sub("", f"{rest} {own_rest}"))
     endplate, side = (next((known[w] for w in words if w in known), "") for known in (ENDPLATES, SIDES))
     for first, second in (tuple(word) for word in words if len(word) == 2 and not endplate and not side):
         if first in ENDPLATE_INITIALS and second in SIDE_INITIALS:

@@ -50,7 +50,7 @@ class Annotation:
     image: as the file names it, if it does. name_is_hint: that name is often out of date.
     size: the width and height that the file states. unit: None if the file does not fix one.
     origin: the coordinate, in pixels, of the first pixel's centre. y_up: y counts from the bottom.
-    unknown_unit: one that it names, and that we cannot convert. may_be_boxes: its tool writes boxes as
+    named_unit: the one that it names, in its own words. may_be_boxes: its tool writes boxes as
     polygons. patient_axes: which two of DICOM's three its coordinates lie along, if they are such.
     by_imagej: it is laid out as ImageJ saves points. is_plain: every command reads it, not only `import`.
     ignored: a phrase for each other thing that the file holds, and that its user might expect us to read.
@@ -62,7 +62,7 @@ class Annotation:
     unit: CoordinateUnit | None = CoordinateUnit.PIXELS
     origin: float = 0
     y_up: bool = False
-    unknown_unit: str = ""
+    named_unit: str = ""
     may_be_boxes: bool = False
     patient_axes: tuple[int, ...] = ()
     by_imagej: bool = False

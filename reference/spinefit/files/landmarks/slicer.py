@@ -41,7 +41,7 @@ def _markup(path: Path, markup: Any, group: str) -> Marking:
     placed = [own.get("positionStatus", "defined") == "defined" and own["position"] for own in controls]
     points = as_numbers(path, [position or [None] * 3 for position in placed], 3)
     points *= RAS_TO_LPS if markup.get("coordinateSystem") == "RAS" else 1
-    points /= 1000 if "um" in markup.get("coordinateUnits", "") else 1
+    points /= 1000 if "um" in (markup.get("coordinateUnits") or "") else 1
     names, shape = tuple(str(own.get("label") or "") for own in controls), SHAPES[markup["type"]]
     # A curve's points are named after it, as L2-1 and L2-2.
     label = markup.get("name") or (names[0].rpartition("-")[0] if names and shape is Shape.POLYGON else "")

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, dropwhile, takewhile, zip_longest
 from operator import contains
@@ -26,28 +26,18 @@ from spinefit.files.delimited import (
     make_table,
     only_sheet,
 )
-from spinefit.files.landmarks.coordinates import LARGEST_FRACTION
+from spinefit.files.landmarks.coordinates import LARGEST_FRACTION, unit_named
 from spinefit.files.landmarks.labels import LEVEL_FIELDS, NAME_FIELDS, split_label, words_of
 from spinefit.files.landmarks.layouts import SPINE
 from spinefit.files.landmarks.marks import IMAGE_NAME, Annotation, Marking, visible_points
-from spinefit.files.options import CoordinateUnit
-from spinefit.files.text import folded, read_text
+from spinefit.files.text import read_text
 
 AXES = {"x": "x", "y": "y", "col": "x", "column": "x", "row": "y"}
-# Each unit as people write it, with the one that it is converted to and the factor.
-UNITS = {
-    "px|pix|pixels?": (CoordinateUnit.PIXELS, 1),
-    "mm|millimet(?:re|er)s?": (CoordinateUnit.MILLIMETRES, 1),
-    "cm|centimet(?:re|er)s?": (CoordinateUnit.MILLIMETRES, 10),
-    "[uμ]m|microns?|micromet(?:re|er)s?": (CoordinateUnit.MILLIMETRES, 0.001),
-    "in|inch|inches": (CoordinateUnit.MILLIMETRES, 25.4),
-    "percent|percentage|pct|perc": (CoordinateUnit.PERCENT, 1),
-    "norm|normali[sz]ed|frac|fraction": (CoordinateUnit.FRACTIONS, 1),
-}
 VAGUE_UNITS = ("world", "scaled", "calibrated", "physical", "resized", "rel", "relative")
 FROM_ONE = re.compile(r"(?<![a-z0-9])(1|one).?(based|indexed)|from.?1\b", re.IGNORECASE)
 BOX_COLUMNS = {"xmin", "xtl", "bboxx", "bbox"}
-SIZE_COLUMNS = ("originalwidth", "originalheight")
+SIZE_PREFIXES = ("original", "image", "img")  # of the columns that give the width and the height
+UNIT_COLUMNS = re.compile(r"(coord\w*|xy|point)?units?")
 LARGEST_PERCENTAGE = 105
 IMAGE_COLUMNS = re.compile(r"(image|img|file)(file|name|filename|path|id)?|path")
 LABEL_COLUMNS = ("label", "class", "keypointlabels", "groupid", "instance", "object", *NAME_FIELDS)
@@ -70,12 +60,10 @@ def read_coordinates(path: Path, sheets: Mapping[str, Sheet], of_one_image: bool
         )
         if any(BOX_COLUMNS.intersection(map(column_key, cells)) for _, cells in sheet.rows[:1]):
             raise InputError(f"{path}: it has only boxes, whose corners are not a vertebra's")
-        return _without_header(path, *sheet, of_one_image)
+        heading = takewhile(lambda row: sum(map(is_numeric, row[1])) < 2, sheet.rows)
+        return _under_heading(heading, _without_header(path, *sheet, of_one_image))
     name = only_sheet(path, list(headers))
     (start, columns), (rows, delimiter) = headers[name], sheets[name]
-    heading = " ".join(cell for _, cells in rows[:start] for cell in cells).lower()
-    if not columns.unit and (stated := re.search(r"\bunits?\b\W+([^\W\d]+)", heading)):
-        columns = columns._replace(unit=stated[1])
     numeric = [column_key(title) for pair in columns.pairs.values() for title in pair]
     # x (%) has the key of x, so a table with both keeps the one that is read.
     unread = {title for title in rows[start][1] if "%" in title} - set(chain(*columns.pairs.values()))
@@ -83,7 +71,26 @@ def read_coordinates(path: Path, sheets: Mapping[str, Sheet], of_one_image: bool
     table = make_table(
         path, titles, rows[start + 1 :], delimiter, {*numeric, "image", *LEVEL_FIELDS}, numeric
     )
-    return _with_header(path, table, columns, of_one_image)
+    return _under_heading(rows[:start], _with_header(path, table, columns, of_one_image))
+
+
+def _under_heading(rows: Iterable[tuple[int, list[str]]], annotations: list[Annotation]) -> list[Annotation]:
+    """The annotations with any unit or origin that the lines above the table give, as "Points in mm" does."""
+    heading = " ".join(cell for _, cells in rows for cell in cells)
+    # A unit after a number is that of the number, as in "0.5 mm", and MM may be someone's initials.
+    words = re.findall(r"[^\W\d_]+|%", re.sub(r"\d ?(%|[a-z]+\b)|\b(MM|CM|[Ii]n)\b", "", heading))
+    units = sorted(filter(unit_named, words), key=lambda word: unit_named(word) != unit_named("px"))
+    if stated := re.search(r"(?i)\bunits?\b\W+(?:are )?(?:in (?=\w))?([^\W\d]+)", heading):
+        unit = stated[1]
+    elif units and unit_named(units[0]) != unit_named("px"):
+        is_of_points = re.search("(?i)coord|landmark|point|position", heading) and len(units) == 1
+        unit = units[0] if is_of_points else f"{units[0]}, by its heading"
+    else:
+        unit = ""
+    origin = bool(FROM_ONE.search(heading))
+    return [
+        replace(own, named_unit=own.named_unit or unit, origin=own.origin or origin) for own in annotations
+    ]
 
 
 def _header(sheet: Sheet) -> tuple[int, _Columns] | None:
@@ -98,26 +105,23 @@ def _coordinate_columns(titles: Sequence[str]) -> _Columns:
     """`L1_top_x` and `L1_top_y` are the point `l1 top`. Of several units, pixels are taken."""
     found: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
     for title in titles:
-        text = FROM_ONE.sub("", title.replace("%", " percent"))
-        words = words_of(re.sub(r"(?i)(?<![a-z])(x|y|col|row)(?=[0-9])", r"\1 ", text), keep_digits=True)
+        text = re.sub(r"%|\b0 ?- ?100\b", " percent", FROM_ONE.sub("", title))
+        text = re.sub(r"(?i)(?<![a-z])(x|y|col|row)(?=[0-9]|(?:mm|cm|px|pct|norm)\b)", r"\1 ", text)
+        words = words_of(re.sub(r"(?<![a-z])in(?=[ _]\w)", "", text), keep_digits=True)  # this is no inch
         axes = [word for word in words if word in AXES]
         if len(axes) != 1 or {"spacing", "scale", "bbox", "box", "min", "max"}.intersection(words):
             continue
-        units = [word for word in words if word in VAGUE_UNITS or _unit_named(word)]
+        units = [word for word in words if word in VAGUE_UNITS or unit_named(word)]
         name = " ".join(word for word in words if word not in (*axes, *units))
         if not units and (bracket := re.fullmatch(r"\s*[xy]\s*[(\[]([^\d]+)[)\]]\s*", text.lower())):
             units, name = [bracket[1]], ""
         found[units[-1] if units else ""][name].setdefault(AXES[axes[0]], title)
-    for unit in sorted(found, key=lambda unit: (bool(unit) and _unit_named(unit) != _unit_named("px"), unit)):
+    for unit in sorted(found, key=lambda unit: (bool(unit) and unit_named(unit) != unit_named("px"), unit)):
         if pairs := {name: (own["x"], own["y"]) for name, own in found[unit].items() if len(own) == 2}:
             # Beside a bare x and y, such as x_sd or ImageJ's FeretX are no further points.
             names = [name for name in pairs if "" not in pairs or name.isdigit() or not name]
             return _Columns({name: pairs[name] for name in names}, unit)
     return _Columns({})
-
-
-def _unit_named(word: str) -> tuple[CoordinateUnit, float] | None:
-    return next((unit for names, unit in UNITS.items() if re.fullmatch(names, folded(word))), None)
 
 
 def _with_header(path: Path, table: Table, columns: _Columns, of_one_image: bool) -> list[Annotation]:
@@ -127,7 +131,7 @@ def _with_header(path: Path, table: Table, columns: _Columns, of_one_image: bool
     image_column = next(iter(image_columns or filter(IMAGE_COLUMNS.fullmatch, table.titles)), None)
     keys = [[column_key(title) for title in pair] for pair in columns.pairs.values()]
     by_image = _rows_by_image(path, table, image_column, not of_one_image and len(keys) >= 4)
-    points, common = _points_and_unit(table, keys, columns.unit)
+    points, unit = _points_and_unit(table, keys, columns.unit)
     level = _level_column(path, table)
     labels = [_label_in(record, level) for record in table.records]
     naming = [key for key in LABEL_COLUMNS if key in table.titles.keys() - {level, image_column}]
@@ -147,9 +151,21 @@ def _with_header(path: Path, table: Table, columns: _Columns, of_one_image: bool
         )
         for row, record in enumerate(table.records)
     ]
-    used = {"", "unit", "units", *SIZE_COLUMNS, image_column, level, *naming, *chain(*keys)}
-    common = replace(
-        common,
+    prefix = next((own for own in SIZE_PREFIXES if f"{own}width" in table.titles), SIZE_PREFIXES[0])
+    sizes = (f"{prefix}width", f"{prefix}height")
+    used = {
+        "",
+        *filter(UNIT_COLUMNS.fullmatch, table.titles),
+        *sizes,
+        image_column,
+        level,
+        *naming,
+        *chain(*keys),
+    }
+    common = Annotation(
+        (),
+        unit=None,
+        named_unit=unit,
         origin=any(FROM_ONE.search(pair[0]) for pair in columns.pairs.values()),
         # ImageJ leaves the title of its first column, which counts the points, blank.
         by_imagej=next(iter(table.titles)) == "" and columns.pairs.get("") == ("X", "Y"),
@@ -162,30 +178,29 @@ def _with_header(path: Path, table: Table, columns: _Columns, of_one_image: bool
             common,
             readings=([markings[row] for row in own],),
             image=image,
-            size=tuple(map(table.records[own[0]].cells.get, SIZE_COLUMNS)),
+            size=tuple(map(table.records[own[0]].cells.get, sizes)),
         )
         for image, own in by_image
     ]
 
 
-def _points_and_unit(table: Table, keys: list[list[str]], titled_unit: str) -> tuple[Floats, Annotation]:
-    """(rows, points, 2), and an empty annotation in the unit that titles, cells or a column give."""
+def _points_and_unit(table: Table, keys: list[list[str]], titled_unit: str) -> tuple[Floats, str]:
+    """(rows, points, 2), and the unit that titles, cells or a column give."""
     cells = [record.cells for record in table.records]
-    suffix = "%" if any(own[keys[0][0]].endswith("%") for own in cells) else ""
+    suffix = next((end for end in ("%", "px", "mm") for own in cells if own[keys[0][0]].endswith(end)), "")
     numbers = [table.number(record, key, suffix) for record in table.records for key in chain(*keys)]
     points = np.reshape(numbers, (len(cells), len(keys), 2))
-    listed = [own.get("unit") or own.get("units") or "" for own in cells]
-    names = {titled_unit or suffix} - {""} or set(listed) - {""}
-    units = {_unit_named(name.replace("%", "percent")) for name in names}
-    if len(units) > 1 or None in units:
-        return points, Annotation((), unit=None, unknown_unit=" and ".join(sorted(names)))
-    unit, factor = next(filter(None, units), (None, 1))
+    listed = {own.get(key, "") for key in filter(UNIT_COLUMNS.fullmatch, table.titles) for own in cells}
+    names = {unit_named(name) or name: name for name in {titled_unit or suffix} - {""} or listed - {""}}
     # These columns are Label Studio's, whose numbers are percentages unless someone has converted them.
-    is_label_studios = table.titles.keys() & {*SIZE_COLUMNS, "keypointlabels"}
-    may_be_percent = LARGEST_FRACTION < np.nanmax(points, initial=0) <= LARGEST_PERCENTAGE
-    if not unit and is_label_studios and may_be_percent:
-        unit = CoordinateUnit.PERCENT
-    return points * factor, Annotation((), unit=unit)
+    is_label_studios = table.titles.keys() & {"originalwidth", "originalheight", "keypointlabels"}
+    if (
+        not names
+        and is_label_studios
+        and LARGEST_FRACTION < np.nanmax(points, initial=0) <= LARGEST_PERCENTAGE
+    ):
+        return points, "percent"
+    return points, " and ".join(sorted(names.values()))
 
 
 def read_deeplabcut(path: Path, sheet: Sheet) -> list[Annotation]:

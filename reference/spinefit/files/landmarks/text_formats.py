@@ -23,6 +23,7 @@ TPS_IGNORED = {
     "CURVES": "curves",
     "OUTLINES": "outlines",
 }
+_CLASS = re.compile(r"[0-9]{1,9}(\.0+(e\+00)?)?")  # numpy writes it as a real number
 
 
 def is_yolo(text: str) -> bool:
@@ -30,7 +31,7 @@ def is_yolo(text: str) -> bool:
     lines = [line.split() for line in text.splitlines() if line.strip()]
     return bool(lines) and all(
         len(words) >= 5
-        and words[0].isdigit()
+        and _CLASS.fullmatch(words[0])
         and all(is_number(w) and abs(float(w)) < 1.5 for w in words[1:5])
         for words in lines
     )
@@ -45,11 +46,12 @@ def read_yolo(path: Path, text: str) -> list[Annotation]:
     for number, line in enumerate(text.splitlines(), 1):
         if not (words := line.split()):
             continue
-        if not words[0].isdigit() or not all(map(is_number, words)):
+        if not _CLASS.fullmatch(words[0]) or not all(map(is_number, words)):
             raise InputError(f"{path}, line {number}: expected a class and numbers, not {quoted(line)}")
-        label, values = str(labels.get(int(words[0]), "")), np.array(words[1:], float)
+        kind = int(float(words[0]))
+        label, values = str(labels.get(kind, "")), np.array(words[1:], float)
         if (keypoints := _yolo_keypoints(values, settings.get("kpt_shape"))) is not None:
-            own = point_names.get(int(words[0]), ()) if isinstance(point_names, dict) else point_names
+            own = point_names.get(kind, ()) if isinstance(point_names, dict) else point_names
             markings.append(
                 Marking(keypoints, label, tuple(map(str, own)) * (len(own) == len(keypoints)), str(number))
             )

@@ -31,7 +31,7 @@ KEPT_DIGITS = 15  # of a number in a spreadsheet, which turns the rest to zeros
 AS_TEXT = "enter the IDs again, in a column that is formatted as text"
 
 _ERROR_VALUE = re.compile(r"#+|#\D\S*[!?]|#n/?[a-z]|err:\d+")  # #REF! and #N/A, in any language
-_EXPONENT = re.compile(r"\d([.,]\d+)?e\+\d+")
+_EXPONENT = re.compile(r"\d([.,]\d+e\+?|e\+)\d+")
 
 
 def listed_rows(path: Path, images_optional: bool) -> tuple[list[Row], tuple[str, ...]]:
@@ -143,7 +143,9 @@ def _statuses(record: Record) -> dict[str, str]:
 
 def patient_key(group: str) -> str:
     """An ID without what a spreadsheet may change: letter case, leading zeros and a trailing `.0`."""
-    return re.sub(r"(?<![0-9.,])0+(?=[0-9])", "", re.sub(r"^([0-9]+)[.,]0$", r"\1", folded(group)))
+    return re.sub(
+        r"(?<![0-9.,])0+(?=[0-9])", "", re.sub(r"^([0-9]+)[.,]0$", r"\1", folded(group).lstrip("'"))
+    )
 
 
 def with_id_problems(rows: Sequence[Row]) -> list[Row]:

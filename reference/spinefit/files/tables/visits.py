@@ -190,8 +190,8 @@ def _label_times(labels: Mapping[str, str]) -> dict[str, Time]:
         if has_unjoined and re.fullmatch(rf"({'|'.join(DAYS_IN)})-[0-9]+", text):
             continue
         text = re.sub(r"follow.?up", "fu", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
-        for number, names in enumerate(ORDINALS, 1):
-            text = re.sub(rf"^(visit )?({names})( visit)?$", str(number), text)
+        for rank, names in enumerate(ORDINALS, 1):
+            text = re.sub(rf"^(visit )?({names})( visit)?$", str(rank), text)
         # After a word a hyphen only joins, as in V-2, unless a space comes first, as in day -7.
         numbers = re.findall(r"(?:(?<!\S)-)?[0-9]+(?:[.,][0-9]+)?", text)
         words = [word for word in re.findall(r"[^\W\d_]+", text) if word not in ("visit", "v")]
