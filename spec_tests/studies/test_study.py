@@ -412,3 +412,31 @@ def test_what_was_typed_of_an_image_comes_back_with_it():
     Path("P02.png").rename("in/P02.png")
     measure("study", pictures=False)
     assert (column("group"), column("visit")) == (["A"] * 4, ["0", "0", "1", "1"])
+
+
+def test_images_of_one_name_in_two_manifests_keep_their_own_cells_and_changes():
+    for visit, folder in (("2021-03-04", folder_of("first", 24, 25)), ("2023-03-01", folder_of("later", 26))):
+        lines = (f"{path.name},{path.stem},{visit},A" for path in sorted(Path(folder).glob("*.png")))
+        Path(folder, "list.csv").write_text("\n".join(["image,group,visit,arm", *lines]))
+        fit("model.npz", f"{folder}/list.csv", "study", by="arm")
+    expected = {}
+    for path in Path("study").glob("*.csv"):  # as a spreadsheet saves them: sorted, with dates of its own
+        header, *lines = path.read_text().replace("2021-03-04", "3/4/2021").splitlines()
+        expected[path] = [f"note {number}" for number in range(len(lines))]
+        noted = map(",".join, zip(lines, expected[path], strict=True))
+        path.write_text("\n".join([f"{header},mine", *sorted(noted, reverse=True)]))
+    Path("later").rename("moved")
+    fit(None, "moved/list.csv", "study")
+    assert {path: column("mine", path) for path in expected} == expected
+    assert Path("study/report.html").read_text().count("<th>Change") == 1
+
+
+def test_images_that_only_a_folder_keeps_in_the_study_are_named():
+    fit("model.npz", folder_of("scans", 24, 25, 26), "study", pictures=False)
+    Path("list.csv").write_text("image,group\nscans/P01.png,A\nscans/P02.png,B\n")
+    fit(None, "list.csv", "study", pictures=False)
+    Path("list.csv").write_text("image,group\nscans/P01.png,A\n")
+    assert "does not list: P02.png, P03.png" in " ".join(measure("study", pictures=False).notes)
+    settings = Path("study/study.toml")
+    settings.write_text(settings.read_text().replace('{ path = "../scans" },', ""))
+    assert [each.group for each in measure("study", pictures=False).tables.patients] == ["A"]

@@ -68,3 +68,15 @@ def test_a_review_goes_on_with_its_spacing_grades_and_pins(in_a_copy):
 def test_the_built_in_model_does_not_replace_one_that_was_not_kept():
     with pytest.raises(InputError, match="did not keep its model"):
         fit(None, "images.csv", "fits", pictures=False)
+
+
+def test_the_methods_say_that_the_model_is_not_known():
+    assert "fitted by a model whose fingerprint was not" in measure("fits", pictures=False).tables.methods
+    assert "fitted by" not in measure("reviewed", pictures=False).tables.methods
+
+
+def test_no_fit_replaces_a_drawing_that_was_only_begun():
+    assert [path.name for path in fit(MODEL, "baseline", "reviewed", pictures=False).kept] == [
+        "a.pts",
+        "b.pts",
+    ]

@@ -361,3 +361,20 @@ def test_agreement_on_patients_and_new_fractures_is_that_of_the_two_studies_tabl
         assert 0.3 < expected < 1
         assert found[comparison].pairs == len(answers(first))
         assert found[comparison].kappas[classes].value == pytest.approx(expected)
+
+
+def test_a_follow_up_that_has_lost_its_patient_is_named():
+    cells = [("a", "baseline"), ("b", "baseline"), ("a", "year 2"), ("b-", "year 2"), ("", "year 2")]
+    data = write_study("a", [(outlines(), *each) for each in cells], "group,visit")
+    notes = " ".join(measure(data, "out").notes)
+    assert "counts as a patient: p4.pts." in notes
+    assert "whose baseline is a later one: b-." in notes
+
+
+def test_one_readers_grade_of_a_level_without_normals_leaves_no_other_pending():
+    data = write_study("a", [(outlines(), "a"), (outlines(), "b")])
+    Path("a/layout.toml").write_text(Path("a/layout.toml").read_text().replace("L4", "X1"))
+    assert run("accept", "a/p0.pts", "--levels", "X1", "--grade", "1") == 0
+    with_records("a/p1.pts", outlines(), L1=VertebraRecord(State.PREDICTED, "doubtful"))
+    Path("a/p1.pts").write_text(Path("a/p1.pts").read_text().replace("L4", "X1"))
+    assert [each.pending_levels for each in measure(data, "out").tables.patients] == ["", "L1"]

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from spinefit import __version__
-from spinefit.files.landmarks.records import State
+from spinefit.files.landmarks.outlines import Outlines
+from spinefit.files.landmarks.records import Maker, State
 from spinefit.files.models.builtin import BUILTIN_MODEL
 from spinefit.files.models.saving import model_digest
 from spinefit.measures.changes import INCIDENT_MM, INCIDENT_SHARE
@@ -36,7 +37,7 @@ def methods(images: Sequence[MeasuredImage], settings: StudySettings, has_follow
     patients = _counted(len({patient_of(image.row) for image in images}), "patient")
     seen = _counted(len(images), "image")
     yield f"Vertebral morphometry was done with spinefit {__version__}, on {seen} of {patients}."
-    if digests := sorted({image.outlines.origin.model for image in images} - {""}):
+    if digests := sorted({image.outlines.origin.model for image in images if _was_fitted(image.outlines)}):
         yield f"Outlines were fitted by {' and '.join(_model_name(each, settings) for each in digests)}."
     ways = ", ".join(f"{states[state]:,} {words}" for state, words in STATES.items() if states[state])
     checked = f"{len(results) - states[State.PREDICTED]:,} had been checked" + f" ({ways})" * bool(ways)
@@ -62,7 +63,17 @@ def methods(images: Sequence[MeasuredImage], settings: StudySettings, has_follow
     yield f"Intervals are Wilson's 95% limits{', allowing for the pending either way' * bool(n_pending)}."
 
 
+def _was_fitted(outlines: Outlines) -> bool:
+    """Earlier releases did not record their models, but only a fit has an expected error."""
+    has_fits = any(
+        own.expected_error > 0 or own.state is State.CORRECTED for own in outlines.records.values()
+    )
+    return bool(outlines.origin.model) or outlines.origin.maker is Maker.FIT or has_fits
+
+
 def _model_name(digest: str, settings: StudySettings) -> str:
+    if not digest:
+        return "a model whose fingerprint was not recorded"
     name = "its built-in model" if digest == model_digest(BUILTIN_MODEL) else "a trained model"
     if digest == settings.model_digest and settings.learnt_from:
         name = f"a model that was trained on {settings.learnt_from:,} of these images"

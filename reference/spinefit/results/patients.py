@@ -114,25 +114,24 @@ def findings_of(
         Examination(row.where, patient_of(row), row.group or row.name, row.visit, times.get(row.visit), mm)
         for row, mm in zip(rows, in_mm, strict=True)
     ]
-    columns = result_columns(images, layout, "final_grade", "reader_grade", "flagged", "unchecked", *HEIGHTS)
+    columns = result_columns(images, layout, "grade", "reader_grade", "flagged", "unchecked", *HEIGHTS)
     columns = np.concatenate([columns, vertebra_depths(scaled_points(images, layout), layout)[None]])
     if used is not None:
         columns[2] = 0  # none is flagged
         columns[:, ~used] = np.nan
     columns = np.pad(columns, ((0, 0), (0, len(unmeasured)), (0, 0)), constant_values=np.nan)
-    grades, reader_grades, flagged, unchecked, *_, depths = columns
+    measured, reader_grades, flagged, unchecked, *_, depths = columns
     by_reader, is_sound = reader_grades >= 0, (flagged == 0) & (depths > 0)
     # A grade of 0 is withheld if all the neighbours are flagged, so that vertebra waits on their flags too.
-    is_withheld = (
-        is_sound & np.isnan(grades) & (grades >= 0).any(axis=0) & (flagged == 1).any(axis=1)[:, None]
-    )
+    has_normals, has_flag = (measured >= 0).any(axis=0), (flagged == 1).any(axis=1)[:, None]
+    is_withheld = is_sound & np.isnan(measured) & has_normals & has_flag
     return Findings(
         examinations,
         layout.names,
-        grades=np.where(is_sound | by_reader, grades, np.nan),
+        grades=np.where(by_reader, reader_grades, np.where(is_sound, measured, np.nan)),
         by_reader=by_reader,
         lengths=np.where(is_sound[..., None], np.stack(list(columns[4:]), axis=-1), np.nan),
-        pending=((flagged == 1) & ~by_reader) | is_withheld,
+        pending=((flagged == 1) | is_withheld) & ~by_reader,
         unchecked=unchecked == 1,
     )
 
@@ -182,12 +181,11 @@ def _notes(visits: Visits, changes: Changes, rows: Sequence[Row]) -> list[str]:
     """Each visit's problems. They name images, since a manifest's path differs from command to command."""
     notes: list[list[str]] = [[] for _ in visits.images]
     for visit, line in dict.fromkeys((*visits.problems, *changes.problems)):
-        own = (
-            rows[i]
-            for i in np.flatnonzero(visits.patients[visits.of_image] == visits.patients[visit]).tolist()
-        )
+        images = np.flatnonzero(visits.patients[visits.of_image] == visits.patients[visit])
+        own = [rows[image] for image in images.tolist()]
         for row in sorted(own, key=lambda row: -len(row.where)):  # row 20 before row 2
-            line = line.replace(row.where, row.name)
+            has_namesake = any(each.name == row.name and each.visit != row.visit for each in own)
+            line = line.replace(row.where, row.name + f" of visit {row.visit}" * has_namesake)
         notes[visit].append(line)
     return ["; ".join(lines) for lines in notes]
 

@@ -46,10 +46,10 @@ def write_report(
         "Flagged": sum(result.flagged for result in tables.results),
         "Unchecked": sum(result.unchecked for result in tables.results),
     }
-    changes: dict[str, dict[str, ChangeRow]] = defaultdict(dict)
+    changes: dict[tuple[str, str, str], dict[str, ChangeRow]] = defaultdict(dict)
     incident = []
     for each in tables.changes:
-        changes[each.image][each.level] = each
+        changes[each.image, each.group, each.visit][each.level] = each
         if each.change in INCIDENT_CHANGES:
             incident.append(f"{each.group}, visit {each.visit}, {each.level}: {_change(each)}")
     lists = {"New and worsened fractures": incident, "Skipped rows": skipped}
@@ -61,7 +61,7 @@ def write_report(
         counts="".join(f"<div><dd>{n:,}</dd><dt>{k}</dt></div>" for k, n in counts.items() if n is not None),
         methods=tables.methods and f"<h2>Methods</h2>\n<p>{escape(tables.methods, quote=False)}</p>",
         lists="".join(titled_list(title, lines) for title, lines in lists.items()),
-        cards="".join(_card(folder, case, changes[case.row.name], shown) for case in ranked),
+        cards="".join(_card(folder, c, changes[c.row.name, c.row.group, c.row.visit], shown) for c in ranked),
         script=(script := resource("page.js")),
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )

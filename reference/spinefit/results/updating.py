@@ -1,5 +1,6 @@
 """Bringing a study's tables, report and overlays up to date. Every command does so in this one way."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
@@ -13,6 +14,7 @@ from spinefit.batches import Runner, Skipped, split_outcomes
 from spinefit.errors import InputError
 from spinefit.files.delimited import column_key
 from spinefit.files.landmarks.records import State
+from spinefit.files.outputs.added_columns import row_label
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import Ownership, add_to_entry, digest_of, ownership, read_entry
 from spinefit.files.outputs.writing import write_csv, write_rows
@@ -38,7 +40,7 @@ from spinefit.results.patients import ChangeRow, PatientRow
 from spinefit.results.report import write_report
 from spinefit.results.tables import JointRow, StudyTables, study_tables
 from spinefit.studies.checks import repeated_pictures
-from spinefit.studies.notes import burned_in_notes, some_of
+from spinefit.studies.notes import burned_in_notes, patient_notes, some_of
 from spinefit.studies.pseudonyms import is_from_headers
 from spinefit.studies.settings import settings_text
 from spinefit.studies.sources import stage_own_copy
@@ -66,9 +68,13 @@ def reserve_summaries(folder: OutputFolder, rows: Sequence[Row], layout: Layout,
 
 
 def write_tables(folder: OutputFolder, cases: Sequence[MeasuredImage], tables: StudyTables) -> None:
-    staging, subjects = folder.staging, {case.row.name: case.image_id for case in cases}
+    staging, uses = folder.staging, Counter(case.row.name for case in cases)
+    subjects = {
+        row.name if uses[row.name] == 1 else row_label(row.name, row.group, row.visit): image_id
+        for row, image_id in map(attrgetter("row", "image_id"), cases)
+    }
     write_rows(staging / RESULTS, Result, tables.results)
-    add_to_entry(staging / RESULTS, subjects=subjects)
+    add_to_entry(staging / RESULTS, subjects=subjects, told_by=("group", "visit"))
     folder.remove(SPINE_TABLES)
     if tables.patients:
         kept = {name: [row.kept[name] for row in tables.patients] for name in tables.patients[0].kept}
@@ -78,7 +84,7 @@ def write_tables(folder: OutputFolder, cases: Sequence[MeasuredImage], tables: S
             _write_with(staging / name, Prevalence, rows, strata)
         write_rows(staging / CHANGES, ChangeRow, tables.changes)
         write_rows(staging / JOINTS, JointRow, tables.joints)
-        add_to_entry(staging / JOINTS, subjects=subjects)
+        add_to_entry(staging / JOINTS, subjects=subjects, told_by=("group", "visit"))
         # A patient with no group goes by an image's name, which another patient's image may have next time.
         ungrouped = {case.row.name: case.image_id for case in cases if not case.row.group}
         add_to_entry(staging / PATIENTS, subjects=ungrouped)
@@ -93,6 +99,7 @@ def _write_with(
     theirs = [f"manifest_{name}" if column_key(name) in taken else name for name in added]
     lines = ((*cells_of(row), *cells) for row, *cells in zip(rows, *added.values(), strict=True))
     write_csv(path, [*ours, *theirs], lines)
+    add_to_entry(path, told_by=theirs)
 
 
 @dataclass(frozen=True)
@@ -194,6 +201,7 @@ def study_notes(study: Study, cases: Sequence[MeasuredImage], shown: Collection[
         c.row.name for c in cases if c.geometry.header.burned_in_text and c.row.stem in shown
     )
     if cases and study.layout.is_spine:
+        notes += patient_notes(study.rows)
         notes += grading_notes(cases, study.layout, study.settings.grader, study.manifest.path)
     return notes
 

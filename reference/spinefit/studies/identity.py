@@ -190,4 +190,5 @@ def is_worked_on(path: Path) -> bool:
         return True
     if outlines.origin.model or outlines.origin.maker or outlines.editing:
         return not outlines.origin.maker
-    return outlines.levels_in(State.PREDICTED) != outlines.records.keys()  # release 0.2.0 gave no origin
+    # Release 0.2.0 gave no origin. A mean shape that a reader had begun to drag was still predicted.
+    return any(each.reader or each.state is not State.PREDICTED for each in outlines.records.values())

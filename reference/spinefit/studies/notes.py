@@ -8,6 +8,8 @@ from spinefit.files.landmarks import first_release
 from spinefit.files.landmarks.points import unused_parts
 from spinefit.files.tables.manifests import Manifest
 from spinefit.files.tables.rows import Row
+from spinefit.files.tables.visits import visit_times
+from spinefit.files.text import folded
 from spinefit.layout import Layout
 
 MOST_NAMED = 3
@@ -42,6 +44,21 @@ def column_notes(manifest: Manifest) -> Iterator[str]:
         if not has_groups and any(column_key(title) in PATIENT_COLUMNS for title in ignored):
             hint = " To keep a patient's images together, call that column group."
         yield f"Columns that are ignored: {', '.join(ignored)}.{hint}"
+
+
+def patient_notes(rows: Sequence[Row]) -> Iterator[str]:
+    """Name the signs of a slip in `group`, which makes a follow-up image count as another patient's first."""
+    ungrouped = [row.name for row in rows if row.name and not row.group]
+    if ungrouped and any(row.visit or row.group for row in rows):
+        yield f"Images with no group, each of which counts as a patient: {some_of(ungrouped)}."
+    # Unlike dates, labels and numbers are the same for all patients.
+    times = {cell: t for cell, t in visit_times(row.visit for row in rows).items() if isinstance(t, float)}
+    timed = sorted((times[row.visit], row.group) for row in rows if row.group and row.visit in times)
+    first = {folded(group): (time, group) for time, group in reversed(timed)}
+    for usual, count in Counter(time for time, _ in first.values()).most_common(1):
+        late = sorted(group for time, group in first.values() if time > usual)
+        if late and count > len(first) / 2:
+            yield f"Patients without the usual first visit, whose baseline is a later one: {some_of(late)}."
 
 
 def _saved_beside_image(row: Row) -> str:

@@ -210,9 +210,17 @@ def _inheriting(source: ImageSource, manifest: Manifest, batch: Batch, notes: li
 
 
 def _notes(folder: Path, listed: Sequence[ListedSource], unlisted: Sequence[Path]) -> Iterator[str]:
+    drop = f"To drop them, delete it from {folder / SETTINGS_NAME}."
+    describes = {listing: each for each in listed if each.source.is_table for listing in each.rows}
     for each in listed:
+        rest = [row.name for listing, row in each.rows.items() if describes.get(listing, each) is each]
+        if 0 < len(rest) < len(each.rows):  # so removing a row from the later manifest removes no image
+            yield (
+                f"{each.manifest.path} keeps images in the study that a manifest of its other images does "
+                f"not list: {some_of(rest)}. {drop}"
+            )
         if not each.is_at_hand:
-            yield f"{each.manifest.path} is out of reach, so its rows are as {folder / FITS} has them."
+            yield f"{each.manifest.path} is out of reach, so its rows are as {folder / FITS} has them. {drop}"
         elif (
             each.source.is_table and each.source.path != FITS and ownership(folder / FITS) is Ownership.EDITED
         ):

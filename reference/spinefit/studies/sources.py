@@ -180,6 +180,9 @@ def stage_own_copy(
         if column_key(title) not in ("image", "points", "centres", "group", "visit"):
             more[title] = [row.cells.get(column_key(title), "") for row in rows]
     write_manifest(folder.staging / FITS, map(as_listed, rows), layout.names, folder.path, more)
+    relative = Folders().relative
+    stems = {relative(row.image, folder.path).as_posix(): row.stem for row in rows}
+    add_to_entry(folder.staging / FITS, subjects=stems)
 
 
 def _with_paths(row: Row, folder: Path, convert: Callable[[str], str]) -> Row:

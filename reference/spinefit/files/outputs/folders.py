@@ -4,6 +4,7 @@ One run owns a folder at a time. Its files are written to a staging folder, and 
 the run has ended well. No input, no stranger's file and nothing that a person has edited is ever lost.
 """
 
+import csv
 import json
 import os
 import shutil
@@ -19,7 +20,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from spinefit.errors import InputError
-from spinefit.files.outputs.added_columns import TableVersion, carry_added_columns, read_header
+from spinefit.files.outputs.added_columns import carry_added_columns
 from spinefit.files.outputs.ledger import (
     HIDDEN,
     Ownership,
@@ -97,8 +98,7 @@ class OutputFolder:
     def reserve_table(self, name: str, key: Sequence[str]) -> None:
         """As `reserve`, for a CSV file that readers may add columns to.
 
-        key: the columns that name a row. To tie rows to their images, give the staged file `subjects` (see
-        `TableVersion`) with `add_to_entry`.
+        key: the columns that name a row. To tie rows to their images, see `added_columns.py`.
         """
         self.reserve([name], keep_edited=True)
         if ownership(self.path / name) is Ownership.FOREIGN:
@@ -164,15 +164,12 @@ class OutputFolder:
     def _merge_table(self, name: str, owner: Ownership, facts: dict[str, Any]) -> str | None:
         """Carry over a reader's columns. If anything might be lost, stage a copy and return its name."""
         target, entry = self.path / name, read_entry(self.path / name)
-        facts["columns"] = read_header(self.staging / name)
+        with (staged := self.staging / name).open(newline="", encoding="utf-8") as file:
+            facts["columns"] = next(csv.reader(file))
         is_plain = owner is Ownership.OURS and not entry.get("added")
-        if owner is Ownership.ABSENT or is_plain or file_digest(target) == file_digest(self.staging / name):
+        if owner is Ownership.ABSENT or is_plain or file_digest(target) == file_digest(staged):
             return None
-        facts["added"], complete = carry_added_columns(
-            TableVersion(target, entry.get("columns", ()), entry.get("subjects", {})),
-            TableVersion(self.staging / name, facts["columns"], facts.get("subjects", {})),
-            self._table_keys[name],
-        )
+        facts["added"], complete = carry_added_columns(target, entry, staged, facts, self._table_keys[name])
         if facts["added"]:
             extent = "" if complete else ", for the rows that it still has"
             self.notes.append(f"{target} keeps your columns ({', '.join(facts['added'])}){extent}.")
