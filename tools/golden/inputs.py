@@ -12,7 +12,6 @@ from contextlib import suppress
 from dataclasses import asdict
 from fnmatch import fnmatchcase
 from functools import cache, partial
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -120,7 +119,7 @@ def ignorable(op: str) -> Iterator[str]:
 
     small = [parts_of(case.input) for case in cases if not case.is_real_size]
     given = {name for case in cases for name in case.input}
-    yield from (f"{name} is in no case" for name in signature(operation.function).parameters.keys() - given)
+    yield from (f"{name} is in no case" for name in operation.inputs.keys() - given)
     for name in dict.fromkeys(name for own in small for name in own if not is_idle(op, name)):
         values, last = [value for own in small for value in own.get(name, [])], name.rpartition(".")[2]
         if any(isinstance(value, list) for value in values) and last not in (*LISTED_SETTINGS, *WHOLE):

@@ -7,10 +7,11 @@ outputs, and the functions in the tables of equations of docs/architecture.md.
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, get_type_hints
+from typing import Any
 
 import numpy as np
 
+from spinefit.arrays import Complexes, Floats
 from spinefit.conformance.cases import Mistake
 from spinefit.conformance.operation import Plain, decode, encode
 from spinefit.conformance.registry import OPERATIONS
@@ -32,7 +33,10 @@ class Mutant:
 
     def __call__(self, inputs: Plain) -> Plain | None:
         """The wrong output, or None if the mistake makes the operation fail outright."""
-        types = get_type_hints(OPERATIONS[self.op].function)
+        # A mutant gets points as they travel, however the package holds them.
+        types = {
+            name: Floats if own == Complexes else own for name, own in OPERATIONS[self.op].inputs.items()
+        }
         wanted = inspect.getfullargspec(self.function)
         names = [name for name in inputs if wanted.varkw or name in wanted.args]
         arguments = {name: decode(inputs[name], types[name]) for name in names}

@@ -12,7 +12,7 @@ import numpy as np
 
 from spinefit.arrays import Bools, Floats, Ints
 from spinefit.conformance.cases import GOLDEN
-from spinefit.conformance.operation import call
+from spinefit.conformance.operation import decode
 from spinefit.phantom.body import body_layout
 from spinefit.phantom.dxa import DxaPhantom, dxa_layout, make_dxa
 
@@ -100,7 +100,7 @@ class Bands:
 
 @cache
 def stored_bands() -> Bands:
-    bands: Bands = call(Bands, json.loads((GOLDEN / FILE_NAME).read_bytes()))
+    bands: Bands = decode(json.loads((GOLDEN / FILE_NAME).read_bytes()), Bands)
     return bands
 
 

@@ -5,15 +5,17 @@ Its inputs and outputs travel as plain JSON, which docs/spec/operations.md lays 
 
 import json
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
+from inspect import signature
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from spinefit.arrays import Bools, Floats, Image, Ints
+from spinefit.arrays import Bools, Complexes, Floats, Image, Ints, to_complex
 from spinefit.random import Keys
 
 Plain = dict[str, Any]  # a JSON object
@@ -56,6 +58,8 @@ def decode(value: Any, kind: Any) -> Any:
     origin, parts = get_origin(kind), get_args(kind)
     if kind in _DTYPES:
         return np.array(value, _DTYPES[kind])
+    if kind == Complexes:
+        return to_complex(np.array(value, float))
     if kind == Keys:
         return np.array(value, str).astype(np.uint64)
     if origin in (UnionType, Union):
@@ -65,14 +69,8 @@ def decode(value: Any, kind: Any) -> Any:
     if origin is dict:
         return {key: decode(item, parts[1]) for key, item in value.items()}
     if isinstance(kind, type) and is_dataclass(kind):
-        return call(kind, value)
+        return kind(**{name: decode(item, _annotations(kind).get(name)) for name, item in value.items()})
     return complex(*value) if kind is complex else value
-
-
-def call(function: Any, arguments: Plain) -> Any:
-    """Call a function or a dataclass, with each argument decoded as it is annotated."""
-    kinds = _annotations(function)
-    return function(**{name: decode(value, kinds.get(name)) for name, value in arguments.items()})
 
 
 def to_line(value: Any) -> str:
@@ -84,7 +82,8 @@ def to_line(value: Any) -> str:
 class Operation:
     name: str
     equation: str  # where its paper states it, or "ours"
-    function: Callable[..., Plain]  # takes the inputs by name, and returns the outputs by name
+    function: Callable[..., Any]  # takes the inputs by name, and returns the outputs by name
+    inputs: Mapping[str, Any]  # the annotation by which each is decoded
     tolerance: float = DOUBLE
     float32: float | None = None  # the tolerance under --float32, where single precision makes sense
     invariants: Callable[[Plain], Plain] | None = None  # what is compared, where part of the output is free
@@ -100,22 +99,47 @@ class Operation:
 
     def __call__(self, inputs: Plain) -> Plain:
         """Our answer, as plain JSON. The inputs are plain JSON too, but may hold arrays."""
-        return dict(encode(call(self.function, inputs)))
+        arguments = {name: decode(value, self.inputs[name]) for name, value in inputs.items()}
+        return dict(encode(self.function(**arguments)))
 
 
 @dataclass(frozen=True)
 class Area:
-    """Related operations. Each may depend on those before it."""
+    """Related operations. Each may depend on those before it.
+
+    An operation is added with its `tolerance` and `float32`, or else gets DOUBLE and SINGLE.
+    """
 
     name: str
     method: Literal["rfrv-clm", "default", "otrf"]
     operations: list[Operation] = field(default_factory=list)
 
+    def add(
+        self, form: str, function: Callable[..., Any], equation: str, *tolerances: Any, **options: Any
+    ) -> None:
+        """Add a function of the pipeline as it is.
+
+        form: such as "fit_shape(model, points) -> pose, b". It names the operation, and the function's
+        arguments and results in their order. Without an arrow, the result's own fields are the outputs.
+        """
+        (name, *names), outputs = (re.findall(r"\w+", part) for part in form.partition("->")[::2])
+        parameters = dict(zip(names, signature(function).parameters.values(), strict=False))
+        inputs = {each: own.annotation for each, own in parameters.items()}
+
+        def perform(**given: Any) -> Any:
+            result = function(**{parameters[each].name: value for each, value in given.items()})
+            results = result if len(outputs) > 1 else [result]
+            return dict(zip(outputs, results, strict=True)) if outputs else result
+
+        tolerances = tolerances or (DOUBLE, SINGLE)
+        self.operations.append(Operation(name, equation, perform, inputs, *tolerances, **options))
+
     def operation(self, equation: str, *tolerances: Any, **options: Any) -> Callable[[Function], Function]:
-        """Add the decorated function under its own name, with these fields of `Operation`."""
+        """Add the decorated function under its own name. It returns the outputs by their names."""
 
         def add(function: Function) -> Function:
-            self.operations.append(Operation(function.__name__, equation, function, *tolerances, **options))
+            form = f"{function.__name__}({', '.join(signature(function).parameters)})"
+            self.add(form, function, equation, *tolerances, **options)
             return function
 
         return add

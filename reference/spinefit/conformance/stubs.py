@@ -1,20 +1,19 @@
 """The source of a new adapter, in which every operation is a stub that answers "unsupported"."""
 
-import inspect
 import textwrap
 from collections.abc import Sequence
 from importlib.resources import files
 from string import Template
 
 from spinefit.conformance import SUITE_VERSION
-from spinefit.conformance.cases import Case
+from spinefit.conformance.cases import Case, read_cases
 from spinefit.conformance.registry import OPERATIONS
 from spinefit.errors import InputError
 
 
 def _python_stub(op: str, about: str) -> str:
-    parameters = inspect.signature(OPERATIONS[op].function).parameters.values()
-    inputs = ", ".join(each.name + ("" if each.default is each.empty else "=None") for each in parameters)
+    always = set.intersection(*(set(case.input) for case in read_cases(op)))
+    inputs = ", ".join(name if name in always else f"{name}=None" for name in OPERATIONS[op].inputs)
     body = textwrap.indent(f'"""{about}\n"""\nraise NotImplementedError', "    ")
     return f"@operation\ndef {op}({inputs}):\n{body}\n\n"
 
@@ -42,7 +41,7 @@ def adapter_source(language: str, cases: Sequence[Case]) -> tuple[str, str]:
 def _describe(cases: Sequence[Case]) -> str:
     operation = OPERATIONS[cases[0].op]
     names = {
-        "In": inspect.signature(operation.function).parameters,
+        "In": operation.inputs,
         "Out": [name for case in cases for name in case.output_names],
         "Rules": [rule for case in cases for rule in case.rules],
     }

@@ -1,1 +1,1 @@
-"""The operations, a module an area. Each is a thin wrapper on what the pipeline calls."""
+"""The operations, a module an area. Each is a function that the pipeline calls, or a thin wrapper on one."""

@@ -7,18 +7,18 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from spinefit.arrays import Floats, Image, Ints
-from spinefit.clm import algorithm1, grey_values, haar, sampling, training, views, voters, voting
-from spinefit.clm import frame as frames
-from spinefit.clm.frame import Frame
+from spinefit.clm import algorithm1, haar, training, views, voters, voting
+from spinefit.clm.frame import Frame, locate, make_frame, reference_image
+from spinefit.clm.grey_values import even_contrast, quantise
+from spinefit.clm.sampling import displaced_samples, draw_offsets, perturbation
 from spinefit.clm.stage import Stage
 from spinefit.clm.voters import Voters
-from spinefit.conformance.operation import EXACT, SINGLE, Area, Plain
+from spinefit.conformance.operation import DOUBLE, EXACT, Area, Plain
 from spinefit.forest import cost, growing
 from spinefit.forest.splitting import best_splits
 from spinefit.forest.trees import Forest, Forests, TreeSettings, find_leaves
 from spinefit.geometry.similarity import Similarity
 from spinefit.random import Keys
-from spinefit.shape.model import ShapeModel
 
 
 @dataclass(frozen=True)
@@ -73,16 +73,10 @@ def to_forests(forests: Sequence[Sequence[Tree]]) -> Forests:
 
 
 FEATURES = Area("features", "rfrv-clm")
-
-
-@FEATURES.operation("ours", EXACT, rounds_reals=True)
-def to_levels(image: Image) -> Plain:
-    return {"levels": grey_values.quantise(image)}
-
-
-@FEATURES.operation("ours", EXACT, rounds_reals=True)
-def even_contrast(levels: Ints, contrast_radius: int) -> Plain:
-    return {"levels": grey_values.even_contrast(levels, contrast_radius)}
+FEATURES.add("to_levels(image) -> levels", quantise, "ours", EXACT, rounds_reals=True)
+FEATURES.add(
+    "even_contrast(levels, contrast_radius) -> levels", even_contrast, "ours", EXACT, rounds_reals=True
+)
 
 
 @FEATURES.operation("ours", EXACT)
@@ -101,19 +95,11 @@ def haar_features(patches: Ints, cells: tuple[int, ...], pool: Ints) -> Plain:
 
 
 FRAMES = Area("frames", "rfrv-clm")
+FRAMES.add("perturb_pose(centre, draws, stage) -> pose", perturbation, "Section 2")
+FRAMES.add("make_frame(mean, points, stage) -> frame", make_frame, "ours")
 
 
-@FRAMES.operation("Section 2", float32=SINGLE)
-def perturb_pose(centre: Floats, draws: Floats, stage: Stage) -> Plain:
-    return {"pose": sampling.perturbation(centre, draws, stage)}
-
-
-@FRAMES.operation("ours", float32=SINGLE)
-def make_frame(mean: Floats, points: Floats, stage: Stage) -> Plain:
-    return {"frame": frames.make_frame(mean, points, stage)}
-
-
-@FRAMES.operation("Section 2", float32=SINGLE)
+@FRAMES.operation("Section 2")
 def plan_views(
     mean: Floats, shapes: Floats, stage: Stage, seed: Keys, level: int, stage_number: int
 ) -> Plain:
@@ -121,28 +107,21 @@ def plan_views(
     return {"frame": planned.frame, "poses": planned.poses, "points": planned.points}
 
 
-@FRAMES.operation("ours", EXACT)
-def locate_points(frame: Frame, points: Floats, stage: Stage) -> Plain:
-    centres, places = frames.locate(frame, points, stage)
-    return {"centres": centres, "places": places}
-
-
-@FRAMES.operation("Section 2", EXACT, rounds_reals=True)
-def reference_image(image: Image, pose: Similarity, points: Floats, frame: Frame, stage: Stage) -> Plain:
-    return {"levels": frames.reference_image(image, pose, points, frame, stage)}
-
-
-@FRAMES.operation("Section 2", EXACT)
-def sample_offsets(key: Keys, stage: Stage) -> Plain:
-    return {"offsets": sampling.draw_offsets(key, stage)}
-
-
-@FRAMES.operation("Section 2", EXACT)
-def displaced_samples(
-    references: Ints, places: Ints, fractions: Floats, offsets: Ints, w_patch: int
-) -> Plain:
-    patches, targets = sampling.displaced_samples(references, places, fractions, offsets, w_patch)
-    return {"patches": patches, "targets": targets}
+FRAMES.add("locate_points(frame, points, stage) -> centres, places", locate, "ours", EXACT)
+FRAMES.add(
+    "reference_image(image, pose, points, frame, stage) -> levels",
+    reference_image,
+    "Section 2",
+    EXACT,
+    rounds_reals=True,
+)
+FRAMES.add("sample_offsets(key, stage) -> offsets", draw_offsets, "Section 2", EXACT)
+FRAMES.add(
+    "displaced_samples(references, places, fractions, offsets, w_patch) -> patches, targets",
+    displaced_samples,
+    "Section 2",
+    EXACT,
+)
 
 
 FOREST = Area("forest", "rfrv-clm")
@@ -152,13 +131,13 @@ def _moments(targets: Ints) -> Floats:
     return cost.moments_of(targets, np.ones(len(targets), int))
 
 
-@FOREST.operation("Eq. 3", float32=SINGLE)
+@FOREST.operation("Eq. 3")
 def group_cost(targets: Ints, epsilon: float) -> Plain:
     moments = _moments(targets).sum(axis=1)
     return {"covariance": cost.covariance(moments, epsilon), "cost": cost.group_cost(moments, epsilon)}
 
 
-@FOREST.operation("Eq. 3", float32=SINGLE)
+@FOREST.operation("Eq. 3")
 def split_cost(left: Ints, right: Ints, epsilon: float) -> Plain:
     on_left, on_right = _moments(left).sum(axis=1), _moments(right).sum(axis=1)
     return {"cost": cost.split_cost(on_left, on_left + on_right, epsilon)}
@@ -176,17 +155,11 @@ def best_split(features: Ints, targets: Ints, n_min: int, epsilon: float) -> Pla
     return {"feature": feature, "threshold": threshold, "left": left}
 
 
-@FOREST.operation("Section 2", EXACT)
-def bootstrap(key: Keys, count: int) -> Plain:
-    return {"rows": growing.bootstrap(key, count)}
+FOREST.add("bootstrap(key, count) -> rows", growing.bootstrap, "Section 2", EXACT)
+FOREST.add("first_features(key, paths, n_pool) -> firsts", growing.first_feature, "Section 2", EXACT)
 
 
-@FOREST.operation("Section 2", EXACT)
-def first_features(key: Keys, paths: Keys, n_pool: int) -> Plain:
-    return {"firsts": growing.first_feature(key, paths, n_pool)}
-
-
-@FOREST.operation("Eq. 3", float32=SINGLE)
+@FOREST.operation("Eq. 3")
 def grow_tree(
     features: Ints, targets: Ints, rows: Ints, firsts: dict[str, int], settings: TreeSettings
 ) -> Plain:
@@ -213,24 +186,12 @@ def train_forest(
 
 
 VOTING = Area("voting", "rfrv-clm")
+VOTING.add("search_grid(d_search, step) -> offsets", voters.search_grid, "Section 2", EXACT)
+VOTING.add("vote_weights(covariances) -> weights", voters.vote_weights, "Section 2")
+VOTING.add("gaussian_votes(targets, covariances, side) -> map", voting.gaussian_votes, "Section 2")
 
 
-@VOTING.operation("Section 2", EXACT)
-def search_grid(d_search: int, step: int) -> Plain:
-    return {"offsets": voters.search_grid(d_search, step)}
-
-
-@VOTING.operation("Section 2", float32=SINGLE)
-def vote_weights(covariances: Floats) -> Plain:
-    return {"weights": voters.vote_weights(covariances)}
-
-
-@VOTING.operation("Section 2", float32=SINGLE)
-def gaussian_votes(targets: Floats, covariances: Floats, side: int) -> Plain:
-    return {"map": voting.gaussian_votes(targets, covariances, side)}
-
-
-@VOTING.operation("Eq. 2", float32=SINGLE)
+@VOTING.operation("Eq. 2")
 def accumulate_votes(
     reference: Ints, places: Ints, pool: Ints, forests: list[list[Tree]], stage: Stage
 ) -> Plain:
@@ -239,7 +200,7 @@ def accumulate_votes(
     return {"maps": voting.accumulate(given, reference[None], places[None])[0]}
 
 
-@VOTING.operation("Eq. 2")
+@VOTING.operation("Eq. 2", DOUBLE)
 def cast_votes(
     image: Image,
     pose: Similarity,
@@ -254,35 +215,13 @@ def cast_votes(
 
 
 MATCHING = Area("matching", "rfrv-clm")
-
-
-@MATCHING.operation("Eq. 2", float32=SINGLE)
-def quality_of_fit(maps: Floats, corners: Ints, points: Floats) -> Plain:
-    return {"quality": algorithm1.quality_of_fit(maps, corners, points)}
-
-
-@MATCHING.operation("Algorithm 1 (1)", float32=SINGLE)
-def plausible_start(model: ShapeModel, points: Floats) -> Plain:
-    pose, start = algorithm1.plausible_start(model, points)
-    return {"pose": pose, "start": start}
-
-
-@MATCHING.operation("Algorithm 1 (e)", float32=SINGLE)
-def disc_radii(d_search: int, r_t: float, k_r: float) -> Plain:
-    return {"radii": algorithm1.disc_radii(d_search, r_t, k_r)}
-
-
-@MATCHING.operation("Algorithm 1 (a)", float32=SINGLE)
-def find_peaks(maps: Floats, corners: Ints, points: Floats, radius: float) -> Plain:
-    peaks, found = algorithm1.best_in_discs(maps, corners, points, radius)
-    return {"peaks": peaks, "found": found}
-
-
-@MATCHING.operation("Algorithm 1 (d)", float32=SINGLE)
-def update_points(model: ShapeModel, pose: Similarity, b: Floats, peaks: Floats, r_t: float) -> Plain:
-    return {"points": algorithm1.update_points(model, pose, b, peaks, r_t)}
-
-
-@MATCHING.operation("Algorithm 1 (2)", float32=SINGLE)
-def match_shape(model: ShapeModel, maps: Floats, corners: Ints, start: Floats, stage: Stage) -> Plain:
-    return vars(algorithm1.match_shape(model, maps, corners, start, stage))
+MATCHING.add("quality_of_fit(maps, corners, points) -> quality", algorithm1.quality_of_fit, "Eq. 2")
+MATCHING.add("plausible_start(model, points) -> pose, start", algorithm1.plausible_start, "Algorithm 1 (1)")
+MATCHING.add("disc_radii(d_search, r_t, k_r) -> radii", algorithm1.disc_radii, "Algorithm 1 (e)")
+MATCHING.add(
+    "find_peaks(maps, corners, points, radius) -> peaks, found", algorithm1.best_in_discs, "Algorithm 1 (a)"
+)
+MATCHING.add(
+    "update_points(model, pose, b, peaks, r_t) -> points", algorithm1.update_points, "Algorithm 1 (d)"
+)
+MATCHING.add("match_shape(model, maps, corners, start, stage)", algorithm1.match_shape, "Algorithm 1 (2)")

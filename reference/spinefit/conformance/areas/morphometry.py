@@ -3,37 +3,18 @@
 import numpy as np
 
 from spinefit.arrays import Bools, Floats
-from spinefit.conformance.operation import EXACT, SINGLE, Area, Plain
+from spinefit.conformance.operation import EXACT, Area, Plain
 from spinefit.layout import Layout
 from spinefit.measures import morphometry
 from spinefit.measures.grades import grade_of
-from spinefit.measures.heights import height_losses as losses_of
-from spinefit.measures.heights import height_ratios as ratios_of
-from spinefit.measures.heights import pattern_strengths as strengths_of
-from spinefit.measures.heights import vertebra_heights as heights_of
+from spinefit.measures.heights import height_losses, height_ratios, pattern_strengths, vertebra_heights
 from spinefit.measures.normals import Normals, learn_normals
 
 AREA = Area("morphometry", "rfrv-clm")
-
-
-@AREA.operation("ours", float32=SINGLE)
-def vertebra_heights(layout: Layout, points: Floats) -> Plain:
-    return {"heights": heights_of(points, layout)}
-
-
-@AREA.operation("ours", float32=SINGLE)
-def height_ratios(heights: Floats) -> Plain:
-    return {"ratios": ratios_of(heights)}
-
-
-@AREA.operation("ours", float32=SINGLE)
-def height_losses(heights: Floats, normal_heights: Floats) -> Plain:
-    return {"losses": losses_of(heights, normal_heights)}
-
-
-@AREA.operation("ours", float32=SINGLE)
-def pattern_strengths(losses: Floats) -> Plain:
-    return {"strengths": strengths_of(losses)}
+AREA.add("vertebra_heights(points, layout) -> heights", vertebra_heights, "ours")
+AREA.add("height_ratios(heights) -> ratios", height_ratios, "ours")
+AREA.add("height_losses(heights, normal_heights) -> losses", height_losses, "ours")
+AREA.add("pattern_strengths(losses) -> strengths", pattern_strengths, "ours")
 
 
 @AREA.operation("Section 4", EXACT)
@@ -41,12 +22,12 @@ def grade_loss(loss: float, abnormal: bool) -> Plain:
     return {"grade": int(grade_of(np.asarray(loss), np.asarray(abnormal)))}
 
 
-@AREA.operation("ours", float32=SINGLE)
+@AREA.operation("ours")
 def grade_vertebrae(layout: Layout, points: Floats, normal: Floats | None) -> Plain:
     return _grades(morphometry.measure_vertebrae(points, layout, normal))
 
 
-@AREA.operation("ours", float32=SINGLE)
+@AREA.operation("ours")
 def grade_by_rule(
     layout: Layout, points: Floats, normal: Floats, deviations: Floats, flagged: list[str], rule: str
 ) -> Plain:
@@ -66,11 +47,9 @@ def _grades(measured: list[morphometry.Morphometry]) -> Plain:
     }
 
 
-@AREA.operation("ours", float32=SINGLE)
-def normal_ratios(layout: Layout, points: Floats, unfractured: Bools) -> Plain:
-    return {"normal": morphometry.normal_ratios(points, layout, unfractured)}
+AREA.add("normal_ratios(points, layout, unfractured) -> normal", morphometry.normal_ratios, "ours")
 
 
-@AREA.operation("ours", float32=SINGLE)
+@AREA.operation("ours")
 def ratio_deviations(layout: Layout, points: Floats, unfractured: Bools) -> Plain:
     return {"deviations": learn_normals(points, layout, unfractured).deviations}

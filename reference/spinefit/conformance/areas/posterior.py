@@ -15,7 +15,7 @@ from spinefit.clm.voting import Votes
 from spinefit.conformance.areas.clm import train_forest
 from spinefit.conformance.areas.shapes import without_signs
 from spinefit.conformance.areas.spine import StoredArray, Training, forests_of, stored_model, trained, unread
-from spinefit.conformance.operation import EXACT, SINGLE, Area, Plain
+from spinefit.conformance.operation import DOUBLE, EXACT, SINGLE, Area, Plain
 from spinefit.errors import InputError
 from spinefit.forest.cost import moments_of
 from spinefit.forest.splitting import random_splits
@@ -59,17 +59,15 @@ class Voted:
     votes: dict[str, VertebraVotes]
 
 
-@POSTERIOR.operation("ours", float32=SINGLE)
+@POSTERIOR.operation("ours")
 def outline_sites(points: Floats, n_sites: int) -> Plain:
     return {"sites": coverage.voting_sites(len(points), Stage(n_sites=n_sites)) @ points}
 
 
-@POSTERIOR.operation("ours", EXACT)
-def fine_detail(levels: Ints, detail_radius: int) -> Plain:
-    return {"levels": grey_values.fine_detail(levels, detail_radius)}
+POSTERIOR.add("fine_detail(levels, detail_radius) -> levels", grey_values.fine_detail, "ours", EXACT)
 
 
-@POSTERIOR.operation("ours", float32=SINGLE)
+@POSTERIOR.operation("ours")
 def fuse_fits(layout: Layout, neighbours: int, fits: dict[str, Floats]) -> Plain:
     settings = Settings((), neighbours=neighbours)
     shapes = {v: ShapeModel(fit, np.empty((fit.size, 0)), np.empty(0)) for v, fit in fits.items()}
@@ -80,7 +78,7 @@ def fuse_fits(layout: Layout, neighbours: int, fits: dict[str, Floats]) -> Plain
     return {"points": _fused(layout, batch, points)}
 
 
-@POSTERIOR.operation("ours", float32=SINGLE)
+@POSTERIOR.operation("ours")
 def click_weights(centres: Floats, clicks: Floats, click_error: float) -> Plain:
     positions = to_complex(clicks)[None]
     given = ~np.isnan(positions)
@@ -88,7 +86,7 @@ def click_weights(centres: Floats, clicks: Floats, click_error: float) -> Plain:
     return {"weights": estimator.measure_clicks(measured, to_complex(centres)[None]).precision.isotropic[0]}
 
 
-@POSTERIOR.operation("ours", float32=SINGLE)
+@POSTERIOR.operation("ours")
 def start_levels(
     layout: Layout, levels: Levels, clicks: Floats, size: tuple[int, ...], spacing_mm: float | None
 ) -> Plain:
@@ -113,7 +111,7 @@ def vote_precision(mass: float, covariance: Floats, factor: complex, stage: Stag
     return {"precision": _entries(measured.precision.isotropic, measured.precision.anisotropic)[0]}
 
 
-@POSTERIOR.operation("ours", float32=SINGLE)
+@POSTERIOR.operation("ours")
 def fracture_modes(layout: Layout, model: ShapeModel) -> Plain:
     level = _bare_level(tuple(range(len(layout.vertebrae))), model)
     prior = batch_levels(_model(layout, {"0": level})).points
@@ -136,7 +134,7 @@ def estimate_shapes(
     return {"fits": _own_fits(task.batch, fits), "points": _fused(layout, task.batch, fits)}
 
 
-@POSTERIOR.operation("ours", float32=SINGLE)
+@POSTERIOR.operation("ours")
 def fracture_hypotheses(fracture_prior: float, has_middle: bool, severe_fractures: bool = False) -> Plain:
     amounts, log_priors = fractures.hypotheses(fracture_prior, has_middle, severe_fractures)
     return {"amounts": amounts, "priors": np.exp(log_priors)}
@@ -196,7 +194,7 @@ def shrink_factor(
     return {"factor": fitting.shrink_factor(stored_model(header, arrays), image, clicks, spacing_mm)}
 
 
-@POSTERIOR.operation("ours", float32=SINGLE)
+@POSTERIOR.operation("ours")
 def shrink_image(image: Image, factor: int, points: Floats) -> Plain:
     return {"image": shrink(image, factor), "points": enlargement(factor)(points)}
 
@@ -273,7 +271,7 @@ def _entries(isotropic: Floats, anisotropic: Complexes) -> Floats:
 LEARNING = Area("learning", "default")
 
 
-@LEARNING.operation("ours", float32=SINGLE)
+@LEARNING.operation("ours")
 def simulate_clicks(layout: Layout, points: Floats, clicks: Floats, click_error: float, seed: Keys) -> Plain:
     examples = Examples(unread(points), points, layout, clicks)
     return {"clicks": with_clicks(examples, click_error, int(seed)).centres}
@@ -303,12 +301,10 @@ def train_random_forest(
     return train_forest(patches, targets, pool, stage, bootstrap_keys, split_keys)
 
 
-@LEARNING.operation("ours", float32=SINGLE)
-def draw_fracture(key: Keys, vertebra: Vertebra, points: Floats) -> Plain:
-    return {"fracture": warps.draw_fracture(key, to_complex(points), vertebra)}
+LEARNING.add("draw_fracture(key, points, vertebra) -> fracture", warps.draw_fracture, "ours")
 
 
-@LEARNING.operation("ours", float32=SINGLE)
+@LEARNING.operation("ours")
 def warp_points(fracture: FractureWarp, points: Floats) -> Plain:
     places = to_complex(points)
     return {"warped": to_points(fracture.apply(places)), "unwarped": to_points(fracture.undo(places))}
@@ -321,7 +317,7 @@ def fractured_image(
     return {"levels": frames.reference_image(image, pose, points, frame, stage, fracture.undo)}
 
 
-@LEARNING.operation("ours", float32=SINGLE)
+@LEARNING.operation("ours")
 def plan_fractured_views(
     vertebra: Vertebra, mean: Floats, shapes: Floats, stage: Stage, seed: Keys, level: int, stage_number: int
 ) -> Plain:
@@ -338,7 +334,7 @@ def train_levels(training: Training) -> Plain:
     return {"levels": {v: [own.shape.variances, own.anchors, own.click_error] for v, own in levels}}
 
 
-@LEARNING.operation("ours")
+@LEARNING.operation("ours", DOUBLE)
 def train_posterior(training: Training) -> Plain:
     model = trained(training)
     errors = {level: own.click_error for level, own in model.level_models.items()}

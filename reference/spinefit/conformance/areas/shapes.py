@@ -5,13 +5,13 @@ import numpy as np
 from spinefit import random
 from spinefit.arrays import Floats, Image, Ints
 from spinefit.clm.algorithm1 import constrain
-from spinefit.conformance.operation import EXACT, SINGLE, Area, Plain
+from spinefit.conformance.operation import DOUBLE, EXACT, Area, Plain
 from spinefit.geometry import resampling, splines
 from spinefit.geometry.similarity import Similarity, fit_similarity
 from spinefit.random import Keys
 from spinefit.shape import alignment, box, chi_squared, ellipsoid
 from spinefit.shape import model as shape_model
-from spinefit.shape.model import ShapeModel
+from spinefit.shape.model import ShapeModel, build_shape_model, fit_shape
 
 RANDOM = Area("random", "rfrv-clm")
 
@@ -36,7 +36,7 @@ def random_integers(key: Keys, counters: Ints, bound: int) -> Plain:
     return {"integers": random.integers(key, counters, bound)}
 
 
-@RANDOM.operation("ours", float32=SINGLE)
+@RANDOM.operation("ours")
 def random_normal(key: Keys, counters: Ints) -> Plain:
     return {"normal": random.normal(key, counters)}
 
@@ -49,37 +49,35 @@ def random_permutation(key: Keys, length: int) -> Plain:
 GEOMETRY = Area("geometry", "rfrv-clm")
 
 
-@GEOMETRY.operation("Eq. 1", float32=SINGLE)
+@GEOMETRY.operation("Eq. 1")
 def apply_pose(pose: Similarity, points: Floats) -> Plain:
     return {"points": pose(points)}
 
 
-@GEOMETRY.operation("Eq. 1", float32=SINGLE)
+@GEOMETRY.operation("Eq. 1")
 def invert_pose(pose: Similarity) -> Plain:
     return {"pose": pose.inverse()}
 
 
-@GEOMETRY.operation("Algorithm 1 (3)", float32=SINGLE)
+@GEOMETRY.operation("Algorithm 1 (3)")
 def compose_poses(first: Similarity, second: Similarity) -> Plain:
     return {"pose": second @ first}
 
 
-@GEOMETRY.operation("Section 2", float32=SINGLE)
-def fit_pose(source: Floats, target: Floats, rigid: bool) -> Plain:
-    return {"pose": fit_similarity(source, target, rigid)}
+GEOMETRY.add("fit_pose(source, target, rigid) -> pose", fit_similarity, "Section 2")
 
 
-@GEOMETRY.operation("ours", float32=SINGLE)
+@GEOMETRY.operation("ours")
 def bilinear(image: Image, points: Floats) -> Plain:
     return {"values": resampling.bilinear(image, points[:, 0], points[:, 1])}
 
 
-@GEOMETRY.operation("ours", float32=SINGLE)
+@GEOMETRY.operation("ours")
 def square_means(image: Image, points: Floats, side: float) -> Plain:
     return {"values": resampling.square_means(image, points[:, 0], points[:, 1], side)}
 
 
-@GEOMETRY.operation("Section 2", float32=SINGLE)
+@GEOMETRY.operation("Section 2")
 def resample(image: Image, pose: Similarity, rows: int, columns: int) -> Plain:
     return {"image": resampling.resample(image, pose, (rows, columns))}
 
@@ -90,14 +88,8 @@ def integral_image(image: Ints, width: int, height: int) -> Plain:
     return {"integral": integral, "boxes": resampling.box_sums(integral, width, height)}
 
 
-@GEOMETRY.operation("Section 3", float32=SINGLE)
-def sample_spline(knots: Floats, steps: int, closed: bool) -> Plain:
-    return {"polyline": splines.sample_spline(knots, steps, closed)}
-
-
-@GEOMETRY.operation("Section 3", float32=SINGLE)
-def polyline_distances(points: Floats, polyline: Floats) -> Plain:
-    return {"distances": splines.distance_to_polyline(points, polyline)}
+GEOMETRY.add("sample_spline(knots, steps, closed) -> polyline", splines.sample_spline, "Section 3")
+GEOMETRY.add("polyline_distances(points, polyline) -> distances", splines.distance_to_polyline, "Section 3")
 
 
 SHAPE = Area("shape", "rfrv-clm")
@@ -110,71 +102,54 @@ def without_signs(output: Plain) -> Plain:
     return rest | {"(P diag(λ) Pᵀ)": (modes * variances @ modes.T).tolist()}
 
 
-@SHAPE.operation("Eq. 1", float32=SINGLE)
+@SHAPE.operation("Eq. 1")
 def shape_instance(model: ShapeModel, b: Floats, pose: Similarity) -> Plain:
     return {"points": pose(model.instance(b))}
 
 
-@SHAPE.operation("Eq. 1", float32=SINGLE)
+@SHAPE.operation("Eq. 1")
 def project_shape(model: ShapeModel, points: Floats) -> Plain:
     return {"b": model.project(points)}
 
 
-@SHAPE.operation("Algorithm 1 (b)", float32=SINGLE)
-def fit_shape(model: ShapeModel, points: Floats) -> Plain:
-    pose, b = shape_model.fit_shape(model, points)
-    return {"pose": pose, "b": b}
+SHAPE.add("fit_shape(model, points) -> pose, b", fit_shape, "Algorithm 1 (b)")
 
 
-@SHAPE.operation("ours", float32=SINGLE, invariants=without_signs)
+@SHAPE.operation("ours", invariants=without_signs)
 def move_shape_model(model: ShapeModel, pose: Similarity) -> Plain:
     return vars(model.moved(pose))
 
 
-@SHAPE.operation("Section 2", float32=SINGLE)
-def align_shape(mean: Floats, points: Floats) -> Plain:
-    return {"points": alignment.align_to(mean, points)}
+SHAPE.add("align_shape(mean, points) -> points", alignment.align_to, "Section 2")
 
 
-@SHAPE.operation("Section 2", float32=SINGLE)
+@SHAPE.operation("Section 2")
 def procrustes_mean(shapes: Floats) -> Plain:
     return {"mean": alignment.align_shapes(shapes)[0]}
 
 
-@SHAPE.operation("Eq. 1", float32=SINGLE, invariants=without_signs)
+@SHAPE.operation("Eq. 1", invariants=without_signs)
 def principal_modes(mean: Floats, deviations: Floats, divisor: float, variance_kept: float) -> Plain:
     model = shape_model.principal_modes(mean, deviations, variance_kept, divisor)
     return {"variances": model.variances, "modes": model.modes}
 
 
-@SHAPE.operation("Eq. 1", invariants=without_signs)
-def build_shape_model(shapes: Floats, variance_kept: float) -> Plain:
-    return vars(shape_model.build_shape_model(shapes, variance_kept))
+SHAPE.add(
+    "build_shape_model(shapes, variance_kept)", build_shape_model, "Eq. 1", DOUBLE, invariants=without_signs
+)
 
 
 ELLIPSOID = Area("ellipsoid", "rfrv-clm")
+ELLIPSOID.add("mahalanobis(b, variances) -> squared", ellipsoid.mahalanobis_squared, "Eq. 2")
+ELLIPSOID.add(
+    "chi_squared_quantile(probability, degrees) -> quantile", chi_squared.chi_squared_quantile, "Eq. 2"
+)
+ELLIPSOID.add("limit_to_ellipsoid(b, variances, limit) -> b", ellipsoid.limit_to_ellipsoid, "Algorithm 1 (c)")
 
 
-@ELLIPSOID.operation("Eq. 2", float32=SINGLE)
-def mahalanobis(b: Floats, variances: Floats) -> Plain:
-    return {"squared": ellipsoid.mahalanobis_squared(b, variances)}
-
-
-@ELLIPSOID.operation("Eq. 2", float32=SINGLE)
-def chi_squared_quantile(probability: float, degrees: int) -> Plain:
-    return {"quantile": chi_squared.chi_squared_quantile(probability, degrees)}
-
-
-@ELLIPSOID.operation("Algorithm 1 (c)", float32=SINGLE)
-def limit_to_ellipsoid(b: Floats, variances: Floats, limit: float) -> Plain:
-    return {"b": ellipsoid.limit_to_ellipsoid(b, variances, limit)}
-
-
-@ELLIPSOID.operation("Algorithm 1 (c)", float32=SINGLE)
+@ELLIPSOID.operation("Algorithm 1 (c)")
 def constrain_shape(b: Floats, variances: Floats) -> Plain:
     return {"b": constrain(ShapeModel(np.empty((0, 2)), np.empty((0, len(b))), variances), b)}
 
 
-@ELLIPSOID.operation("OTRF Section 3.1", float32=SINGLE)
-def limit_to_box(b: Floats, variances: Floats) -> Plain:
-    return {"b": box.limit_to_box(b, variances)}
+ELLIPSOID.add("limit_to_box(b, variances) -> b", box.limit_to_box, "OTRF Section 3.1")

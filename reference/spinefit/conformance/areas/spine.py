@@ -10,7 +10,7 @@ import numpy as np
 from spinefit.arrays import Bools, Floats, Image
 from spinefit.clm.stage import Stage
 from spinefit.conformance.areas.shapes import without_signs
-from spinefit.conformance.operation import EXACT, SINGLE, Area, Plain
+from spinefit.conformance.operation import DOUBLE, EXACT, Area, Plain
 from spinefit.errors import InputError
 from spinefit.files.models.archives import HEADER, read_archive
 from spinefit.layout import Layout
@@ -50,7 +50,7 @@ def unread(points: Floats) -> list[Image]:
     return [np.zeros((1, 1))] * len(points)
 
 
-@SPINE.operation("Section 3", float32=SINGLE)
+@SPINE.operation("Section 3")
 def vertebra_centres(layout: Layout, points: Floats) -> Plain:
     return {"centres": layout.centres(points)}
 
@@ -61,18 +61,16 @@ def covered_points(layout: Layout, level: int, neighbours: int) -> Plain:
     return {"indices": layout.indices(covered)}
 
 
-@SPINE.operation("ours", float32=SINGLE)
+@SPINE.operation("ours")
 def face_one_way(layout: Layout, images: list[Image], points: Floats) -> Plain:
     examples = facing_one_way(Examples(images, points, layout))
     return {"images": list(examples.images), "points": examples.points}
 
 
-@SPINE.operation("ours", float32=SINGLE)
-def upright_mean(layout: Layout, shapes: Floats) -> Plain:
-    return {"mean": level_models.upright_mean(shapes, layout)}
+SPINE.add("upright_mean(shapes, layout) -> mean", level_models.upright_mean, "ours")
 
 
-@SPINE.operation("Section 3", invariants=without_signs)
+@SPINE.operation("Section 3", DOUBLE, invariants=without_signs)
 def build_level(
     layout: Layout,
     points: Floats,
@@ -90,20 +88,20 @@ def build_level(
     return vars(built.shape) | {"anchors": built.anchors, "place": built.place}
 
 
-@SPINE.operation("Section 3", float32=SINGLE)
+@SPINE.operation("Section 3")
 def relative_height(layout: Layout, points: Floats, unfractured: Bools, level: int) -> Plain:
     examples = Examples(unread(points), points, layout, unfractured=unfractured)
     return {"ratio": level_models.relative_height(examples, level)}
 
 
-@SPINE.operation("Section 3", float32=SINGLE)
+@SPINE.operation("Section 3")
 def start_pose(
     anchors: Floats, clicks: Floats, place: Place, size: tuple[int, ...], spacing_mm: float | None
 ) -> Plain:
     return {"pose": starting.start_pose(anchors, clicks, starting.usual_pose(place, size, spacing_mm))}
 
 
-@SPINE.operation("Section 3")
+@SPINE.operation("Section 3", DOUBLE)
 def paper_preset(n_images: int) -> Plain:
     return {"settings": specified(presets.paper(n_images))}
 
@@ -153,7 +151,7 @@ def forests_of(model: SpineModel) -> Plain:
     }
 
 
-@MODELS.operation("ours")
+@MODELS.operation("ours", DOUBLE)
 def read_model(file: str) -> Plain:
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = Path(folder) / "model.npz"
@@ -166,7 +164,7 @@ def read_model(file: str) -> Plain:
     return {"accepted": True, "header": header, "arrays": read}
 
 
-@MODELS.operation("Algorithm 1")
+@MODELS.operation("Algorithm 1", DOUBLE)
 def fit_model(
     header: Plain, arrays: dict[str, StoredArray], image: Image, clicks: Floats, spacing_mm: float | None
 ) -> Plain:
@@ -177,12 +175,12 @@ def fit_model(
         return {"points": None}
 
 
-@MODELS.operation("Section 2")
+@MODELS.operation("Section 2", DOUBLE)
 def train_model(training: Training) -> Plain:
     return forests_of(trained(training))
 
 
-@MODELS.operation("Sections 2, 3")
+@MODELS.operation("Sections 2, 3", DOUBLE)
 def train_and_fit(training: Training, image: Image, clicks: Floats) -> Plain:
     return {"points": fit_image(trained(training), image, clicks).points}
 
@@ -190,26 +188,23 @@ def train_and_fit(training: Training, image: Image, clicks: Floats) -> Plain:
 SCORES = Area("scores", "rfrv-clm")
 
 
-@SCORES.operation("Section 3", float32=SINGLE)
+@SCORES.operation("Section 3")
 def point_to_curve(points: Floats, truth: Floats) -> Plain:
     return {"errors": outlines.point_to_curve(points, truth)}
 
 
-@SCORES.operation("Section 3", float32=SINGLE)
+@SCORES.operation("Section 3")
 def case_errors(layout: Layout, points: Floats, truth: Floats, spacings_mm: Floats) -> Plain:
     errors, unit = outlines.case_errors(points, truth, layout, spacings_mm)
     return {"errors": errors, "unit": unit.name, "limit": unit.limit}
 
 
-@SCORES.operation("Table 1", float32=SINGLE)
+@SCORES.operation("Table 1")
 def summarise_errors(errors: Floats, limit: float) -> Plain:
     return vars(summary.summarise(errors, limit))
 
 
-@SCORES.operation("Figs. 3, 4", float32=SINGLE)
-def summarise_repeats(values: Floats) -> Plain:
-    mean, deviation = summary.mean_and_deviation(values)
-    return {"mean": mean, "deviation": deviation}
+SCORES.add("summarise_repeats(values) -> mean, deviation", summary.mean_and_deviation, "Figs. 3, 4")
 
 
 @SCORES.operation("ours", EXACT)
