@@ -35,7 +35,7 @@ def test_load_300_annotated_rows(benchmark, tmp_path):
     for number in range(300):
         save_png(tmp_path / f"{number}.png")
         save_pts(tmp_path / f"{number}.pts", spine())
-    assert len(benchmark(load_annotated, tmp_path, LAYOUT).rows) == 300
+    assert len(benchmark(load_annotated, tmp_path, LAYOUT).cases) == 300
 
 
 def test_match_clicks_to_3000_rows(benchmark, tmp_path):

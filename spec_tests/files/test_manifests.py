@@ -58,10 +58,11 @@ def saved(folder, text, encoding="utf-8"):
 
 @pytest.mark.parametrize("text", [CLEAN, *AS_SAVED.values()], ids=["clean", *AS_SAVED])
 def test_a_manifest_as_people_save_it(folder, text):
-    data = load_annotated(saved(folder, text))
+    annotated = load_annotated(saved(folder, text))
+    data, n_skipped = annotated.examples, len(annotated.study.rows) - len(annotated.cases)
     assert data.images.paths == (folder / "scans/é.png", folder / "scans/b.png")
     np.testing.assert_array_equal(data.points, [spine(0), spine(1)])
-    assert (data.layout, data.n_skipped, data.centres, data.groups) == (LAYOUT, 1, None, ("zoë", "p2"))
+    assert (data.layout, n_skipped, data.centres, data.groups) == (LAYOUT, 1, None, ("zoë", "p2"))
     assert data.spacings_mm.tolist() == [0.25, 1.5]
     assert data.unfractured.tolist() == [[True, False, True], [True, True, True]]
 
@@ -100,9 +101,9 @@ def test_a_bad_row_leaves_the_others_standing(folder):
 
 
 def test_a_folder_or_an_image_stands_in_for_a_manifest(folder):
-    np.testing.assert_array_equal(load_annotated(folder / "scans").points, [spine(1), spine(0)])
-    assert load_annotated(folder / "scans").layout == LAYOUT
-    np.testing.assert_array_equal(load_annotated(folder / "scans/b.png").points, [spine(1)])
+    np.testing.assert_array_equal(load_annotated(folder / "scans").examples.points, [spine(1), spine(0)])
+    assert load_annotated(folder / "scans").examples.layout == LAYOUT
+    np.testing.assert_array_equal(load_annotated(folder / "scans/b.png").examples.points, [spine(1)])
 
 
 def test_a_correction_comes_before_our_own_file_and_two_are_ambiguous(tmp_path):
@@ -114,7 +115,7 @@ def test_a_correction_comes_before_our_own_file_and_two_are_ambiguous(tmp_path):
             folder.staging / "a.json", Outlines(spine(1), records), LAYOUT, Geometry(40, 60), "a.png"
         )
     (tmp_path / "a.json").write_text((tmp_path / "a.json").read_text() + "\n")
-    np.testing.assert_array_equal(load_annotated(tmp_path, LAYOUT).points, [spine(1)])
+    np.testing.assert_array_equal(load_annotated(tmp_path, LAYOUT).examples.points, [spine(1)])
     save_pts(tmp_path / "a.pts", spine(2))
     with pytest.raises(InputError, match=r"a\.pts and a\.json"):
         load_annotated(tmp_path, LAYOUT)

@@ -46,7 +46,7 @@ def points_by_image(result):
 def test_every_format_gives_the_same_points(tmp_path, kind):
     result = imported(save(tmp_path / "in", *FILES[kind]), tmp_path / "out")
     assert (result.n_images, result.errors, result.doubts) == (1, (), ())
-    np.testing.assert_allclose(load_annotated(result.manifest).points[0], POINTS, atol=1e-3)
+    np.testing.assert_allclose(load_annotated(result.manifest).examples.points[0], POINTS, atol=1e-3)
     assert result.pictures == (tmp_path / "out" / "a.jpg",)
 
 
@@ -137,7 +137,7 @@ def test_points_stay_on_the_grid_of_an_image_with_tall_pixels(tmp_path):
 
 def test_freehand_polygons_become_outlines_that_train_takes(tmp_path):
     result = imported(save(tmp_path, *FILES["labelme polygons"]), tmp_path / "out", layout="outline:L2-L4")
-    outlines = load_annotated(result.manifest).points.reshape(3, 32, 2)
+    outlines = load_annotated(result.manifest).examples.points.reshape(3, 32, 2)
     np.testing.assert_allclose(outlines[:, [0, 8, 24, 16]], BODIES, atol=1e-3)
     np.testing.assert_allclose(outlines[:, 2], 0.75 * BODIES[:, 0] + 0.25 * BODIES[:, 1], atol=1e-3)
 
@@ -285,12 +285,12 @@ def test_imagej_measures_a_calibrated_tiff_in_its_unit(tmp_path, per_unit):
     PIL.Image.fromarray(picture(HEIGHT, WIDTH)).save(tmp_path / "a.tif", resolution=per_unit)
     for points in (POINTS / per_unit, POINTS):
         (tmp_path / "a.csv").write_text(rows(np.c_[range(1, 13), points], header=" ,X,Y\n"))
-        np.testing.assert_allclose(load_annotated(tmp_path).points[0], POINTS, atol=1e-3)
+        np.testing.assert_allclose(load_annotated(tmp_path).examples.points[0], POINTS, atol=1e-3)
 
 
 def test_every_command_converts_a_table_that_states_its_unit(tmp_path):
     save(tmp_path, "a.csv", rows(([*point / 20, "cm"] for point in POINTS), header="x,y,unit\n"))
-    points = load_annotated(tmp_path, options=ReadingOptions(spacing_mm=0.5)).points
+    points = load_annotated(tmp_path, options=ReadingOptions(spacing_mm=0.5)).examples.points
     np.testing.assert_allclose(points[0], POINTS)
 
 

@@ -24,18 +24,23 @@ COLUMNS = ("clicks", "drags", "keys")
 def measure(setup: Setup) -> Tables:
     source = data_set(setup, "lateral_spine")
     annotated, folder = load_annotated(source / "train.csv"), emptied(setup.scratch / "simulated-reader")
-    layout, images = annotated.layout, emptied(folder / "images")
-    for number, row in enumerate(annotated.rows):
+    layout, images = annotated.study.layout, emptied(folder / "images")
+    for number, row in enumerate(annotated.study.outlined_rows):
         shutil.copyfile(row.image, images / f"{number}{row.image.suffix}")
-    usual_facing, efforts = layout.facing(annotated.points), []
+    usual_facing, efforts = layout.facing(annotated.examples.points), []
     options = "--layout", source / "layout.toml", "--jobs", CORES, *config_option(setup)
     with review_command(images, "--out", folder / "out", *options) as client:
-        for n_checked in range(len(annotated.rows)):
+        for n_checked in range(len(annotated.cases)):
             client.wait_until(lambda status, done=n_checked: _is_idle(status, done), seconds=3600)
             index = client.ask("overview")["order"][0]
             efforts.append(
                 outline(
-                    client, index, layout, annotated.points[index], annotated.centres[index], usual_facing
+                    client,
+                    index,
+                    layout,
+                    annotated.examples.points[index],
+                    annotated.examples.centres[index],
+                    usual_facing,
                 )
             )
             print(index, dict(efforts[-1]), flush=True)

@@ -11,7 +11,7 @@ from spinefit.files.models.saving import model_digest
 from spinefit.measures.changes import INCIDENT_MM, INCIDENT_SHARE
 from spinefit.results.grades import MeasuredImage
 from spinefit.results.normals import NORMALS
-from spinefit.results.patients import patient_of
+from spinefit.studies.checks import patient_of
 from spinefit.studies.settings import StudySettings
 
 RULES = {

@@ -14,9 +14,8 @@ from spinefit.layout import Layout
 from spinefit.measures.heights import vertebra_heights
 from spinefit.measures.morphometry import Rule
 from spinefit.measures.normals import learn_normals, ratio_offsets
-from spinefit.results.grades import MeasuredImage
-from spinefit.studies.annotated import Annotated, load_annotated
-from spinefit.studies.checks import causes_by_level, screen
+from spinefit.results.grades import MeasuredImage, with_doubts
+from spinefit.studies.annotated import load_annotated
 from spinefit.studies.opening import study_folder
 from spinefit.studies.settings import Grader
 from spinefit.studies.study import Study
@@ -46,11 +45,10 @@ def with_grading(
         grader, normals = Grader(rule=grader.rule), None
     elif normals:
         reference = load_annotated(Path(normals), find_layout(Path(normals)) or layout, options, True)
-        if len(reference.rows) < LEAST_FOR_NORMALS:
-            raise InputError(
-                f"{normals}: normals need {LEAST_FOR_NORMALS} images or more, not {len(reference.rows)}"
-            )
-        sound = _without_doubts(reference)
+        if (count := len(reference.cases)) < LEAST_FOR_NORMALS:
+            raise InputError(f"{normals}: normals need {LEAST_FOR_NORMALS} images or more, not {count}")
+        checked = with_doubts(reference.cases, reference.study.layout)
+        sound = reference.without(filter(each.flag_cause, each.outlines.records) for each in checked).examples
         grader = Grader(
             learn_normals(sound.points, sound.layout, sound.unfractured), "reference", grader.rule
         )
@@ -63,15 +61,6 @@ def with_grading(
         )
     settings = replace(study.settings, grader=grader)
     return replace(study, named_layout=layout, settings=settings, inputs=tuple(inputs))
-
-
-def _without_doubts(annotated: Annotated) -> Annotated:
-    """Without the outlines that are flagged or doubtful."""
-    warnings = screen(annotated.outlines, annotated.images.geometries, annotated.layout)
-    return annotated.without(
-        [*causes_by_level(own), *(name for name, record in records.items() if record.open_flag)]
-        for own, records in zip(warnings, annotated.records, strict=True)
-    )
 
 
 def grading_notes(images: Sequence[MeasuredImage], layout: Layout, grader: Grader, data: Path) -> list[str]:

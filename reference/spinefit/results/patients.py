@@ -12,12 +12,12 @@ import numpy as np
 from spinefit.arrays import Bools, Floats, Ints
 from spinefit.files.tables.rows import Row
 from spinefit.files.tables.visits import visit_times
-from spinefit.files.text import folded
 from spinefit.layout import Layout
 from spinefit.measures.changes import Change, Changes, is_fracture
 from spinefit.measures.heights import vertebra_depths
 from spinefit.measures.patients import Examination, Findings, Visits
 from spinefit.results.grades import MeasuredImage
+from spinefit.studies.checks import patient_of
 
 HEIGHTS = ("anterior_height", "middle_height", "posterior_height")
 
@@ -93,11 +93,6 @@ def result_columns(images: Sequence[MeasuredImage], layout: Layout, *names: str)
     rows = ({result.level: cells_of(result) for result in image.results} for image in images)
     cells = np.array([[row.get(level, absent) for level in layout.names] for row in rows], float)
     return np.moveaxis(cells.reshape(len(images), len(layout.names), len(names)), -1, 0)
-
-
-def patient_of(row: Row) -> tuple[str, str]:
-    """Equal for the rows of one patient. An image with no group is a patient of its own."""
-    return ("group", folded(row.group)) if row.group else ("image", row.stem)
 
 
 def findings_of(

@@ -190,11 +190,9 @@ def study_notes(study: Study, cases: Sequence[MeasuredImage], shown: Collection[
     """What a reader of the results should know. shown: the stems of the images that have an overlay."""
     notes, rows = [*study.notes], [case.row for case in cases]
     first: dict[str, int] = {}
-    pairs = (
-        (index, first.setdefault(case.image_id, index)) for index, case in enumerate(cases) if case.image_id
-    )
+    pairs = ((k, first.setdefault(case.image_id, k)) for k, case in enumerate(cases) if case.image_id)
     # The heights on a repeated picture are right, so it is named but not flagged.
-    if repeats := list(repeated_pictures(rows, (pair for pair in pairs if pair[0] != pair[1]))):
+    if repeats := repeated_pictures(rows, pairs):
         names = [f"{rows[later].name} as {rows[earlier].name}" for later, earlier in repeats]
         notes.append(f"One picture is listed under several patients: {some_of(names)}.")
     notes += burned_in_notes(

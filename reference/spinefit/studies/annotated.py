@@ -1,95 +1,49 @@
 """A manifest's annotated rows, checked and ready for training, scoring or measuring."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from spinefit.arrays import Bools, Floats, Image, to_complex, to_points
+from spinefit.arrays import Floats, Image, to_complex, to_points
 from spinefit.editing.renaming import corner_positions, resample_outline
 from spinefit.errors import InputError
 from spinefit.files.images.reading import Images
-from spinefit.files.landmarks.outlines import Outlines
-from spinefit.files.landmarks.records import VertebraRecord
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
-from spinefit.files.tables.manifests import TABLE_SUFFIXES, Manifest
-from spinefit.files.tables.rows import Row, row_centres, row_statuses
+from spinefit.files.tables.manifests import TABLE_SUFFIXES
+from spinefit.files.tables.rows import row_centres, row_statuses
 from spinefit.files.text import folded
 from spinefit.layout import Layout
+from spinefit.spine.examples import Examples
+from spinefit.studies.checks import patient_of
 from spinefit.studies.opening import open_study
-
-Item = TypeVar("Item")
+from spinefit.studies.study import OutlinedImage, Study
 
 
 @dataclass(frozen=True)
 class Annotated:
-    """The N rows that have points, in square pixels. Their geometries are `images.geometries`.
+    """A study's N images that have points, and the same as arrays, with NaN for what cannot be read.
 
-    points: (N, n, 2), NaN for a vertebra that is absent or unreadable.
-    centres: (N, vertebrae, 2), all NaN for a row without any; None if no row has any.
-    statuses: (N, vertebrae), empty where none is given. inputs: the files that no output may overwrite.
-    records: for each row, by level. notes: the study's.
+    statuses: (N, vertebrae), empty where none is given.
     """
 
-    manifest: Manifest
-    rows: tuple[Row, ...]
-    layout: Layout
-    images: Images
-    points: Floats
-    centres: Floats | None
-    statuses: tuple[tuple[str, ...], ...]
-    inputs: tuple[Path, ...]
-    records: tuple[Mapping[str, VertebraRecord], ...]
-    notes: tuple[str, ...] = ()
+    study: Study
+    cases: Sequence[OutlinedImage]
+    examples: Examples
+    statuses: NDArray[np.str_]
 
     @property
-    def outlines(self) -> list[Outlines]:
-        return [Outlines(*pair) for pair in zip(self.points, self.records, strict=True)]
+    def inputs(self) -> tuple[Path, ...]:
+        """The files that no output may overwrite."""
+        return (*self.study.inputs, *self.study.manifest.inputs)
 
     def without(self, levels: Iterable[Iterable[str]]) -> "Annotated":
         """With NaN for the points of these levels of each image."""
-        pairs = zip(self.outlines, levels, strict=True)
-        return replace(self, points=np.array([each.readable(self.layout, hidden) for each, hidden in pairs]))
-
-    @property
-    def n_skipped(self) -> int:
-        """The rows without points."""
-        return sum(not row.points for row in self.manifest.rows)
-
-    @property
-    def groups(self) -> tuple[str, ...] | None:
-        """The patient of each row, if any is given. An image without one is a patient of its own."""
-        if not any(row.group for row in self.rows):
-            return None
-        return tuple(folded(row.group) or f"image {row.stem}" for row in self.rows)
-
-    @property
-    def unfractured(self) -> Bools | None:
-        """(N, vertebrae): normal, or without a status. None if no row has a status."""
-        statuses = np.array(self.statuses)
-        return np.isin(statuses, ("", "normal")) if (statuses != "").any() else None
-
-    @property
-    def spacings_mm(self) -> Floats:
-        """(N,), NaN where unknown."""
-        return np.array([geometry.spacing_mm or np.nan for geometry in self.images.geometries])
-
-    def subset(self, chosen: Sequence[int]) -> "Annotated":
-        def pick(values: Sequence[Item]) -> tuple[Item, ...]:
-            return tuple(values[index] for index in chosen)
-
-        images = self.images
-        return replace(
-            self,
-            rows=pick(self.rows),
-            images=Images(pick(images.paths), pick(images.geometries), pick(images.wheres)),
-            points=self.points[list(chosen)],
-            centres=None if self.centres is None else self.centres[list(chosen)],
-            statuses=pick(self.statuses),
-            records=pick(self.records),
-        )
+        pairs = zip(self.cases, levels, strict=True)
+        points = np.array([case.outlines.readable(self.study.layout, hidden) for case, hidden in pairs])
+        return replace(self, examples=replace(self.examples, points=points))
 
 
 def load_annotated(
@@ -103,7 +57,7 @@ def load_annotated(
     images_optional: for scoring and for normals, which need neither the images nor their clicks.
     """
     study = open_study(data, layout, options, images_optional)
-    if not (rows := tuple(study.outlined_rows)):
+    if not (rows := study.outlined_rows):
         lack = (
             "no row has points"
             if study.manifest.path.suffix.lower() in TABLE_SUFFIXES
@@ -113,34 +67,30 @@ def load_annotated(
             f"{study.manifest.path}: {lack}. "
             "List the points in a manifest, or make them with `spinefit review`"
         )
-    images, known = [study.read(row, identified=False) for row in rows], study.layout
-    geometries = tuple(image.geometry for image in images)
-    clicks = [None if images_optional else row_centres(each.row, each.geometry, known) for each in images]
+    cases, known = [study.read(row, identified=False) for row in rows], study.layout
+    clicks = [None if images_optional else row_centres(each.row, each.geometry, known) for each in cases]
     unclicked = np.full((len(known.vertebrae), 2), np.nan)
-    centres = (
-        np.stack([unclicked if c is None else c for c in clicks]) if any(r.centres for r in rows) else None
-    )
-    return Annotated(
-        study.manifest,
-        rows,
+    statuses = np.array([row_statuses(row, known) for row in rows])
+    examples = Examples(
+        Images(*zip(*((each.row.image, each.geometry, each.row.where) for each in cases), strict=True)),
+        np.stack([each.outlines.readable(known) for each in cases]),
         known,
-        Images(tuple(row.image for row in rows), geometries, tuple(row.where for row in rows)),
-        np.stack([image.outlines.readable(known) for image in images]),
-        centres,
-        tuple(row_statuses(row, known) for row in rows),
-        (*study.inputs, *study.manifest.inputs),
-        tuple(image.outlines.records for image in images),
-        study.notes,
+        np.stack([unclicked if c is None else c for c in clicks]) if any(r.centres for r in rows) else None,
+        tuple(map(patient_of, rows)) if any(row.group for row in rows) else None,
+        np.isin(statuses, ("", "normal")) if (statuses != "").any() else None,
+        np.array([each.geometry.spacing_mm or np.nan for each in cases]),
     )
+    return Annotated(study, cases, examples, statuses)
 
 
-def examples_in_layout(examples: Annotated, layout: Layout) -> Iterator[tuple[Image, Floats]]:
+def examples_in_layout(annotated: Annotated, layout: Layout) -> Iterator[tuple[Image, Floats]]:
     """Each image with its points in the clip's layout. Levels match by name, and are resampled if need be."""
+    examples = annotated.examples
     theirs = {folded(vertebra.name): vertebra for vertebra in examples.layout.vertebrae}
     pairs = [(theirs[folded(v.name)], v) for v in layout.vertebrae if folded(v.name) in theirs]
     if not pairs or (not layout.is_spine and layout != examples.layout):
         raise InputError(
-            f"{examples.manifest.path}: it has none of the clip's outlines ({', '.join(layout.names)})"
+            f"{annotated.study.manifest.path}: it has none of the clip's outlines ({', '.join(layout.names)})"
         )
     for image, given in zip(examples.images, examples.points, strict=True):
         points = np.full((layout.n_points, 2), np.nan)

@@ -60,11 +60,14 @@ def describe_warning(where: object, warning: AnnotationWarning, layout: Layout) 
     return f"{where}: {levels}{warning.cause}"
 
 
-def repeated_pictures(rows: Sequence[Row], repeats: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+def patient_of(row: Row) -> str:
+    """Equal for the rows of one patient. An image with no group is a patient of its own."""
+    return folded(row.group) or f"\0{row.stem}"
+
+
+def repeated_pictures(rows: Sequence[Row], repeats: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     """Of the pairs of rows that show one picture, those that are not of one patient."""
-    for later, first in repeats:
-        if not rows[later].group or folded(rows[later].group) != folded(rows[first].group):
-            yield later, first
+    return [(later, first) for later, first in repeats if patient_of(rows[later]) != patient_of(rows[first])]
 
 
 def _unless_accepted(

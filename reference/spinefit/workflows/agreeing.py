@@ -37,15 +37,16 @@ from spinefit.measures.prevalence import incident_fractures
 from spinefit.parallel import Progress, no_progress
 from spinefit.results.grades import MeasuredImage, check_and_measure
 from spinefit.results.normals import grading_notes, with_grading
-from spinefit.results.patients import HEIGHTS, findings_of, patient_of, result_columns, scaled_points
+from spinefit.results.patients import HEIGHTS, findings_of, result_columns, scaled_points
 from spinefit.scores.outlines import Unit, case_errors
 from spinefit.scores.summary import Summary, summarise
+from spinefit.studies.checks import patient_of
 from spinefit.studies.notes import left_out_notes, manifest_notes, some_of
 from spinefit.studies.opening import open_study
 from spinefit.studies.pairing import paired_readings
 from spinefit.studies.settings import Grader
 from spinefit.studies.study import Study
-from spinefit.workflows.evaluating import case_names
+from spinefit.workflows.evaluating import case_names, summaries_by
 
 RATIOS = ("wedge_ratio", "biconcavity_ratio", "crush_ratio", "height_loss")
 STATUS_GRADES = {"normal": 0, "deformed": 0, "grade1": 1, "grade2": 2, "grade3": 3}
@@ -209,17 +210,15 @@ def agree(
         paired, patients = paired_measures(readings, known, joints, used), patient_numbers(readings[0])
         kappas = [*vertebra_kappas(readings, known, grades, used)]
         kappas += patient_kappas(readings, known, grades) if known.is_spine else ()
-        columns = zip(case_names(known), errors.T, strict=True)
-        by_case = {name: own[~np.isnan(own)] for name, own in columns if not np.isnan(own).all()}
+        names = case_names(known)
         found = Agreement(
             folder=out,
             n_images=len(readings[0]),
             n_patients=int(patients.max()) + 1,
             n_flagged=int(flagged.sum()),
             unit=unit,
-            point_errors={
-                name: summarise(own, unit.limit) for name, own in {**by_case, ALL_LEVELS: errors}.items()
-            },
+            point_errors=summaries_by(errors, names, names, unit)
+            | {ALL_LEVELS: summarise(errors, unit.limit)},
             measures={name: compare_columns(each, patients) for name, each in paired.items()},
             units={name: each.unit for name, each in paired.items()},
             grades={name: agreement for name, agreement in kappas if agreement.pairs},
@@ -233,6 +232,9 @@ def agree(
         if found.figure:
             from spinefit.report.figures import draw_agreement
 
+            by_case = {
+                n: e[~np.isnan(e)] for n, e in zip(names, errors.T, strict=True) if n in found.point_errors
+            }
             figure = draw_agreement(by_case, unit.name, paired, found.measures, found.grades)
             write_bytes(folder.staging / FIGURE, figure)
     notes = (*_notes(found, studies, readings, grader, len(rows)), *folder.notes)

@@ -1,30 +1,47 @@
 """Score fits against annotations (Bromiley et al., Table 1)."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spinefit.arguments import checks_arguments
 from spinefit.arrays import Floats, short_repr
 from spinefit.errors import InputError, collect_errors
 from spinefit.files.landmarks.layouts import layout_path
-from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.points import POINT_SUFFIXES
 from spinefit.files.landmarks.records import State, outline_ids
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.tables.manifests import Manifest
-from spinefit.files.tables.results import FITS, FitAssessment, read_grades
-from spinefit.files.tables.rows import STATUSES, Row, row_outlines
+from spinefit.files.tables.results import FITS, read_grades
+from spinefit.files.tables.rows import STATUSES, Row, row_outlines, row_points
 from spinefit.layout import Layout
 from spinefit.scores.outlines import Unit, case_errors
 from spinefit.scores.summary import Summary, summarise
+from spinefit.spine.examples import Examples
 from spinefit.studies.annotated import Annotated, load_annotated
 from spinefit.studies.notes import column_notes, left_out_notes, manifest_notes
 from spinefit.studies.opening import open_study, study_folder
 from spinefit.studies.pairing import pair_rows
 from spinefit.studies.study import Study
+
+FLAGS = ("not flagged", "flagged")
+
+
+class Fits(NamedTuple):
+    """points: (images, n, 2). flagged, grades: (images, vertebrae). Each is NaN where no fit has given it."""
+
+    points: Floats
+    flagged: Floats
+    grades: Floats
+
+
+def no_fits(examples: Examples) -> Fits:
+    unknown = np.full((2, len(examples), len(examples.layout.names)), np.nan)
+    return Fits(np.full_like(examples.points, np.nan), *unknown)
 
 
 @dataclass(frozen=True)
@@ -72,60 +89,41 @@ def evaluate(
     if not fits.exists():
         raise InputError(f"{fits}: no such file or folder")
     folder, listing = (fits, fits / FITS) if fits.is_dir() else (fits.parent, fits)
-    truth = load_annotated(
-        data,
-        Path(layout) if layout else layout_path(data) or layout_path(listing),
-        options,
-        images_optional=True,
-    )
-    study = (
-        open_study(listing, truth.layout, options, images_optional=True)
-        if listing.exists() or study_folder(fits)
-        else None
-    )
-    grades = read_grades(folder)
-    points, assessments, skipped = np.full_like(truth.points, np.nan), [], list[str]()
-    predicted = [set() if unchecked else each.levels_in(State.PREDICTED) for each in truth.outlines]
-    unreadable = [each.levels_in(State.UNREADABLE) for each in truth.outlines]
-    for index, row in enumerate(_fit_rows(truth.manifest, folder, study)):
-        assessed: dict[str, FitAssessment] = {}
+    named = Path(layout) if layout else layout_path(data) or layout_path(listing)
+    truth = load_annotated(data, named, options, images_optional=True)
+    known, has_list = truth.study.layout, listing.exists() or study_folder(fits)
+    study = open_study(listing, known, options, images_optional=True) if has_list else None
+    found, grades, skipped = no_fits(truth.examples), read_grades(folder), list[str]()
+    predicted = [set() if unchecked else each.outlines.levels_in(State.PREDICTED) for each in truth.cases]
+    unreadable = [each.outlines.levels_in(State.UNREADABLE) for each in truth.cases]
+    rows = _fit_rows(truth.study.manifest, folder, study)
+    for index, (case, row) in enumerate(zip(truth.cases, rows, strict=True)):
         with collect_errors(skipped):
-            fitted = row_outlines(row, truth.images.geometries[index], truth.layout)
-            points[index], assessed = (
-                fitted.points,
-                _assessments(row.points or row.image, fitted, truth.layout, grades),
-            )
-            unreadable[index] |= fitted.levels_in(State.UNREADABLE) & truth.records[index].keys()
-        assessments.append([assessed.get(name) for name in truth.layout.names])
-    if len(skipped) == len(truth.rows):
+            fitted = row_outlines(row, case.geometry, known)
+            ids, found.points[index] = outline_ids(row_points(row), fitted.points, known), fitted.points
+            for name in fitted.levels_in(State.PREDICTED, State.ACCEPTED):  # which are as a fit left them
+                place = index, known.names.index(name)
+                found.flagged[place] = bool(fitted.records[name].flag)
+                found.grades[place] = grades.get(ids.get(name, ""), np.nan)
+            unreadable[index] |= fitted.levels_in(State.UNREADABLE) & case.outlines.records.keys()
+    if len(skipped) == len(truth.cases):
         raise InputError(skipped[0])
     n_unreadable = sum(map(len, unreadable))
     n_unchecked = sum(len(own - hidden) for own, hidden in zip(predicted, unreadable, strict=True))
     left_out = left_out_notes(n_unchecked, n_unreadable)
-    scored = score_fits(
-        truth.without(map(set.union, predicted, unreadable)), points, assessments, tuple(skipped)
-    )
+    scored = score_fits(truth.without(map(set.union, predicted, unreadable)), found)
     if not scored.overall.cases:
-        raise InputError(
-            " ".join([f"{fits}: these fits have none of the vertebrae that {data} annotates.", *left_out])
-        )
-    notes = [*left_out, *truth.notes, *manifest_notes(truth.manifest, truth.layout)]
+        lack = f"{fits}: these fits have none of the vertebrae that {data} annotates."
+        raise InputError(" ".join([lack, *left_out]))
+    notes = [*left_out, *truth.study.notes, *manifest_notes(truth.study.manifest, known)]
     notes += [*study.notes, *column_notes(study.manifest)] if study else []
     return replace(
-        scored, notes=tuple(dict.fromkeys(notes)), n_unchecked=n_unchecked, n_unreadable=n_unreadable
+        scored,
+        skipped=tuple(skipped),
+        notes=tuple(dict.fromkeys(notes)),
+        n_unchecked=n_unchecked,
+        n_unreadable=n_unreadable,
     )
-
-
-def _assessments(
-    path: Path, fitted: Outlines, layout: Layout, grades: Mapping[str, int]
-) -> dict[str, FitAssessment]:
-    """By level, for the outlines that are still as a fit left them."""
-    ids = outline_ids(path, fitted.points, layout)
-    return {
-        name: FitAssessment(record.flag, record.expected_error, grade=grades.get(ids.get(name, "")))
-        for name, record in fitted.records.items()
-        if record.state in (State.PREDICTED, State.ACCEPTED)
-    }
 
 
 def _fit_rows(truth: Manifest, folder: Path, fits: Study | None) -> Iterator[Row]:
@@ -143,34 +141,25 @@ def case_names(layout: Layout) -> tuple[str, ...]:
     return layout.names if layout.is_spine else tuple(f"point {index}" for index in range(layout.n_points))
 
 
-def score_fits(
-    truth: Annotated,
-    points: Floats,
-    assessments: Sequence[Sequence[FitAssessment | None]],
-    skipped: tuple[str, ...] = (),
-) -> Evaluation:
-    """points: (images, n, 2). assessments: (images, vertebrae)."""
-    layout = truth.layout
-    errors, unit = case_errors(points, truth.points, layout, truth.spacings_mm)
-    statuses = np.array(truth.statuses)
-    flags = np.array([[v and ("flagged" if v.cause else "not flagged") for v in row] for row in assessments])
-    grades = np.array([[v and v.grade for v in row] for row in assessments])
+def summaries_by(errors: Floats, labels: ArrayLike, names: Iterable[str], unit: Unit) -> dict[str, Summary]:
+    """Of the errors that have each of these labels, if any have."""
+    spread = np.broadcast_to(labels, errors.shape)
+    summaries = {name: summarise(errors[spread == name], unit.limit) for name in names}
+    return {name: summary for name, summary in summaries.items() if summary.cases}
 
-    def split(labels: np.typing.ArrayLike, names: Sequence[str]) -> dict[str, Summary]:
-        spread = np.broadcast_to(labels, errors.shape)
-        summaries = {name: summarise(errors[spread == name], unit.limit) for name in names}
-        return {name: summary for name, summary in summaries.items() if summary.cases}
 
-    counts = {s: tuple(int(((statuses == s) & (grades == g)).sum()) for g in range(4)) for s in STATUSES}
-    annotated = np.broadcast_to(layout.present(truth.points), errors.shape)
+def score_fits(truth: Annotated, fits: Fits) -> Evaluation:
+    layout, statuses, names = truth.study.layout, truth.statuses, case_names(truth.study.layout)
+    errors, unit = case_errors(fits.points, truth.examples.points, layout, truth.examples.spacings_mm)
+    flags = np.select([fits.flagged == 0, fits.flagged == 1], FLAGS, "")
+    counts = {s: tuple(int(((statuses == s) & (fits.grades == g)).sum()) for g in range(4)) for s in STATUSES}
     return Evaluation(
         unit,
         errors,
         summarise(errors, unit.limit),
-        split(case_names(layout), case_names(layout)),
-        split(statuses, STATUSES),
-        split(flags, ("not flagged", "flagged")),
+        summaries_by(errors, names, names, unit),
+        summaries_by(errors, statuses, STATUSES, unit),
+        summaries_by(errors, flags, FLAGS, unit),
         {status: row for status, row in counts.items() if any(row)},
-        int((annotated & np.isnan(errors)).sum()),
-        skipped,
+        int((layout.present(truth.examples.points) & np.isnan(errors)).sum()),
     )

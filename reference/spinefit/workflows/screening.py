@@ -1,6 +1,6 @@
 """The checks that every command applies to annotations, and the choice of those to learn from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -11,8 +11,9 @@ from spinefit.files.images.fingerprints import find_repeats, picture_signature
 from spinefit.files.landmarks.records import State
 from spinefit.files.tables.rows import Row
 from spinefit.measures.annotation_checks import warnings_for_centres
+from spinefit.spine.examples import Examples
 from spinefit.studies.annotated import Annotated
-from spinefit.studies.checks import causes_by_level, describe_warning, repeated_pictures, screen
+from spinefit.studies.checks import causes_by_level, describe_warning, patient_of, repeated_pictures, screen
 from spinefit.studies.notes import left_out_notes, manifest_notes
 
 
@@ -38,31 +39,35 @@ class TrainingData:
 
 def select_for_training(annotated: Annotated, unchecked: bool) -> TrainingData:
     """Leave out what is doubtful, unreadable or, unless `unchecked`, predicted. Raises if nothing is left."""
-    layout, geometries = annotated.layout, annotated.images.geometries
-    outlines, screened = annotated.outlines, screen(annotated.outlines, geometries, layout)
-    points, centres = annotated.points.copy(), None if annotated.centres is None else annotated.centres.copy()
-    doubts, n_unchecked, present = [], 0, layout.present(points)
-    for image, (row, warnings) in enumerate(zip(annotated.rows, screened, strict=True)):
-        predicted = set() if unchecked else outlines[image].levels_in(State.PREDICTED)
-        n_unchecked += sum(present[image, layout.names.index(name)] for name in predicted)
+    study, cases, given = annotated.study, annotated.cases, annotated.examples
+    layout, present = given.layout, given.layout.present(given.points)
+    screened = screen([each.outlines for each in cases], [each.geometry for each in cases], layout)
+    points, centres = given.points.copy(), None if given.centres is None else given.centres.copy()
+    doubts, n_unchecked = [], 0
+    for image, (case, warnings) in enumerate(zip(cases, screened, strict=True)):
+        predicted = set() if unchecked else case.outlines.levels_in(State.PREDICTED)
+        n_unchecked += sum(int(present[image, layout.names.index(name)]) for name in predicted)
         warnings = [warning for warning in warnings if not predicted.issuperset(warning.levels)]
-        points[image] = outlines[image].readable(layout, without=[*predicted, *causes_by_level(warnings)])
+        points[image] = case.outlines.readable(layout, without=[*predicted, *causes_by_level(warnings)])
         if centres is not None:
             centres[image, present[image] & ~layout.present(points[image])] = np.nan
-            stray = warnings_for_centres(centres[image], points[image], geometries[image].shape, layout)
+            stray = warnings_for_centres(centres[image], points[image], case.geometry.shape, layout)
             centres[image, [layout.names.index(name) for name in causes_by_level(stray)]] = np.nan
-            doubts += [describe_warning(f"a click in {row.where}", warning, layout) for warning in stray]
-        doubts += [describe_warning(row.where, warning, layout) for warning in warnings]
-    notes = (*annotated.notes, *manifest_notes(annotated.manifest, layout))
-    selection = TrainingData(
-        replace(annotated, points=points, centres=centres), tuple(doubts), int(n_unchecked), notes
+            doubts += [describe_warning(f"a click in {case.row.where}", each, layout) for each in stray]
+        doubts += [describe_warning(case.row.where, warning, layout) for warning in warnings]
+    kept = np.flatnonzero(layout.present(points).any(axis=1))
+    cases, examples = (
+        [cases[index] for index in kept.tolist()],
+        replace(given, points=points, centres=centres).subset(kept),
     )
-    if not len(kept := np.flatnonzero(layout.present(points).any(axis=1))):
+    examples, repeats = _one_patient_a_picture([case.row for case in cases], examples)
+    notes = (*study.notes, *manifest_notes(study.manifest, layout), *repeats)
+    usable = Annotated(study, cases, examples, annotated.statuses[kept])
+    selection = TrainingData(usable, tuple(doubts), n_unchecked, notes, repeats)
+    if not cases:
         with explaining_omissions(selection):
-            raise InputError(f"{annotated.manifest.path}: nothing is left to learn from")
-    usable = selection.annotated.subset(kept.tolist())
-    rows, repeats = _one_patient_a_picture(usable)
-    return replace(selection, annotated=replace(usable, rows=rows), notes=(*notes, *repeats), repeats=repeats)
+            raise InputError(f"{study.manifest.path}: nothing is left to learn from")
+    return selection
 
 
 @contextmanager
@@ -79,18 +84,13 @@ def explaining_omissions(selection: TrainingData) -> Iterator[None]:
         raise InputError(f"{error}. {' '.join(dict.fromkeys([reasons[0], reasons[-1]]))}") from error
 
 
-def _one_patient_a_picture(annotated: Annotated) -> tuple[tuple[Row, ...], tuple[str, ...]]:
+def _one_patient_a_picture(rows: Sequence[Row], examples: Examples) -> tuple[Examples, tuple[str, ...]]:
     """Join the patients who share a picture, which would otherwise be both learnt from and tested on."""
-    rows, images = annotated.rows, annotated.images
-    signatures = [picture_signature(image) for image in images]
-    repeats = list(repeated_pictures(rows, find_repeats(signatures)))
-    groups = list(annotated.groups or (f"image {row.stem}" for row in rows))
+    repeats = repeated_pictures(rows, find_repeats([*map(picture_signature, examples.images)]))
     for later, first in repeats:
-        groups = [groups[first] if group == groups[later] else group for group in groups]
-    notes = [
+        groups = examples.groups or [*map(patient_of, rows)]
+        examples = replace(examples, groups=[groups[first] if g == groups[later] else g for g in groups])
+    return examples, tuple(
         f"{rows[later].where}: the same picture as {rows[first].name}, so the two count as one patient."
         for later, first in repeats
-    ]
-    if repeats:
-        rows = tuple(replace(row, group=group) for row, group in zip(rows, groups, strict=True))
-    return rows, tuple(notes)
+    )

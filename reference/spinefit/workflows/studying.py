@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import asdict, astuple, dataclass, fields, replace
+from dataclasses import astuple, dataclass, fields, replace
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
@@ -21,7 +21,6 @@ from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.outputs.ledger import add_to_entry, digest_of, file_digest
 from spinefit.files.outputs.writing import write_bytes, write_csv, write_text
-from spinefit.files.tables.results import FitAssessment
 from spinefit.files.text import first_line, read_text
 from spinefit.measures.morphometry import measure_vertebrae
 from spinefit.parallel import Progress, no_progress, workers
@@ -34,7 +33,7 @@ from spinefit.spine.presets import choose_settings
 from spinefit.spine.settings import Settings
 from spinefit.spine.training import train_model
 from spinefit.studies.annotated import Annotated, load_annotated
-from spinefit.workflows.evaluating import Evaluation, case_names, score_fits
+from spinefit.workflows.evaluating import Evaluation, Fits, case_names, no_fits, score_fits
 from spinefit.workflows.experiments import (
     Variant,
     describe_changes,
@@ -43,13 +42,12 @@ from spinefit.workflows.experiments import (
     variants_of,
 )
 from spinefit.workflows.screening import select_for_training
-from spinefit.workflows.training import configured, to_examples
+from spinefit.workflows.training import configured
 
 SUMMARY, ERRORS = "summary.csv", "errors.csv"
 ERROR_COLUMNS = ("variant", "repeat", "fold", "image", "level", "status", "error", "unit", "flagged", "grade")
 
 Scored = Mapping[str, Sequence[Evaluation]]  # by variant, one a repeat
-Assessments = Sequence[Sequence[FitAssessment | None]]  # (images, vertebrae); None if not fitted
 
 
 @dataclass(frozen=True)
@@ -110,7 +108,7 @@ def study(
     layout_file = Path(layout) if layout else None
     selection = select_for_training(load_annotated(data, layout_file, options), unchecked)
     annotated = selection.annotated
-    examples = to_examples(annotated)
+    examples = annotated.examples
     fold_of = assign_folds(examples.groups or range(len(examples)), folds, seed)
 
     def base_settings(fold: int) -> Settings:
@@ -136,12 +134,11 @@ def study(
         scored: dict[str, list[Evaluation]] = {variant.name: [] for variant in variants}
         errors: list[list[object]] = []
         for name, repeat in product(scored, range(repeats)):
-            own = [run for run in runs if (run.variant, run.repeat) == (name, repeat)]
-            points, assessments = _read_fits(own, annotated, fold_of)
-            scored[name].append(evaluation := score_fits(annotated, points, assessments))
-            errors += _error_rows([name, repeat], annotated, fold_of, assessments, evaluation)
+            fits = _read_fits([r for r in runs if (r.variant, r.repeat) == (name, repeat)], examples, fold_of)
+            scored[name].append(evaluation := score_fits(annotated, fits))
+            errors += ([name, repeat, *row] for row in _error_rows(annotated, fold_of, fits, evaluation))
         write_csv(folder.staging / ERRORS, ERROR_COLUMNS, errors)
-        subjects = {row.name: file_fingerprint(row.image) for row in annotated.rows}
+        subjects = {case.row.name: file_fingerprint(case.row.image) for case in annotated.cases}
         add_to_entry(folder.staging / ERRORS, subjects=subjects)
         _write_summary(folder.staging / SUMMARY, scored)
         if figure := out / figure_name if find_spec("matplotlib") else None:
@@ -151,11 +148,9 @@ def study(
 
 
 def _digest(annotated: Annotated) -> str:
-    arrays = annotated.points, annotated.centres, annotated.unfractured
-    images = [*map(file_digest, annotated.images.paths)], annotated.images.geometries
-    return digest_of(
-        images, [array.tobytes() for array in arrays if array is not None], annotated.groups, annotated.layout
-    )
+    examples, images = annotated.examples, [(file_digest(c.row.image), c.geometry) for c in annotated.cases]
+    arrays = (each for each in (examples.points, examples.centres, examples.unfractured) if each is not None)
+    return digest_of(images, [each.tobytes() for each in arrays], examples.groups, examples.layout)
 
 
 def _plan_runs(
@@ -196,36 +191,29 @@ def _carry_out(
 
 
 def _write_fits(path: Path, model: SpineModel, examples: Examples) -> None:
-    points, verdicts = [], []
+    fits, layout = no_fits(examples), model.layout
     for index, image in enumerate(examples.images):
-        spacing = None if examples.spacings_mm is None else float(examples.spacings_mm[index])
         centres = None if examples.centres is None else examples.centres[index]
-        fitted = fit_image(model, image, centres, spacing)
+        fitted = fit_image(model, image, centres, float(examples.spacings()[index]))
         flagged = [level.name for level in fitted.levels if level.flagged]
-        measured = measure_vertebrae(fitted.points, model.layout, model.normal_ratios, flagged=flagged)
-        grades = {name: vertebra.grade for name, vertebra in zip(model.layout.names, measured, strict=True)}
-        assessed = {
-            f.name: asdict(FitAssessment(f.cause, f.expected_error, f.search_ms, grades[f.name]))
-            for f in fitted.levels
-        }
-        points.append(fitted.points.tolist())
-        verdicts.append([assessed.get(name) for name in model.layout.names])
-    write_text(path, json.dumps({"points": points, "verdicts": verdicts}))
+        measured = measure_vertebrae(fitted.points, layout, model.normal_ratios, flagged=flagged)
+        fits.points[index], fits.grades[index] = fitted.points, [each.grade for each in measured]
+        for level in fitted.levels:
+            fits.flagged[index, layout.names.index(level.name)] = level.flagged
+    write_text(path, json.dumps([each.tolist() for each in fits]))
 
 
-def _read_fits(runs: Sequence[_Run], annotated: Annotated, fold_of: Ints) -> tuple[Floats, Assessments]:
+def _read_fits(runs: Sequence[_Run], examples: Examples, fold_of: Ints) -> Fits:
     """The fits of all these folds, in the manifest's order."""
-    points = np.full_like(annotated.points, np.nan)
-    assessments = np.full((len(points), len(annotated.layout.names)), None)
+    fits = no_fits(examples)
     for run in runs:
         try:
-            stored = json.loads(read_text(run.path))
-            verdicts = [[each and FitAssessment(**each) for each in row] for row in stored["verdicts"]]
-            points[fold_of == run.fold], assessments[fold_of == run.fold] = stored["points"], verdicts
-        except (ValueError, LookupError, TypeError) as error:
+            for whole, part in zip(fits, json.loads(read_text(run.path)), strict=True):
+                whole[fold_of == run.fold] = part
+        except (ValueError, TypeError) as error:
             cause = first_line(error)
             raise InputError(f"{run.path}: a damaged run; delete it to run it again ({cause})") from None
-    return points, assessments.tolist()
+    return fits
 
 
 def subsets(repeats: Sequence[Evaluation]) -> dict[tuple[str, str], list[Summary]]:
@@ -255,16 +243,13 @@ def _write_summary(path: Path, scored: Scored) -> None:
 
 
 def _error_rows(
-    first: list[object], annotated: Annotated, fold_of: Ints, assessments: Assessments, scored: Evaluation
+    annotated: Annotated, fold_of: Ints, fits: Fits, scored: Evaluation
 ) -> Iterator[list[object]]:
-    """first: the cells that all these rows start with."""
-    levels = case_names(annotated.layout)
+    levels = case_names(layout := annotated.study.layout)
     for image, case in np.argwhere(~np.isnan(scored.errors)).tolist():
-        vertebra = case if annotated.layout.is_spine else 0
-        fit = assessments[image][vertebra] or FitAssessment()
-        where = annotated.rows[image].name, levels[case], annotated.statuses[image][vertebra]
-        error = scored.errors[image, case], scored.unit.name
-        yield [*first, fold_of[image], *where, *error, bool(fit.cause), fit.grade]
+        place, error = (image, case * layout.is_spine), (scored.errors[image, case], scored.unit.name)
+        where = fold_of[image], annotated.cases[image].row.name, levels[case], annotated.statuses[place]
+        yield [*where, *error, fits.flagged[place] == 1, fits.grades[place]]
 
 
 def _draw_figure(experiment: str, annotated: Annotated, variants: Sequence[Variant], scored: Scored) -> bytes:
@@ -275,7 +260,7 @@ def _draw_figure(experiment: str, annotated: Annotated, variants: Sequence[Varia
     if experiment == "sweep":
         return draw_sweep(*_sweep_curves(variants, scored), unit)
     if experiment == "crossval":
-        levels, statuses = np.array(case_names(annotated.layout)), np.array(annotated.statuses)
+        levels, statuses = np.array(case_names(annotated.study.layout)), annotated.statuses
         panels = {
             "By level": {name: _errors(first, levels == name) for name in first[0].by_level},
             "By status": {name: _errors(first, statuses == name) for name in first[0].by_status},

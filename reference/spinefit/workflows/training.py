@@ -15,13 +15,13 @@ from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import reserve_file
 from spinefit.files.text import read_toml
 from spinefit.parallel import Progress, no_progress, workers
-from spinefit.spine.examples import Examples, with_simulated
+from spinefit.spine.examples import with_simulated
 from spinefit.spine.model import SpineModel
 from spinefit.spine.presets import choose_settings
 from spinefit.spine.settings import Settings, with_overrides
 from spinefit.spine.simulated import simulate_like
 from spinefit.spine.training import train_model
-from spinefit.studies.annotated import Annotated, load_annotated
+from spinefit.studies.annotated import load_annotated
 from spinefit.workflows.screening import explaining_omissions, select_for_training
 from spinefit.workflows.traces import staged_trace
 
@@ -76,7 +76,7 @@ def train(
     with staged_trace(trace, notes) as traces:
         with workers(jobs, executor, preload=train_model.__module__) as pool:
             selection = select_for_training(annotated, unchecked)
-            examples = to_examples(selection.annotated)
+            examples = selection.annotated.examples
             with explaining_omissions(selection):
                 settings = configured(choose_settings(preset, examples), config_file)
                 with prefix_errors(data):
@@ -97,20 +97,9 @@ def train(
             write_training(traces, everything, model, progress)
     if not levels and (unseen := [name for name in model.layout.names if name not in model.levels]):
         notes.append(f"Not learnt, since too few images show them: {', '.join(unseen)}.")
+    n_bare = len(annotated.study.rows) - len(annotated.cases)
     said = (*selection.omissions, *selection.notes, *notes)
-    return TrainingResult(out, model, annotated.n_skipped, selection.doubts, selection.n_unchecked, said)
-
-
-def to_examples(annotated: Annotated) -> Examples:
-    return Examples(
-        annotated.images,
-        annotated.points,
-        annotated.layout,
-        annotated.centres,
-        annotated.groups,
-        annotated.unfractured,
-        annotated.spacings_mm,
-    )
+    return TrainingResult(out, model, n_bare, selection.doubts, selection.n_unchecked, said)
 
 
 def configured(settings: Settings, config: Path | None) -> Settings:

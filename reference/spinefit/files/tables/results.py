@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import nan
 from pathlib import Path
 
 from spinefit.errors import InputError
@@ -70,16 +69,6 @@ def count_fractures(results: Sequence[Result]) -> int | None:
     if all(result.final_grade is None for result in results):
         return None
     return sum(bool(result.final_grade) and not result.pending for result in results)
-
-
-@dataclass(frozen=True)
-class FitAssessment:
-    """What a fit said of one outline. expected_error: in pixels. cause: why it is flagged, or empty."""
-
-    cause: str = ""
-    expected_error: float = nan
-    search_ms: float = nan
-    grade: int | None = None
 
 
 def overlay_name(stem: str) -> str:
