@@ -47,11 +47,11 @@ def test_a_wrong_track_is_right_once_a_reader_has_corrected_one_frame(tmp_path, 
     phantom = projected(40, bend=3.0)
     clip = write_phantom_clip(tmp_path, replace(phantom, frames=under_bars(phantom).astype(np.uint8)), [0])
     # The track from the first drawing is left stuck to the bars.
-    separate = following._start_past_still_layer
+    separate = following.start_past_still_layer
     monkeypatch.setattr(
         following,
-        "_start_past_still_layer",
-        lambda start, *rest: None if 0 in start.drawn else separate(start, *rest),
+        "start_past_still_layer",
+        lambda start, *rest: None if 0 in start.starts else separate(start, *rest),
     )
 
     def errors_deg():

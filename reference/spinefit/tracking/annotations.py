@@ -14,7 +14,7 @@ from spinefit.layout import Layout
 from spinefit.tracking.models import OutlinedWindow
 from spinefit.tracking.outlines import centred, fit_poses, radius_of, unplace, winding
 from spinefit.tracking.profiles import STEPS_PER_RADIUS
-from spinefit.tracking.windows import cut_window, in_view
+from spinefit.tracking.windows import Window, cut_window, in_view
 
 LEAST_RADIUS = 3.0  # pixels
 MOST_REACH = 6.0  # of a point from its vertebra's centre, in median radii
@@ -61,6 +61,9 @@ class AnnotatedVertebra:
     def first_shape(self) -> Complexes:
         """The earliest annotation about its centre, which fixes the vertebra's own frame (TRACK-POSE)."""
         return centred(self.drawn[min(self.drawn)])
+
+    def drawn_on(self, windows: Sequence[Window]) -> list[OutlinedWindow]:
+        return [OutlinedWindow(windows[f], outline) for f, outline in self.drawn.items()]
 
     def mean_shape(self, poses: Floats, scales: Floats | None = None) -> Complexes:
         """TRACK-MEAN-SHAPE: the mean of the annotations, each seen from the vertebra's pose in its frame."""

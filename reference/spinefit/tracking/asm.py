@@ -5,20 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from spinefit.arrays import Bools, Complexes
-from spinefit.tracking.models import (
-    OutlinedWindow,
-    build_vertebra_model,
-    example_derivatives,
-    limit_outlines,
-)
+from spinefit.tracking import profiles
+from spinefit.tracking.models import OutlinedWindow, build_vertebra_model, limit_outlines
 from spinefit.tracking.outlines import outward_normals, radius_of
-from spinefit.tracking.profiles import (
-    STEPS_PER_RADIUS,
-    best_displacements,
-    build_profile_model,
-    mahalanobis_costs,
-    sample_derivatives,
-)
 from spinefit.tracking.windows import Window
 
 RESOLUTIONS = (2, 1)  # the length of a step, from coarse to fine, in finest steps
@@ -42,17 +31,16 @@ def fit_asm(
     model = build_vertebra_model(shape, np.array([example.outline for example in (*drawn, *others)]))
     outlines = starts
     for resolution in RESOLUTIONS:
-        steps_per_radius = STEPS_PER_RADIUS / resolution
+        steps_per_radius = profiles.STEPS_PER_RADIUS / resolution
         step = radius_of(shape) / steps_per_radius
-        own = np.concatenate([example_derivatives(example, steps_per_radius) for example in drawn])
-        profiles = build_profile_model(
-            own, len(drawn), [example_derivatives(e, steps_per_radius) for e in others]
-        )
+        own = np.concatenate([example.derivatives(steps_per_radius) for example in drawn])
+        elsewhere = [example.derivatives(steps_per_radius) for example in others]
+        edges = profiles.build_profile_model(own, len(drawn), elsewhere)
         shrunk = [window.shrunk(step) for window in windows]
         for _ in range(ITERATIONS):
-            costs = mahalanobis_costs(profiles, sample_derivatives(shrunk, outlines, step, REACH))
-            suggested = outlines + step * best_displacements(costs) * outward_normals(outlines)
-            outlines = limit_outlines(model, suggested)
+            derivatives = profiles.sample_derivatives(shrunk, outlines, step, REACH)
+            moves = profiles.best_displacements(profiles.mahalanobis_costs(edges, derivatives))
+            outlines = limit_outlines(model, outlines + step * moves * outward_normals(outlines))
     return outlines
 
 

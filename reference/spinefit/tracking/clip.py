@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from spinefit import random
 from spinefit.arguments import checked_type
-from spinefit.arrays import Bools, Floats, Image, Ints, to_complex, to_points
+from spinefit.arrays import Floats, Image, to_complex, to_points
 from spinefit.errors import InputError
 from spinefit.geometry.polygons import crosses_itself
 from spinefit.layout import Layout
@@ -26,8 +26,8 @@ from spinefit.tracking.annotations import (
 )
 from spinefit.tracking.asm import fit_asm, has_strayed
 from spinefit.tracking.kalman import smooth_outlines
-from spinefit.tracking.models import OutlinedWindow
 from spinefit.tracking.motion.corrections import correct
+from spinefit.tracking.motion.follower import Footage
 from spinefit.tracking.motion.following import Followed, cut_windows, follow
 from spinefit.tracking.motion.losing import find_implausible
 from spinefit.tracking.motion.patches import bone_of
@@ -79,113 +79,79 @@ def track_clip(
     vertebrae = gather_vertebrae(frames, annotations, layout, others)
 
     bones = [bone_of(vertebra.first_shape, layout.vertebrae[vertebra.level]) for vertebra in vertebrae]
-    drawn, radius = drawn_poses(vertebrae), median_radius(vertebrae)
-    followed = follow(frames, seconds, bones, drawn, radius, progress)
-
-    def track_from(chosen: Ints, part: range, frame: int, poses: Floats) -> Registered:
-        some, start = [bones[k] for k in chosen], {frame - part.start: poses}
-        own = follow(CheckedFrames(frames, part), seconds[part], some, start, radius, progress)
-        return register(own, some, radius, seconds[part])
-
-    first = register(followed, bones, radius, seconds)
-    registered = correct(first, vertebrae, followed.reference, radius, track_from)
+    clip = Footage(frames, seconds, bones, drawn_poses(vertebrae), median_radius(vertebrae), progress)
+    followed = follow(clip)
+    first = register(followed)
+    registered = correct(first, followed, vertebrae)
     if registered is not first:
-        windows = cut_windows(frames, bones, registered.poses, radius)
-        followed = replace(
-            followed, windows=windows, poses=registered.poses, lost=registered.lost, hidden=registered.hidden
-        )
+        windows = cut_windows(clip, registered.poses)
+        followed = replace(followed, windows=windows, poses=registered.poses, lost=registered.lost)
+
+    by_level, nowhere = (
+        partial(_by_level, layout, vertebrae),
+        np.full((len(frames), layout.n_points, 2), np.nan),
+    )
+    # A level that nobody drew is always out of view.
+    track = Track(
+        method, layout, nowhere, by_level(registered.lost, False), by_level(registered.hidden, True)
+    )
     if method == "otrf":
-        track = _track_solids(layout, vertebrae, followed, registered, vote, progress)
+        track = _with_solids(track, vertebrae, followed, registered, vote)
     else:
-        track = _track_each_frame(method, layout, vertebrae, followed, progress)
-    exclusions = {
-        Flag.UNRECONCILED: _by_level(layout, vertebrae, registered.unreconciled, False),
-        Flag.IMPLAUSIBLE: find_implausible(
-            track.points_at_one_scale, layout, ~track.flagged, followed.reference
-        ),
-    }
+        track = _with_each_frame_fitted(track, vertebrae, followed)
+    sizes = followed.sizes.T[..., None]
+    beyond = [out_of_view(to_complex(track.points[:, each.outline]), sizes) for each in layout.vertebrae]
+    track = replace(track, out_of_view=track.out_of_view | np.transpose(beyond))
+    implausible = find_implausible(track.points_at_one_scale, layout, ~track.flagged, followed.reference)
+    exclusions = {Flag.UNRECONCILED: by_level(registered.unreconciled, False), Flag.IMPLAUSIBLE: implausible}
     return replace(track, exclusions=exclusions)
 
 
-def _track_solids(
-    layout: Layout,
+def _with_solids(
+    track: Track,
     vertebrae: Sequence[AnnotatedVertebra],
     followed: Followed,
     registered: Registered,
     vote: bool,
-    progress: Progress,
 ) -> Track:
     """OTRF: one shape a vertebra, which all frames vote on, at a pose a frame (TRACK-SOLID)."""
-    poses, scales = registered.poses, registered.scales
+    layout, poses, scales = track.layout, registered.poses, registered.scales
     shape, tallies = np.full(layout.n_points, complex(np.nan, np.nan)), {}
     for k, vertebra in enumerate(vertebrae):
         own, found = vertebra.mean_shape(poses[:, k], scales[:, k]), ~followed.lost[:, k]
         if vote and found.any():
-            windows, drawn = list(compress(followed.windows, found)), _drawn_windows(vertebra, followed)
+            windows, drawn = list(compress(followed.windows, found)), vertebra.drawn_on(followed.windows)
             key = random.derive(0, random.Purpose.TRACKING, vertebra.level)
             own, tallies[vertebra.level] = vote_on_shape(
                 windows, poses[found, k], own, drawn, vertebra.others, key, scales[found, k]
             )
         shape[layout.indices([vertebra.level])] = own
-        progress("Outlining", k + 1, len(vertebrae))
+        followed.clip.progress("Outlining", k + 1, len(vertebrae))
 
     by_level = partial(_by_level, layout, vertebrae)
     solid = Solid(to_points(shape), by_level(poses), None if (scales == 1).all() else by_level(scales))
-    points = solid.points(layout)
     unsmoothed = replace(solid, poses=by_level(registered.unsmoothed)).points(layout)
-    flags = _flags(layout, vertebrae, followed, points, followed.lost)
-    return Track(
-        "otrf",
-        layout,
-        points,
-        *flags,
-        solid,
-        unsmoothed,
-        tallies,
-        by_level(registered.errors),
-        by_level(registered.view_change),
-    )
+    track = replace(track, points=solid.points(layout), solid=solid, unsmoothed=unsmoothed, tallies=tallies)
+    return replace(track, errors=by_level(registered.errors), view_change=by_level(registered.view_change))
 
 
-def _track_each_frame(
-    method: str,
-    layout: Layout,
-    vertebrae: Sequence[AnnotatedVertebra],
-    followed: Followed,
-    progress: Progress,
+def _with_each_frame_fitted(
+    track: Track, vertebrae: Sequence[AnnotatedVertebra], followed: Followed
 ) -> Track:
     """The baselines: ASM on each frame, and for "kalman" the Kalman smoother on its outlines."""
-    points, unsmoothed = np.full((2, len(followed.poses), layout.n_points, 2), np.nan)
-    lost = followed.lost.copy()
+    points, unsmoothed, lost = track.points.copy(), track.points.copy(), track.lost.copy()
     for k, vertebra in enumerate(vertebrae):
-        shape, indices = vertebra.mean_shape(followed.poses[:, k]), layout.indices([vertebra.level])
-        starts, drawn = place(followed.poses[:, k], shape), _drawn_windows(vertebra, followed)
+        level, shape = vertebra.level, vertebra.mean_shape(followed.poses[:, k])
+        starts, drawn = place(followed.poses[:, k], shape), vertebra.drawn_on(followed.windows)
         outlines = fit_asm(followed.windows, starts, shape, drawn, vertebra.others)
-        lost[:, k] |= has_strayed(outlines, starts, shape)
-        if layout.is_spine:  # points that are searched for one by one can form a loop at a corner
-            lost[:, k] |= [crosses_itself(outline) for outline in outlines]
-        unsmoothed[:, indices] = to_points(outlines)
-        points[:, indices] = to_points(
-            smooth_outlines(outlines, shape, ~lost[:, k]) if method == "kalman" else outlines
-        )
-        progress("Outlining", k + 1, len(vertebrae))
-    return Track(
-        method, layout, points, *_flags(layout, vertebrae, followed, points, lost), unsmoothed=unsmoothed
-    )
-
-
-def _drawn_windows(vertebra: AnnotatedVertebra, followed: Followed) -> list[OutlinedWindow]:
-    return [OutlinedWindow(followed.windows[f], outline) for f, outline in vertebra.drawn.items()]
-
-
-def _flags(
-    layout: Layout, vertebrae: Sequence[AnnotatedVertebra], followed: Followed, points: Floats, lost: Bools
-) -> tuple[Bools, Bools]:
-    """Where each level is lost, and where it is out of view. One that nobody drew is always out of view."""
-    sizes = followed.sizes.T[..., None]
-    beyond = [out_of_view(to_complex(points[:, layout.indices([each.level])]), sizes) for each in vertebrae]
-    unseen = followed.hidden | np.transpose(beyond)
-    return _by_level(layout, vertebrae, lost, False), _by_level(layout, vertebrae, unseen, True)
+        lost[:, level] |= has_strayed(outlines, starts, shape)
+        if track.layout.is_spine:  # points that are searched for one by one can form a loop at a corner
+            lost[:, level] |= [crosses_itself(outline) for outline in outlines]
+        smoothed = smooth_outlines(outlines, shape, ~lost[:, level]) if track.method == "kalman" else outlines
+        indices = track.layout.indices([level])
+        points[:, indices], unsmoothed[:, indices] = to_points(smoothed), to_points(outlines)
+        followed.clip.progress("Outlining", k + 1, len(vertebrae))
+    return replace(track, points=points, unsmoothed=unsmoothed, lost=lost)
 
 
 def _by_level(

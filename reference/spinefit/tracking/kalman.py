@@ -1,7 +1,5 @@
 """The paper's baseline: a fixed-lag Kalman smoother on ASM's outlines, with constant velocity."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from spinefit.arrays import Bools, Complexes, Floats, to_complex, to_points
@@ -14,20 +12,12 @@ UNIT_PROCESS_NOISE = np.array([[1 / 3, 1 / 2], [1 / 2, 1.0]])  # over one frame,
 INITIAL_VARIANCE = 1e6  # of the position and velocity, before any measurement
 
 
-@dataclass(frozen=True)
-class Filtered:
-    """States, (frames, 2, c), are position and velocity. All c series share covariances, (frames, 2, 2)."""
-
-    predicted: Floats
-    predicted_covariances: Floats
-    updated: Floats
-    updated_covariances: Floats
-
-
-def kalman_filter(measured: Floats, seen: Bools, process_noise: float) -> Filtered:
+def kalman_filter(measured: Floats, seen: Bools, process_noise: float) -> list[Floats]:
     """Filter (frames, c) series that are measured with variance 1, from the start of TRACK-KALMAN-START.
 
     process_noise: q, the spectral density of their acceleration.
+    Returns the predicted states and covariances, and then the updated ones. States, (frames, 2, c), are
+    position and velocity. All c series share the covariances, (frames, 2, 2).
     """
     state = np.stack([measured[seen.argmax()], np.zeros(measured.shape[1])])
     covariance, history = INITIAL_VARIANCE * np.eye(2), []
@@ -39,7 +29,7 @@ def kalman_filter(measured: Floats, seen: Bools, process_noise: float) -> Filter
         history.append((*before, state, covariance))
         state = TRANSITION @ state
         covariance = TRANSITION @ covariance @ TRANSITION.T + process_noise * UNIT_PROCESS_NOISE
-    return Filtered(*map(np.array, zip(*history, strict=True)))
+    return [np.array(each) for each in zip(*history, strict=True)]
 
 
 def fixed_lag_smooth(measured: Floats, seen: Bools, process_noise: float, lag: int = LAG) -> Floats:
@@ -47,13 +37,11 @@ def fixed_lag_smooth(measured: Floats, seen: Bools, process_noise: float, lag: i
 
     That takes `lag` backward steps of the Rauch-Tung-Striebel smoother, which all frames make at once.
     """
-    filtered = kalman_filter(measured, seen, process_noise)
-    gains = (
-        filtered.updated_covariances[:-1] @ TRANSITION.T @ np.linalg.inv(filtered.predicted_covariances[1:])
-    )
-    states = filtered.updated.copy()
+    predicted, predicted_covariances, updated, covariances = kalman_filter(measured, seen, process_noise)
+    gains = covariances[:-1] @ TRANSITION.T @ np.linalg.inv(predicted_covariances[1:])
+    states = updated.copy()
     for _ in range(lag):
-        states[:-1] = filtered.updated[:-1] + gains @ (states[1:] - filtered.predicted[1:])
+        states[:-1] = updated[:-1] + gains @ (states[1:] - predicted[1:])
     return states[:, 0]
 
 
@@ -62,9 +50,9 @@ def likeliest_process_noise(measured: Floats, seen: Bools) -> float:
     counted = np.flatnonzero(seen)[2:]  # the first two frames only fix position and velocity
 
     def deviance(process_noise: float) -> float:
-        filtered = kalman_filter(measured, seen, process_noise)
-        variances = filtered.predicted_covariances[counted, 0, :1] + 1
-        noise = np.mean((measured - filtered.predicted[:, 0])[counted] ** 2 / variances)
+        predicted, covariances, _, _ = kalman_filter(measured, seen, process_noise)
+        variances = covariances[counted, 0, :1] + 1
+        noise = np.mean((measured - predicted[:, 0])[counted] ** 2 / variances)
         return float(np.log(noise + 1e-12) + np.log(variances).mean())
 
     return float(min(PROCESS_NOISES, key=deviance) if len(counted) else PROCESS_NOISES[-1])

@@ -26,6 +26,12 @@ class OutlinedWindow:
     window: Window
     outline: Complexes
 
+    def derivatives(self, steps_per_radius: float) -> Floats:
+        """TRACK-EXAMPLES: profiles at the outline's scale, on and beside each landmark: (shifts, n, 2k)."""
+        step = radius_of(self.outline) / steps_per_radius
+        window, outline = self.window.shrunk(step), self.outline[None]
+        return np.concatenate([sample_derivatives([window], outline, step, shift=shift) for shift in SHIFTS])
+
 
 def smooth_deviations(shape: Complexes) -> Complexes:
     """TRACK-WAVES: synthetic modes, (modes, n): sines and cosines round the outline, along its normals."""
@@ -56,10 +62,3 @@ def limit_outlines(model: ShapeModel, suggested: Complexes) -> Complexes:
     factor, shift = (part[..., None] for part in fit_similarities(to_complex(model.mean), suggested))
     b = model.project(to_points((suggested - shift) / factor))
     return np.asarray(factor * to_complex(model.instance(limit_to_box(b, model.variances))) + shift)
-
-
-def example_derivatives(example: OutlinedWindow, steps_per_radius: float) -> Floats:
-    """TRACK-EXAMPLES: profiles at the outline's own scale, on and beside each landmark: (shifts, n, 2k)."""
-    step = radius_of(example.outline) / steps_per_radius
-    window, outline = example.window.shrunk(step), example.outline[None]
-    return np.concatenate([sample_derivatives([window], outline, step, shift=shift) for shift in SHIFTS])

@@ -8,15 +8,10 @@ from spinefit import random
 from spinefit.arrays import Complexes, Floats, Ints
 from spinefit.forest.growing import grow_forest
 from spinefit.forest.trees import TreeSettings, find_leaves
-from spinefit.tracking.models import OutlinedWindow, build_vertebra_model, example_derivatives, limit_outlines
+from spinefit.tracking import profiles
+from spinefit.tracking.models import OutlinedWindow, build_vertebra_model, limit_outlines
 from spinefit.tracking.outlines import outward_normals, place, radius_of
-from spinefit.tracking.profiles import (
-    STEPS_PER_RADIUS,
-    best_displacements,
-    build_profile_model,
-    mahalanobis_costs,
-    sample_derivatives,
-)
+from spinefit.tracking.profiles import STEPS_PER_RADIUS, best_displacements, sample_derivatives
 from spinefit.tracking.track import VoteTally
 from spinefit.tracking.windows import Window
 
@@ -80,11 +75,11 @@ def vote_on_shape(
     model = build_vertebra_model(shape, np.array([example.outline for example in (*drawn, *others)]))
     step = radius_of(shape) / STEPS_PER_RADIUS
     derivatives = sample_derivatives(windows, place(poses, shape, scales), step, REACH)
-    elsewhere = [example_derivatives(example, STEPS_PER_RADIUS) for example in others]
-    profiles = build_profile_model(derivatives[..., REACH:-REACH], len(drawn), elsewhere)
+    elsewhere = [example.derivatives(STEPS_PER_RADIUS) for example in others]
+    edges = profiles.build_profile_model(derivatives[..., REACH:-REACH], len(drawn), elsewhere)
     tallies = []
     for iteration in range(MOST_ITERATIONS):
-        votes = count_votes(mahalanobis_costs(profiles, derivatives), random.derive(key, iteration))
+        votes = count_votes(profiles.mahalanobis_costs(edges, derivatives), random.derive(key, iteration))
         moves, strides = most_voted(votes), step * outward_normals(shape)
         places = shape[:, None] + strides[:, None] * np.arange(-REACH, REACH + 1)
         tallies.append(VoteTally(places, votes, moves + REACH))

@@ -111,10 +111,5 @@ def with_outlines(track: Track, index: int, voted: Mapping[int, tuple[Complexes,
         factors, shifts = fit_similarities(shape[indices], unsmoothed[:, indices])
         shape[indices], unsmoothed[:, indices] = new, factors[:, None] * new + shifts[:, None]
     solid = replace(track.solid, shape=to_points(shape))
-    return replace(
-        track,
-        points=solid.points(track.layout),
-        solid=solid,
-        unsmoothed=to_points(unsmoothed),
-        tallies=tallies,
-    )
+    track = replace(track, points=solid.points(track.layout), solid=solid)
+    return replace(track, unsmoothed=to_points(unsmoothed), tallies=tallies)

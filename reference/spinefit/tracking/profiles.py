@@ -75,9 +75,8 @@ def mahalanobis_costs(model: ProfileModel, derivatives: Floats) -> Floats:
 
     derivatives: (frames, n, 2 (k + reach)). Returns (frames, n, 2 reach + 1).
     """
-    deviations = (
-        normalise(sliding_window_view(derivatives, model.mean.shape[1], axis=-1)) - model.mean[:, None]
-    )
+    displaced = sliding_window_view(derivatives, model.mean.shape[1], axis=-1)
+    deviations = normalise(displaced) - model.mean[:, None]
     return np.asarray(np.vecdot(deviations @ np.linalg.inv(model.covariance), deviations))
 
 

@@ -47,14 +47,6 @@ class Solid:
             points[:, indices] = place(self.poses[:, level], to_complex(self.shape[indices]), scales)
         return to_points(points)
 
-    def at_one_scale(self) -> "Solid":
-        """As if the magnification never changed. Each frame shrinks towards the spine's mean place."""
-        if self.scales is None:
-            return self
-        poses, middle = self.poses.copy(), np.nanmean(self.poses[..., :2], axis=(0, 1))
-        poses[..., :2] = middle + (poses[..., :2] - middle) / np.nanmean(self.scales, axis=1)[:, None, None]
-        return Solid(self.shape, poses)
-
 
 @dataclass(frozen=True)
 class VoteTally:
@@ -104,12 +96,12 @@ class Track:
 
     @property
     def points_at_one_scale(self) -> Floats:
-        """`points` without the changes of magnification."""
-        return (
-            self.points
-            if self.scales is None or not self.solid
-            else self.solid.at_one_scale().points(self.layout)
-        )
+        """As if the magnification never changed. Each frame shrinks towards the spine's mean place."""
+        if self.scales is None or not self.solid:
+            return self.points
+        poses, middle = self.solid.poses.copy(), np.nanmean(self.solid.poses[..., :2], axis=(0, 1))
+        poses[..., :2] = middle + (poses[..., :2] - middle) / np.nanmean(self.scales, axis=1)[:, None, None]
+        return Solid(self.solid.shape, poses).points(self.layout)
 
     @property
     def of_radiographs(self) -> bool:

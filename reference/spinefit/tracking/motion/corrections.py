@@ -3,24 +3,22 @@
 Such a drawing starts a track of its own, which takes over both ways until it meets the first one again.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spinefit.arrays import Bools, Floats, Ints, to_complex
-from spinefit.tracking.annotations import AnnotatedVertebra
-from spinefit.tracking.motion.registration import Registered
+from spinefit.tracking.annotations import AnnotatedVertebra, CheckedFrames
+from spinefit.tracking.motion.following import Followed, follow
+from spinefit.tracking.motion.registration import Registered, register
 from spinefit.tracking.outlines import fit_poses, make_poses, place, pose_distances, unplace
 
 # Distances between poses are in radii, so that 0.02 is a turn of about 1°.
 DRAWING_ERROR = 0.02, 0.1  # the least and the most by which a drawing may miss the track and still agree
 MOST_DRIFT = 0.15  # a mismatch up to this is spread over the frames between two drawings
 CONTEXT = 24  # how many frames beyond the neighbouring drawings a drawing's own track covers
-
-# Tracks some vertebrae, by their indices, through some frames, from their (n, 3) poses on one of the frames.
-Tracker = Callable[[Ints, range, int, Floats], Registered]
 
 
 @dataclass(frozen=True)
@@ -30,13 +28,13 @@ class Correction:
     k: int
     pose: Floats
     tolerance: float
+    sides: Sequence[Ints]  # see `_sides`
 
 
-def correct(
-    track: Registered, vertebrae: Sequence[AnnotatedVertebra], reference: int, radius: float, tracker: Tracker
-) -> Registered:
-    """The track that agrees with every drawing. reference: the frame that it began on."""
-    drawn = sorted({frame for vertebra in vertebrae for frame in vertebra.drawn} - {reference})
+def correct(track: Registered, followed: Followed, vertebrae: Sequence[AnnotatedVertebra]) -> Registered:
+    """The track that agrees with every drawing. It is the very same one if it did so already."""
+    clip, reference, radius = followed.clip, followed.reference, followed.clip.radius
+    drawn = sorted(clip.drawn.keys() - {reference})
     corrections = {f: found for f in drawn if (found := _corrections(track, vertebrae, reference, f, radius))}
     if not corrections:
         return track
@@ -46,18 +44,19 @@ def correct(
             track.poses[frame, each.k] = track.unsmoothed[frame, each.k] = each.pose
             track.lost[frame, each.k] = False
     for frame, found in corrections.items():
-        ends = [_ends(vertebrae[each.k], frame, first.lost[:, each.k]) for each in found]
-        span = range(max(np.min(ends) - CONTEXT, 0), min(np.max(ends) + CONTEXT + 1, len(track.poses)))
-        seen = np.flatnonzero(~track.lost[frame])  # a hidden vertebra's look is that of what hides it
-        own = tracker(seen, span, frame, track.poses[frame, seen])
-        for each, (before, after) in zip(found, ends, strict=True):
-            k, sides = each.k, (np.arange(frame, before - 1, -1), np.arange(frame, after + 1))
-            earlier = deepcopy(track)
-            _splice(track.of(k), own.of(seen.tolist().index(k)), span.start, each, sides, radius)
+        ends = [side[-1] for each in found for side in each.sides]
+        span = range(max(min(ends) - CONTEXT, 0), min(max(ends) + CONTEXT + 1, len(track.poses)))
+        seen = np.flatnonzero(~track.lost[frame]).tolist()  # a hidden vertebra looks like what hides it
+        bones, start = [clip.bones[k] for k in seen], {frame - span.start: track.poses[frame, seen]}
+        frames, times = CheckedFrames(clip.frames, span), clip.times[span]
+        own = register(follow(replace(clip, frames=frames, times=times, bones=bones, drawn=start)))
+        for each in found:
+            k, earlier = each.k, deepcopy(track)
+            _splice(track.of(k), own.of(seen.index(k)), span.start, each, radius)
             is_small = pose_distances(each.pose, first.poses[frame, k], radius) <= MOST_DRIFT
             if is_small and not first.lost[frame, k] and (track.unreconciled & ~earlier.unreconciled).any():
                 track = earlier  # the frame is a poor one to start from, so the first track is moved instead
-                _splice(track.of(k), first.of(k), 0, each, sides, radius)
+                _splice(track.of(k), first.of(k), 0, each, radius)
     return track
 
 
@@ -73,46 +72,35 @@ def _corrections(
         if frame in vertebra.drawn and not track.hidden[frame, k]:
             shape = track.scales[frame, k] * unplace(track.poses[reference, k], vertebra.drawn[reference])
             poses[k] = fit_poses(shape, vertebra.drawn[frame])
-            misfits[k] = (
-                np.sqrt(np.mean(np.abs(place(poses[k], shape) - vertebra.drawn[frame]) ** 2)) / radius
-            )
+            misses = np.abs(place(poses[k], shape) - vertebra.drawn[frame])
+            misfits[k] = np.sqrt(np.mean(misses**2)) / radius
     found = []
     for k, pose in poses.items():
         tolerance = float(np.clip(2 * max(misfits[k], np.median([*misfits.values()])), *DRAWING_ERROR))
         pose[2] = np.unwrap([track.poses[frame, k, 2], pose[2]])[1]
         if track.lost[frame, k] or pose_distances(pose, track.poses[frame, k], radius) > tolerance:
-            found.append(Correction(k, pose, tolerance))
+            found.append(Correction(k, pose, tolerance, _sides(vertebrae[k], frame, track.lost[:, k])))
     return found
 
 
-def _ends(vertebra: AnnotatedVertebra, frame: int, lost: Bools) -> tuple[int, int]:
-    """The nearest frames before and after a drawing that its track must meet, or else those beyond the clip.
+def _sides(vertebra: AnnotatedVertebra, frame: int, lost: Bools) -> tuple[Ints, Ints]:
+    """The frames each way from a drawing to the nearest that its track must meet, or to one beyond the clip.
 
-    They are the drawn ones. A drawing of a lost vertebra says nothing against the frames in which that was
-    found, so they count too.
+    It must meet the drawn ones. A drawing of a lost vertebra says nothing against the frames in which that
+    was found, so they count too.
     """
     ends = np.r_[-1, list(vertebra.drawn), np.flatnonzero(lost[frame] & ~lost), len(lost)]
-    return int(ends[ends < frame].max()), int(ends[ends > frame].min())
+    return np.arange(frame, ends[ends < frame].max() - 1, -1), np.arange(frame, ends[ends > frame].min() + 1)
 
 
-def _splice(
-    track: Registered,
-    own: Registered,
-    start: int,
-    correction: Correction,
-    sides: Sequence[Ints],
-    radius: float,
-) -> None:
-    """Put a drawing's `own` track, which begins at the frame `start`, into the whole clip's.
-
-    Both are of one vertebra. sides: the frames from the drawn one to each of its `_ends`.
-    """
-    drawn = sides[0][0] - start
+def _splice(track: Registered, own: Registered, start: int, correction: Correction, radius: float) -> None:
+    """Put a drawing's `own` track of one vertebra, which begins at the frame `start`, into the clip's."""
+    drawn = correction.sides[0][0] - start
     # The drawing's track is turned and shifted in the vertebra's own frame, to pass through it exactly.
     offset = _compose(_inverse(own.poses[drawn]), correction.pose)
     poses, unsmoothed = (_compose(each, offset) for each in (own.poses, own.unsmoothed))
     runs, mismatches, error = [], [], correction.tolerance / 3 * np.array([radius, 1])
-    for side in sides:
+    for side in correction.sides:
         frames = side[(side >= 0) & (side < len(track.poses))]
         gaps = pose_distances(poses[frames - start], track.poses[frames], radius)
         gaps[own.lost[frames - start] | track.lost[frames]] = np.nan

@@ -15,7 +15,6 @@ from spinefit.tracking.motion.patches import Bone, patch_grid, place_grid, ratio
 from spinefit.tracking.motion.relocating import check_same_way, find_anywhere
 from spinefit.tracking.motion.static_edges import find_static_edges
 from spinefit.tracking.track import RADIOGRAPHS
-from spinefit.tracking.windows import Window
 
 STEPS_PER_RADIUS = 10
 MARGIN = 0.35  # how far beyond its bone a patch counts, in radii
@@ -28,22 +27,34 @@ BETTER = 0.02  # by how much the wide search's mean correlation must beat that o
 AGREES = 0.3  # a match agrees with a drawing within this many radii
 
 
+@dataclass(frozen=True)
+class Footage:
+    """What is tracked. times: of the frames. radius: the bones' median one.
+
+    drawn: (vertebrae, 3) poses by frame. That of a vertebra which is not drawn there is NaN.
+    """
+
+    frames: Sequence[Image]
+    times: Floats
+    bones: Sequence[Bone]
+    drawn: Mapping[int, Floats]
+    radius: float
+    progress: Progress
+
+
 @dataclass
 class Follower:
     """The state of a run.
 
-    times: of the frames, in usual intervals. drawn: the (vertebrae, 3) poses that it starts from, by frame.
-    stillness: as in `StaticEdges`.
+    times: of the frames, in usual intervals. starts: the drawn frames that it starts from, in order.
     target: its templates are the means of the patches matched so far, whose weights add up to `counts`.
     usual: each vertebra's usual correlation, or 0 before its first match.
     found, sizes: the frames' matches, and their rows and columns, by index.
     """
 
-    frames: Sequence[Image]
+    clip: Footage
     times: Floats
-    drawn: Mapping[int, Floats]
-    progress: Progress
-    stillness: Window | None
+    starts: Sequence[int]
     target: Target
     counts: Floats | float = field(init=False, default=0.0)
     usual: Floats | float = field(init=False, default=0.0)
@@ -52,39 +63,32 @@ class Follower:
 
     def series(self, name: str) -> Floats:
         """One field of all the frames' matches."""
-        return np.array([getattr(self.found[index], name) for index in range(len(self.frames))])
+        return np.array([getattr(self.found[index], name) for index in range(len(self.times))])
 
     def restarted(self, **changes: Any) -> "Follower":
         """One that has found and learnt nothing, with these changes to its target."""
         return replace(self, target=replace(self.target, templates=0 * self.target.templates, **changes))
 
 
-def start_following(
-    frames: Sequence[Image],
-    times: Floats,
-    bones: Sequence[Bone],
-    drawn: Mapping[int, Floats],
-    radius: float,
-    progress: Progress,
-) -> Follower:
+def start_following(clip: Footage) -> Follower:
     """A follower with blank templates.
 
     A clip starts from its first complete drawing alone, so that the other drawings are a check on its track.
     Radiographs, which may be hard to match, start from every complete one.
     """
-    complete = sorted(index for index, poses in drawn.items() if not np.isnan(poses).any())
-    starts = {index: drawn[index] for index in complete[: None if len(frames) <= RADIOGRAPHS else 1]}
-    first, poses = complete[0], drawn[complete[0]]
+    frames, times, bones, radius = clip.frames, clip.times, clip.bones, clip.radius
+    complete = sorted(index for index, poses in clip.drawn.items() if not np.isnan(poses).any())
+    starts, poses = complete[: None if len(frames) <= RADIOGRAPHS else 1], clip.drawn[complete[0]]
     # The chain of shifts compares neighbours, so the rows of all patches run the same way in the image.
     direction = np.angle(np.exp(1j * (poses[:, 2] + [bone.tilt for bone in bones])).sum())
     parallel = [replace(bone, tilt=direction - angle) for bone, angle in zip(bones, poses[:, 2], strict=True)]
     grid = patch_grid(parallel, poses, radius, radius / STEPS_PER_RADIUS, MARGIN)
     bodies = [z[body > 0] for z, body in zip(place_grid(poses, 1, grid.places), grid.body, strict=True)]
-    static = find_static_edges(frames, first, bodies, radius)
+    covered, stillness = find_static_edges(frames, starts[0], bodies, radius)
     weights = grid.body + grid.arch + grid.surround / 2
-    target = Target(grid, weights, np.zeros_like(weights), static.covered, radius)
+    target = Target(grid, weights, np.zeros_like(weights), covered, stillness, radius)
     intervals = times / np.median(np.diff(times)) if len(times) > 1 else times
-    return Follower(frames, intervals, starts, progress, static.stillness, target)
+    return Follower(clip, intervals, starts, target)
 
 
 def follow_frames(follower: Follower, guide: Follower | None = None) -> Follower:
@@ -93,17 +97,16 @@ def follow_frames(follower: Follower, guide: Follower | None = None) -> Follower
     guide: an earlier run, if this is a trial. Poor matches are to be expected in a trial, so it makes no wide
     search, and jumps where its guide did.
     """
+    frames = follower.clip.frames
     poor_run: list[int] = []  # the frames in a row that have matched poorly
-    for index, previous in tracking_order(len(follower.frames), sorted(follower.drawn)):
-        follower.progress("Following", len(follower.found) + 1, len(follower.frames))
-        if index in follower.drawn:
+    for index, previous in tracking_order(len(frames), follower.starts):
+        follower.clip.progress("Following", len(follower.found) + 1, len(frames))
+        if index in follower.starts:
             keep_drawing(follower, index)
             continue
-        frame, poor_run = follower.frames[index], [] if previous in follower.drawn else poor_run
-        if guide and _has_jumped(guide, index, previous):
-            guess = guide.found[index]
-        else:
-            guess = _expected(follower, index, previous)
+        frame, poor_run = frames[index], [] if previous in follower.starts else poor_run
+        jumped = guide.found[index] if guide and _has_jumped(guide, index, previous) else None
+        guess = jumped or _expected(follower, index, previous)
         match = find_nearby(frame, follower.target, guess.poses, guess.scale)
         if not guide:
             match = _reconsidered(follower, frame, index, previous, match, poor_run)
@@ -115,7 +118,7 @@ def follow_frames(follower: Follower, guide: Follower | None = None) -> Follower
 
 def _expected(follower: Follower, index: int, previous: int) -> FrameMatch:
     """The previous match, moved on at its velocity. A poor one moves like its neighbours."""
-    before = previous if previous in follower.drawn else 2 * previous - index
+    before = previous if previous in follower.starts else 2 * previous - index
     now, then, times = follower.found[previous], follower.found[before], follower.times
     known = np.flatnonzero(~matches_poorly(follower, now) & ~matches_poorly(follower, then))
     if previous == before or not len(known) or _has_jumped(follower, previous, before):
@@ -142,7 +145,7 @@ def tracking_order(count: int, drawn: Sequence[int]) -> Iterator[tuple[int, int]
 
 def keep_drawing(follower: Follower, index: int) -> None:
     """Count a drawn vertebra as found. Its match only sharpens the drawn pose, where the two agree."""
-    target, frame, poses = follower.target, follower.frames[index], follower.drawn[index]
+    target, frame, poses = follower.target, follower.clip.frames[index], follower.clip.drawn[index]
     match = find_at(frame, target, poses, 1.0)
     agrees = np.abs(to_complex(match.poses[:, :2] - poses[:, :2])) < AGREES * target.radius
     agrees &= match.correlations > FOUND
@@ -171,11 +174,11 @@ def _reconsidered(
     follower: Follower, frame: Image, index: int, previous: int, match: FrameMatch, poor_run: list[int]
 ) -> FrameMatch:
     """The match nearby, or a better one from anywhere if it fails or the frames lie apart in time."""
-    target, drawing, last = follower.target, follower.drawn[min(follower.drawn)], follower.found[previous]
-    are_radiographs = len(follower.frames) <= RADIOGRAPHS
+    target, clip, last = follower.target, follower.clip, follower.found[previous]
+    drawing, are_radiographs = clip.drawn[follower.starts[0]], len(clip.frames) <= RADIOGRAPHS
     is_apart = are_radiographs or abs(follower.times[index] - follower.times[previous]) > LONG_GAP
     # One poor frame may just be blurred, so the costly wide search waits for a second, if there is one.
-    is_due = len(poor_run) % PERIOD in RETRIES or index in (0, len(follower.frames) - 1)
+    is_due = len(poor_run) % PERIOD in RETRIES or index in (0, len(clip.frames) - 1)
     if is_apart or (is_due and _is_failing(follower, match)):
         wide = find_anywhere(frame, target, drawing, last)
         if _is_better(follower, wide, match, is_apart):
@@ -189,7 +192,7 @@ def _reconsidered(
 def _follow_again(follower: Follower, last: FrameMatch, indices: Iterable[int]) -> None:
     """Search these frames once more, in turn from the `last` match, for as long as that does better."""
     for index in indices:
-        last = find_nearby(follower.frames[index], follower.target, last.poses, last.scale)
+        last = find_nearby(follower.clip.frames[index], follower.target, last.poses, last.scale)
         if last.score <= follower.found[index].score:
             return
         follower.found[index] = last
@@ -202,9 +205,8 @@ def _is_better(follower: Follower, wide: FrameMatch, nearby: FrameMatch, is_apar
     # It must match well, and not at the cost of vertebrae that matched well nearby.
     good = ~matches_poorly(follower, nearby)
     is_no_loss = (wide.correlations - nearby.correlations)[good].sum() >= -BETTER * good.sum()
-    return bool(
-        wide.score > nearby.score + BETTER and matches_poorly(follower, wide).mean() <= 0.5 and is_no_loss
-    )
+    is_good = matches_poorly(follower, wide).mean() <= 0.5
+    return bool(wide.score > nearby.score + BETTER and is_good and is_no_loss)
 
 
 def _is_failing(follower: Follower, match: FrameMatch) -> bool:

@@ -4,12 +4,10 @@ A joint mostly turns about a pivot, so in these coordinates two of its three num
 A vertebra's place, which an image shows well, then tells the angles of the joints below it.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from spinefit.arrays import Complexes, Floats, to_complex, to_points
+from spinefit.tracking.motion.lucas_kanade import Equations
 from spinefit.tracking.outlines import make_poses, place, rotations, unplace
 
 
@@ -24,9 +22,10 @@ def to_joints(poses: Floats, pivots: Complexes) -> Floats:
 
 def from_joints(joints: Floats, pivots: Complexes) -> Floats:
     """The inverse of `to_joints`."""
-    angles = _sum_upwards(joints[..., 2])
+    angles = joints[..., ::-1, 2].cumsum(axis=-1)[..., ::-1]  # summed from the lowest vertebra upwards
     to_pivot = np.exp(1j * (angles - joints[..., 2])) * to_complex(joints[..., :2])
-    return make_poses(_sum_upwards(to_pivot - np.exp(1j * angles) * pivots), angles)
+    links = to_pivot - np.exp(1j * angles) * pivots
+    return make_poses(links[..., ::-1].cumsum(axis=-1)[..., ::-1], angles)
 
 
 def pose_jacobian(poses: Floats, pivots: Complexes) -> Floats:
@@ -39,17 +38,15 @@ def pose_jacobian(poses: Floats, pivots: Complexes) -> Floats:
     return blocks.swapaxes(-3, -2).reshape(*poses.shape, 3 * count)
 
 
-def evidence_on_joints(
-    poses: Floats, pivots: Complexes, information: Floats, information_vector: Floats
-) -> tuple[Floats, Floats]:
+def evidence_on_joints(poses: Floats, pivots: Complexes, on_poses: Equations) -> Equations:
     """Normal equations for a step of each pose, (..., vertebrae, 3, 3) and (..., vertebrae, 3), as
     normal equations for a step of all joints, (..., 3 vertebrae, 3 vertebrae) and (..., 3 vertebrae).
     """
-    jacobian = pose_jacobian(poses, pivots)
+    (information, vector), jacobian = on_poses, pose_jacobian(poses, pivots)
     stacked = (*poses.shape[:-2], 3 * len(pivots), -1)
     transposed = jacobian.reshape(stacked).mT
     matrix = transposed @ (information @ jacobian).reshape(stacked)
-    return matrix, (transposed @ information_vector.reshape(stacked))[..., 0]
+    return matrix, (transposed @ vector.reshape(stacked))[..., 0]
 
 
 def joint_spread(count: int, radius: float) -> Floats:
@@ -59,16 +56,14 @@ def joint_spread(count: int, radius: float) -> Floats:
     return spread
 
 
-def step_poses(
-    poses: Floats, information: Floats, information_vector: Floats, expected: Floats, radius: float
-) -> Floats:
+def step_poses(poses: Floats, equations: Equations, expected: Floats, radius: float) -> Floats:
     """One Gauss-Newton step, with a Gaussian prior that keeps the joints near those of the `expected` poses.
 
     A vertebra with no information follows its neighbours.
     """
     pivots = np.zeros(poses.shape[-2], complex)
     joints, precision = to_joints(poses, pivots), joint_spread(len(pivots), radius).ravel() ** -2.0
-    matrix, vector = evidence_on_joints(poses, pivots, information, information_vector)
+    matrix, vector = evidence_on_joints(poses, pivots, equations)
     vector += precision * (to_joints(expected, pivots) - joints).reshape(vector.shape)
     step = np.linalg.solve(matrix + np.diag(precision), vector[..., None])
     return from_joints(joints + step.reshape(joints.shape), pivots)
@@ -88,7 +83,3 @@ def find_pivots(poses: Floats, weights: Floats) -> Complexes:
 
 def _below(poses: Floats) -> Floats:
     return np.concatenate([poses[..., 1:, :], np.zeros_like(poses[..., :1, :])], axis=-2)
-
-
-def _sum_upwards(values: NDArray[Any]) -> NDArray[Any]:
-    return np.asarray(values[..., ::-1].cumsum(axis=-1)[..., ::-1])

@@ -46,11 +46,8 @@ def find_implausible(points: Floats, layout: Layout, usable: Bools, reference: i
     implausible = np.zeros_like(usable)
     for level, pair in enumerate(pairwise(layout.vertebrae)):
         joint = measure_joint(points, *pair)
-        depth, gaps = (
-            joint.depth[reference],
-            np.array([joint.anterior_disc_height, joint.posterior_disc_height]),
-        )
-        drawn_gaps = gaps[:, reference, None]
+        gaps = np.array([joint.anterior_disc_height, joint.posterior_disc_height])
+        depth, drawn_gaps = joint.depth[reference], gaps[:, reference, None]
         shares_of_limits = [
             *((drawn_gaps - gaps) / (np.maximum(drawn_gaps, 0) + MOST_OVERLAP * depth)),
             np.abs(joint.translation - joint.translation[reference]) / (MOST_SHIFT * depth),

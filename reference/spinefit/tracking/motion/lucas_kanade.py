@@ -13,6 +13,8 @@ from spinefit.tracking.outlines import rotations
 ANGLE, SCALE, ELONGATION = 2, 3, 4  # their positions among the parameters
 LEAST_VARIANCE = 1e-8  # a lone frame is its own template, whose peak is about 1, and leaves no residual
 
+Equations = tuple[Floats, Floats]  # normal equations: an information matrix, and an information vector
+
 
 def pose_slopes(templates: Floats, grid: PatchGrid) -> Floats:
     """How each place of a template changes with the parameters: (vertebrae, 5, rows × columns)."""
@@ -34,7 +36,7 @@ def fit_gains(patches: Floats, templates: Floats, weights: Floats) -> Floats:
 
 def normal_equations(
     residuals: Floats, gains: Floats, slopes: Floats, weights: Floats, angles: Floats
-) -> tuple[Floats, Floats]:
+) -> Equations:
     """Each patch's information g² JᵀWJ / σ² and information vector -g JᵀWr / σ², in the image's axes.
 
     σ² is the weighted mean of r², so a patch that fits badly counts for less.
@@ -49,13 +51,14 @@ def normal_equations(
     products = np.reshape([(slopes * each) @ slopes.mT for each in by_frame], (*gains.shape, 5, 5))
     information = (precisions * gains[..., None])[..., None] * products
     vector = -precisions * np.vecdot(slopes, weighted.reshape(*gains.shape, 1, -1))
-    information, vector = leave_free(information, vector, slice(ELONGATION), slice(ELONGATION, None))
+    information, vector = leave_free((information, vector), slice(ELONGATION), slice(ELONGATION, None))
     turn = rotations(angles, ELONGATION)
     return turn @ information @ turn.mT, (turn @ vector[..., None])[..., 0]
 
 
-def leave_free(information: Floats, vector: Floats, kept: slice, free: slice) -> tuple[Floats, Floats]:
+def leave_free(equations: Equations, kept: slice, free: slice) -> Equations:
     """The normal equations of some parameters, whatever the `free` ones are: a Schur complement."""
+    information, vector = equations
     own = information[..., free, free]
     ridge = 1e-9 * np.einsum("...ii->...i", own)[..., None] + 1e-9  # a blank patch fixes no parameter
     explained = np.linalg.solve(own + ridge * np.eye(own.shape[-1]), information[..., free, kept])
@@ -65,21 +68,20 @@ def leave_free(information: Floats, vector: Floats, kept: slice, free: slice) ->
     )
 
 
-def scale_equations(information: Floats, vector: Floats) -> tuple[Floats, Floats]:
+def scale_equations(equations: Equations) -> Equations:
     """Each patch's information on its log scale, and the information vector's element, whatever its pose."""
-    on_scale, scale_vector = leave_free(information, vector, slice(SCALE, None), slice(SCALE))
+    on_scale, scale_vector = leave_free(equations, slice(SCALE, None), slice(SCALE))
     return on_scale[..., 0, 0].clip(0), scale_vector[..., 0]
 
 
-def common_scale_step(information: Floats, vector: Floats, spread: float) -> Floats:
+def common_scale_step(equations: Equations, spread: float) -> Floats:
     """The change of log scale that suits all vertebrae of a frame, given a prior with this spread."""
-    on_scale, scale_vector = scale_equations(information, vector)
-    return np.asarray(
-        scale_vector.sum(axis=-1, keepdims=True) / (on_scale.sum(axis=-1, keepdims=True) + spread**-2)
-    )
+    on_scale, scale_vector = (each.sum(axis=-1, keepdims=True) for each in scale_equations(equations))
+    return np.asarray(scale_vector / (on_scale + spread**-2))
 
 
-def given_scale(information: Floats, vector: Floats, steps: Floats) -> tuple[Floats, Floats]:
+def given_scale(equations: Equations, steps: Floats) -> Equations:
     """The normal equations of the poses alone, once the log scales change by (..., vertebrae) steps."""
+    information, vector = equations
     pose_vector = vector[..., :SCALE] - information[..., :SCALE, SCALE] * steps[..., None]
     return information[..., :SCALE, :SCALE], pose_vector

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spinefit.arrays import Floats, to_complex
-from spinefit.tracking.motion.lucas_kanade import scale_equations
+from spinefit.tracking.motion.lucas_kanade import Equations, scale_equations
 from spinefit.tracking.motion.smoothing import smooth_robustly
 
 SIZE_BIAS = 0.15  # the error in a body's log size for each unit of change in the view
@@ -14,21 +14,15 @@ CLEAR = 1.5
 
 
 def find_magnification(
-    information: Floats,
-    vector: Floats,
-    poses: Floats,
-    log_scales: Floats,
-    view_change: Floats,
-    reference: int,
-    times: Floats,
+    equations: Equations, poses: Floats, logs: Floats, view_change: Floats, reference: int, times: Floats
 ) -> Floats:
     """The (frames, vertebrae) log scales, as a common part and a slope along the spine.
 
     The bodies' sizes measure it best. When the view changes they are biased, and the distances between the
-    vertebrae count for more. information, vector: normal equations at these poses and log scales.
+    vertebrae count for more. equations: at these poses and `logs`, the frames' present log scales.
     """
-    on_size, size_vector = scale_equations(information, vector)
-    sizes = log_scales + size_vector / (on_size + 1)
+    on_size, size_vector = scale_equations(equations)
+    sizes = logs + size_vector / (on_size + 1)
     size_weights = on_size / (1 + on_size * (SIZE_BIAS * view_change) ** 2)
     origin = np.average(sizes[reference], weights=size_weights[reference] + 1e-9)
     distances = np.abs(np.diff(to_complex(poses[..., :2]), axis=1)) + 1e-9
@@ -52,13 +46,11 @@ def clear_changes(parts: Floats, information: Floats) -> Floats:
     return np.where(is_clear, parts, np.average(parts, axis=0, weights=information))
 
 
-def apparent_scale_steps(
-    information: Floats, vector: Floats, expected: Floats, view_change: Floats
-) -> Floats:
+def apparent_scale_steps(equations: Equations, expected: Floats, view_change: Floats) -> Floats:
     """The steps of log scale at which to register: the `expected` ones, unless the view has changed.
 
     A body may then look larger than it is, and a template of its true size would sit askew on it.
     """
-    on_size, size_vector = scale_equations(information, vector)
+    on_size, size_vector = scale_equations(equations)
     variance = (SIZE_BIAS * view_change) ** 2
     return np.asarray((variance * size_vector + expected) / (variance * on_size + 1))

@@ -8,18 +8,11 @@ from numpy.lib.stride_tricks import as_strided
 
 from spinefit.arrays import Bools, Complexes, Floats, Image, Ints, to_points
 from spinefit.geometry.blurring import blur
+from spinefit.tracking.motion import lucas_kanade
 from spinefit.tracking.motion.joints import step_poses
-from spinefit.tracking.motion.lucas_kanade import (
-    common_scale_step,
-    fit_gains,
-    given_scale,
-    normal_equations,
-    pose_slopes,
-)
 from spinefit.tracking.motion.patches import (
     PatchGrid,
     correlation,
-    grid_corners,
     high_pass,
     place_grid,
     ratio,
@@ -49,7 +42,7 @@ JUMP_STEPS = 4  # Gauss-Newton steps from poses that are only about right
 class Target:
     """What is searched for.
 
-    templates, weights: (vertebrae, rows, columns) on the grid. covered: where static edges hide the anatomy.
+    templates, weights: (vertebrae, rows, columns) on the grid. covered, stillness: from `find_static_edges`.
     radius: the median one. still: the layer to take away from each frame.
     detail: σ of the high-pass filter. least_match: the least correlation that counts as evidence.
     """
@@ -58,6 +51,7 @@ class Target:
     weights: Floats
     templates: Floats
     covered: Window | None
+    stillness: Window | None
     radius: float
     still: Window | None = None
     detail: float = DETAIL
@@ -115,16 +109,15 @@ def find_at(frame: Image, target: Target, poses: Floats, scale: float, steps: in
 
 def coarse_window(frame: Image, target: Target, poses: Floats, scale: float, reach: int = REACH) -> Window:
     """Without the still layer: the patches, with room to shift by `reach` steps and then to be refined."""
-    corners, step = place_grid(poses, scale, grid_corners(target.grid.places)), target.grid.step
+    corners, step = target.grid.corners(poses, scale), target.grid.step
     window = cut_window(frame, corners, (reach + 3) * step, target.radius / STEPS_PER_RADIUS)
     return window.minus(target.still).shrunk(step)
 
 
 def _scored(target: Target, poses: Floats, scale: float, patches: Floats, seen: Bools) -> FrameMatch:
     in_view = weighted_mean(seen.astype(np.float32), target.grid.body)
-    return FrameMatch(
-        poses, scale, patches, seen, in_view, correlation(patches, target.templates, target.weights * seen)
-    )
+    correlations = correlation(patches, target.templates, target.weights * seen)
+    return FrameMatch(poses, scale, patches, seen, in_view, correlations)
 
 
 def normalised_patches(window: Window, target: Target, z: Complexes) -> tuple[Floats, Bools]:
@@ -200,11 +193,12 @@ def _refine(
 ) -> FrameMatch:
     """One Gauss-Newton step. A vertebra that does not match keeps its joints as in the `expected` poses."""
     weights = target.weights * match.seen
-    gains = fit_gains(match.patches, target.templates, weights) * (match.correlations > target.least_match)
+    gains = lucas_kanade.fit_gains(match.patches, target.templates, weights)
+    gains *= match.correlations > target.least_match
     residuals = match.patches - gains[:, None, None] * target.templates
     weights *= misfit_weights(residuals * residuals, weights, USUAL_MISFIT)
-    slopes = pose_slopes(target.templates, target.grid)
-    equations = normal_equations(residuals, gains, slopes, weights, match.poses[:, 2])
-    step = common_scale_step(*equations, scale_spread)
-    poses = step_poses(match.poses, *given_scale(*equations, step), expected, target.radius)
+    slopes = lucas_kanade.pose_slopes(target.templates, target.grid)
+    equations = lucas_kanade.normal_equations(residuals, gains, slopes, weights, match.poses[:, 2])
+    step = lucas_kanade.common_scale_step(equations, scale_spread)
+    poses = step_poses(match.poses, lucas_kanade.given_scale(equations, step), expected, target.radius)
     return _match_at(window, target, poses, match.scale * float(np.exp(step.item())))

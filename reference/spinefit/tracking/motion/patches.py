@@ -4,7 +4,7 @@ A radiograph adds up everything along the beam, so a patch must hold little but 
 the arch behind it. The arch doubles the length over which an angle is measured.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,6 +57,21 @@ class PatchGrid:
     def whole(self) -> Floats:
         return self.body + self.surround + self.arch
 
+    def corners(self, poses: Floats, scale: float) -> Complexes:
+        """Of the patches, in the image."""
+        return place_grid(poses, scale, _corners(self.places))
+
+    def sample(
+        self, windows: Iterable[Window], covered: Window | None, poses: Floats, scales: Floats
+    ) -> tuple[Complexes, Floats, Bools]:
+        """The (frames, vertebrae, rows, columns) places in some frames, their greys, and which are seen."""
+        places = np.empty((len(poses), *self.places.shape), np.complex64)
+        greys, seen = np.empty(places.shape, np.float32), np.empty(places.shape, bool)
+        for k, window in enumerate(windows):
+            z = places[k] = place_grid(poses[k], scales[k], self.places)
+            greys[k], seen[k] = window.sample(z), seen_places(window, covered, z, self.step)
+        return places, greys, seen
+
 
 def bone_of(shape: Complexes, vertebra: Vertebra) -> Bone:
     """shape: (n,) points of the vertebra's outline."""
@@ -74,9 +89,8 @@ def patch_grid(bones: Sequence[Bone], poses: Floats, radius: float, step: float,
     boxes = np.array([_box(bone, margin * radius, SURROUND * radius) for bone in bones])
     columns, rows = np.ceil(np.ptp(boxes, axis=1).max(axis=0) / step).astype(int) + 1
     lattice = np.arange(columns) - (columns - 1) / 2 + 1j * (np.arange(rows)[:, None] - (rows - 1) / 2)
-    places = np.exp(1j * tilts)[:, None, None] * (
-        step * lattice + to_complex(boxes.mean(axis=1))[:, None, None]
-    )
+    middles = to_complex(boxes.mean(axis=1))[:, None, None]
+    places = np.exp(1j * tilts)[:, None, None] * (step * lattice + middles)
 
     outlines = [place(pose, bone.outline) for pose, bone in zip(poses, bones, strict=True)]
     parts = []
@@ -123,7 +137,7 @@ def place_grid(poses: Floats, scale: float, places: Complexes) -> Complexes:
     return np.asarray(turns.astype(np.complex64) * places + centres.astype(np.complex64))
 
 
-def grid_corners(places: Complexes) -> Complexes:
+def _corners(places: Complexes) -> Complexes:
     """The four corners of (..., rows, columns) places."""
     return places[..., :: max(places.shape[-2] - 1, 1), :: max(places.shape[-1] - 1, 1)]
 
@@ -131,7 +145,7 @@ def grid_corners(places: Complexes) -> Complexes:
 def seen_places(window: Window, covered: Window | None, z: Complexes, step: float) -> Bools:
     """Which of (vertebrae, rows, columns) places lie in the window, and not where `covered` hides them."""
     seen = np.ones(z.shape, bool)
-    if not window.covers(grid_corners(z), BORDER * step).all():
+    if not window.covers(_corners(z), BORDER * step).all():
         seen = window.covers(z, BORDER * step)
     if covered:
         seen &= ~covered.nearest(z)

@@ -8,36 +8,20 @@ from itertools import pairwise
 import numpy as np
 
 from spinefit.arrays import Bools, Complexes, Floats, to_complex
+from spinefit.tracking.motion import lucas_kanade, uncertainty
 from spinefit.tracking.motion.following import Followed
 from spinefit.tracking.motion.joints import joint_spread, step_poses
-from spinefit.tracking.motion.lucas_kanade import (
-    ANGLE,
-    SCALE,
-    common_scale_step,
-    fit_gains,
-    given_scale,
-    normal_equations,
-    pose_slopes,
-)
+from spinefit.tracking.motion.lucas_kanade import ANGLE, SCALE, Equations, pose_slopes
 from spinefit.tracking.motion.magnification import apparent_scale_steps, find_magnification
 from spinefit.tracking.motion.patches import (
-    Bone,
     PatchGrid,
     high_pass,
     patch_grid,
-    place_grid,
     ratio,
-    seen_places,
     weighted_sum,
 )
 from spinefit.tracking.motion.smoothing import smooth_magnified
 from spinefit.tracking.motion.still_layer import LayerUpdate, strength
-from spinefit.tracking.motion.uncertainty import (
-    lasting_variances,
-    measure_view_change,
-    overlay_errors,
-    standard_errors,
-)
 from spinefit.tracking.motion.weighting import lasting_weights, misfit_weights, still_weights, tile_variances
 from spinefit.tracking.outlines import rotations
 from spinefit.tracking.track import RADIOGRAPHS
@@ -92,7 +76,6 @@ class Alignment:
     """
 
     followed: Followed
-    radius: float
     grid: PatchGrid
     stretches: Sequence[range]
     unit: float
@@ -118,49 +101,50 @@ class PassResult:
     """
 
     gains: Floats
-    equations: tuple[Floats, Floats]
+    equations: Equations
     mean_residual: Floats
     robust_weight: Floats
     still: Window | None
 
 
-def register(followed: Followed, bones: Sequence[Bone], radius: float, times: Floats) -> Registered:
+def register(followed: Followed) -> Registered:
     """Align all frames, pass after pass. The last pass settles the magnification, and judges the errors."""
-    alignment, reference = _first_alignment(followed, bones, radius), followed.reference
+    alignment, reference = _first_alignment(followed), followed.reference
+    times, radius = followed.clip.times, followed.clip.radius
     for passes in range(1, MOST_PASSES):
         earlier, alignment = alignment, _improved(alignment)
         # The poses and a still layer move each other only a little in a pass, but for many passes.
-        if passes > 1 and not followed.still and _has_settled(earlier, alignment):
+        if passes > 1 and not followed.target.still and _has_settled(earlier, alignment):
             break
 
     compared, stretches, log_scales = _compare_frames(alignment), alignment.stretches, alignment.log_scales
     means = alignment.templates + ratio(compared.mean_residual, compared.robust_weight)
-    view_change = measure_view_change(means, compared.robust_weight, alignment.grid, stretches, reference)
-    equations, poses = compared.equations, alignment.poses
-    settled = find_magnification(*equations, poses, log_scales, view_change, reference, times)
-    scale_steps = apparent_scale_steps(*equations, settled - log_scales, view_change)
+    equations, robust_weight, poses = compared.equations, compared.robust_weight, alignment.poses
+    view_change = uncertainty.measure_view_change(means, robust_weight, alignment.grid, stretches, reference)
+    settled = find_magnification(equations, poses, log_scales, view_change, reference, times)
+    scale_steps = apparent_scale_steps(equations, settled - log_scales, view_change)
     poses, information, mean_residual = _step(alignment, compared, scale_steps)
 
-    weights = alignment.weights * compared.robust_weight.mean(axis=0)
-    lasting = lasting_variances(mean_residual, alignment.slopes, weights, stretches, reference)
-    errors = standard_errors(lasting, _variances(information), view_change, radius)
+    weights = alignment.weights * robust_weight.mean(axis=0)
+    lasting = uncertainty.lasting_variances(mean_residual, alignment.slopes, weights, stretches, reference)
+    errors = uncertainty.standard_errors(lasting, _variances(information), view_change, radius)
     errors[~followed.matches_template] += COARSE_ERROR[1:] * [radius, 1]
     scales = np.exp(settled - settled[reference])
-    smoothed = (
-        smooth_magnified(poses, information, scales, times) if len(poses) > RADIOGRAPHS else poses.copy()
-    )
-    if followed.still:
-        errors = np.hypot(errors, overlay_errors(smoothed, reference, radius))
+    is_clip = len(poses) > RADIOGRAPHS
+    smoothed = smooth_magnified(poses, information, scales, times) if is_clip else poses.copy()
+    if followed.target.still:
+        errors = np.hypot(errors, uncertainty.overlay_errors(smoothed, reference, radius))
     flags = followed.lost, followed.hidden, np.zeros_like(followed.lost)
     return Registered(smoothed, poses, scales, errors, view_change, *flags)
 
 
-def _first_alignment(followed: Followed, bones: Sequence[Bone], radius: float) -> Alignment:
+def _first_alignment(followed: Followed) -> Alignment:
     """Templates from one frame of each stretch. The arch must first be seen to move with the body."""
-    poses, log_scales, still = followed.poses, np.log(followed.scales)[:, None], followed.still
+    poses, log_scales, still = followed.poses, np.log(followed.scales)[:, None], followed.target.still
+    bones, radius = followed.clip.bones, followed.clip.radius
     grid = patch_grid(bones, poses[followed.reference], radius, radius / STEPS_PER_RADIUS, MARGIN)
     stretches, weights = frame_stretches(len(poses)), grid.body + grid.surround
-    blank = Alignment(followed, radius, grid, stretches, 1, poses, log_scales, 0 * weights, weights, still)
+    blank = Alignment(followed, grid, stretches, 1, poses, log_scales, 0 * weights, weights, still)
     middles = {span[len(span) // 2] for span in stretches}
     patches, seen, _ = _patches(blank, sorted({followed.reference, *middles}))
     templates = ratio(patches.sum(axis=0), seen.sum(axis=0, dtype=np.float32))
@@ -171,15 +155,13 @@ def _first_alignment(followed: Followed, bones: Sequence[Bone], radius: float) -
 def _improved(alignment: Alignment) -> Alignment:
     """One pass: the frames take a step, the templates take up the mean residual, and the rest weighs."""
     compared, grid = _compare_frames(alignment), alignment.grid
-    scale_steps = common_scale_step(*compared.equations, SCALE_SPREAD)
+    scale_steps = lucas_kanade.common_scale_step(compared.equations, SCALE_SPREAD)
     poses, information, mean_residual = _step(alignment, compared, scale_steps)
     correction = ratio(mean_residual.sum(axis=0), compared.robust_weight.sum(axis=0))
     templates, left = alignment.templates + correction, mean_residual - compared.robust_weight * correction
-    weights: Floats
     if compared.still:  # the body of a faint bone is too easily disturbed to judge the other parts by
-        weights = misfit_weights((left * left).mean(axis=0), grid.whole, 1) * (
-            grid.body + FAINT_ARCH * grid.arch
-        )
+        weights = misfit_weights((left * left).mean(axis=0), grid.whole, 1)
+        weights = weights * (grid.body + FAINT_ARCH * grid.arch)
     else:
         noise = np.median(_variances(information)[..., ANGLE], axis=0) / len(alignment.stretches[0])
         angles = np.array([poses[span, :, ANGLE].mean(axis=0) for span in alignment.stretches])
@@ -195,9 +177,9 @@ def _has_settled(earlier: Alignment, later: Alignment) -> bool:
 
 def _step(alignment: Alignment, compared: PassResult, scale_steps: Floats) -> tuple[Floats, Floats, Floats]:
     """The new poses, their information, and to first order the mean residual at them."""
-    poses, gains, radius = alignment.poses, compared.gains[..., None], alignment.radius
-    information, vector = given_scale(*compared.equations, scale_steps)
-    moved = step_poses(poses, information, vector, alignment.followed.poses, radius)
+    poses, gains, radius = alignment.poses, compared.gains[..., None], alignment.followed.clip.radius
+    information, vector = lucas_kanade.given_scale(compared.equations, scale_steps)
+    moved = step_poses(poses, (information, vector), alignment.followed.poses, radius)
     # A vertebra that was not found still lies roughly where its neighbours put it.
     information = information + np.diag(joint_spread(1, radius)[0] ** -2.0)
 
@@ -221,13 +203,9 @@ def frame_stretches(count: int) -> list[range]:
 
 def _patches(alignment: Alignment, indices: Sequence[int]) -> tuple[Floats, Bools, Complexes]:
     """(frames, vertebrae, rows, columns) detail, where it is seen, and its places in the frames."""
-    followed, grid, still = alignment.followed, alignment.grid, alignment.still
-    greys = np.empty((len(indices), *grid.places.shape), np.float32)
-    seen, places = np.empty(greys.shape, bool), np.empty(greys.shape, np.complex64)
-    for k, index in enumerate(indices):
-        window, scale = followed.windows[index].minus(still), np.exp(alignment.log_scales[index].item())
-        z = places[k] = place_grid(alignment.poses[index], scale, grid.places)
-        greys[k], seen[k] = window.sample(z), seen_places(window, followed.static.covered, z, grid.step)
+    followed, still, scales = alignment.followed, alignment.still, np.exp(alignment.log_scales[indices, 0])
+    windows, poses = (followed.windows[index].minus(still) for index in indices), alignment.poses[indices]
+    places, greys, seen = alignment.grid.sample(windows, followed.target.covered, poses, scales)
     seen[~followed.matches_template[indices]] = False
     greys /= alignment.unit
     return high_pass(greys, FAINT_DETAIL if still else DETAIL, seen), seen, places
@@ -237,20 +215,21 @@ def _compare_frames(alignment: Alignment) -> PassResult:
     """One stretch at a time, so that the work stays in the cache and a long clip's patches are not kept."""
     grid, templates, slopes, still = alignment.grid, alignment.templates, alignment.slopes, alignment.still
     update, by_frame, by_stretch = LayerUpdate(still, grid.step) if still else None, [], []
-    travels = to_complex(alignment.followed.poses[..., :2]).std(axis=0) / alignment.radius
+    target = alignment.followed.target
+    travels = to_complex(alignment.followed.poses[..., :2]).std(axis=0) / target.radius
     for span in alignment.stretches:
         patches, seen, places = _patches(alignment, span)
         weights = alignment.weights * seen
-        gains = fit_gains(patches, templates, weights)
+        gains = lucas_kanade.fit_gains(patches, templates, weights)
         residuals = patches - gains[..., None, None] * templates
         robust_weight = seen * misfit_weights(residuals**2, weights, FAINT_MISFIT if still else USUAL_MISFIT)
-        if stillness := alignment.followed.static.stillness:
-            robust_weight *= still_weights(stillness.sample(places[len(span) // 2]), travels, grid)
+        if target.stillness and not still:
+            robust_weight *= still_weights(target.stillness.sample(places[len(span) // 2]), travels, grid)
         if update:
             update.add(places, alignment.unit * residuals, seen * grid.whole)
         weights *= robust_weight
         angles = alignment.poses[span, :, ANGLE]
-        by_frame.append((gains, *normal_equations(residuals, gains, slopes, weights, angles)))
+        by_frame.append((gains, *lucas_kanade.normal_equations(residuals, gains, slopes, weights, angles)))
         # The variance of a patch's sum, over that of independent residuals.
         weighted = weights[0] * residuals[0]
         independent = weighted_sum(weighted * weighted, slopes[:, ANGLE].reshape(templates.shape) ** 2)
@@ -265,17 +244,15 @@ def _compare_frames(alignment: Alignment) -> PassResult:
     return PassResult(gains, equations, mean_residual, robust_weight, still)
 
 
-def _calibrated(
-    information: Floats, vector: Floats, redundancy: Floats, alignment: Alignment
-) -> tuple[Floats, Floats]:
+def _calibrated(information: Floats, vector: Floats, redundancy: Floats, alignment: Alignment) -> Equations:
     """The frames' normal equations over their redundancy, with each coarse pose as one more measurement.
 
     The coarse pose holds in place a vertebra that was drawn or found, but does not match the templates.
     """
-    followed, radius = alignment.followed, alignment.radius
+    followed, radius = alignment.followed, alignment.followed.clip.radius
     factors = OVERCONFIDENCE * np.maximum(ratio(redundancy.sum(axis=0), (redundancy > 0).sum(axis=0)), 1)
     information, vector = information / factors[:, None, None], vector / factors[:, None]
-    errors = COARSE_ERROR * [radius, radius, 1] * (3 if followed.still else 1)  # a still layer biases them
+    errors = COARSE_ERROR * [radius, radius, 1] * (3 if alignment.still else 1)  # a still layer biases them
     precision = ~followed.lost[..., None] * errors**-2.0
     information[..., :SCALE, :SCALE] += precision[..., None] * np.eye(SCALE)
     vector[..., :SCALE] += precision * (followed.poses - alignment.poses)

@@ -11,14 +11,8 @@ import numpy as np
 from spinefit.arrays import Complexes, Floats, Image, Ints, to_complex
 from spinefit.errors import InputError
 from spinefit.geometry.resampling import bilinear
-from spinefit.tracking.motion.matching import (
-    FOUND,
-    FrameMatch,
-    Target,
-    coarse_window,
-    find_at,
-    normalised_patches,
-)
+from spinefit.tracking.motion import matching
+from spinefit.tracking.motion.matching import FOUND, FrameMatch, Target
 from spinefit.tracking.outlines import make_poses
 from spinefit.tracking.windows import Window
 
@@ -63,7 +57,7 @@ def rank_spines(frame: Image, target: Target, drawn: Floats, last: FrameMatch) -
 
     drawn: (vertebrae, 3) poses, whose joints are the guide. last: gives the spine's likely turn and scale.
     """
-    window = coarse_window(frame, target, last.poses, last.scale, WIDE_REACH)
+    window = matching.coarse_window(frame, target, last.poses, last.scale, WIDE_REACH)
     step = last.scale * target.grid.step
     turns = np.mean(last.poses[:, 2] - drawn[:, 2]) + TURN * np.arange(-TURNS, TURNS + 1)
     maps = correlation_maps(window, target, drawn[:, 2, None] + turns, step)
@@ -71,12 +65,11 @@ def rank_spines(frame: Image, target: Target, drawn: Floats, last: FrameMatch) -
     places, turn_indices, scores = _grow_spines(maps, links, np.exp(1j * turns))
     chosen: list[int] = []
     for spine in np.argsort(-scores, kind="stable").tolist():
-        if len(chosen) < CANDIDATES and all(
-            np.median(np.abs(places[spine] - places[k])) > APART for k in chosen
-        ):
+        gaps = (np.median(np.abs(places[spine] - places[k])) for k in chosen)
+        if len(chosen) < CANDIDATES and all(gap > APART for gap in gaps):
             chosen.append(spine)
     spines = make_poses(window.origin + step * places[chosen], drawn[:, 2] + turns[turn_indices[chosen]])
-    matches = [find_at(frame, target, poses, last.scale) for poses in spines]
+    matches = [matching.find_at(frame, target, poses, last.scale) for poses in spines]
     return sorted(matches, key=lambda match: -match.score)
 
 
@@ -85,7 +78,7 @@ def correlation_maps(window: Window, target: Target, angles: Floats, step: float
     grid = target.grid
     rows, columns = (int(size * window.cell / step) + 1 for size in window.cells.shape)
     places = window.origin + step * (np.arange(columns) + 1j * np.arange(rows)[:, None])
-    image = normalised_patches(window, target, places[None].astype(np.complex64))[0][0]
+    image = matching.normalised_patches(window, target, places[None].astype(np.complex64))[0][0]
     half = int(np.abs(grid.places[target.weights > 0]).max(initial=0) / grid.step) + 1
     size = [-(-(max(length, half) + half + 1) // 16) * 16 for length in image.shape]  # that suit the FFT
     spectrum = np.fft.rfft2(np.pad(image, (half, 0)), size)
@@ -129,9 +122,8 @@ def _grow_spines(maps: Floats, links: Complexes, rotations: Complexes) -> tuple[
     for source, level, link, growing in downwards + upwards:
         # A joint turns about its disc, so each of its vertebrae carries half of the link.
         options = (turns[growing, source, None] + bends).clip(0, n_turns - 1)
-        z = places[growing, source, None] + link / 2 * (
-            rotations[turns[growing, source, None]] + rotations[options]
-        )
+        turned = rotations[turns[growing, source, None]] + rotations[options]
+        z = places[growing, source, None] + link / 2 * turned
         x, y = np.rint(z.real).astype(int) + across, np.rint(z.imag).astype(int) + down
         inside = (x >= 0) & (x < columns) & (y >= 0) & (y < rows)
         found = maps[level, options, y.clip(0, rows - 1), x.clip(0, columns - 1)]

@@ -123,7 +123,7 @@ def smooth_robustly(measured: Floats, information: Floats, times: Floats | None 
 def smooth_poses(poses: Floats, information: Floats, times: Floats | None = None) -> Floats:
     """TRACK-SMOOTH-POSES: smooth (frames, vertebrae, 3) poses as joints that turn about their own pivots."""
     pivots = find_pivots(poses, information[..., 2, 2])
-    on_joints, _ = evidence_on_joints(poses, pivots, information, np.zeros_like(poses))
+    on_joints, _ = evidence_on_joints(poses, pivots, (information, np.zeros_like(poses)))
     joints = to_joints(poses, pivots).reshape(len(poses), -1)
     steps = smooth_robustly(joints, on_joints, times) - joints
     # Poses change by the Jacobian and not by `from_joints`, as the information assumed. With the exact
@@ -135,6 +135,5 @@ def smooth_magnified(poses: Floats, information: Floats, scales: Floats, times: 
     """`smooth_poses` without each frame's mean magnification, which would pass for a motion of the joints."""
     units = np.ones((len(poses), 1, 3))
     units[..., :2] = scales.mean(axis=1)[:, None, None]
-    return np.asarray(
-        units * smooth_poses(poses / units, information * units[..., None] * units[..., None, :], times)
-    )
+    smoothed = smooth_poses(poses / units, information * units[..., None] * units[..., None, :], times)
+    return np.asarray(units * smoothed)

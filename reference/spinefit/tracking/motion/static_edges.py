@@ -5,7 +5,7 @@ only lose weight, unless there are enough of them for `still_layer` to take away
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,35 +26,25 @@ EXTREME = 0.1  # the share of the range of grey values, at either end, in which 
 FAR = 3.0  # and their least distance from the bodies' median, in interquartile ranges
 
 
-@dataclass(frozen=True)
-class StaticEdges:
-    """Maps of the frames, or None where there is nothing to map.
-
-    covered: whether the anatomy is hidden. stillness: from 0 to 1, how surely what is seen stands still.
-    """
-
-    covered: Window | None = None
-    stillness: Window | None = None
-
-
 def find_static_edges(
     frames: Sequence[Image], drawn: int, bodies: Sequence[Complexes], radius: float
-) -> StaticEdges:
-    """bodies: for each vertebra, places on its body in the frame with the index `drawn`."""
+) -> tuple[Window | None, Window | None]:
+    """Maps of whether the anatomy is covered, and of how surely what is seen stands still, from 0 to 1.
+
+    bodies: places on each vertebra's body in the frame `drawn`. A map is None if there is nothing to map.
+    """
     others = {part * len(frames) // SAMPLED_FRAMES for part in range(SAMPLED_FRAMES)} - {drawn}
     step, places = radius / STEPS_PER_RADIUS, np.concatenate(bodies)
     windows = [cut_window(frames[index], places, REACH * radius, step) for index in (drawn, *sorted(others))]
     if len({window.cells.shape for window in windows}) > 1:  # separate radiographs have nothing in common
-        return StaticEdges()
+        return None, None
     first, sigma = windows[0], DETAIL * step / windows[0].cell
     greys = np.array([window.cells for window in windows], np.float32)
     detail = high_pass(greys, sigma) / (greys.std() or 1)
     collimated = _widened(_collimated(greys, first.sample(places)), sigma)
     covered = collimated | _strong_edges(detail, first, bodies, collimated, sigma)
-    return StaticEdges(
-        replace(first, cells=_widened(covered, 0.6 * sigma)) if covered.any() else None,
-        replace(first, cells=_stillness(detail, sigma)) if len(frames) >= LEAST_FRAMES else None,
-    )
+    stillness = replace(first, cells=_stillness(detail, sigma)) if len(frames) >= LEAST_FRAMES else None
+    return replace(first, cells=_widened(covered, 0.6 * sigma)) if covered.any() else None, stillness
 
 
 def _strong_edges(
@@ -65,12 +55,9 @@ def _strong_edges(
     lasting *= lasting**2 > STRONG_STILL * detail.var(axis=0)
     # An edge that crosses a body adds to the bone's strength, which is therefore measured again without it.
     for _ in range(3):
-        clear = replace(
-            first, cells=np.where(_widened(strong | collimated, 2 * sigma), -1, np.abs(detail[0]))
-        )
-        strengths = [
-            np.quantile(each[each >= 0], 0.85) for each in map(clear.nearest, bodies) if each.max() >= 0
-        ]
+        clear = np.where(_widened(strong | collimated, 2 * sigma), -1, np.abs(detail[0]))
+        on_bodies = map(replace(first, cells=clear).nearest, bodies)
+        strengths = [np.quantile(each[each >= 0], 0.85) for each in on_bodies if each.max() >= 0]
         earlier, strong = strong, lasting > STRONG * np.median(strengths or [np.inf])
         if (strong == earlier).all():
             break

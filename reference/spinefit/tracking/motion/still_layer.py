@@ -11,16 +11,14 @@ import numpy as np
 
 from spinefit.arrays import Bools, Complexes, Floats, Image, Ints, to_complex
 from spinefit.geometry.blurring import blur
-from spinefit.tracking.motion.follower import Follower
+from spinefit.tracking.motion.follower import Follower, follow_frames
+from spinefit.tracking.motion.losing import LEAST_SEEN, find_lost
+from spinefit.tracking.motion.matching import FOUND, find_at
 from spinefit.tracking.motion.patches import (
-    Bone,
     PatchGrid,
-    grid_corners,
     high_pass,
     patch_grid,
-    place_grid,
     ratio,
-    seen_places,
     weighted_mean,
 )
 from spinefit.tracking.outlines import pose_distances
@@ -39,6 +37,57 @@ OVERLAID = 0.6  # a clip has a still layer if one that is not faint covers this 
 # less in a clip whose still layer is strong enough for a vertebra to stick to.
 FIRST_TEMPLATE, STUCK_TEMPLATE = 2.0, 0.3
 SHORT_TRAVEL = 0.27  # one that travels fewer radii keeps all edges as strong as bone's, or it would lose them
+# Without the mean of the frames, a vertebra can be followed if it travels the first of these many radii.
+# Beyond the second, its poses there are better than those in the plain frames.
+SOME_TRAVEL, LONG_TRAVEL = 0.3, 0.9
+# A vertebra has stuck if its two runs lie this many radii apart, and the plain one fits worse by this factor.
+STUCK, BETTER_FIT = 0.22, 0.9
+FINE_DETAIL = 1.0  # a narrow filter confines the effect of a strong edge, though it loses blurred frames
+FAINT_MATCH = 0.15  # without the mean of the frames, faint bone hardly matches until it has been learnt
+KNOWN_TEMPLATE = 10  # the weight, in frames, of a template from an earlier run through the clip
+
+
+def start_past_still_layer(plain: Follower, usable: Bools) -> Follower | None:
+    """The start of a run without the clip's still layer, if the `plain` run shows one.
+
+    Taking away the mean of the frames frees a vertebra that moves far, but erases one that does not. So each
+    gives its poses from the run that suits it, and those poses give the true layer.
+    """
+    frames, radius, poses = plain.clip.frames, plain.clip.radius, plain.series("poses")
+    mean = mean_detail(frames, spread_frames(poses, usable), radius)
+    trial = plain.restarted(still=mean, detail=FINE_DETAIL, least_match=FAINT_MATCH)
+    freed = follow_frames(trial, plain)
+    freed_poses = freed.series("poses")
+    is_found = np.median(freed.series("correlations")[usable], axis=0) > FOUND
+    # Gas may be followed in place of an erased vertebra. One that truly moves takes the one above with it.
+    is_found[1:] &= is_found[:-1] | (freed.series("in_view").min(axis=0) < LEAST_SEEN)[:-1]
+    places = to_complex(freed_poses[..., :2])
+    travels = is_found * np.abs(places - places[plain.starts[0]]).max(axis=0) / radius
+
+    def differ_from(poses: Floats) -> Bools:
+        apart = np.quantile(pose_distances(freed_poses, poses, radius), 0.9, axis=0)
+        return np.asarray((travels > SOME_TRAVEL) & (apart > STUCK))
+
+    samples, blank = sample_frames(plain, poses, usable), replace(mean, cells=0 * mean.cells)
+    if (is_stuck := differ_from(poses)).any():  # either run may be the wrong one
+        freed_misfits = misfits(sample_frames(freed, freed_poses, usable), mean)
+        is_stuck &= freed_misfits < BETTER_FIT * misfits(samples, None)
+    if not (is_stuck.any() or is_overlaid(samples, blank)):
+        return None
+    # A blank layer takes nothing away, but has the frames searched as for faint bone.
+    fine = follow_frames(plain.restarted(still=blank, detail=FINE_DETAIL), plain)
+    is_freed = (is_stuck.any() & differ_from(fine.series("poses"))) | (travels > LONG_TRAVEL)
+    poses = np.where(is_freed[:, None], freed_poses, fine.series("poses"))
+    layer = separate(sample_frames(fine, poses, usable), blank, bool(is_stuck.any()))
+
+    # Gas that drifts over the drawn frame spoils a running mean, but hardly that of the whole clip.
+    again, chosen = plain.restarted(still=layer), spread_frames(poses, usable)
+    patches = [find_at(frames[f], again.target, poses[f], fine.found[f].scale, 0).patches for f in chosen]
+    lost = np.where(is_freed, *(find_lost(run.series("correlations")) for run in (freed, fine)))
+    weights = ~lost[chosen, :, None, None] + np.float32(1e-3)
+    again.target = replace(again.target, templates=(weights * patches).sum(axis=0) / weights.sum(axis=0))
+    again.counts = KNOWN_TEMPLATE
+    return again
 
 
 def spread_frames(poses: Floats, usable: Bools) -> Ints:
@@ -69,18 +118,17 @@ class Samples:
     travels: Floats
 
 
-def sample_frames(run: Follower, bones: Sequence[Bone], poses: Floats, usable: Bools) -> Samples:
+def sample_frames(run: Follower, poses: Floats, usable: Bools) -> Samples:
     """Cut the patches from some usable frames of a run, at these (frames, vertebrae, 3) poses."""
     chosen, radius = spread_frames(poses, usable), run.target.radius
-    grid = patch_grid(bones, poses[chosen[0]], radius, radius / STEPS_PER_RADIUS, MARGIN)
-    places, greys, seen = [], [], []
-    for index in chosen:
-        places.append(z := place_grid(poses[index], run.found[index].scale, grid.places))
-        window = cut_window(run.frames[index], grid_corners(z), 3 * grid.step, radius / FINEST_STEPS)
-        greys.append(window.sample(z))
-        seen.append(seen_places(window, run.target.covered, z, grid.step))
-    travels = pose_distances(poses[chosen], poses[chosen[0]], radius).max(axis=0)
-    return Samples(grid, np.array(places), np.array(greys), np.array(seen), travels)
+    grid = patch_grid(run.clip.bones, poses[chosen[0]], radius, radius / STEPS_PER_RADIUS, MARGIN)
+    poses, scales = poses[chosen], run.series("scale")[chosen]
+    windows = (
+        cut_window(run.clip.frames[index], grid.corners(pose, scale), 3 * grid.step, radius / FINEST_STEPS)
+        for index, pose, scale in zip(chosen, poses, scales, strict=True)
+    )
+    travels = pose_distances(poses, poses[0], radius).max(axis=0)
+    return Samples(grid, *grid.sample(windows, run.target.covered, poses, scales), travels)
 
 
 def is_overlaid(samples: Samples, blank: Window) -> bool:

@@ -58,13 +58,9 @@ def lasting_variances(
     mean_residual: Floats, slopes: Floats, weights: Floats, stretches: Sequence[range], reference: int
 ) -> Floats:
     """The variances of x, y and angle since the reference, by how tiles disagree: (frames, vertebrae, 3)."""
-    change, influence = (
-        mean_residual - mean_residual[_stretch_of(reference, stretches)],
-        influences(slopes, weights),
-    )
-    return _by_frame(
-        np.stack([tile_variances(influence[:, k], change) for k in range(3)], axis=-1), stretches
-    )
+    change = mean_residual - mean_residual[_stretch_of(reference, stretches)]
+    variances = [tile_variances(each, change) for each in influences(slopes, weights).swapaxes(0, 1)]
+    return _by_frame(np.stack(variances, axis=-1), stretches)
 
 
 def standard_errors(lasting: Floats, noise: Floats, view_change: Floats, radius: float) -> Floats:

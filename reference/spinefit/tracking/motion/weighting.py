@@ -72,9 +72,7 @@ def _flow_weights(mean_residual: Floats, slopes: Floats, grid: PatchGrid) -> Flo
     """Less than 1 where something on the arch moves against the template, as a neighbour's facet does."""
     whole = grid.whole
     across, down = (slopes[:, axis].reshape(whole.shape) for axis in range(2))
-    pushes = (
-        blur(mean_residual * (whole * across), FLOW) ** 2 + blur(mean_residual * (whole * down), FLOW) ** 2
-    )
+    pushes = np.add(*(blur(mean_residual * (whole * slope), FLOW) ** 2 for slope in (across, down)))
     flow = ratio(pushes.mean(axis=0), blur(whole * (across**2 + down**2), FLOW))
     inner = grid.body + grid.surround
     medians = np.array([np.median(each[on > 0]) for each, on in zip(flow, grid.body, strict=True)])
@@ -85,9 +83,8 @@ def _flow_weights(mean_residual: Floats, slopes: Floats, grid: PatchGrid) -> Flo
 def influences(slopes: Floats, weights: Floats) -> Floats:
     """(JᵀWJ)⁻¹ JᵀW: how far a residual at each place moves a pose, (vertebrae, 3, rows × columns)."""
     weighted = slopes[:, :SCALE] * weights.reshape(len(weights), 1, -1)
-    return np.asarray(
-        np.linalg.pinv((weighted @ slopes[:, :SCALE].mT).astype(float), hermitian=True) @ weighted, np.float32
-    )
+    information = (weighted @ slopes[:, :SCALE].mT).astype(float)
+    return np.asarray(np.linalg.pinv(information, hermitian=True) @ weighted, np.float32)
 
 
 def _steps(influence: Floats, residuals: Floats) -> Floats:
