@@ -33,10 +33,8 @@ def place_mean_shapes(
     bodies = bodies if facing == "left" else [-body.conj() for body in bodies]
     if drawn is not None:
         bodies = _like_the_drawn(layout, bodies, poses, drawn)
-    for level in np.flatnonzero(np.isfinite(places)):
-        points[list(layout.vertebrae[level].outline)] = to_points(
-            places[level] + poses[level] * bodies[level]
-        )
+    for level in np.flatnonzero(np.isfinite(places)).tolist():
+        points[layout.indices([level])] = to_points(places[level] + poses[level] * bodies[level])
     return points
 
 
@@ -76,10 +74,8 @@ def _along_the_spine(
     chord = np.interp(down_mm, known_mm[[0, -1]], known_places[[0, -1]])
     # The bend is the mean of a Gaussian process. Unlike a spline, it does not swing wide of a stray centre.
     covariance = np.exp(-(((down_mm[:, None] - known_mm) / BEND_MM) ** 2) / 2)
-    weights = np.linalg.solve(
-        covariance[clicked] + STRAY * np.eye(len(clicked)), known_places - chord[clicked]
-    )
-    curve = chord + covariance @ weights
+    among_clicks = covariance[clicked] + STRAY * np.eye(len(clicked))
+    curve = chord + covariance @ np.linalg.solve(among_clicks, known_places - chord[clicked])
     poses[between] = np.gradient(curve[between], down_mm[between]) / 1j
     places[between] = (curve + np.interp(down_mm, known_mm, known_places - curve[clicked]))[between]
     return places, poses
@@ -101,9 +97,7 @@ def _like_the_drawn(
     # The mean of a Gaussian process along the spine, with a part that all levels share.
     covariance = 1 + np.exp(-(((np.arange(len(bodies))[:, None] - examples) / ALIKE) ** 2) / 2)
     maps = covariance @ np.linalg.solve(covariance[examples] + OWN_VARIANCE * np.eye(len(examples)), changes)
-    return [
-        body + turn * body + stretch * body.conj() for body, (turn, stretch) in zip(bodies, maps, strict=True)
-    ]
+    return [z + turn * z + stretch * z.conj() for z, (turn, stretch) in zip(bodies, maps, strict=True)]
 
 
 def _mean_body(vertebra: Vertebra, depth: float, height: float) -> Complexes:

@@ -34,9 +34,7 @@ LOSS_SHARES = np.array([
     [(0.0, 1.0, 0.0), (0.6, 1.0, 0.25)],
     [(0.8, 1.0, 0.4), (1.0, 1.0, 0.8)],
 ])  # fmt: skip
-CORNER_INSETS = np.array(
-    [0.8, 0, 1.6]
-)  # front to back: readers put a corner on the wall's line, inside the rim
+CORNER_INSETS = np.array([0.8, 0, 1.6])  # from the front; readers put a corner inside the rim, on the wall
 LOSSES = (0.2, 0.8)  # the least and the greatest share of a height that a fracture takes
 
 
@@ -70,11 +68,8 @@ class Column:
 
     def place(self, own: Floats) -> Floats:
         """(levels, ..., 3) points in each body's own axes, in the patient's."""
-        flat = own.reshape(len(own), -1, 3)
-        placed = flat @ self.axes[: len(own)].astype(own.dtype) + self.centres[: len(own), None].astype(
-            own.dtype
-        )
-        return np.asarray(placed.reshape(own.shape))
+        axes, centres = (each[: len(own)].astype(own.dtype) for each in (self.axes, self.centres))
+        return np.asarray(own.reshape(len(own), -1, 3) @ axes + centres[:, None]).reshape(own.shape)
 
     def six_points(self) -> Floats:
         """(levels, 6, 3): the upper endplate's front, middle and back, then the lower one's back to front."""
@@ -92,6 +87,7 @@ def random_column(draws: Draws, fracture_rate: float) -> Column:
     # Bodies deepen with age, so that depth over height spans about 1.1 to 1.7.
     half_depth = size * DEPTH / 2 * draws.normal(0.84 + 0.55 * frailty**1.5, 0.05) * draws.normal(1, 0.025, n)
     wear = frailty * (draws.uniform(0, 1, n) < 0.4)
+    widening, most_hollow = np.interp(range(n), (T12 - 3, S1, n), (1, 1.3, 3)), 0.04 + 0.04 * frailty
     whole = Column(
         frailty,
         centres=np.zeros((n, 3)),
@@ -100,12 +96,8 @@ def random_column(draws: Draws, fracture_rate: float) -> Column:
         anterior=height * WEDGE * draws.normal(1.01, 0.035, n),
         posterior=height,
         half_depth=half_depth,
-        half_width=half_depth
-        * draws.uniform(1.05, 1.25, n)
-        * np.interp(range(n), (T12 - 3, S1, n), (1, 1.3, 3)),
-        hollows=height[:, None]
-        * draws.number(0.012, 0.04 + 0.04 * frailty)
-        * draws.uniform(0.4, (1.1, 1.7), n, 2),
+        half_width=half_depth * draws.uniform(1.05, 1.25, n) * widening,
+        hollows=height[:, None] * draws.number(0.012, most_hollow) * draws.uniform(0.4, (1.1, 1.7), n, 2),
         deepest=draws.normal(-0.1, 0.15, n, 2),
         waists=draws.uniform((0.02, 0.05), (0.09, 0.18), n, 2),
         lips=draws.uniform(-0.06, 0.02 + 0.25 * wear[:, None], n, 2),
@@ -128,9 +120,8 @@ def _fractured(column: Column, draws: Draws, rate: float) -> Column:
     n = len(NAMES)
     chance, severity = draws.uniform(0, 1, 2, n)
     # Some others are slightly deformed, by less than counts as a fracture.
-    loss = np.select(
-        [chance < rate, chance > 0.88], [np.interp(severity**1.5, (0, 1), LOSSES), LOSSES[0] * severity]
-    )
+    fracture, deformity = np.interp(severity**1.5, (0, 1), LOSSES), LOSSES[0] * severity
+    loss = np.select([chance < rate, chance > 0.88], [fracture, deformity])
     loss[S1:] = 0
     broken = loss > 0
     least, most = LOSS_SHARES[np.digitize(draws.uniform(0, 1, n), (0.5, 0.87))].transpose(1, 0, 2)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spinefit.arrays import Floats, Image
 from spinefit.errors import InputError
@@ -80,9 +81,8 @@ def build_column(key: Keys, fractures: Mapping[str, Fracture]) -> list[Vertebral
         kyphosis = 0.7 * (kyphosis + 2 * half_bend)  # and the patient straightens up further down
         height = float(heights[[0, 2]].mean())
         centre = top + turn * complex(0.6 * own[5], height / 2)
-        outline = body_outline(
-            depth, heights.tolist(), N_POINTS[name], 0.07 + 0.015 * own[6], 0.55 + 0.1 * own[7]
-        )
+        waist, upper_share = 0.07 + 0.015 * own[6], 0.55 + 0.1 * own[7]
+        outline = body_outline(depth, heights.tolist(), N_POINTS[name], waist, upper_share)
         bodies.append(VertebralBody(name, Similarity(turn, centre), outline, depth, height))
         top = centre + turn * 1j * (height / 2 + DISC[level] * size * (1 + 0.08 * discs + 0.08 * own[8]))
     return bodies
@@ -187,9 +187,7 @@ def _paint_vertebra(density: Floats, body: VertebralBody, key: Keys) -> None:
     own = symmetric(key, np.arange(8)).tolist()
     thoracic = body.name.startswith("T")
 
-    def rod(
-        start: tuple[float, float], end: tuple[float, float], radius: float, dense: float, bow: float = 0
-    ) -> None:
+    def rod(start: ArrayLike, end: ArrayLike, radius: float, dense: float, bow: float = 0) -> None:
         paint_rod(density, body.pose(np.array([start, end])), radius * pixels_per_mm, dense, 2 * blur, bow)
 
     paint_bone(density, body.pose(body.outline), 0.1 + 0.03 * own[0], 0.1 + 0.03 * own[1], blur)

@@ -10,16 +10,10 @@ from spinefit.errors import InputError
 from spinefit.geometry.resampling import bilinear
 from spinefit.geometry.similarity import Similarity
 from spinefit.layout import Layout
+from spinefit.phantom import painting
 from spinefit.phantom.body import body_layout, body_outline
 from spinefit.phantom.dxa import COLUMN, VertebralBody, build_column
-from spinefit.phantom.painting import (
-    paint_bone,
-    paint_rod,
-    smooth_noise,
-    soft_step,
-    white_noise,
-    window_around,
-)
+from spinefit.phantom.painting import paint_bone, paint_rod, smooth_noise, soft_step, white_noise
 from spinefit.random import Keys, Purpose, derive, normal, permutation, symmetric, uniform
 
 SLABS_MM = (-14.0, 0.0, 14.0)  # a cone beam sees a vertebra as slabs this far from its middle plane
@@ -54,24 +48,8 @@ class Beam:
     wire: bool = False
     collimator_mm: float = np.inf
 
-    @property
-    def slabs_mm(self) -> tuple[float, ...]:
-        return SLABS_MM if self.source_mm < np.inf or self.lean_deg else (0.0,)
-
 
 PARALLEL = Beam()
-
-
-def projection(beam: Beam, extent: float, above_mm: float, slab_mm: float, axis: complex) -> Similarity:
-    """How a slab of a vertebra is seen, in mm at the spine's usual distance.
-
-    extent: the share of the sway and the lean that is reached. above_mm: the vertebra's height above the
-    lowest one, about which the trunk leans. axis: where the central ray meets the spine's plane.
-    """
-    lean = np.sin(np.radians(beam.lean_deg * extent))
-    nearer_mm = beam.sway_mm * extent + above_mm * lean + slab_mm
-    magnification = 1 / (1 - nearer_mm / beam.source_mm)
-    return Similarity(magnification, axis * (1 - magnification) + 1j * slab_mm * lean * magnification)
 
 
 def paint_obstacles(density: Floats, beam: Beam, top: Similarity) -> None:
@@ -138,23 +116,20 @@ def make_fluoroscopy(
     sway = 4 * np.sin(np.linspace(0, 2 * np.pi, n_frames))
     poses = [_bend(bodies, *motion) for motion in zip(flexion, slide, sway, strict=True)]
     middles = _projected(poses, beam, 0)
-    points = np.array(
-        [np.concatenate([pose[k](bodies[k].outline) for k in range(1, len(bodies) - 1)]) for pose in middles]
-    )
+    outlined = range(1, len(bodies) - 1)
+    points = np.array([np.concatenate([pose[k](bodies[k].outline) for k in outlined]) for pose in middles])
     corner = points.min(axis=(0, 1)) - MARGIN_MM[0]
     columns, rows = ((points.max(axis=(0, 1)) + MARGIN_MM[1] - corner) / spacing_mm).astype(int).tolist()
     to_pixels = Similarity(1 / spacing_mm, -complex(*corner) / spacing_mm)
     slabs = [
         [[to_pixels @ pose for pose in frame] for frame in _projected(poses, beam, slab)]
-        for slab in beam.slabs_mm
+        for slab in (SLABS_MM if beam.source_mm < np.inf or beam.lean_deg else [0.0])
     ]
     frames, points = _expose_frames(bodies, slabs, (rows, columns), beam, derive(key, 2)), to_pixels(points)
     if facing == "right":
         frames, points[..., 0] = frames[..., ::-1].copy(), columns - 1 - points[..., 0]
-    layout = body_layout(levels, [N_POINTS] * len(levels))
-    return FluoroscopyPhantom(
-        frames, points, layout, np.degrees(flexion[:, 1:-1]), slide[:, 1:-1], spacing_mm
-    )
+    layout, flexion_deg = body_layout(levels, [N_POINTS] * len(levels)), np.degrees(flexion[:, 1:-1])
+    return FluoroscopyPhantom(frames, points, layout, flexion_deg, slide[:, 1:-1], spacing_mm)
 
 
 def annotate(phantom: FluoroscopyPhantom, frame: int, error_mm: float = 0.4, seed: int = 0) -> Floats:
@@ -194,16 +169,20 @@ def _bend(bodies: Sequence[VertebralBody], flexion: Floats, slide: Floats, sway:
 
 
 def _projected(poses: Poses, beam: Beam, slab_mm: float) -> Poses:
-    """The poses as the beam shows a slab. The patient sways and leans in step with the bend."""
-    axis = complex(np.mean([pose.shift for pose in poses[0]]))
+    """The poses as the beam shows a slab, in mm at the spine's usual distance.
+
+    The patient sways, and leans about the lowest vertebra, in step with the bend.
+    """
+    axis = complex(np.mean([pose.shift for pose in poses[0]]))  # where the central ray meets the spine
     extents = np.sin(2 * np.pi * np.arange(len(poses)) / max(len(poses), PERIOD)) ** 2
-    return [
-        [
-            projection(beam, extent, (frame[-1].shift - pose.shift).imag, slab_mm, axis) @ pose
-            for pose in frame
-        ]
-        for frame, extent in zip(poses, extents.tolist(), strict=True)
-    ]
+
+    def seen(pose: Similarity, lowest: Similarity, extent: float) -> Similarity:
+        lean = np.sin(np.radians(beam.lean_deg * extent))
+        nearer_mm = beam.sway_mm * extent + (lowest.shift - pose.shift).imag * lean + slab_mm
+        scale = 1 / (1 - nearer_mm / beam.source_mm)
+        return Similarity(scale, axis * (1 - scale) + 1j * slab_mm * lean * scale) @ pose
+
+    return [[seen(pose, frame[-1], extents[f].item()) for pose in frame] for f, frame in enumerate(poses)]
 
 
 def _expose_frames(
@@ -249,7 +228,7 @@ def _density_map(body: VertebralBody, scale: float, blur_mm: float, key: Keys) -
 def _add_density(density: Floats, picture: Floats, pose: Similarity) -> None:
     rows, columns = picture.shape
     corners = pose(np.array([[0.0, 0], [columns, 0], [0, rows], [columns, rows]]))
-    window, x, y = window_around(density.shape, corners, 0)
+    window, x, y = painting.window_around(density.shape, corners, 0)
     back = pose.inverse()
     z = complex(back.factor) * (x + 1j * y) + complex(back.shift)
     density[window] += bilinear(picture, z.real, z.imag)

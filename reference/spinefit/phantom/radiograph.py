@@ -107,11 +107,8 @@ def make_radiograph(
     column = random_column(anatomy, fracture_rate)
     camera = _aim_camera(column, aiming, view == "frontal", field, spacing_mm)
     bone = sum(camera.shadow(cloud) for cloud in skeleton(column, bones))
-    bone *= (
-        1
-        + bones.number(0.03, 0.12) * camera.noise(bones, 2.5)
-        + bones.number(0.05, 0.2) * camera.noise(bones, 9)
-    )
+    texture = 1 + bones.number(0.03, 0.12) * camera.noise(bones, 2.5)
+    bone *= texture + bones.number(0.05, 0.2) * camera.noise(bones, 9)
     image = _expose(bone + _soft_tissue(column, camera, organs), camera, film)
 
     points = np.moveaxis(camera.pixels(column.six_points()[OUTLINED]), 0, -1)
@@ -149,14 +146,12 @@ def _soft_tissue(column: Column, camera: _Camera, draws: Draws) -> Floats:
         """The thickness of an elliptic cylinder that follows the spine, and ends so far behind it."""
         across = ahead - forward * (half_depth - behind) - sideways * aside
         radius = forward * half_depth + sideways * half_width
-        return np.asarray(
-            2 * half_depth * half_width / radius * np.sqrt((1 - (across / radius) ** 2).clip(0))
-        )
+        thickest = 2 * half_depth * half_width / radius
+        return np.asarray(thickest * np.sqrt((1 - (across / radius) ** 2).clip(0)))
 
     half_depth, half_width = draws.number(105, 150), draws.number(135, 175)
-    tissue = cylinder(draws.number(70, 105), half_depth, half_width) + draws.number(3, 15) * camera.noise(
-        draws, 60
-    )
+    trunk = cylinder(draws.number(70, 105), half_depth, half_width)
+    tissue = trunk + draws.number(3, 15) * camera.noise(draws, 60)
     diaphragm, lungs = centres[T12 - 2] + draws.normal((65, -12, 0), (12, 22, 0), 3), np.zeros_like(tissue)
     for side in (-1, 1):
         x, y = camera.offsets(diaphragm + draws.normal((0, 0, 70 * side), 9, 3))
@@ -177,9 +172,8 @@ def _soft_tissue(column: Column, camera: _Camera, draws: Draws) -> Floats:
     for _ in range(int(draws.number(2, 8))):
         x, y = camera.offsets(centres[int(draws.number(0, 1) ** 2 * L5)] + draws.normal((25, 0, 0), 30, 3))
         angle, fading = draws.number(-0.3, 2.2), draws.number(4, 60)
-        beyond = (
-            x * float(np.sin(angle)) - y * float(np.cos(angle)) + (x**2 + y**2) * draws.number(-0.003, 0.003)
-        )
+        bow = (x**2 + y**2) * draws.number(-0.003, 0.003)
+        beyond = x * float(np.sin(angle)) - y * float(np.cos(angle)) + bow
         extent = np.exp(-beyond.clip(0) / fading - (x**2 + y**2) / 110**2)
         tissue += draws.number(3, 25) * soft_step(beyond, draws.number(0.6, 3)) * extent
     return tissue
@@ -200,13 +194,11 @@ def _expose(thickness: Floats, camera: _Camera, draws: Draws) -> Image:
     quanta = draws.uniform(-1, 1, *camera.shape).astype(np.float32)
     grey = blur(grey + draws.number(2, 12) * quanta, draws.number(0.3, 0.65) / pixel)
     grey += draws.number(0.2, 1.2) * camera.noise(draws, 3)
-    grey += 1.5 * draws.number(0, 1) ** 2 * (grey - blur(grey, 3 / pixel)) - draws.number(0, 0.75) * blur(
-        grey, 20 / pixel
-    )
+    sharpening = 1.5 * draws.number(0, 1) ** 2 * (grey - blur(grey, 3 / pixel))
+    grey += sharpening - draws.number(0, 0.75) * blur(grey, 20 / pixel)
     darkest, brightest = np.percentile(grey[::4, ::4], (draws.number(2, 15), 99.8)).tolist()
-    grey = ((grey - darkest) / (brightest - darkest) * draws.number(0.75, 1)).clip(0, 1) ** draws.number(
-        0.6, 1.6
-    )
+    gain, gamma = draws.number(0.75, 1), draws.number(0.6, 1.6)
+    grey = ((grey - darkest) / (brightest - darkest) * gain).clip(0, 1) ** gamma
     if draws.number(0, 1) < 0.2:
         lines, pitch = np.zeros_like(grey), draws.number(45, 60) / pixel
         for at in np.arange(draws.number(0, pitch), max(grey.shape), pitch):

@@ -130,12 +130,9 @@ def _arches_and_ribs(column: Column, draws: Draws) -> Iterator[Cloud]:
     n, ribs, parts = len(NAMES), T12 + 1, len(ARCH_DENSITIES)
     lumbar = np.interp(range(n), (T12 - 2, T12 + 1), (0, 1))[:, None, None, None]
     size = (column.whole_height / 28)[:, None, None, None] ** np.array([0.3, 1, 0.3])
-    size[S1:] *= np.linspace((0.6, 1, 1.5), (0.25, 1, 1), n - S1)[
-        :, None, None
-    ]  # the sacrum's arches are low
-    arches = (
-        (THORACIC_ARCH + lumbar * (LUMBAR_ARCH - THORACIC_ARCH)) * size * draws.normal(1, 0.08, parts, 1, 3)
-    )
+    size[S1:] *= np.linspace((0.6, 1, 1.5), (0.25, 1, 1), n - S1)[:, None, None]  # the sacrum's are low
+    usual = THORACIC_ARCH + lumbar * (LUMBAR_ARCH - THORACIC_ARCH)
+    arches = usual * size * draws.normal(1, 0.08, parts, 1, 3)
     arch_density, rib_density = draws.number(0.35, 1.1), draws.number(0.25, 0.9)
     cage = RIB * draws.uniform((0.75, 0.5, 0.85), (1.25, 1.5, 1.1), 3)
     cage = cage * np.interp(range(ribs), (0, 5, T12 - 2, T12), (0.5, 1, 1, 0.7))[:, None, None]

@@ -95,13 +95,9 @@ def _length_scale(contour: Complexes) -> float:
 
 def _checked_contour(template: Template, contour: Complexes) -> Complexes:
     count = len(checked_type(template, Template, "the template").contour)
-    is_complex = np.iterable(contour) and all(
-        isinstance(point, complex | np.complexfloating) for point in contour
-    )
-    if not is_complex or len(contour) != count:
-        raise InputError(
-            f"the contour must be {count} complex numbers x + iz, one for each of the template's"
-        )
+    kinds = complex, np.complexfloating
+    if not (np.iterable(contour) and all(isinstance(z, kinds) for z in contour) and len(contour) == count):
+        raise InputError(f"the contour must be {count} complex numbers x + iz, as the template's is")
     contour = np.asarray(contour, complex)
     if not np.isfinite(contour).all() or (contour == contour[0]).all():
         raise InputError("the contour's points must be finite, and not all in one place")

@@ -24,19 +24,8 @@ LEVELS_ABOVE = {"C": 0, "T": 7, "L": 19, "S": 24}
 MERIDIANS = 64
 
 # From the middle of the upper endplate down to the waist, as shares of the radius and of half the height.
-PROFILE = np.array(
-    [
-        (0, 0.9),
-        (0.35, 0.91),
-        (0.65, 0.95),
-        (0.86, 1),
-        (0.97, 0.98),
-        (1, 0.86),
-        (0.965, 0.6),
-        (0.925, 0.3),
-        (0.91, 0),
-    ]
-)
+RADII = 0, 0.35, 0.65, 0.86, 0.97, 1, 0.965, 0.925, 0.91
+HEIGHTS = 0.9, 0.91, 0.95, 1, 0.98, 0.86, 0.6, 0.3, 0
 
 
 def body_size(level: str) -> tuple[float, ...]:
@@ -52,23 +41,20 @@ def _rank(level: str) -> int:
 
 def generic_body(level: str = DEFAULT_LEVEL) -> Mesh:
     """The profile, swept around a kidney-shaped section, at this level's size. In mm, about the origin."""
-    lower_half = PROFILE[-2::-1] * (1, -1)
-    radius, height = sample_spline(np.concatenate([PROFILE, lower_half]), 2, closed=False).T
+    upper_half = np.column_stack([RADII, HEIGHTS])
+    profile = np.concatenate([upper_half, upper_half[-2::-1] * (1, -1)])
+    radius, height = sample_spline(profile, 2, closed=False).T
     angle = np.linspace(0, 2 * np.pi, MERIDIANS, endpoint=False)
     hollow_for_canal = 0.28 * np.exp(-(((angle - np.pi) / 0.55) ** 2))
     forwards = np.cos(angle) + hollow_for_canal
     forwards = 2 * (forwards - forwards.min()) / np.ptp(forwards) - 1
 
-    rings = np.stack(
-        [np.outer(radius, forwards), np.outer(radius, np.sin(angle)), np.outer(height, np.ones(MERIDIANS))],
-        -1,
-    )
+    axes = np.outer(radius, forwards), np.outer(radius, np.sin(angle)), np.outer(height, np.ones(MERIDIANS))
     # The first and last rings have no radius, so each becomes one vertex.
     kept = slice(MERIDIANS - 1, 1 - MERIDIANS)
-    vertices = rings.reshape(-1, 3)[kept] * body_size(level) / 2
-    index = (
-        (np.arange(radius.size * MERIDIANS) - kept.start).clip(0, len(vertices) - 1).reshape(-1, MERIDIANS)
-    )
+    vertices = np.dstack(axes).reshape(-1, 3)[kept] * body_size(level) / 2
+    index = np.arange(radius.size * MERIDIANS).reshape(-1, MERIDIANS)
+    index = (index - kept.start).clip(0, len(vertices) - 1)
     beside = np.roll(index, -1, axis=1)
     pointing_up = np.stack([index[:-2], index[1:-1], beside[1:-1]], axis=-1)
     pointing_down = np.stack([index[1:-1], beside[2:], beside[1:-1]], axis=-1)

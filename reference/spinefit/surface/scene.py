@@ -39,9 +39,7 @@ class MovingVertebra:
     def unposed(self, index: int) -> Complexes:
         """The vertices' x + iz in the frame `frames[index]`, without the rigid motion."""
         if not isinstance(index, Integral) or not -len(self.frames) <= index < len(self.frames):
-            raise InputError(
-                f"{self.name} is shown in {len(self.frames)} frames, so it has no index {index!r}"
-            )
+            raise InputError(f"{self.name} is shown in {len(self.frames)} frames, and has no index {index!r}")
         return self.mesh.lateral if self.views is None else np.asarray(self.views[index])
 
     def placed(self, shown: int) -> Mesh:
@@ -84,9 +82,7 @@ def build_scene(
     shown = checked_flags(shown, (len(stems), len(layout.vertebrae)), "shown") & layout.present(points)
     spacing_mm = checked_spacing(spacing_mm)
     if not layout.is_spine:
-        raise InputError(
-            "the layout names no endplates, so nothing says where a vertebra's front and top are"
-        )
+        raise InputError("the layout names no endplates, so nothing tells a vertebra's front and top")
     if not shown.any():
         raise InputError("every vertebra is flagged or absent in every frame")
     on_screen = to_complex(points).conj()  # y up
@@ -120,13 +116,10 @@ def build_scene(
 
 def runs_clockwise(contours: Mapping[str, Complexes]) -> bool:
     """Whether the contours run clockwise, as they do if the patient faces left (SURFACE-FACING)."""
-    level_facing = {bool(signed_area(contour) < 0): name for name, contour in contours.items()}
-    if len(level_facing) > 1:
-        raise InputError(
-            f"{level_facing[True]} faces left and {level_facing[False]} right; "
-            "check their corners in the layout"
-        )
-    return True in level_facing
+    names = {bool(signed_area(contour) < 0): name for name, contour in contours.items()}
+    if len(names) > 1:
+        raise InputError(f"{names[True]} faces left and {names[False]} right; check the layout's corners")
+    return True in names
 
 
 def turn_upright(contours: Complexes) -> complex:
