@@ -15,8 +15,7 @@ from spinefit.errors import InputError
 from spinefit.files.options import PtsConvention
 
 if TYPE_CHECKING:
-    from spinefit.workflows.fitting import Fitting
-    from spinefit.workflows.measuring import Measuring
+    from spinefit.results.updating import StudyResults
 
 
 def fit(
@@ -85,7 +84,7 @@ def measure(
     _conclude("Measured", result)
 
 
-def _conclude(verb: str, done: "Fitting | Measuring") -> None:
+def _conclude(verb: str, done: "StudyResults") -> None:
     """Sum up, and name the rows that are bad or contradict each other, for which the exit status is 1."""
     tables = done.tables
     echo_lines(done.notes)
@@ -105,7 +104,7 @@ def _conclude(verb: str, done: "Fitting | Measuring") -> None:
         raise Exit(1)
 
 
-def echo_cases(verb: str, done: "Fitting | Measuring") -> None:
+def echo_cases(verb: str, done: "StudyResults") -> None:
     from spinefit.files.tables.results import count_fractures
     from spinefit.results.report import headlines
 

@@ -1,26 +1,28 @@
-"""What `fit` and `measure` share for each image: from its outlines to its rows of results and its overlay."""
+"""From images' outlines to their rows of results, and those as arrays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from math import isnan, nan
-from pathlib import Path
+from operator import attrgetter
 
 import numpy as np
 
-from spinefit.arrays import Floats, Image, short_repr
+from spinefit.arrays import Bools, Floats, short_repr
 from spinefit.files.images.grids import Geometry
 from spinefit.files.landmarks.outlines import Outlines
 from spinefit.files.landmarks.records import State, outline_ids
-from spinefit.files.outputs.ledger import add_to_entry, digest_of
-from spinefit.files.outputs.writing import write_bytes
-from spinefit.files.tables.results import Result, overlay_name
+from spinefit.files.tables.results import Result
 from spinefit.files.tables.rows import Row
+from spinefit.files.tables.visits import visit_times
 from spinefit.layout import Layout
+from spinefit.measures.heights import vertebra_depths
 from spinefit.measures.morphometry import Morphometry, measure_spines
-from spinefit.report.overlay import OVERLAY_SIZE, SHOWN_SIZE, draw_overlay, encode_jpeg, viewport_around
-from spinefit.studies.checks import causes_by_level, screen
+from spinefit.measures.patients import Examination, Findings
+from spinefit.studies.checks import causes_by_level, patient_of, screen
 from spinefit.studies.settings import Grader
 from spinefit.studies.study import OutlinedImage
+
+HEIGHTS = ("anterior_height", "middle_height", "posterior_height")
 
 
 @dataclass(frozen=True)
@@ -133,35 +135,51 @@ def _not_assessed(measured: Morphometry, lacks_normals: bool) -> list[str]:
     return [f"{kind} not assessed" for kind in measured.unassessed]
 
 
-def write_overlay(
-    staging: Path, case: MeasuredImage, image: Image, layout: Layout, centres: Floats | None = None
-) -> None:
-    flagged = {result.level for result in case.results if result.flagged}
-    fractured = {result.level for result in case.results if result.final_grade}
-    labels = {result.level: _label(result) for result in case.results}
-    picture = draw_overlay(
-        image,
-        case.points,
-        layout,
-        flagged=[name in flagged for name in layout.names],
-        fractured=[name in fractured for name in layout.names],
-        labels=[labels.get(name, name) for name in layout.names],
-        centres=centres,
-        view=viewport_around(image.shape, case.points, OVERLAY_SIZE, enlarged=SHOWN_SIZE),
+def scaled_points(images: Sequence[MeasuredImage], layout: Layout) -> Floats:
+    """(images, n, 2) in millimetres where the spacing is known, and else in pixels."""
+    scaled = [image.points * (image.geometry.spacing_mm or 1) for image in images]
+    return np.array(scaled).reshape(len(images), layout.n_points, 2)
+
+
+def result_columns(images: Sequence[MeasuredImage], layout: Layout, *names: str) -> Floats:
+    """Two or more attributes of the results, as (names, images, levels). NaN where there is none."""
+    cells_of, absent = attrgetter(*names), (None,) * len(names)
+    rows = ({result.level: cells_of(result) for result in image.results} for image in images)
+    cells = np.array([[row.get(level, absent) for level in layout.names] for row in rows], float)
+    return np.moveaxis(cells.reshape(len(images), len(layout.names), len(names)), -1, 0)
+
+
+def findings_of(
+    images: Sequence[MeasuredImage], layout: Layout, unmeasured: Sequence[Row] = (), used: Bools | None = None
+) -> Findings:
+    """What the images show. The unmeasured rows come after them, and show nothing.
+
+    used: (images, levels) the only vertebrae to use, flagged or not.
+    """
+    rows = [*(image.row for image in images), *unmeasured]
+    in_mm = [bool(image.geometry.spacing_mm) for image in images] + [False] * len(unmeasured)
+    times = visit_times(row.visit for row in rows)
+    examinations = [
+        Examination(row.where, patient_of(row), row.group or row.name, row.visit, times.get(row.visit), mm)
+        for row, mm in zip(rows, in_mm, strict=True)
+    ]
+    columns = result_columns(images, layout, "grade", "reader_grade", "flagged", "unchecked", *HEIGHTS)
+    columns = np.concatenate([columns, vertebra_depths(scaled_points(images, layout), layout)[None]])
+    if used is not None:
+        columns[2] = 0  # none is flagged
+        columns[:, ~used] = np.nan
+    columns = np.pad(columns, ((0, 0), (0, len(unmeasured)), (0, 0)), constant_values=np.nan)
+    measured, reader_grades, flagged, unchecked, *_, depths = columns
+    by_reader, is_sound = reader_grades >= 0, (flagged == 0) & (depths > 0)
+    # A grade of 0 is withheld if all the neighbours are flagged, so that vertebra waits on their flags too.
+    has_normals, has_flag = (measured >= 0).any(axis=0), (flagged == 1).any(axis=1)[:, None]
+    is_withheld = is_sound & np.isnan(measured) & has_normals & has_flag
+    return Findings(
+        examinations,
+        layout.names,
+        grades=np.where(by_reader, reader_grades, np.where(is_sound, measured, np.nan)),
+        by_reader=by_reader,
+        lengths=np.where(is_sound[..., None], np.stack(list(columns[4:]), axis=-1), np.nan),
+        pending=((flagged == 1) | is_withheld) & ~by_reader,
+        unchecked=unchecked == 1,
     )
-    write_bytes(path := staging / overlay_name(case.row.stem), encode_jpeg(picture))
-    add_to_entry(path, made_from=overlay_inputs(case))
-
-
-def overlay_inputs(case: MeasuredImage) -> str:
-    """A digest of what an overlay shows, so that it is drawn again only when that changes."""
-    labels = [(each.flagged, each.final_grade, each.grade, each.deformity) for each in case.results]
-    return digest_of(case.image_id, case.geometry.stretch, case.outlines.version, labels)
-
-
-def _label(result: Result) -> str:
-    if result.flagged:
-        return f"{result.level} flagged"
-    if result.reader_grade is not None:
-        return f"{result.level} grade {result.reader_grade} (reader)"
-    return f"{result.level} {result.deformity} {result.grade}" if result.grade else result.level

@@ -15,7 +15,7 @@ from spinefit.files.tables.results import REPORT, Result, count_fractures, overl
 from spinefit.measures.prevalence import ANY_LEVEL, Prevalence
 from spinefit.report.page import describe_spacing, fill_template, resource, titled_list
 from spinefit.results.grades import MeasuredImage
-from spinefit.results.patients import ChangeRow
+from spinefit.results.rows import ChangeRow
 from spinefit.results.tables import StudyTables
 from spinefit.studies.pseudonyms import is_from_headers
 

@@ -1,58 +1,30 @@
-"""From measured images to all of a study's tables. Nothing here opens a file."""
+"""From measured images to all of a study's tables."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
 
 from spinefit.arrays import short_repr
 from spinefit.errors import InputError
 from spinefit.files.delimited import column_key
 from spinefit.files.options import with_given
-from spinefit.files.tables.results import Result
+from spinefit.files.outputs.added_columns import row_label
+from spinefit.files.outputs.ledger import add_to_entry
+from spinefit.files.outputs.writing import write_csv, write_rows
+from spinefit.files.tables.results import CHANGES, INCIDENCE, JOINTS, PATIENTS, PREVALENCE, RESULTS, Result
 from spinefit.files.tables.rows import Row
 from spinefit.files.text import folded, quoted
-from spinefit.layout import Layout
 from spinefit.measures.changes import follow_patients
-from spinefit.measures.joints import Span, joints_and_spans, measure_spans, meyerding_grade
+from spinefit.measures.joints import joints_and_spans
 from spinefit.measures.patients import Visits, join_visits
 from spinefit.measures.prevalence import Prevalence, count_patients, incident_fractures, prevalent_fractures
-from spinefit.results.grades import MeasuredImage
+from spinefit.results.grades import MeasuredImage, findings_of
 from spinefit.results.methods import methods
-from spinefit.results.patients import (
-    ChangeRow,
-    PatientRow,
-    change_rows,
-    findings_of,
-    patient_rows,
-    result_columns,
-    rows_of,
-    scaled_points,
-    whole_numbers,
-)
+from spinefit.results.rows import ChangeRow, JointRow, PatientRow, change_rows, joint_rows, patient_rows
 from spinefit.studies.study import Study
-
-
-@dataclass(frozen=True)
-class JointRow:
-    """A joint or a span of one image, with the measures of `joints.measure_spans` in `unit`."""
-
-    image: str
-    group: str
-    visit: str
-    joint: str
-    angle_deg: float
-    cobb_deg: float
-    translation: float
-    anterior_disc_height: float
-    posterior_disc_height: float
-    unit: str
-    flagged: bool
-    disc_angle_deg: float
-    slip_percent: float
-    meyerding_grade: int | None
-    sacral_slope_deg: float
-    unchecked: bool
 
 
 @dataclass(frozen=True)
@@ -117,7 +89,7 @@ def study_tables(images: Sequence[MeasuredImage], study: Study) -> StudyTables:
     return StudyTables(
         results,
         patient_rows(found, visits, changes, rows, kept),
-        _joint_rows(images, layout, joints_and_spans(layout, settings.spans)),
+        joint_rows(images, layout, joints_and_spans(layout, settings.spans)),
         tuple(count_patients(prevalent_fractures(visits), layout.names, strata)),
         conflicts=(*(line for line, has_visits in problems.items() if has_visits), *mixed),
         notes=tuple(line for line, has_visits in problems.items() if not has_visits),
@@ -126,6 +98,40 @@ def study_tables(images: Sequence[MeasuredImage], study: Study) -> StudyTables:
         by=settings.by,
         methods=" ".join(methods(images, settings, has_follow_up)) if results else "",
     )
+
+
+def write_tables(folder: Path, cases: Sequence[MeasuredImage], tables: StudyTables) -> None:
+    """Each with what its rows are about, by which a reader's columns are carried over."""
+    uses = Counter(case.row.name for case in cases)
+    subjects = {
+        c.row.name if uses[c.row.name] == 1 else row_label(c.row.name, c.row.group, c.row.visit): c.image_id
+        for c in cases
+    }
+    write_rows(folder / RESULTS, Result, tables.results)
+    add_to_entry(folder / RESULTS, subjects=subjects, told_by=("group", "visit"))
+    if not tables.patients:
+        return
+    kept = {name: [row.kept[name] for row in tables.patients] for name in tables.patients[0].kept}
+    _write_with(folder / PATIENTS, PatientRow, tables.patients, kept)
+    # A patient with no group goes by an image's name, which another patient's image may have next time.
+    add_to_entry(folder / PATIENTS, subjects={c.row.name: c.image_id for c in cases if not c.row.group})
+    for name, rows in ((PREVALENCE, tables.prevalence), (INCIDENCE, tables.incidence)):
+        _write_with(
+            folder / name, Prevalence, rows, {tables.by: [r.stratum for r in rows]} if tables.by else {}
+        )
+    write_rows(folder / CHANGES, ChangeRow, tables.changes)
+    write_rows(folder / JOINTS, JointRow, tables.joints)
+    add_to_entry(folder / JOINTS, subjects=subjects, told_by=("group", "visit"))
+
+
+def _write_with(path: Path, kind: type[Any], rows: Sequence[object], added: Mapping[str, list[str]]) -> None:
+    """As `write_rows`, with the manifest's columns in place of the last field."""
+    ours = [field.name for field in fields(kind)][:-1]
+    taken, cells_of = set(map(column_key, ours)), attrgetter(*ours)
+    theirs = [f"manifest_{name}" if column_key(name) in taken else name for name in added]
+    lines = ((*cells_of(row), *cells) for row, *cells in zip(rows, *added.values(), strict=True))
+    write_csv(path, [*ours, *theirs], lines)
+    add_to_entry(path, told_by=theirs)
 
 
 def _values(rows: Sequence[Row], chosen: Sequence[int], column: str) -> list[str]:
@@ -146,29 +152,3 @@ def _strata(rows: Sequence[Row], visits: Visits, by: str) -> tuple[list[str], li
     spellings: dict[str, str] = {}
     strata = [own[0] if len(own) == 1 else "" for own in first.values()]
     return [spellings.setdefault(folded(each), each) for each in strata], mixed
-
-
-def _joint_rows(
-    images: Sequence[MeasuredImage], layout: Layout, spans: Sequence[Span]
-) -> tuple[JointRow, ...]:
-    """A joint that is out of view has no row. A span was asked for, so it has an empty and flagged one."""
-    points, ends = scaled_points(images, layout), np.array(spans, np.intp).reshape(-1, 2)
-    in_view = layout.marked(points)[:, ends].all(axis=-1)
-    owners, columns = chosen = np.nonzero(in_view | (ends[:, 1] > ends[:, 0] + 1))
-    flagged, unchecked = (result_columns(images, layout, "flagged", "unchecked")[..., ends] == 1).any(axis=-1)
-    measures = {
-        name: each[chosen].round(3) + 0.0 for name, each in measure_spans(points, layout, spans).items()
-    }
-    shown = [images[owner] for owner in owners.tolist()]
-    return rows_of(
-        JointRow,
-        image=[each.row.name for each in shown],
-        group=[each.row.group for each in shown],
-        visit=[each.row.visit for each in shown],
-        joint=np.array([span.name(layout) for span in spans])[columns],
-        unit=["mm" if each.geometry.spacing_mm else "px" for each in shown],
-        flagged=(flagged | ~in_view)[chosen],
-        meyerding_grade=whole_numbers(meyerding_grade(measures["slip_percent"])),
-        unchecked=unchecked[chosen],
-        **measures,
-    )

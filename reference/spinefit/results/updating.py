@@ -1,44 +1,27 @@
 """Bringing a study's tables, report and overlays up to date. Every command does so in this one way."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 from spinefit import __version__
+from spinefit.arrays import Floats, Image, short_repr
 from spinefit.batches import Runner, Skipped, split_outcomes
 from spinefit.errors import InputError
-from spinefit.files.delimited import column_key
 from spinefit.files.landmarks.records import State
-from spinefit.files.outputs.added_columns import row_label
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import Ownership, add_to_entry, digest_of, ownership, read_entry
-from spinefit.files.outputs.writing import write_csv, write_rows
-from spinefit.files.tables.results import (
-    CHANGES,
-    FITS,
-    INCIDENCE,
-    JOINTS,
-    OVERLAYS,
-    PATIENTS,
-    PREVALENCE,
-    REPORT,
-    RESULTS,
-    Result,
-    overlay_name,
-)
+from spinefit.files.outputs.writing import write_bytes
+from spinefit.files.tables.results import FITS, OVERLAYS, REPORT, RESULTS, TABLES, Result, overlay_name
 from spinefit.files.tables.rows import Row, row_centres, row_image
 from spinefit.layout import Layout
-from spinefit.measures.prevalence import Prevalence
-from spinefit.results.grades import MeasuredImage, check_and_measure, overlay_inputs, write_overlay
+from spinefit.report.overlay import OVERLAY_SIZE, SHOWN_SIZE, draw_overlay, encode_jpeg, viewport_around
+from spinefit.results.grades import MeasuredImage, check_and_measure
 from spinefit.results.normals import grading_notes
-from spinefit.results.patients import ChangeRow, PatientRow
 from spinefit.results.report import write_report
-from spinefit.results.tables import JointRow, StudyTables, study_tables
+from spinefit.results.tables import StudyTables, study_tables, write_tables
 from spinefit.studies.checks import repeated_pictures
 from spinefit.studies.notes import burned_in_notes, patient_notes, some_of
 from spinefit.studies.pseudonyms import is_from_headers
@@ -46,70 +29,35 @@ from spinefit.studies.settings import settings_text
 from spinefit.studies.sources import stage_own_copy
 from spinefit.studies.study import OutlinedImage, Study
 
-# The tables that only a spine has, with the columns that name a row.
-SPINE_TABLES = {
-    PATIENTS: ("group", "visit"),
-    JOINTS: ("image", "joint"),
-    PREVALENCE: ("level",),
-    CHANGES: ("group", "visit", "level"),
-    INCIDENCE: ("level",),
-}
-TABLES = (RESULTS, *SPINE_TABLES)
-
 
 def reserve_summaries(folder: OutputFolder, rows: Sequence[Row], layout: Layout, pictures: bool) -> None:
     """Reserve the tables, the report and the overlays."""
-    folder.reserve_table(RESULTS, key=("image", "level"))
-    for name, key in SPINE_TABLES.items() if layout.is_spine else ():
-        folder.reserve_table(name, key)
+    for name in TABLES if layout.is_spine else [RESULTS]:
+        folder.reserve_table(name, TABLES[name])
     if pictures:
         folder.reserve([REPORT])
         folder.reserve((overlay_name(row.stem) for row in rows if row.has_image), keep_edited=True)
 
 
-def write_tables(folder: OutputFolder, cases: Sequence[MeasuredImage], tables: StudyTables) -> None:
-    staging, uses = folder.staging, Counter(case.row.name for case in cases)
-    subjects = {
-        row.name if uses[row.name] == 1 else row_label(row.name, row.group, row.visit): image_id
-        for row, image_id in map(attrgetter("row", "image_id"), cases)
-    }
-    write_rows(staging / RESULTS, Result, tables.results)
-    add_to_entry(staging / RESULTS, subjects=subjects, told_by=("group", "visit"))
-    folder.remove(SPINE_TABLES)
-    if tables.patients:
-        kept = {name: [row.kept[name] for row in tables.patients] for name in tables.patients[0].kept}
-        _write_with(staging / PATIENTS, PatientRow, tables.patients, kept)
-        for name, rows in ((PREVALENCE, tables.prevalence), (INCIDENCE, tables.incidence)):
-            strata = {tables.by: [row.stratum for row in rows]} if tables.by else {}
-            _write_with(staging / name, Prevalence, rows, strata)
-        write_rows(staging / CHANGES, ChangeRow, tables.changes)
-        write_rows(staging / JOINTS, JointRow, tables.joints)
-        add_to_entry(staging / JOINTS, subjects=subjects, told_by=("group", "visit"))
-        # A patient with no group goes by an image's name, which another patient's image may have next time.
-        ungrouped = {case.row.name: case.image_id for case in cases if not case.row.group}
-        add_to_entry(staging / PATIENTS, subjects=ungrouped)
-
-
-def _write_with(
-    path: Path, kind: type[Any], rows: Sequence[object], added: Mapping[str, Sequence[str]]
-) -> None:
-    """As `write_rows`, with the manifest's columns in place of the last field."""
-    ours = [field.name for field in fields(kind)][:-1]
-    taken, cells_of = set(map(column_key, ours)), attrgetter(*ours)
-    theirs = [f"manifest_{name}" if column_key(name) in taken else name for name in added]
-    lines = ((*cells_of(row), *cells) for row, *cells in zip(rows, *added.values(), strict=True))
-    write_csv(path, [*ours, *theirs], lines)
-    add_to_entry(path, told_by=theirs)
-
-
 @dataclass(frozen=True)
 class StudyResults:
-    """cases: every image that has outlines. skipped: a line for each bad row. notes: a sentence each."""
+    """What `fit` or `measure` has done. cases: the images of its data. skipped: a line for each bad row.
 
+    tables: the rows of every table of the whole study. notes: what else it helps to know, a sentence each.
+    kept: the files that hold someone's work, which `fit` measured and did not replace.
+    n_without_points: the rows that `measure` left out for having no points.
+    """
+
+    folder: Path
     cases: tuple[MeasuredImage, ...]
-    tables: StudyTables
     skipped: tuple[str, ...]
+    report: Path | None
+    tables: StudyTables
     notes: tuple[str, ...]
+    kept: tuple[Path, ...] = ()
+    n_without_points: int = 0
+
+    __repr__ = short_repr
 
 
 def update_results(
@@ -145,15 +93,16 @@ def stage_results(
     if study.folder and study.folder.samefile(folder.path):
         stage_own_copy(folder, study.rows, layout, settings)
         add_to_entry(folder.staging / RESULTS, made_from=_inputs_digest(study, cases, skipped, shown))
-    write_tables(folder, cases, tables)
+    write_tables(folder.staging, cases, tables)
     if pictures and any(map(is_from_headers, study.rows)):  # the paths in these lines may name patients
         names = [f"{line.partition(': ')[0]}: see the command's messages" for line in skipped]
         write_report(folder, cases, tables, names, notes[len(study.notes) :], shown)
     elif pictures:
         write_report(folder, cases, tables, skipped, notes, shown)
     overlays = (path.stem for path in (folder.path / OVERLAYS).glob("*.jpg"))
-    folder.remove([REPORT, *(overlay_name(stem) for stem in overlays if stem not in shown)])
-    return StudyResults(tuple(cases), tables, tuple(skipped), tuple(notes))
+    folder.remove([*TABLES, REPORT, *(overlay_name(stem) for stem in overlays if stem not in shown)])
+    report = folder.path / REPORT if pictures else None
+    return StudyResults(folder.path, tuple(cases), tuple(skipped), report, tables, tuple(notes))
 
 
 def are_current(
@@ -175,6 +124,40 @@ def has_overlay(folder: OutputFolder, case: MeasuredImage) -> bool:
 
 def _shows(overlay: Path, case: MeasuredImage) -> bool:
     return overlay.exists() and read_entry(overlay).get("made_from") == overlay_inputs(case)
+
+
+def write_overlay(
+    staging: Path, case: MeasuredImage, image: Image, layout: Layout, centres: Floats | None = None
+) -> None:
+    flagged = {result.level for result in case.results if result.flagged}
+    fractured = {result.level for result in case.results if result.final_grade}
+    labels = {result.level: _label(result) for result in case.results}
+    picture = draw_overlay(
+        image,
+        case.points,
+        layout,
+        flagged=[name in flagged for name in layout.names],
+        fractured=[name in fractured for name in layout.names],
+        labels=[labels.get(name, name) for name in layout.names],
+        centres=centres,
+        view=viewport_around(image.shape, case.points, OVERLAY_SIZE, enlarged=SHOWN_SIZE),
+    )
+    write_bytes(path := staging / overlay_name(case.row.stem), encode_jpeg(picture))
+    add_to_entry(path, made_from=overlay_inputs(case))
+
+
+def overlay_inputs(case: MeasuredImage) -> str:
+    """A digest of what an overlay shows, so that it is drawn again only when that changes."""
+    labels = [(each.flagged, each.final_grade, each.grade, each.deformity) for each in case.results]
+    return digest_of(case.image_id, case.geometry.stretch, case.outlines.version, labels)
+
+
+def _label(result: Result) -> str:
+    if result.flagged:
+        return f"{result.level} flagged"
+    if result.reader_grade is not None:
+        return f"{result.level} grade {result.reader_grade} (reader)"
+    return f"{result.level} {result.deformity} {result.grade}" if result.grade else result.level
 
 
 def draw_case(staging: Path, layout: Layout, case: MeasuredImage) -> None:

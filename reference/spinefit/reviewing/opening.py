@@ -26,7 +26,7 @@ from spinefit.files.tables.manifests import TABLE_SUFFIXES
 from spinefit.layout import Layout
 from spinefit.parallel import Progress
 from spinefit.report.overlay import encode_jpeg, grey_picture, viewport_around
-from spinefit.results.updating import TABLES, reserve_summaries
+from spinefit.results.updating import reserve_summaries
 from spinefit.reviewing.converting import stage_layout
 from spinefit.reviewing.models import LoadedModel, Models, open_model
 from spinefit.reviewing.saving import SharedFolder
@@ -217,7 +217,7 @@ def _refuse_if_offline(study: Study) -> None:
 def _study_session(plan: ReviewPlan, layout: Layout, model: LoadedModel | None) -> Iterator[Session]:
     """Own the folder, and keep it up to date."""
     with (
-        own_study(plan.out, Batch(plan.data, plan.options), TABLES, _refuse_if_offline) as (study, folder),
+        own_study(plan.out, Batch(plan.data, plan.options), _refuse_if_offline) as (study, folder),
         closing(SharedFolder(folder)) as shared,
     ):
         for row in study.rows:

@@ -2,7 +2,7 @@
 
 import filecmp
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from spinefit.files.models.saving import model_digest
 from spinefit.files.outputs.folders import OutputFolder, open_folder
 from spinefit.files.outputs.ledger import Ownership, add_to_entry, file_digest, ownership
 from spinefit.files.outputs.writing import image_stem, relative_path
-from spinefit.files.tables.results import FITS, REPORT, overlay_name
+from spinefit.files.tables.results import FITS, REPORT, TABLES, overlay_name
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
 from spinefit.spine.model import SpineModel
@@ -30,18 +30,18 @@ from spinefit.studies.study import Study
 
 @contextmanager
 def own_study(
-    out: Path, batch: Batch, tables: Sequence[str], check: Callable[[Study], object] = lambda study: None
+    out: Path, batch: Batch, check: Callable[[Study], object] = lambda study: None
 ) -> Iterator[tuple[Study, OutputFolder]]:
     """The study in `out` with the batch, and its folder, which commits what is staged if the block ends well.
 
-    tables: the names of those that are written there. check: may refuse the study before anything is written.
+    check: may refuse the study before anything is written.
     """
     if batch.data and (named := study_folder(batch.data)) and out.exists() and named.samefile(out):
         batch = replace(batch, data=None)
     with open_folder(out) as folder:
         check(study := assemble(out, batch))
         if study_folder(out):
-            _restore_ledger(study, out, tables)
+            _restore_ledger(study, out)
         if migration.is_older_study(out) and not (out / SETTINGS_NAME).exists():
             _convert(folder, assemble(out, Batch()))
             study = replace(assemble(out, batch), notes=study.notes)
@@ -103,7 +103,7 @@ def _convert(folder: OutputFolder, study: Study) -> None:
     folder.commit()
 
 
-def _restore_ledger(study: Study, out: Path, tables: Sequence[str]) -> None:
+def _restore_ledger(study: Study, out: Path) -> None:
     """Note which files are ours in a copy that was made without the hidden folder.
 
     A table may hold a reader's columns or cells, so it counts as edited.
@@ -116,7 +116,7 @@ def _restore_ledger(study: Study, out: Path, tables: Sequence[str]) -> None:
     ours = {out / REPORT, *(out / overlay_name(row.stem) for row in study.rows), *pictures}
     ours.update(path for path in files if not is_worked_on(path))
     ours.update([out / MODEL_NAME] * bool(study.settings.learnt_from))
-    for path in (*ours, *files, *(out / name for name in (*tables, FITS, SETTINGS_NAME))):
+    for path in (*ours, *files, *(out / name for name in (*TABLES, FITS, SETTINGS_NAME))):
         if ownership(path) is Ownership.FOREIGN:
             facts = {"illustration": True} if path in pictures else {}
             add_to_entry(path, sha256=file_digest(path) if path in ours else None, **facts)

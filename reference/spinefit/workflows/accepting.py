@@ -23,7 +23,7 @@ from spinefit.files.text import folded, quoted, require_file
 from spinefit.layout import Layout
 from spinefit.measures.annotation_checks import AnnotationWarning
 from spinefit.parallel import Progress, no_progress
-from spinefit.results.updating import TABLES, reserve_summaries, update_results
+from spinefit.results.updating import reserve_summaries, update_results
 from spinefit.studies.checks import causes_by_level, screen
 from spinefit.studies.identity import SUFFIXES
 from spinefit.studies.opening import open_study, study_folder
@@ -127,7 +127,7 @@ def _accept_in(
     """Stage the decisions on these files of a folder or, with none, on all that `home` lists."""
     folders: dict[Path, OutputFolder] = {}
     if own := study_folder(home):
-        study, folders[own] = stack.enter_context(own_study(own, Batch(), TABLES))
+        study, folders[own] = stack.enter_context(own_study(own, Batch()))
     elif files:
         loose = [Row(str(p), p.name, p, points=p, has_image=False, options=options) for p in files]
         study = Study(Manifest(home, with_stems(loose)), find_layout(home, layout))

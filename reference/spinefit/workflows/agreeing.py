@@ -35,9 +35,15 @@ from spinefit.measures.morphometry import Rule
 from spinefit.measures.patients import join_visits
 from spinefit.measures.prevalence import incident_fractures
 from spinefit.parallel import Progress, no_progress
-from spinefit.results.grades import MeasuredImage, check_and_measure
+from spinefit.results.grades import (
+    HEIGHTS,
+    MeasuredImage,
+    check_and_measure,
+    findings_of,
+    result_columns,
+    scaled_points,
+)
 from spinefit.results.normals import grading_notes, with_grading
-from spinefit.results.patients import HEIGHTS, findings_of, result_columns, scaled_points
 from spinefit.scores.outlines import Unit, case_errors
 from spinefit.scores.summary import Summary, summarise
 from spinefit.studies.checks import patient_of

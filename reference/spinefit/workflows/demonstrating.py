@@ -11,9 +11,10 @@ from spinefit.errors import MissingExtraError
 from spinefit.files.outputs.folders import open_folder
 from spinefit.files.outputs.writing import write_text
 from spinefit.parallel import Progress, no_progress, workers
+from spinefit.results.updating import StudyResults
 from spinefit.workflows.comparing import tracking_demo
 from spinefit.workflows.evaluating import Evaluation, evaluate
-from spinefit.workflows.fitting import Fitting, fit
+from spinefit.workflows.fitting import fit
 from spinefit.workflows.phantom_sets import write_phantom_set, write_radiographs, write_unannotated
 from spinefit.workflows.reconstructing import Reconstruction, reconstruct
 from spinefit.workflows.track_outputs import Tracking
@@ -31,7 +32,7 @@ class Demo:
 
     folder: Path
     training: TrainingResult
-    fitting: Fitting
+    fitting: StudyResults
     evaluation: Evaluation
     tracking: Tracking
     reconstruction: Reconstruction | None

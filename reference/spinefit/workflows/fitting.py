@@ -4,13 +4,12 @@ import shutil
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from spinefit.arguments import checks_arguments
-from spinefit.arrays import short_repr
 from spinefit.batches import Runner, Skipped, usable
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.landmarks.labelme import picture_name, write_picture
@@ -21,13 +20,12 @@ from spinefit.files.models.saving import model_digest, save_model
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import HIDDEN, is_illustration
-from spinefit.files.tables.results import REPORT, overlay_name
+from spinefit.files.tables.results import overlay_name
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Facing, Layout
 from spinefit.parallel import Progress, no_progress
-from spinefit.results.grades import MeasuredImage
-from spinefit.results.tables import StudyTables, with_columns
-from spinefit.results.updating import TABLES, reserve_summaries, update_results
+from spinefit.results.tables import with_columns
+from spinefit.results.updating import StudyResults, reserve_summaries, update_results
 from spinefit.spine.fitting import check_can_fill
 from spinefit.spine.model import SpineModel
 from spinefit.studies.identity import is_worked_on
@@ -43,25 +41,6 @@ from spinefit.workflows.traces import staged_trace
 FINISHED = "finished"  # in the hidden folder: fits that wait for the rest, and outlast a run that is killed
 
 Outcomes = Mapping[str, OutlinedImage | Skipped]  # by stem
-
-
-@dataclass(frozen=True)
-class Fitting:
-    """cases: the images of `data`. skipped: a line for each bad row.
-
-    kept: the files that hold someone's work, which were measured and not replaced.
-    tables: the rows of every table of the whole study. notes: what else it helps to know, a sentence each.
-    """
-
-    folder: Path
-    cases: tuple[MeasuredImage, ...]
-    skipped: tuple[str, ...]
-    kept: tuple[Path, ...]
-    report: Path | None
-    tables: StudyTables
-    notes: tuple[str, ...] = ()
-
-    __repr__ = short_repr
 
 
 @checks_arguments
@@ -82,7 +61,7 @@ def fit(
     jobs: int = 1,
     executor: Executor | None = None,
     progress: Progress = no_progress,
-) -> Fitting:
+) -> StudyResults:
     """Add images to the study `out`, outline them, and bring its tables up to date.
 
     No fit is repeated that would come out the same. A setting that is None stays as the study has it.
@@ -98,7 +77,7 @@ def fit(
     out, batch = Path(out), Batch(Path(data), options, Path(centres) if centres else None, fill, facing)
     with ExitStack() as stack:
         stack.callback(cached_model.cache_clear)
-        study, folder = stack.enter_context(own_study(out, batch, TABLES))
+        study, folder = stack.enter_context(own_study(out, batch))
         if isinstance(model, SpineModel):  # saved where workers on other machines can read it too
             scratch = stack.enter_context(TemporaryDirectory(dir=out / HIDDEN))
             save_model(saved := Path(scratch, MODEL_NAME), model)
@@ -142,8 +121,7 @@ def fit(
     notes += [*results.notes, *folder.notes]
     notes += (f"Kept {path}, which someone has changed." for path in folder.kept)
     cases = tuple(case for case in results.cases if case.row.stem in listed)
-    report = out / REPORT if pictures else None
-    return Fitting(out, cases, results.skipped, tuple(kept.values()), report, results.tables, tuple(notes))
+    return replace(results, cases=cases, kept=tuple(kept.values()), notes=tuple(notes))
 
 
 def _choose_model(

@@ -3,47 +3,27 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from spinefit.arguments import checks_arguments
-from spinefit.arrays import short_repr
 from spinefit.batches import Runner, usable
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.landmarks.layouts import find_layout
 from spinefit.files.options import DEFAULT_READING, ReadingOptions, with_given
 from spinefit.files.outputs.folders import open_folder
-from spinefit.files.tables.results import FITS, REPORT
+from spinefit.files.tables.results import FITS
 from spinefit.measures.joints import joints_and_spans
 from spinefit.measures.morphometry import Rule
 from spinefit.parallel import Progress, no_progress
-from spinefit.results.grades import MeasuredImage
 from spinefit.results.normals import with_grading
-from spinefit.results.tables import StudyTables, with_columns
-from spinefit.results.updating import TABLES, reserve_summaries, update_results
+from spinefit.results.tables import with_columns
+from spinefit.results.updating import StudyResults, reserve_summaries, update_results
 from spinefit.studies.notes import manifest_notes
 from spinefit.studies.opening import open_study, study_folder
 from spinefit.studies.owning import own_study, stage_study, with_layout
 from spinefit.studies.pseudonyms import Pseudonyms
 from spinefit.studies.sources import Batch
-
-
-@dataclass(frozen=True)
-class Measuring:
-    """skipped: a line for each bad row. n_without_points: rows that have nothing to measure.
-
-    tables: the rows of every table that was written. notes: what else it helps to know, a sentence each.
-    """
-
-    folder: Path
-    cases: tuple[MeasuredImage, ...]
-    skipped: tuple[str, ...]
-    n_without_points: int
-    report: Path | None
-    tables: StudyTables
-    notes: tuple[str, ...] = ()
-
-    __repr__ = short_repr
 
 
 @checks_arguments
@@ -63,7 +43,7 @@ def measure(
     jobs: int = 1,
     executor: Executor | None = None,
     progress: Progress = no_progress,
-) -> Measuring:
+) -> StudyResults:
     """Write the tables of docs/measuring.md, overlays and report.html to `out`.
 
     data: a study, a manifest or a folder, which needs no images. A setting that is None is the study's.
@@ -82,7 +62,7 @@ def measure(
     in_place = bool(home and out.exists() and out.samefile(home))
     with ExitStack() as stack:
         if in_place:
-            study, folder = stack.enter_context(own_study(out, Batch(options=options), TABLES))
+            study, folder = stack.enter_context(own_study(out, Batch(options=options)))
             if given := named and find_layout(data, named):
                 study = with_layout(study, given, named)
         elif study_folder(out):
@@ -115,7 +95,4 @@ def measure(
         usable(outcomes)
         results = update_results(folder, study, outcomes, pictures, Runner(jobs, executor, progress))
     notes = (*manifest_notes(study.manifest, study.layout), *results.notes, *folder.notes)
-    report = out / REPORT if pictures else None
-    return Measuring(
-        out, results.cases, results.skipped, len(study.rows) - len(rows), report, results.tables, notes
-    )
+    return replace(results, notes=notes, n_without_points=len(study.rows) - len(rows))

@@ -18,7 +18,8 @@ from spinefit.files.models.saving import load_model, model_digest
 from spinefit.files.outputs.ledger import add_to_entry, digest_of, read_entry
 from spinefit.files.tables.rows import Row, row_centres, row_geometry, row_image
 from spinefit.layout import Layout
-from spinefit.results.grades import check_and_measure, write_overlay
+from spinefit.results.grades import check_and_measure
+from spinefit.results.updating import write_overlay
 from spinefit.spine.fitting import SpineFit, fit_image
 from spinefit.spine.model import SpineModel
 from spinefit.studies.settings import ImageSource, StudySettings

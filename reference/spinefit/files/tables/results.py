@@ -11,6 +11,15 @@ from spinefit.files.landmarks.records import State
 RESULTS, FITS, REPORT, OVERLAYS = "results.csv", "fits.csv", "report.html", "overlays"
 PATIENTS, JOINTS, CHANGES = "patients.csv", "joints.csv", "changes.csv"
 PREVALENCE, INCIDENCE = "prevalence.csv", "incidence.csv"
+# With the columns that name a row. Landmarks that are no spine have only the first.
+TABLES = {
+    RESULTS: ("image", "level"),
+    PATIENTS: ("group", "visit"),
+    JOINTS: ("image", "joint"),
+    PREVALENCE: ("level",),
+    CHANGES: ("group", "visit", "level"),
+    INCIDENCE: ("level",),
+}
 
 
 @dataclass(frozen=True)

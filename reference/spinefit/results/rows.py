@@ -1,25 +1,20 @@
-"""From measured images to the rows of patients.csv and changes.csv."""
+"""From measured images to the rows of patients.csv, changes.csv and joints.csv."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from itertools import compress
 from math import isnan
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from spinefit.arrays import Bools, Floats, Ints
 from spinefit.files.tables.rows import Row
-from spinefit.files.tables.visits import visit_times
 from spinefit.layout import Layout
 from spinefit.measures.changes import Change, Changes, is_fracture
-from spinefit.measures.heights import vertebra_depths
-from spinefit.measures.patients import Examination, Findings, Visits
-from spinefit.results.grades import MeasuredImage
-from spinefit.studies.checks import patient_of
-
-HEIGHTS = ("anterior_height", "middle_height", "posterior_height")
+from spinefit.measures.joints import Span, measure_spans, meyerding_grade
+from spinefit.measures.patients import Findings, Visits
+from spinefit.results.grades import MeasuredImage, result_columns, scaled_points
 
 
 @dataclass(frozen=True)
@@ -71,6 +66,28 @@ class ChangeRow:
     image: str
 
 
+@dataclass(frozen=True)
+class JointRow:
+    """A joint or a span of one image, with the measures of `joints.measure_spans` in `unit`."""
+
+    image: str
+    group: str
+    visit: str
+    joint: str
+    angle_deg: float
+    cobb_deg: float
+    translation: float
+    anterior_disc_height: float
+    posterior_disc_height: float
+    unit: str
+    flagged: bool
+    disc_angle_deg: float
+    slip_percent: float
+    meyerding_grade: int | None
+    sacral_slope_deg: float
+    unchecked: bool
+
+
 def rows_of(kind: type[Any], **columns: Any) -> tuple[Any, ...]:
     """A dataclass for each row of these columns, which are lists or arrays."""
     ordered = (columns[field.name] for field in fields(kind))
@@ -79,56 +96,6 @@ def rows_of(kind: type[Any], **columns: Any) -> tuple[Any, ...]:
 
 def whole_numbers(values: Floats) -> list[int | None]:
     return [None if isnan(value) else int(value) for value in values.tolist()]
-
-
-def scaled_points(images: Sequence[MeasuredImage], layout: Layout) -> Floats:
-    """(images, n, 2) in millimetres where the spacing is known, and else in pixels."""
-    scaled = [image.points * (image.geometry.spacing_mm or 1) for image in images]
-    return np.array(scaled).reshape(len(images), layout.n_points, 2)
-
-
-def result_columns(images: Sequence[MeasuredImage], layout: Layout, *names: str) -> Floats:
-    """Two or more attributes of the results, as (names, images, levels). NaN where there is none."""
-    cells_of, absent = attrgetter(*names), (None,) * len(names)
-    rows = ({result.level: cells_of(result) for result in image.results} for image in images)
-    cells = np.array([[row.get(level, absent) for level in layout.names] for row in rows], float)
-    return np.moveaxis(cells.reshape(len(images), len(layout.names), len(names)), -1, 0)
-
-
-def findings_of(
-    images: Sequence[MeasuredImage], layout: Layout, unmeasured: Sequence[Row] = (), used: Bools | None = None
-) -> Findings:
-    """What the images show. The unmeasured rows come after them, and show nothing.
-
-    used: (images, levels) the only vertebrae to use, flagged or not.
-    """
-    rows = [*(image.row for image in images), *unmeasured]
-    in_mm = [bool(image.geometry.spacing_mm) for image in images] + [False] * len(unmeasured)
-    times = visit_times(row.visit for row in rows)
-    examinations = [
-        Examination(row.where, patient_of(row), row.group or row.name, row.visit, times.get(row.visit), mm)
-        for row, mm in zip(rows, in_mm, strict=True)
-    ]
-    columns = result_columns(images, layout, "grade", "reader_grade", "flagged", "unchecked", *HEIGHTS)
-    columns = np.concatenate([columns, vertebra_depths(scaled_points(images, layout), layout)[None]])
-    if used is not None:
-        columns[2] = 0  # none is flagged
-        columns[:, ~used] = np.nan
-    columns = np.pad(columns, ((0, 0), (0, len(unmeasured)), (0, 0)), constant_values=np.nan)
-    measured, reader_grades, flagged, unchecked, *_, depths = columns
-    by_reader, is_sound = reader_grades >= 0, (flagged == 0) & (depths > 0)
-    # A grade of 0 is withheld if all the neighbours are flagged, so that vertebra waits on their flags too.
-    has_normals, has_flag = (measured >= 0).any(axis=0), (flagged == 1).any(axis=1)[:, None]
-    is_withheld = is_sound & np.isnan(measured) & has_normals & has_flag
-    return Findings(
-        examinations,
-        layout.names,
-        grades=np.where(by_reader, reader_grades, np.where(is_sound, measured, np.nan)),
-        by_reader=by_reader,
-        lengths=np.where(is_sound[..., None], np.stack(list(columns[4:]), axis=-1), np.nan),
-        pending=((flagged == 1) | is_withheld) & ~by_reader,
-        unchecked=unchecked == 1,
-    )
 
 
 def patient_rows(
@@ -209,4 +176,30 @@ def change_rows(
         magnification=changes.magnification[chosen].round(4),
         unchecked=changes.unchecked[chosen],
         image=[rows[image].name for image in after],
+    )
+
+
+def joint_rows(
+    images: Sequence[MeasuredImage], layout: Layout, spans: Sequence[Span]
+) -> tuple[JointRow, ...]:
+    """A joint that is out of view has no row. A span was asked for, so it has an empty and flagged one."""
+    points, ends = scaled_points(images, layout), np.array(spans, np.intp).reshape(-1, 2)
+    in_view = layout.marked(points)[:, ends].all(axis=-1)
+    owners, columns = chosen = np.nonzero(in_view | (ends[:, 1] > ends[:, 0] + 1))
+    flagged, unchecked = (result_columns(images, layout, "flagged", "unchecked")[..., ends] == 1).any(axis=-1)
+    measures = {
+        name: each[chosen].round(3) + 0.0 for name, each in measure_spans(points, layout, spans).items()
+    }
+    shown = [images[owner] for owner in owners.tolist()]
+    return rows_of(
+        JointRow,
+        image=[each.row.name for each in shown],
+        group=[each.row.group for each in shown],
+        visit=[each.row.visit for each in shown],
+        joint=np.array([span.name(layout) for span in spans])[columns],
+        unit=["mm" if each.geometry.spacing_mm else "px" for each in shown],
+        flagged=(flagged | ~in_view)[chosen],
+        meyerding_grade=whole_numbers(meyerding_grade(measures["slip_percent"])),
+        unchecked=unchecked[chosen],
+        **measures,
     )
