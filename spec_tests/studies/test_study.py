@@ -24,7 +24,7 @@ from spinefit import (
     train,
 )
 from spinefit.files.landmarks.pts import read_pts
-from spinefit.results import grades
+from spinefit.results import updating
 from spinefit.workflows import predicting
 
 pytestmark = pytest.mark.usefixtures("in_a_tiny_study")
@@ -45,7 +45,7 @@ def calls(monkeypatch):
         monkeypatch.setattr(module, name, counted)
 
     counting(predicting, "fit_image")
-    counting(grades, "draw_overlay")
+    counting(updating, "draw_overlay")
     return counts
 
 
