@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tomli_w
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,7 +15,7 @@ from spec_tests.files.test_landmarks import GRID, SAME_POINTS
 from spec_tests.files.test_manifests import AS_SAVED
 from spinefit.errors import InputError
 from spinefit.files.delimited import read_table
-from spinefit.files.landmarks.layouts import layout_text, read_layout
+from spinefit.files.landmarks.layouts import read_layout
 from spinefit.files.landmarks.points import read_centres, read_points, read_polygons
 from spinefit.files.outputs.writing import write_csv
 from spinefit.files.tables.manifests import read_manifest
@@ -113,7 +114,7 @@ def test_spoiled_manifests(folder, data):
 
 
 @thorough
-@given(spoiled(layout_text(LAYOUT)))
+@given(spoiled(tomli_w.dumps({"vertebra": LAYOUT.to_plain()})))
 def test_spoiled_layouts(folder, text):
     path = folder / "layout.toml"
     path.write_bytes(text.encode())

@@ -4,7 +4,7 @@ import pytest
 
 from spec_tests.files.samples import LAYOUT
 from spinefit.errors import InputError
-from spinefit.files.landmarks.layouts import find_layout, layout_text, read_layout, write_layout
+from spinefit.files.landmarks.layouts import find_layout, read_layout, write_layout
 from spinefit.layout import Layout, Vertebra
 
 
@@ -41,6 +41,7 @@ def test_a_bad_scheme(tmp_path, name):
     ],
 )
 def test_a_bad_layout_is_named(tmp_path, old, new, cause):
-    (tmp_path / "layout.toml").write_text(layout_text(LAYOUT).replace(old, new))
+    write_layout(path := tmp_path / "layout.toml", LAYOUT)
+    path.write_text(path.read_text().replace(old, new))
     with pytest.raises(InputError, match=rf"layout\.toml: .*{cause}"):
-        read_layout(tmp_path / "layout.toml")
+        read_layout(path)

@@ -121,10 +121,12 @@ class Area:
 
         form: such as "fit_shape(model, points) -> pose, b". It names the operation, and the function's
         arguments and results in their order. Without an arrow, the result's own fields are the outputs.
+        The option `types` gives those of any inputs whose annotations do not, such as a method's object.
         """
         (name, *names), outputs = (re.findall(r"\w+", part) for part in form.partition("->")[::2])
         parameters = dict(zip(names, signature(function).parameters.values(), strict=False))
-        inputs = {each: own.annotation for each, own in parameters.items()}
+        types = options.pop("types", {})
+        inputs = {each: types.get(each, own.annotation) for each, own in parameters.items()}
 
         def perform(**given: Any) -> Any:
             result = function(**{parameters[each].name: value for each, value in given.items()})

@@ -13,7 +13,7 @@ import numpy as np
 from spinefit.arrays import Bools, Floats, Ints
 from spinefit.errors import InputError, MissingExtraError, prefix_errors
 from spinefit.files.limits import MAX_MESH_BYTES, check_limit
-from spinefit.files.text import folded
+from spinefit.files.text import folded, refusing
 from spinefit.surface.mesh import Mesh, triangle_normals
 from spinefit.surface.template import Template, prepare_template
 
@@ -77,13 +77,11 @@ def _read_mesh(path: Path) -> "Trimesh":
         raise InputError("the mesh is empty: the file holds nothing")
     # From memory, so that no material or texture file is opened. An OBJ's comments may be in any encoding.
     stream = io.StringIO(content.decode("utf-8-sig", "replace")) if kind == "obj" else io.BytesIO(content)
-    try:
+    with refusing(f"cut off, or not a mesh in the {kind.upper()} format"):
         loaded = trimesh.load_mesh(stream, kind, process=False, skip_materials=True)
         finite = np.isfinite(loaded.vertices).all()
         if finite:  # STL repeats every vertex, and OBJ those with several normals
             loaded.merge_vertices(merge_tex=True, merge_norm=True)
-    except Exception as error:  # trimesh raises whatever its parser runs into
-        raise InputError(f"cut off, or not a mesh in the {kind.upper()} format") from error
     if not finite:
         raise InputError("the mesh has a vertex that is not a finite number")
     triangles = np.reshape(loaded.faces, (-1, 3))

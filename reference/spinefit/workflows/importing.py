@@ -9,13 +9,12 @@ from pathlib import Path
 from spinefit.arguments import checks_arguments
 from spinefit.batches import Runner, none_usable, usable
 from spinefit.errors import InputError, prefix_errors
-from spinefit.files.images.grids import Geometry
 from spinefit.files.importing.pairing import WHAT_WE_IMPORT, Pairing, pair_annotations
 from spinefit.files.importing.placing import Placed, place_annotation, same_points
 from spinefit.files.landmarks.layouts import LAYOUT_NAME, SPINE, find_layout, layout_path, write_layout
-from spinefit.files.landmarks.marks import Annotation, Marking
+from spinefit.files.landmarks.marks import Annotation
 from spinefit.files.landmarks.outlines import Outlines
-from spinefit.files.landmarks.pts import to_pixels
+from spinefit.files.landmarks.pts import pts_annotation
 from spinefit.files.landmarks.records import VertebraRecord, outlines_by_level
 from spinefit.files.options import DEFAULT_READING, AnnotationFormat, CoordinateUnit, ReadingOptions
 from spinefit.files.outputs.folders import OutputFolder, open_folder
@@ -128,9 +127,13 @@ def import_annotations(
 def _convert(row: Row, annotations: Sequence[Annotation], settings: _Settings) -> tuple[OpenedRow, Placed]:
     """The row with its imported points or, if someone has corrected an earlier import's, with those."""
     geometry = row_geometry(row, settings.options)
-    first, *others = (_place(annotation, row, geometry, settings) for annotation in annotations)
-    for annotation, other in zip(annotations[1:], others, strict=True):
-        if not same_points(first, other):
+    placed = []
+    for annotation in annotations:
+        is_pts = annotation.format is AnnotationFormat.PTS
+        own = pts_annotation(annotation.path, settings.options.pts) if is_pts else annotation
+        with prefix_errors(f"{annotation.path}, for {row.name}"):
+            placed.append(place_annotation(own, geometry, settings.layout, settings.facing, settings.unit))
+        if not same_points(first := placed[0], placed[-1]):
             files = " and ".join(dict.fromkeys(str(each.path) for each in (annotations[0], annotation)))
             raise InputError(f"{files}: two different annotations of {row.name}; keep one, or give --format")
     row = replace(row, spacing_mm=settings.options.sides_mm or row.spacing_mm)
@@ -139,14 +142,6 @@ def _convert(row: Row, annotations: Sequence[Annotation], settings: _Settings) -
     levels = outlines_by_level(first.points, settings.layout or Layout.single_object(len(first.points)))
     outlines = Outlines(first.points, dict.fromkeys(levels, VertebraRecord()))
     return OpenedRow(row, geometry, outlines, is_imported=True), first
-
-
-def _place(annotation: Annotation, row: Row, geometry: Geometry, settings: _Settings) -> Placed:
-    if annotation.format is AnnotationFormat.PTS:
-        points = to_pixels(annotation.path, annotation.readings[0][0].points, settings.options.pts, geometry)
-        annotation = replace(annotation, readings=([Marking(points)],))
-    with prefix_errors(f"{annotation.path}, for {row.name}"):
-        return place_annotation(annotation, geometry, settings.layout, settings.facing, settings.unit)
 
 
 def _stage_layout(folder: OutputFolder, layout: Layout | None) -> None:
@@ -191,7 +186,7 @@ def _notes(pairing: Pairing, converted: _Converted, layout: Layout | None) -> It
             yield f"{what}: {some_of([' '.join(name.split()) for name in names])}"
     files_with: dict[str, set[str]] = {}
     for annotation in (own for each, _ in converted for own in pairing.annotations[each.row.image]):
-        for phrase in annotation.ignored:
+        for phrase in annotation.unread:
             files_with.setdefault(phrase, set()).add(annotation.path.name)
     for phrase, files in files_with.items():
         yield f"ignored in {some_of(sorted(files))}: {phrase}"

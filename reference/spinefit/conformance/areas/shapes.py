@@ -14,6 +14,7 @@ from spinefit.shape import model as shape_model
 from spinefit.shape.model import ShapeModel, build_shape_model, fit_shape
 
 RANDOM = Area("random", "rfrv-clm")
+DRAWS = {"key": Keys, "counters": Ints, "bound": int}
 
 
 @RANDOM.operation("ours", EXACT)
@@ -31,32 +32,14 @@ def random_uniform(key: Keys, counters: Ints) -> Plain:
     return {"uniform": random.uniform(key, counters), "symmetric": random.symmetric(key, counters)}
 
 
-@RANDOM.operation("ours", EXACT)
-def random_integers(key: Keys, counters: Ints, bound: int) -> Plain:
-    return {"integers": random.integers(key, counters, bound)}
-
-
-@RANDOM.operation("ours")
-def random_normal(key: Keys, counters: Ints) -> Plain:
-    return {"normal": random.normal(key, counters)}
-
-
-@RANDOM.operation("ours", EXACT)
-def random_permutation(key: Keys, length: int) -> Plain:
-    return {"permutation": random.permutation(key, length)}
+RANDOM.add("random_integers(key, counters, bound) -> integers", random.integers, "ours", EXACT, types=DRAWS)
+RANDOM.add("random_normal(key, counters) -> normal", random.normal, "ours", types=DRAWS)
+RANDOM.add("random_permutation(key, length) -> permutation", random.permutation, "ours", EXACT, types=DRAWS)
 
 
 GEOMETRY = Area("geometry", "rfrv-clm")
-
-
-@GEOMETRY.operation("Eq. 1")
-def apply_pose(pose: Similarity, points: Floats) -> Plain:
-    return {"points": pose(points)}
-
-
-@GEOMETRY.operation("Eq. 1")
-def invert_pose(pose: Similarity) -> Plain:
-    return {"pose": pose.inverse()}
+GEOMETRY.add("apply_pose(pose, points) -> points", Similarity.__call__, "Eq. 1", types={"pose": Similarity})
+GEOMETRY.add("invert_pose(pose) -> pose", Similarity.inverse, "Eq. 1", types={"pose": Similarity})
 
 
 @GEOMETRY.operation("Algorithm 1 (3)")
@@ -107,11 +90,7 @@ def shape_instance(model: ShapeModel, b: Floats, pose: Similarity) -> Plain:
     return {"points": pose(model.instance(b))}
 
 
-@SHAPE.operation("Eq. 1")
-def project_shape(model: ShapeModel, points: Floats) -> Plain:
-    return {"b": model.project(points)}
-
-
+SHAPE.add("project_shape(model, points) -> b", ShapeModel.project, "Eq. 1", types={"model": ShapeModel})
 SHAPE.add("fit_shape(model, points) -> pose, b", fit_shape, "Algorithm 1 (b)")
 
 

@@ -50,9 +50,9 @@ def unread(points: Floats) -> list[Image]:
     return [np.zeros((1, 1))] * len(points)
 
 
-@SPINE.operation("Section 3")
-def vertebra_centres(layout: Layout, points: Floats) -> Plain:
-    return {"centres": layout.centres(points)}
+SPINE.add(
+    "vertebra_centres(layout, points) -> centres", Layout.centres, "Section 3", types={"layout": Layout}
+)
 
 
 @SPINE.operation("Section 3", EXACT)
@@ -199,11 +199,7 @@ def case_errors(layout: Layout, points: Floats, truth: Floats, spacings_mm: Floa
     return {"errors": errors, "unit": unit.name, "limit": unit.limit}
 
 
-@SCORES.operation("Table 1")
-def summarise_errors(errors: Floats, limit: float) -> Plain:
-    return vars(summary.summarise(errors, limit))
-
-
+SCORES.add("summarise_errors(errors, limit)", summary.summarise, "Table 1", types={"errors": Floats})
 SCORES.add("summarise_repeats(values) -> mean, deviation", summary.mean_and_deviation, "Figs. 3, 4")
 
 

@@ -1,6 +1,7 @@
 """COCO's JSON, which holds the annotations of many images, and torchvision's, which holds those of one."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from spinefit.files.landmarks.marks import (
 from spinefit.files.text import quoted
 
 
-def read_coco(path: Path, document: Any) -> list[Annotation]:
+def read_coco(path: Path, document: Any) -> Iterator[Annotation]:
     """Keypoints or, for an annotation that has none, the polygons of its segmentation."""
     images = document["images"]
     categories = {_id(category, "id"): category for category in document.get("categories") or []}
@@ -35,32 +36,24 @@ def read_coco(path: Path, document: Any) -> list[Annotation]:
         f"annotations of images that the file does not list, such as the image_id {quoted(image_id)}"
         for image_id in list(entries)[len(images) :][:1]
     ]
-    annotations = []
     for image, own in zip(images, entries.values(), strict=False):
         markings, ignored = [], list(unlisted)
         for number, entry in enumerate(own):
             found = _markings(path, entry, categories.get(_id(entry, "category_id"), {}), str(number))
             ignored += [] if found else ["annotations that have only a box or a mask"]
-            for marking in found:
-                marking, others = with_attributes(marking, _attributes(entry))
-                markings.append(marking)
-                ignored += others
+            markings += [with_attributes(marking, _attributes(entry)) for marking in found]
         if own and not markings:
             markings.append(Marking(np.empty((0, 2))))
-        # CVAT counts from the corner of the first pixel, and marks each annotation as occluded or not.
-        by_cvat = any("occluded" in _attributes(entry) for entry in own)
-        annotations.append(
-            Annotation(
-                (markings,),
-                str(image.get("file_name")),
-                (image.get("width"), image.get("height")),
-                origin=CORNER_TO_CENTRE * by_cvat,
-                ignored=tuple(ignored),
-                may_be_boxes=all(entry.get("bbox") for entry in own),
-                is_plain=True,
-            )
+        yield Annotation(
+            (markings,),
+            str(image.get("file_name")),
+            (image.get("width"), image.get("height")),
+            # CVAT counts from the corner of the first pixel, and marks each annotation as occluded or not.
+            origin=CORNER_TO_CENTRE * any("occluded" in _attributes(entry) for entry in own),
+            ignored=tuple(ignored),
+            may_be_boxes=all(entry.get("bbox") for entry in own),
+            is_plain=True,
         )
-    return annotations
 
 
 def _id(holder: Any, key: str) -> str:
@@ -96,13 +89,11 @@ def _runs(flat: list[Any], length: int) -> list[Any]:
     return [flat[start : start + length] for start in range(0, len(flat), length)]
 
 
-def read_keypoint_rcnn(path: Path, document: Any) -> list[Annotation]:
+def read_keypoint_rcnn(path: Path, document: Any) -> Iterator[Annotation]:
     """torchvision's target for one image: each object has a list of [x, y, visibility]."""
     objects = document["keypoints"]
     pairs = enumerate(zip(objects, document.get("labels") or [""] * len(objects), strict=True))
-    return [
-        Annotation(([Marking(_points(path, own), str(label), group=str(n)) for n, (own, label) in pairs],))
-    ]
+    yield Annotation(([Marking(_points(path, own), str(label), group=str(n)) for n, (own, label) in pairs],))
 
 
 def _points(path: Path, rows: Any) -> Floats:

@@ -53,12 +53,17 @@ def in_pixels(
         annotation, points = replace(annotation, unit=named[0]), points * named[1]
     if annotation.patient_axes:
         points = _in_image_plane(points, annotation.patient_axes, geometry)
-    if not unit and annotation.unit is CoordinateUnit.PIXELS:
-        refuse_fractions(points, geometry)
+    known = points[np.isfinite(points)]
+    is_tiny = 0 < np.abs(known).max(initial=0) <= LARGEST_FRACTION  # they would all lie in the first pixel
+    claims_pixels = not unit and annotation.unit is CoordinateUnit.PIXELS
+    if is_tiny and claims_pixels and geometry.width and (known % 1).any():
+        raise InputError(
+            "its coordinates look like shares of the image's size; give `spinefit import` --unit fraction"
+        )
     unit = unit or annotation.unit
     if not unit and annotation.by_imagej and (scale := _imagej_scale(points, geometry)):
         points /= scale
-    elif not unit and 0 < np.nanmax(np.abs(points), initial=0) <= LARGEST_FRACTION:
+    elif not unit and is_tiny:
         points, annotation = points * _size_of(geometry), replace(annotation, origin=0)
     elif unit in (CoordinateUnit.FRACTIONS, CoordinateUnit.PERCENT):
         points *= _size_of(geometry) / (100 if unit == CoordinateUnit.PERCENT else 1)
@@ -68,16 +73,6 @@ def in_pixels(
         points[:, 1] = geometry.height - points[:, 1]
     points, ends = geometry.to_square(points - annotation.origin), pairwise(accumulate([0, *counts]))
     return [marking._replace(points=points[slice(*own)]) for marking, own in zip(markings, ends, strict=True)]
-
-
-def refuse_fractions(points: Floats, geometry: Geometry) -> Floats:
-    """The points of a format that is in pixels, unless they would all lie in the image's first pixel."""
-    known = points[np.isfinite(points)]
-    if geometry.width and np.abs(known).max(initial=0) <= LARGEST_FRACTION and (known % 1).any():
-        raise InputError(
-            "its coordinates look like shares of the image's size; give `spinefit import` --unit fraction"
-        )
-    return points
 
 
 def _size_of(geometry: Geometry) -> Floats:

@@ -1,6 +1,6 @@
 """Telling a file's format, and reading it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,15 +8,15 @@ from xml.etree import ElementTree
 
 from spinefit.files.delimited import TITLE_LINES, is_numeric, read_sheets
 from spinefit.files.landmarks import coco, label_studio, labelme, matlab, slicer, tables, text_formats
-from spinefit.files.landmarks.marks import Annotation, Marking
-from spinefit.files.landmarks.pts import read_pts
+from spinefit.files.landmarks.marks import Annotation
+from spinefit.files.landmarks.pts import pts_annotation
 from spinefit.files.limits import MAX_TEXT_BYTES, check_limit
 from spinefit.files.options import AnnotationFormat as Format
 from spinefit.files.text import read_json, read_text, refusing, require_file
 
 TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 # Each format's reader, which takes the path and what `_parse` gives, and its extensions.
-FORMATS: dict[Format, tuple[Callable[..., list[Annotation]], tuple[str, ...]]] = {
+FORMATS: dict[Format, tuple[Callable[..., Iterable[Annotation]], tuple[str, ...]]] = {
     Format.LABELME: (labelme.read_labelme, (".json",)),
     Format.COCO: (coco.read_coco, (".json",)),
     Format.KEYPOINT_RCNN: (coco.read_keypoint_rcnn, (".json",)),
@@ -24,7 +24,7 @@ FORMATS: dict[Format, tuple[Callable[..., list[Annotation]], tuple[str, ...]]] =
     Format.CVAT: (text_formats.read_cvat, (".xml",)),
     Format.YOLO: (text_formats.read_yolo, (".txt",)),
     Format.TPS: (text_formats.read_tps, (".tps",)),
-    Format.PTS: (lambda path, _: [Annotation(([Marking(read_pts(path))],))], (".pts", ".txt")),
+    Format.PTS: (lambda path, _: [pts_annotation(path)], (".pts", ".txt")),
     Format.MAT: (matlab.read_mat, (".mat",)),
     Format.TABLE: (tables.read_coordinates, TABLES),
     Format.SLICER: (slicer.read_slicer, (".json", ".fcsv", *TABLES)),
@@ -52,7 +52,7 @@ def read_annotations(path: Path, named: Format | None = None, of_one_image: bool
         return []
     with refusing(f"{path}: not laid out as a {found} file should be"):
         annotations = FORMATS[found][0](path, content, *[of_one_image] * (found is Format.TABLE))
-    return [replace(annotation, path=path, format=found) for annotation in annotations]
+        return [replace(annotation, path=path, format=found) for annotation in annotations]
 
 
 def _parse(path: Path, named: Format | None) -> tuple[Format | None, Any]:

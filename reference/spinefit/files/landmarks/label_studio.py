@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -30,20 +31,19 @@ def is_tasks(document: Any) -> bool:
     )
 
 
-def read_label_studio(path: Path, document: Any) -> list[Annotation]:
+def read_label_studio(path: Path, document: Any) -> Iterator[Annotation]:
     """document: None for CSV. Predictions and skipped annotations are left out."""
     if document is None:
         rows = (record.cells for record in read_table(path, required=("id",)).records)
         document = [
             {key: json.loads(cell) if cell[:2] == "[{" else cell for key, cell in own.items()} for own in rows
         ]
-    annotations = []
     for task in document if isinstance(document, list) else [document]:
         data = task.get("task", task).get("data")
         if not isinstance(data, dict):  # the short forms have a list of regions for each tool
             lists = (cell for cell in task.values() if isinstance(cell, list))
             regions = [own for cell in lists for own in cell if isinstance(own, dict)]
-            annotations.append(_annotation(path, task, regions, ()))
+            yield _annotation(path, task, regions, ())
             continue
         given = [task] if "result" in task else task.get("annotations") or task.get("completions") or []
         ignored = ("predictions",) if task.get("predictions") else ()
@@ -52,8 +52,7 @@ def read_label_studio(path: Path, document: Any) -> list[Annotation]:
             merged: dict[object, dict[str, Any]] = {}
             for number, result in enumerate(results):
                 merged.setdefault(result.get("id") or number, {}).update(result | (result.get("value") or {}))
-            annotations.append(_annotation(path, data, list(merged.values()), ignored))
-    return annotations
+            yield _annotation(path, data, list(merged.values()), ignored)
 
 
 def _annotation(path: Path, data: Any, regions: list[Any], ignored: tuple[str, ...]) -> Annotation:
@@ -67,9 +66,7 @@ def _annotation(path: Path, data: Any, regions: list[Any], ignored: tuple[str, .
             group = str(region.get("parentID") or "")
             marking = Marking(as_numbers(path, points, 2), " ".join(labels), group=group, shape=shape)
             chosen = " ".join(map(str, region.get("choices") or ()))
-            marking, others = with_attributes(marking, {str(region.get("from_name", "choices")): chosen})
-            markings.append(marking)
-            ignored += tuple(others)
+            markings.append(with_attributes(marking, {str(region.get("from_name", "choices")): chosen}))
     # A local file's address ends in ?d= and its path, and a cloud's may end in a signature.
     addresses = (re.sub(r".*\?d=|\?.*", "", cell) for cell in data.values() if isinstance(cell, str))
     sized: Any = next((region for region in regions if "original_width" in region), {})

@@ -1,7 +1,7 @@
 """labelme's JSON, in which people draw and correct outlines."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,7 @@ ACCEPTED = "accepted"  # a box to tick, for the whole image and for each shape
 FIRST_RELEASE_START = b'{\n "version": "5.0.0",\n "flags": {},'  # labelme itself indents by two spaces
 
 
-def read_labelme(path: Path, document: Any) -> list[Annotation]:
+def read_labelme(path: Path, document: Any) -> Iterator[Annotation]:
     markings, kinds = [], []
     for shape in document["shapes"] or []:
         kinds.append(kind := shape.get("shape_type") or "polygon")  # early labelme drew only polygons
@@ -45,7 +45,7 @@ def read_labelme(path: Path, document: Any) -> list[Annotation]:
             str("" if shape.get(key) is None else shape[key]).strip() for key in ("label", "group_id")
         )
         markings.append(Marking(points, label, (), group, SHAPES.get(kind, Shape.POINTS)))
-    annotation = Annotation(
+    yield Annotation(
         (markings,),
         str(document.get("imagePath") or ""),
         (document.get("imageWidth"), document.get("imageHeight")),
@@ -54,7 +54,6 @@ def read_labelme(path: Path, document: Any) -> list[Annotation]:
         name_is_hint=True,
         ignored=tuple(f"shapes of the kind {kind}" for kind in OTHER_SHAPES if kind in kinds),
     )
-    return [annotation]
 
 
 def counts_from_centre(path: Path, document: Mapping[str, Any]) -> bool:

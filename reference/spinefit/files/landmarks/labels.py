@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from spinefit.files.landmarks.marks import Marking
-from spinefit.files.text import folded, quoted
+from spinefit.files.text import folded
 
 ENDPLATES = {
     **dict.fromkeys(("upper", "top", "up", "superior", "sup", "cranial"), "upper"),
@@ -85,12 +85,11 @@ def _spaced(label: str) -> str:
     return " ".join(words_of(label, keep_digits=True)) or folded(label)
 
 
-def with_attributes(marking: Marking, attributes: Mapping[str, object]) -> tuple[Marking, list[str]]:
-    """A marking with any level or point's name that its attributes give, and a phrase for each other one.
+def with_attributes(marking: Marking, attributes: Mapping[str, object]) -> Marking:
+    """A marking with any level or point's name that its attributes give.
 
     An attribute such as fracture=central says nothing of where a shape lies, so it is no part of the label.
     """
-    ignored = []
     for name, value in attributes.items():
         field, (level, rest) = "".join(words_of(name)), split_label(str(value))
         if level and (field in LEVEL_FIELDS or not (rest or split_label(marking.label)[0])):
@@ -98,8 +97,8 @@ def with_attributes(marking: Marking, attributes: Mapping[str, object]) -> tuple
         elif field in NAME_FIELDS and len(marking.points) == 1:
             marking = marking._replace(names=(" ".join([*marking.names, str(value)]),))
         elif value and field != "occluded":
-            ignored.append(f"the attribute {quoted(name)}")
-    return marking, ignored
+            marking = marking._replace(other_attributes=(*marking.other_attributes, name))
+    return marking
 
 
 def is_disc(label: str) -> bool:

@@ -77,9 +77,7 @@ def layout_from_plain(vertebrae: Any) -> Layout:
             raise InputError(f"{name}: unknown key {quoted(min(unknown))}; use name, {', '.join(PARTS)}")
         for part in PARTS:
             indices = vertebra.get(part, [])
-            if not isinstance(indices, list) or not all(
-                type(index) is int and index >= 0 for index in indices
-            ):
+            if not isinstance(indices, list) or not all(type(n) is int and n >= 0 for n in indices):
                 raise InputError(f"{name}: {part} must be a list of point numbers, counted from 0")
     check_limit("the layout", sum(len(v.get("outline", ())) for v in vertebrae), MAX_POINTS, "points")
     layout = Layout.from_plain(vertebrae)
@@ -88,9 +86,5 @@ def layout_from_plain(vertebrae: Any) -> Layout:
     return layout
 
 
-def layout_text(layout: Layout) -> str:
-    return tomli_w.dumps({"vertebra": layout.to_plain()})
-
-
 def write_layout(path: Path, layout: Layout) -> None:
-    write_text(path, layout_text(layout))
+    write_text(path, tomli_w.dumps({"vertebra": layout.to_plain()}))

@@ -40,6 +40,7 @@ class Marking(NamedTuple):
     names: tuple[str, ...] = ()
     group: str = ""
     shape: Shape = Shape.POINTS
+    other_attributes: tuple[str, ...] = ()  # the names of those that say nothing of its place
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,12 @@ class Annotation:
     ignored: tuple[str, ...] = ()
     path: Path = Path()
     format: AnnotationFormat | None = None
+
+    @property
+    def unread(self) -> list[str]:
+        """What is `ignored`, and the attributes that are."""
+        attributes = (name for marking in self.readings[0] for name in marking.other_attributes)
+        return [*self.ignored, *(f"the attribute {quoted(name)}" for name in attributes)]
 
 
 def as_numbers(where: object, values: Any, width: int) -> Floats:

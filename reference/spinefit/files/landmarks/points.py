@@ -15,13 +15,13 @@ from spinefit.arrays import Floats
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files import workbooks
 from spinefit.files.images.grids import Geometry
-from spinefit.files.landmarks.coordinates import in_pixels, refuse_fractions
+from spinefit.files.landmarks.coordinates import in_pixels
 from spinefit.files.landmarks.formats import read_annotations
 from spinefit.files.landmarks.labels import split_label
 from spinefit.files.landmarks.layouts import SPINE
 from spinefit.files.landmarks.marks import Annotation, ImageNames, Marking, Shape
-from spinefit.files.landmarks.pts import read_pts, to_pixels
-from spinefit.files.limits import MAX_COORDINATE, MAX_POINTS, check_limit
+from spinefit.files.landmarks.pts import pts_annotation
+from spinefit.files.limits import MAX_POINTS, check_limit
 from spinefit.files.options import DEFAULT_READING, AnnotationFormat, ReadingOptions
 from spinefit.files.text import folded, natural_order, quoted, read_json, read_once, read_text
 from spinefit.layout import Layout, Vertebra
@@ -93,7 +93,7 @@ def unused_parts(path: Path) -> list[str]:
 
 
 def _unused(annotation: Annotation) -> Iterator[str]:
-    yield from annotation.ignored
+    yield from annotation.unread
     if any(marking.shape is Shape.LINE for marking in annotation.readings[0]):
         yield "shapes of the kind line"
     if annotation.format is AnnotationFormat.TABLE and any(any(m.names) for m in annotation.readings[0]):
@@ -105,13 +105,12 @@ def _read_markings(
 ) -> list[Marking]:
     suffix = path.suffix.lower()
     if suffix == ".pts" or (suffix == ".txt" and "n_points" in read_text(path)):
-        points = to_pixels(path, read_pts(path), options.pts, geometry)
-        with prefix_errors(path):
-            return [Marking(geometry.to_square(refuse_fractions(points, geometry)))]
-    names, by_name = read_once(path, _index)
-    annotation, *others = by_name.get("") or by_name[names.only(path, image)]
-    if others:
-        raise InputError(f"{path}: {len(others) + 1} images are called {quoted(annotation.image)}")
+        annotation = pts_annotation(path, options.pts)
+    else:
+        names, by_name = read_once(path, _index)
+        annotation, *others = by_name.get("") or by_name[names.only(path, image)]
+        if others:
+            raise InputError(f"{path}: {len(others) + 1} images are called {quoted(annotation.image)}")
     with prefix_errors(path):
         markings = in_pixels(annotation.readings[0], annotation, geometry)
     if annotation.format is AnnotationFormat.COCO:  # a segmentation's vertices are in no fixed order
@@ -149,8 +148,6 @@ def arrange(
     layout: that of the points, whose sacrum may have its upper endplate alone.
     """
     check_limit(path, sum(len(mark.points) for mark in marks), MAX_POINTS, things)
-    if any((np.abs(mark.points) > MAX_COORDINATE).any() for mark in marks):
-        raise InputError(f"{path}: a coordinate is past the limit of {MAX_COORDINATE:,} pixels")
     # Points are ordered by their labels alone, which would interleave groups that each number their own.
     grouped = {(mark.group, mark.label) for mark in marks if mark.group and len(mark.points)}
     if len(grouped) > max(len({group for group, _ in grouped}), len({label for _, label in grouped})):

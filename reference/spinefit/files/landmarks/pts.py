@@ -11,8 +11,9 @@ import numpy as np
 from spinefit.arrays import Floats
 from spinefit.errors import InputError
 from spinefit.files.images.grids import Geometry
+from spinefit.files.landmarks.marks import Annotation, Marking
 from spinefit.files.limits import MAX_POINTS, check_limit
-from spinefit.files.options import PtsConvention
+from spinefit.files.options import CoordinateUnit, PtsConvention
 from spinefit.files.outputs.ledger import Ownership, ownership, read_entry
 from spinefit.files.outputs.writing import write_text
 from spinefit.files.text import is_number, quoted, read_text
@@ -65,21 +66,14 @@ def parse_point(where: str, line: str) -> list[float]:
     return [float(word) for word in words]
 
 
-def to_pixels(path: Path, points: Floats, convention: str | None, geometry: Geometry) -> Floats:
-    """From a convention to the file's own grid, counted from 0. A record overrules the convention."""
+def pts_annotation(path: Path, convention: str | None = PtsConvention.VXL) -> Annotation:
+    """The points with the unit and the origin of a convention, which the file's record overrules."""
     if record := record_in_pts(read_text(path)) or read_entry(path).get("record"):
         convention = record.get("convention")
     elif convention != PtsConvention.VXL and ownership(path) is not Ownership.FOREIGN:
         convention = PtsConvention.VXL
-    if convention not in (PtsConvention.IBUG, PtsConvention.BONEFINDER):
-        return points
-    if convention == PtsConvention.IBUG:
-        return points - 1
-    if geometry.header_mm:  # BoneFinder multiplied by the header's spacing, whatever we have been told since
-        return points / geometry.header_mm
-    if not geometry.spacing_mm:
-        raise InputError(f"{path}: BoneFinder's points are in mm, but the image has no spacing")
-    return points / geometry.spacing_mm / geometry.stretch
+    unit = CoordinateUnit.MILLIMETRES if convention == PtsConvention.BONEFINDER else CoordinateUnit.PIXELS
+    return Annotation(([Marking(read_pts(path))],), unit=unit, origin=convention == PtsConvention.IBUG)
 
 
 def write_pts(

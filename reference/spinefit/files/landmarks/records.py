@@ -18,7 +18,7 @@ from spinefit.errors import InputError
 from spinefit.files.images.fingerprints import Fingerprint
 from spinefit.files.images.grids import Header, PixelSize
 from spinefit.files.options import PtsConvention
-from spinefit.files.text import first_line, folded, quoted
+from spinefit.files.text import folded, quoted, refusing
 from spinefit.layout import Layout
 from spinefit.spine.confidence.causes import is_about_names
 
@@ -271,7 +271,7 @@ def to_plain(stored: FileRecord) -> dict[str, Any]:
 
 def from_plain(plain: Any) -> FileRecord:
     """The inverse of `to_plain`, for what a file holds, which may be anything."""
-    try:
+    with refusing("the record of its outlines cannot be read"):
         if plain["spinefit_record"] != FORMAT:
             raise ValueError(f"format {quoted(plain['spinefit_record'])} needs a newer spinefit")
         if plain["convention"] not in (*PtsConvention, LABELME):
@@ -298,9 +298,6 @@ def from_plain(plain: Any) -> FileRecord:
             _header(plain["image_header"]) if "image_header" in plain else None,
             dict(json.loads(plain.get("editing", "{}"))),
         )
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
-        raise InputError(f"the record of its outlines cannot be read: {cause}") from None
 
 
 def _plain_header(header: Header) -> list[Any]:

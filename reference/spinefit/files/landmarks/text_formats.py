@@ -1,7 +1,7 @@
 """YOLO's label files, tpsDig's TPS, and the XML of dlib's imglab and of "CVAT for images"."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -37,7 +37,7 @@ def is_yolo(text: str) -> bool:
     )
 
 
-def read_yolo(path: Path, text: str) -> list[Annotation]:
+def read_yolo(path: Path, text: str) -> Iterator[Annotation]:
     """A line an object: its class, and then either a box and its keypoints, or a polygon."""
     settings, markings = _yolo_settings(path), []
     names = settings.get("names") or {}
@@ -61,9 +61,7 @@ def read_yolo(path: Path, text: str) -> list[Annotation]:
             )
         else:
             markings.append(Marking(values.reshape(-1, 2), label, shape=Shape.POLYGON))
-    return [
-        Annotation((markings,), unit=CoordinateUnit.FRACTIONS, origin=CORNER_TO_CENTRE, may_be_boxes=True)
-    ]
+    yield Annotation((markings,), unit=CoordinateUnit.FRACTIONS, origin=CORNER_TO_CENTRE, may_be_boxes=True)
 
 
 def _yolo_keypoints(values: Floats, shape: Any) -> Floats | None:
@@ -103,7 +101,7 @@ def _read_yolo_settings(path: Path) -> Mapping[str, Any]:
         return dict(yaml.safe_load(read_text(path)))
 
 
-def read_tps(path: Path, text: str) -> list[Annotation]:
+def read_tps(path: Path, text: str) -> Iterator[Annotation]:
     """A record starts with LM=count and its points."""
     records: list[tuple[int, list[list[float]], dict[str, str]]] = []
     for number, line in enumerate(text.splitlines(), 1):
@@ -118,42 +116,29 @@ def read_tps(path: Path, text: str) -> list[Annotation]:
             records[-1][2][key.upper()] = value
         elif key and not records[-1][2].keys() & {"CURVES", "OUTLINES", "POINTS"}:
             records[-1][1].append(parse_point(f"{path}, line {number}", re.sub(r"\bNA\b", "nan", line)))
-    for number, (count, points, _) in enumerate(records, 1):
+    for number, (count, points, fields) in enumerate(records, 1):
         if count != len(points):
             raise InputError(f"{path}: record {number} has LM={count}, but {len(points)} points follow")
-    return [
-        Annotation(
-            ([Marking(np.reshape(points, (-1, 2)))],),
-            fields.get("IMAGE", ""),
-            y_up=True,
-            ignored=tuple(phrase for key, phrase in TPS_IGNORED.items() if fields.get(key, "0") != "0"),
-        )
-        for _, points, fields in records
-    ]
+        marking = Marking(np.reshape(points, (-1, 2)))
+        ignored = tuple(phrase for key, phrase in TPS_IGNORED.items() if fields.get(key, "0") != "0")
+        yield Annotation(([marking],), fields.get("IMAGE", ""), y_up=True, ignored=ignored)
 
 
-def read_dlib(path: Path, root: Element) -> list[Annotation]:
-    annotations = []
+def read_dlib(path: Path, root: Element) -> Iterator[Annotation]:
     for image in root.iterfind("images/image"):
-        markings = []
+        markings, size = [], (image.get("width"), image.get("height"))
         for number, box in enumerate(box for box in image.iterfind("box") if box.get("ignore") != "1"):
             parts = sorted(box.iterfind("part"), key=lambda part: natural_order(part.get("name", "")))
             points = np.array([(part.attrib["x"], part.attrib["y"]) for part in parts], float).reshape(-1, 2)
             names = tuple(part.get("name", "") for part in parts)
             markings.append(Marking(points, box.findtext("label", ""), names, str(number)))
         ignored = ("boxes that are marked to be ignored",) * bool(image.findall("box[@ignore='1']"))
-        annotations.append(
-            Annotation(
-                (markings,), image.attrib["file"], (image.get("width"), image.get("height")), ignored=ignored
-            )
-        )
-    return annotations
+        yield Annotation((markings,), image.attrib["file"], size, ignored=ignored)
 
 
-def read_cvat(path: Path, root: Element) -> list[Annotation]:
-    annotations = []
+def read_cvat(path: Path, root: Element) -> Iterator[Annotation]:
     for image in root.iterfind("image"):
-        markings, ignored = [], []
+        markings, size = [], (image.get("width"), image.get("height"))
         for number, shape in enumerate(image):
             parts = shape.findall("points") if shape.tag == "skeleton" else []  # each of which has a name
             points = np.concatenate([_cvat_points(part) for part in parts or [shape]])
@@ -161,21 +146,9 @@ def read_cvat(path: Path, root: Element) -> list[Annotation]:
             group = shape.get("group_id", "").lstrip("0") or f"shape {number}"  # 0 is no group
             kind = Shape.POLYGON if shape.tag == "polygon" else Shape.POINTS
             attributes = {own.get("name", ""): own.text or "" for own in shape.iterfind("attribute")}
-            marking, others = with_attributes(
-                Marking(points, shape.get("label", ""), names, group, kind), attributes
-            )
-            markings.append(marking)
-            ignored += others
-        annotations.append(
-            Annotation(
-                (markings,),
-                image.attrib["name"],
-                (image.get("width"), image.get("height")),
-                origin=CORNER_TO_CENTRE,
-                ignored=tuple(ignored),
-            )
-        )
-    return annotations
+            marking = Marking(points, shape.get("label", ""), names, group, kind)
+            markings.append(with_attributes(marking, attributes))
+        yield Annotation((markings,), image.attrib["name"], size, origin=CORNER_TO_CENTRE)
 
 
 def _cvat_points(shape: Element) -> Floats:

@@ -12,6 +12,7 @@ from spinefit.errors import InputError, prefix_errors
 from spinefit.files.landmarks.layouts import layout_from_plain
 from spinefit.files.landmarks.records import State, VertebraRecord
 from spinefit.files.outputs.writing import write_text
+from spinefit.files.text import refusing
 from spinefit.measures.kinematics import Motion, measure_motion
 from spinefit.tracking.track import METHODS, Flag, Solid, Track
 
@@ -90,13 +91,8 @@ def read_track(folder: Path) -> StoredTrack:
     path = folder if folder.is_file() else folder / TRACK_FILE
     if not path.is_file():
         raise InputError(f"{folder}: there is no {TRACK_FILE}; give the folder that `spinefit track` wrote")
-    with prefix_errors(path):
-        try:
-            return _parse(json.loads(path.read_bytes()))
-        except InputError:
-            raise
-        except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
-            raise InputError(f"cut off, altered or not a track ({error!r})") from error
+    with prefix_errors(path), refusing("cut off, altered or not a track"):
+        return _parse(json.loads(path.read_bytes()))
 
 
 def with_nulls(values: Floats) -> Any:

@@ -4,7 +4,6 @@ import json
 import math
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
@@ -16,12 +15,13 @@ from numpy.typing import NDArray
 from spinefit.errors import InputError
 from spinefit.files.limits import MAX_MODEL_BYTES, MAX_MODEL_EXPANSION, MAX_TEXT_BYTES, check_limit
 from spinefit.files.outputs.writing import atomic_file
-from spinefit.files.text import first_line, quoted, require_file
+from spinefit.files.text import quoted, refusing, require_file
 
 FORMAT = "spinefit model"
 FORMAT_VERSIONS = (1, 2, 3)  # a header that names none is written as the first
 HEADER = "header"
 CHECKSUM_DIGITS = 8  # the ZIP comment, which ends the file: the CRC-32 of all that comes before it
+DAMAGED = "the model file is cut off or altered"
 
 
 def write_archive(path: Path, header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
@@ -56,7 +56,7 @@ class StoredArrays(Mapping[str, NDArray[Any]]):
     """An archive's arrays, read when asked for. The file stays open, so replacing it changes nothing here."""
 
     def __init__(self, path: Path, checksum: bytes | None = None) -> None:
-        with _refusing(path):
+        with refusing(f"{path}: {DAMAGED}"):
             self._archive = ZipFile(path)
         self._path = path
         self._members = {info.filename.removesuffix(".npy"): info for info in self._archive.infolist()}
@@ -80,7 +80,7 @@ class StoredArrays(Mapping[str, NDArray[Any]]):
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         info = self._members[name]
-        with _refusing(self._path):
+        with refusing(f"{self._path}: {DAMAGED}"):
             if info.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
                 raise ValueError(f"{quoted(name)} is packed in an unknown way")
             with self._archive.open(info) as member:
@@ -119,7 +119,7 @@ def is_model(path: Path) -> bool:
 
 
 def _read_header(path: Path, arrays: StoredArrays) -> dict[str, Any]:
-    with _refusing(path):
+    with refusing(f"{path}: {DAMAGED}"):
         text = arrays[HEADER].tobytes() if HEADER in arrays else b"{}"
         check_limit(path, len(text), MAX_TEXT_BYTES, "bytes of header")
         header = json.loads(text)
@@ -131,13 +131,3 @@ def _read_header(path: Path, arrays: StoredArrays) -> dict[str, Any]:
             f"this one reads formats up to {FORMAT_VERSIONS[-1]}"
         )
     return header
-
-
-@contextmanager
-def _refusing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, PermissionError):
-        raise
-    except Exception as error:  # zipfile, zlib, numpy and json report damage by many types
-        raise InputError(f"{path}: the model file is cut off or altered ({first_line(error)})") from error
