@@ -1,7 +1,7 @@
 """Names for the kinds of array that the package passes around."""
 
-from collections.abc import Sized
-from dataclasses import fields
+from collections.abc import Callable, Sequence, Sized
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,21 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Complexes = NDArray[np.complexfloating[Any, Any]]
 Image = NDArray[Any]  # (rows, columns) of any real type, with square pixels
+
+
+@dataclass(frozen=True, repr=False)
+class OnDemand(Sequence[Image]):
+    """The image that `load` gives for each key, loaded each time that it is asked for."""
+
+    load: Callable[[Any], Image]
+    keys: Sequence[Any]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, index: Any) -> Any:
+        key = self.keys[index]
+        return OnDemand(self.load, key) if isinstance(index, slice) else self.load(key)
 
 
 def to_complex(points: Floats) -> Complexes:

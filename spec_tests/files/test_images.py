@@ -11,8 +11,9 @@ from pydicom import uid
 
 from spec_tests.files.samples import SECRET, dataset, functional_group, picture, save_dicom, save_png
 from spinefit.errors import InputError, MissingExtraError
-from spinefit.files.images.reading import Images, read_geometry, read_image
+from spinefit.files.images.reading import read_geometry, read_image
 from spinefit.files.options import ReadingOptions
+from spinefit.files.tables.rows import Row, row_images
 
 GREY = picture()
 DEEP = np.random.default_rng(1).integers(0, 4096, GREY.shape, np.uint16)
@@ -305,7 +306,7 @@ def test_other_refusals(tmp_path, monkeypatch):
 
 def test_images_travel_without_their_pixels_and_name_their_row(tmp_path):
     path = save_png(tmp_path / "a.png")
-    sent = pickle.dumps(Images((path,), (read_geometry(path),), ("data.csv, row 2",)))
+    sent = pickle.dumps(row_images([(Row("data.csv, row 2", "", path), read_geometry(path))]))
     assert len(sent) < GREY.size
     images = pickle.loads(sent)
     np.testing.assert_array_equal(list(images[:1]), [GREY])

@@ -89,25 +89,14 @@ def read_clip_centres(
 
 
 def _chosen_files(source: Path, frames: Frames) -> tuple[dict[int, Path], tuple[Path, ...]]:
-    """Those of the chosen frames by index, and those of all frames."""
-    all_files = _match_frames(source, frames)
-    paths = {frames.numbers.index(n): path for n, path in all_files.items() if n in frames.numbers}
-    if not paths:
-        raise InputError(
-            f"{source}: no annotation is among the chosen frames, {frames.stems[0]} to {frames.stems[-1]}"
-        )
-    return paths, tuple(all_files.values())
-
-
-def _match_frames(source: Path, frames: Frames) -> dict[int, Path]:
-    """Annotation files by their frame's number in the whole clip."""
+    """The annotations of the chosen frames by index, and those of all frames."""
     if not source.exists():
         raise InputError(f"{source}: no such folder of annotations")
     numbers = {folded(stem): number for number, stem in enumerate(frames.all_stems)}
     if is_dicom(frames.files[0]) and not any(map(str.isdigit, numbers)):
         # The names in a series do not show its order, so its frames also go by their places, as in one file.
         numbers |= {frame_stem(number): number for number in range(len(frames.all_stems))}
-    paths: dict[int, Path] = {}
+    paths: dict[int, Path] = {}  # by their frame's number in the whole clip
     for path in sorted(source.iterdir()) if source.is_dir() else [source]:
         suffix, number = path.suffix.lower(), numbers.get(folded(path.stem))
         if suffix not in POINT_SUFFIXES or path.name.startswith(".") or path.name == TRACK_FILE:
@@ -121,7 +110,11 @@ def _match_frames(source: Path, frames: Frames) -> dict[int, Path]:
             )
     if not paths:
         raise InputError(f"{source}: no annotation, such as {frames.stems[0]}.pts or {frames.stems[0]}.json")
-    return paths
+    if not (chosen := {frames.numbers.index(n): path for n, path in paths.items() if n in frames.numbers}):
+        raise InputError(
+            f"{source}: no annotation is among the chosen frames, {frames.stems[0]} to {frames.stems[-1]}"
+        )
+    return chosen, tuple(paths.values())
 
 
 def _refuse_freehand(path: Path, polygons: Polygons, layout: Layout | None) -> None:

@@ -1,6 +1,6 @@
 """Annotated images to learn from."""
 
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from spinefit.arguments import (
     checked_spacing,
     checked_type,
 )
-from spinefit.arrays import Bools, Floats, Image, Ints
+from spinefit.arrays import Bools, Floats, Image, Ints, OnDemand
 from spinefit.errors import InputError
 from spinefit.layout import Layout
 
@@ -91,7 +91,7 @@ class Examples:
             return None if values is None else values[chosen]
 
         return Examples(
-            _OnDemand(lambda index: self.images[int(chosen[index])], len(chosen)),
+            OnDemand(self.images.__getitem__, list(map(int, chosen))),
             self.points[chosen],
             self.layout,
             pick(self.centres),
@@ -113,19 +113,6 @@ class Examples:
         return np.asarray(self.points[self.rows_with(levels)][:, self.layout.indices(levels)])
 
 
-@dataclass(frozen=True)
-class _OnDemand(Sequence[Image]):
-    load: Callable[[int], Image]
-    length: int
-
-    def __len__(self) -> int:
-        return self.length
-
-    def __getitem__(self, index: Any) -> Any:
-        rows = range(self.length)[index]
-        return [self.load(row) for row in rows] if isinstance(rows, range) else self.load(rows)
-
-
 def with_simulated(real: Examples, simulated: Examples | None) -> Examples:
     """The images of both, which have one layout. A few real ones are repeated, so as not to be drowned."""
     if simulated is None:
@@ -141,7 +128,7 @@ def with_simulated(real: Examples, simulated: Examples | None) -> Examples:
         return first.images[row] if row < len(first) else simulated.images[row - len(first)]
 
     return Examples(
-        _OnDemand(image, len(first) + len(simulated)),
+        OnDemand(image, range(len(first) + len(simulated))),
         np.concatenate([first.points, simulated.points]),
         first.layout,
         both("centres", np.nan, count, 2),
@@ -153,7 +140,7 @@ def with_simulated(real: Examples, simulated: Examples | None) -> Examples:
 
 def with_checked_images(examples: Examples) -> Examples:
     """The same examples, with each image checked as it is read."""
-    images = _OnDemand(lambda row: checked_image(examples.images[row], f"images[{row}]"), len(examples))
+    images = OnDemand(lambda row: checked_image(examples.images[row], f"images[{row}]"), range(len(examples)))
     return replace(examples, images=images)
 
 
@@ -186,5 +173,5 @@ def facing_one_way(examples: Examples) -> Examples:
         image = examples.images[row]
         for marks in [points] if centres is None else [points, centres]:
             marks[row] = mirrored(marks[row], image)
-    images = _OnDemand(lambda row: examples.images[row][:, :: -1 if odd[row] else 1], len(examples))
+    images = OnDemand(lambda row: examples.images[row][:, :: -1 if odd[row] else 1], range(len(examples)))
     return replace(examples, images=images, points=points, centres=centres)

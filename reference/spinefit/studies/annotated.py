@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from spinefit.arrays import Floats, Image, to_complex, to_points
 from spinefit.editing.renaming import corner_positions, resample_outline
 from spinefit.errors import InputError
-from spinefit.files.images.reading import Images
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.tables.manifests import TABLE_SUFFIXES
-from spinefit.files.tables.rows import row_centres, row_statuses
+from spinefit.files.tables.rows import row_centres, row_images, row_statuses
 from spinefit.files.text import folded
 from spinefit.layout import Layout
 from spinefit.spine.examples import Examples
@@ -72,7 +71,7 @@ def load_annotated(
     unclicked = np.full((len(known.vertebrae), 2), np.nan)
     statuses = np.array([row_statuses(row, known) for row in rows])
     examples = Examples(
-        Images(*zip(*((each.row.image, each.geometry, each.row.where) for each in cases), strict=True)),
+        row_images((each.row, each.geometry) for each in cases),
         np.stack([each.outlines.readable(known) for each in cases]),
         known,
         np.stack([unclicked if c is None else c for c in clicks]) if any(r.centres for r in rows) else None,

@@ -8,7 +8,7 @@ from pathlib import Path
 from spinefit.batches import Runner, Skipped
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.images.grids import Geometry, choose_geometry
-from spinefit.files.landmarks.outlines import Outlines, outlines_under, read_record
+from spinefit.files.landmarks.outlines import Outlines, read_outlines, read_record
 from spinefit.files.options import DEFAULT_READING
 from spinefit.files.outputs.ledger import read_entry
 from spinefit.files.tables.manifests import Manifest
@@ -94,7 +94,7 @@ class Study:
                 geometry = choose_geometry(row.image, stored.header, options, row.spacing_mm)
             else:
                 geometry = row_geometry(row)
-            outlines = outlines_under(stored, path, geometry, self.layout, options, row.listed_image)
+            outlines = read_outlines(path, geometry, self.layout, options, row.listed_image, stored)
             if outlines.image.file != image_id:
                 check_made_on(row, geometry, outlines.image)
         search_ms = read_entry(path).get("search_ms", {}) if stored else {}

@@ -12,7 +12,7 @@ from typing import IO, Any, overload
 
 import numpy as np
 
-from spinefit.arrays import Floats, Image
+from spinefit.arrays import Floats, Image, OnDemand
 from spinefit.errors import InputError
 from spinefit.files.clips.timing import Timeline, file_timeline, order_by_headers, order_by_names
 from spinefit.files.images.dicom import is_dicom
@@ -179,24 +179,6 @@ def _chosen(source: Path, stretch: str | None, count: int) -> range:
     return numbers
 
 
-@dataclass(frozen=True)
-class FrameCache(Sequence[Image]):
-    """Decoded frames, one after another in a file. entries: each one's offset, shape and type."""
-
-    file: IO[bytes]
-    entries: Sequence[tuple[int, tuple[int, ...], np.dtype[Any]]]
-
-    def __len__(self) -> int:
-        return len(self.entries)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return FrameCache(self.file, self.entries[index])
-        offset, (rows, columns), dtype = self.entries[index]
-        self.file.seek(offset)
-        return np.frombuffer(self.file.read(rows * columns * dtype.itemsize), dtype).reshape(rows, columns)
-
-
 @contextmanager
 def cached_frames(
     clip: Frames, progress: Progress, jobs: int = 1, executor: Executor | None = None
@@ -220,9 +202,16 @@ def _decoded(clip: Frames, progress: Progress, pool: Executor | None) -> Iterato
         progress("Reading", done, len(clip))
 
 
-def _written(frames: Iterable[Image], file: IO[bytes]) -> FrameCache:
+def _written(frames: Iterable[Image], file: IO[bytes]) -> Sequence[Image]:
+    """The frames, which now lie one after another in the file."""
+
+    def load(entry: tuple[int, int, tuple[int, ...], np.dtype[Any]]) -> Image:
+        offset, size, shape, dtype = entry
+        file.seek(offset)
+        return np.frombuffer(file.read(size), dtype).reshape(shape)
+
     entries = []
     for frame in frames:
-        entries.append((file.tell(), frame.shape, frame.dtype))
+        entries.append((file.tell(), frame.nbytes, frame.shape, frame.dtype))
         file.write(frame.data)
-    return FrameCache(file, entries)
+    return OnDemand(load, entries)

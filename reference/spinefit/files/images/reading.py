@@ -1,17 +1,16 @@
 """Single images as grey arrays with square pixels, whatever their format."""
 
 import io
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
-from typing import overload
+from types import ModuleType
 
 import numpy as np
 import PIL.Image
 
 from spinefit.arrays import Image
-from spinefit.errors import InputError, prefix_errors
+from spinefit.errors import InputError
 from spinefit.files.images import dicom, rasters, video
 from spinefit.files.images.finding import with_distortions
 from spinefit.files.images.grids import Geometry, Header, Pair, choose_geometry, to_square_pixels
@@ -40,48 +39,18 @@ def read_still_header(path: Path) -> Header:
     return header
 
 
-@dataclass(frozen=True)
-class Images(Sequence[Image]):
-    """Images that are read each time they are asked for. Cheap to send to another process.
-
-    wheres: the row that lists each, for messages.
-    """
-
-    paths: tuple[Path, ...]
-    geometries: tuple[Geometry, ...]
-    wheres: tuple[str, ...] = ()
-
-    def __len__(self) -> int:
-        return len(self.paths)
-
-    @overload
-    def __getitem__(self, index: int) -> Image: ...
-    @overload
-    def __getitem__(self, index: slice) -> "Images": ...
-    def __getitem__(self, index: int | slice) -> "Image | Images":
-        if isinstance(index, slice):
-            return Images(self.paths[index], self.geometries[index], self.wheres[index])
-        with prefix_errors(self.wheres[index] if self.wheres else ""):
-            return read_image(self.paths[index], self.geometries[index])
-
-
 def read_header(path: Path) -> Header:
+    return with_distortions(path, _decoder(path).read_header(path))
+
+
+def _decoder(path: Path) -> ModuleType:
     require_file(path)
-    if dicom.is_dicom(path):
-        return dicom.read_header(path)
-    if path.suffix.lower() in video.SUFFIXES:
-        return video.read_header(path)
-    return with_distortions(path, rasters.read_header(path))
+    return dicom if dicom.is_dicom(path) else video if path.suffix.lower() in video.SUFFIXES else rasters
 
 
 def decode(path: Path, geometry: Geometry, start: int = 0) -> Generator[Image, None, None]:
     """A file's frames from `start` on, on its own grid. Asking for one more than it holds is an error."""
-    require_file(path)
-    if dicom.is_dicom(path):
-        read_frames = dicom.read_frames
-    else:
-        read_frames = video.read_frames if path.suffix.lower() in video.SUFFIXES else rasters.read_frames
-    for frame in read_frames(path, start):
+    for frame in _decoder(path).read_frames(path, start):
         if frame.shape != (geometry.height, geometry.width):
             raise InputError(
                 f"{path}: frames of mixed sizes: frame {start} is {frame.shape[1]} x {frame.shape[0]}, "

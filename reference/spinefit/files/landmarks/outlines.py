@@ -91,27 +91,15 @@ def read_outlines(
     layout: Layout | None = None,
     options: ReadingOptions = DEFAULT_READING,
     image: Path | None = None,
+    stored: FileRecord | None = None,
 ) -> Outlines:
-    """As `read_points`, with each vertebra's present state. A file that never had a record is drawn."""
-    return outlines_under(read_record(path), path, geometry, layout, options, image)
+    """As `read_points`, with each vertebra's present state. A file that never had a record is drawn.
 
-
-def outlines_under(
-    stored: FileRecord | None,
-    path: Path,
-    geometry: Geometry,
-    layout: Layout | None,
-    options: ReadingOptions,
-    image: Path | None,
-) -> Outlines:
-    """As `read_outlines`, of a file whose record has been read."""
-    convention = stored.convention if stored else options.pts
-    if (
-        layout
-        and path.suffix == ".pts"
-        and convention == PtsConvention.VXL
-        and _is_whole(listed := read_pts(path), layout)
-    ):
+    stored: the file's record, if that has been read already.
+    """
+    stored = stored or read_record(path)
+    is_usual = path.suffix == ".pts" and (stored.convention if stored else options.pts) == PtsConvention.VXL
+    if layout and is_usual and _is_whole(listed := read_pts(path), layout):
         points = geometry.to_square(listed)  # as nearly every file is, and twice as quick to read
     else:
         points = read_points(path, geometry, layout, options, image, may_be_empty=bool(stored))

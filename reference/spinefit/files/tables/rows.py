@@ -1,10 +1,12 @@
 """A manifest's row, and opening it. Every error names the row, so that a batch can report it and go on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from operator import call
 from pathlib import Path
 
-from spinefit.arrays import Floats, Image
+from spinefit.arrays import Floats, Image, OnDemand
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.delimited import column_key
 from spinefit.files.images.fingerprints import Fingerprint
@@ -71,6 +73,11 @@ def row_geometry(row: Row, options: ReadingOptions = DEFAULT_READING) -> Geometr
 def row_image(row: Row, geometry: Geometry) -> Image:
     with prefix_errors(row.where):
         return read_image(row.image, geometry)
+
+
+def row_images(listed: Iterable[tuple[Row, Geometry]]) -> Sequence[Image]:
+    """Read when they are asked for. Cheap to send to another process, which gets none of the rows' cells."""
+    return OnDemand(call, [partial(row_image, Row(row.where, "", row.image), own) for row, own in listed])
 
 
 def row_outlines(
