@@ -23,10 +23,10 @@ from spinefit.report.motion_page import describe_ranges
 from spinefit.results.grades import MeasuredImage
 from spinefit.reviewing.drawings import Drawing, Picture, drawing_of, no_outlines
 from spinefit.reviewing.edits import Edit
-from spinefit.reviewing.saving import SharedFolder, points_file
+from spinefit.reviewing.saving import points_file
 from spinefit.reviewing.views import Plain
 from spinefit.workflows.track_outputs import REPORT
-from spinefit.workflows.track_settings import ClipSettings
+from spinefit.workflows.track_settings import DRAWINGS, ClipSettings
 from spinefit.workflows.track_starts import corrections_digest, is_accepted_guess, read_corrections
 from spinefit.workflows.tracking import track
 
@@ -38,13 +38,12 @@ class Clip:
 
     n_behind = 0
 
-    def __init__(self, frames: Frames, settings: ClipSettings, layout: Layout, folder: SharedFolder) -> None:
+    def __init__(self, frames: Frames, settings: ClipSettings, layout: Layout, out: Path) -> None:
         self.rows = [Row(stem, stem, Path(settings.source), stem) for stem in frames.stems]
-        self.problem, self.tracking, self.report = "", False, folder.path.parent / REPORT
-        self._frames, self._settings, self._layout = frames, settings, layout
-        self._folder, self._out = folder, folder.path.parent
+        self.problem, self.tracking, self.report = "", False, out / REPORT
+        self._frames, self._settings, self._layout, self._out = frames, settings, layout, out
         self._decoded: Sequence[Image] | None = None
-        self._decoding, self._wake, self._finishing = threading.Lock(), threading.Event(), False
+        self._decoding, self.wake, self.finishing = threading.Lock(), threading.Event(), False
         self._revision = 1
         self._versions: dict[int, str] = {}
         self._undrawn: dict[int, dict[bytes, Floats]] = defaultdict(dict)  # see `own_part`
@@ -62,7 +61,7 @@ class Clip:
 
     def read(self, index: int, picture: Picture) -> Outlines:
         layout = self._layout
-        drawn, tracked = (self._read(folder, index) for folder in (self._folder.path, self._out))
+        drawn, tracked = (self._read(folder, index) for folder in (self._out / DRAWINGS, self._out))
         if {drawn.image, tracked.image} - {picture.fingerprint, Fingerprint()}:
             raise InputError(f"{self._out} holds outlines of another clip; choose another --out")
         unreadable = np.where(np.isnan(drawn.readable(layout)), drawn.points, np.nan)
@@ -72,9 +71,6 @@ class Clip:
 
     def predict(self, index: int, picture: Picture, edit: Edit) -> None:
         """The track rests on every outlined frame, so only the reader has one fitted."""
-
-    def awaits_prediction(self, index: int) -> bool:
-        return False
 
     def doubts(self, index: int, outlines: Outlines) -> Mapping[str, str]:
         return {}
@@ -93,18 +89,14 @@ class Clip:
             only_tracked &= [bool(drawing.record(level).flag) for level in range(len(only_tracked))]
         return drawing.with_levels(np.flatnonzero(only_tracked), no_outlines(self._layout))
 
-    def seen(self, index: int, outlines: Outlines, case: MeasuredImage) -> None:
-        version = outlines.version
-        self._revision += self._versions.get(index, version) != version
-        self._versions[index] = version
+    def seen(self, index: int, outlines: Outlines, case: MeasuredImage) -> Plain:
+        self._revision += self._versions.get(index, outlines.version) != outlines.version
+        self._versions[index] = outlines.version
+        return {}
 
     def status(self, index: int, upcoming: Sequence[int]) -> Plain:
-        return {
-            "revision": self._revision,
-            "tracking": self.tracking,
-            "problem": self.problem,
-            "notes": self._stored.notes if self._stored else (),
-        }
+        notes = self._stored.notes if self._stored else ()
+        return {"revision": self._revision, "tracking": self.tracking, "notes": notes}
 
     def overview(self) -> Plain:
         frames, stored = self._frames, self._stored
@@ -126,26 +118,22 @@ class Clip:
 
     def start_tracking(self) -> None:
         self.tracking, self.problem = True, ""
-        self._wake.set()
-
-    def finish(self) -> None:
-        self._finishing = True
-        self._wake.set()
+        self.wake.set()
 
     def run_updates(self) -> None:
         """Decode the clip, since a video is slow to seek in, and then track it whenever the reader asks."""
 
         def stop_if_finishing(label: str, done: int, total: int) -> None:
-            if self._finishing:
+            if self.finishing:
                 raise InterruptedError
 
         with ExitStack() as stack:
             with suppress(InputError, OSError):  # frames are then decoded one by one
                 if len(self._frames.files) == 1:
                     self._decoded = stack.enter_context(cached_frames(self._frames, stop_if_finishing))
-            while self.tracking or not self._finishing:
-                self._wake.wait()
-                self._wake.clear()
+            while self.tracking or not self.finishing:
+                self.wake.wait()
+                self.wake.clear()
                 if self.tracking:
                     self._track()
             with self._decoding:
@@ -183,9 +171,8 @@ def _motion_view(stored: StoredTrack, stems: Sequence[str]) -> Plain:
         if np.isnan(motion.angle_deg[:, joint]).all():
             continue
         usable = (frames >= 0) & ~motion.flagged[frames, joint]
-        graphs = {
-            key: with_nulls(np.where(usable, getattr(motion, key)[frames, joint], np.nan)) for key in GRAPHED
-        }
+        series = {key: np.where(usable, getattr(motion, key)[frames, joint], np.nan) for key in GRAPHED}
+        graphs = {key: with_nulls(values) for key, values in series.items()}
         angle, slip = describe_ranges(replace(whole, total_frames=0), unit)  # the frames get a column
         counted = f"{whole.frames}/{whole.total_frames}"
         joints.append((whole.joint, graphs, {"angle_deg": angle, "translation": slip, "frames": counted}))

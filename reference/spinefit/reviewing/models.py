@@ -66,7 +66,7 @@ class Models:
     def __init__(self, current: LoadedModel | None, folder: SharedFolder) -> None:
         self.current, self.n_training, self.problem = current, 0, ""
         self._folder, self._failed_on = folder, ""
-        self._wake, self._stopped = threading.Event(), False
+        self.wake, self.finishing = threading.Event(), False
 
     @property
     def next_at(self) -> int | None:
@@ -89,17 +89,10 @@ class Models:
         about = {"images": model and model.model.n_images, "isBuiltin": bool(model and model.n_checked == 0)}
         return about | {"training": self.n_training, "nextAt": self.next_at, "problem": self.problem}
 
-    def wake(self) -> None:
-        self._wake.set()
-
-    def stop(self) -> None:
-        self._stopped = True
-        self._wake.set()
-
     def keep_learning(self, stills: "Stills", options: Mapping[str, Any], scratch: Path) -> None:
-        """Train whenever enough more images are checked, until `stop`. options: those of `train`."""
-        while self._wake.wait() and not self._stopped:
-            self._wake.clear()
+        """Train whenever enough more images are checked, until `finishing`. options: those of `train`."""
+        while self.wake.wait() and not self.finishing:
+            self.wake.clear()
             images = stills.checked()
             versions = "".join(version for _, version in images)
             if self.next_at is None or len(images) < self.next_at or versions == self._failed_on:
@@ -111,8 +104,8 @@ class Models:
             except Exception as error:  # whatever it is, the reader must be told
                 self._failed_on, self.problem = versions, f"Training failed: {error}"
             self.n_training = 0
-            stills.wake()
-            self._wake.set()
+            stills.wake.set()
+            self.wake.set()
 
     def _train(self, rows: Sequence[Row], layout: Layout, options: Mapping[str, Any], scratch: Path) -> None:
         manifest, trained = scratch / "checked.csv", scratch / MODEL_NAME
@@ -122,7 +115,7 @@ class Models:
         with background_process() as process:
             training = process.submit(_train, manifest, trained, options)
             while wait([training], timeout=0.1).not_done:
-                if self._stopped:
+                if self.finishing:
                     return
             training.result()
         loaded, earlier = open_model(trained, scratch, len(rows)), self.current

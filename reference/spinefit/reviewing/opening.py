@@ -40,7 +40,7 @@ from spinefit.studies.settings import MODEL_NAME, Grader
 from spinefit.studies.sources import Batch
 from spinefit.studies.study import Study
 from spinefit.workflows import track_settings
-from spinefit.workflows.track_settings import DRAWINGS, holds_clip, open_clip, settings_for, write_settings
+from spinefit.workflows.track_settings import DRAWINGS, settings_for
 
 if TYPE_CHECKING:
     from spinefit.reviewing.clip import Clip
@@ -112,7 +112,9 @@ class Lifecycle:
         own = next((read_layout(path) for path in paths if path.exists()), None)
         builtin = stored_settings(plan.out if own else study_folder(plan.data) or plan.out).builtin_model
         layout = own or plan.layout
-        if own and plan.layout and not _has_all(own, plan.layout) and not _is_tracked_by_model(plan):
+        # `track --model` heeds no layout.toml beside the frames, so neither may a review of its folder.
+        is_by_model = not plan.layout_option and track_settings.read_settings(plan.out).model
+        if own and plan.layout and not _has_all(own, plan.layout) and not is_by_model:
             if plan.is_clip or not _has_all(plan.layout, own):
                 raise InputError(f"{plan.out} and the data or --layout have different layouts")
             layout = plan.layout  # it adds levels
@@ -195,12 +197,6 @@ def _model_for(plan: ReviewPlan) -> LoadedModel | None:
     return None
 
 
-def _is_tracked_by_model(plan: ReviewPlan) -> bool:
-    """`track --model` heeds no layout.toml beside the frames, so neither may a review of its folder."""
-    is_tracked = not plan.layout_option and (plan.out / track_settings.SETTINGS_NAME).exists()
-    return is_tracked and bool(track_settings.read_settings(plan.out).model)
-
-
 def _has_all(layout: Layout, part: Layout) -> bool:
     return len(shared_levels(layout, part)[0]) == len(part.vertebrae)
 
@@ -243,7 +239,8 @@ def _study_session(plan: ReviewPlan, layout: Layout, model: LoadedModel | None) 
             try:
                 yield session
             finally:
-                models.stop()
+                models.finishing = True
+                models.wake.set()
                 learner.join()
         # Keep the fingerprints that the other process took, or the next start would read every image.
         study.ids.in_use |= ImageIds.read(plan.out).saved
@@ -253,10 +250,12 @@ def _study_session(plan: ReviewPlan, layout: Layout, model: LoadedModel | None) 
 def _clip_session(plan: ReviewPlan, layout: Layout, model: LoadedModel | None) -> Iterator[Session]:
     from spinefit.reviewing.clip import Clip  # it loads the tracker, which would slow every start
 
-    if not holds_clip(plan.out, plan.data):  # `track` would replace them, but the page would show them
+    if not track_settings.holds_clip(
+        plan.out, plan.data
+    ):  # `track` would replace them, but the page would show them
         raise InputError(f"{plan.out} holds outlines of another clip; choose another --out")
     settings = settings_for(plan.data, plan.out, plan.options, frames=plan.frames, fps=plan.fps)
-    frames = open_clip(settings)
+    frames = track_settings.open_clip(settings)
     if plan.data.is_dir() and plan.out.resolve() == plan.data.resolve():
         raise InputError(f"{plan.out}: results in this folder would pass for frames; choose another --out")
     with open_folder(plan.home, frames.files) as folder, closing(SharedFolder(folder)) as shared:
@@ -265,8 +264,8 @@ def _clip_session(plan: ReviewPlan, layout: Layout, model: LoadedModel | None) -
         if layout.is_spine and not (folder.path / LAYOUT_NAME).exists():
             write_layout(folder.staging / LAYOUT_NAME, layout)
         folder.commit()
-        write_settings(plan.out, plan.out, settings)
-        clip = Clip(frames, settings, layout, shared)
+        track_settings.write_settings(plan.out, plan.out, settings)
+        clip = Clip(frames, settings, layout, plan.out)
         with _updating(clip, plan.progress):
             yield Session(clip, layout, shared, Models(model, shared), Grader())
 
@@ -278,7 +277,8 @@ def _updating(source: "Stills | Clip", progress: Progress) -> Iterator[None]:
     try:
         yield
     finally:
-        source.finish()
+        source.finishing = True
+        source.wake.set()
     while updater.is_alive():
         updater.join(0.5)
         if updater.is_alive() and (most := max(most, source.n_behind)):

@@ -239,9 +239,8 @@ def _fitted(drawing: Drawing, levels: Bools, centres: Floats | None, tools: Tool
     for name, record in fitted.records.items():
         # A search may put a level on another bone, so any doubt then holds for all.
         own = doubt if fill or name not in drawing.records else drawing.records[name].open_name_flag
-        records[name] = (
-            record.named() if drawing.is_named else replace(record, name_flag=own or record.name_flag)
-        )
+        doubted = replace(record, name_flag=own or record.name_flag)
+        records[name] = record.named() if drawing.is_named else doubted
     return drawing.with_levels(np.flatnonzero(levels), replace(fitted, records=records))
 
 

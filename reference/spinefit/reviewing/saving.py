@@ -18,12 +18,8 @@ class SharedFolder:
     lock: threading.RLock = field(default_factory=threading.RLock)
     closed: bool = False
 
-    @property
-    def path(self) -> Path:
-        return self.folder.path
-
     def points_file(self, row: Row) -> Path:
-        return points_file(self.path, row)
+        return points_file(self.folder.path, row)
 
     @contextmanager
     def saving(self) -> Iterator[OutputFolder]:

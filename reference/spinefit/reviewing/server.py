@@ -47,7 +47,8 @@ def serving(lifecycle: Lifecycle, listener: socket.socket, token: str) -> Iterat
     host, port = listener.getsockname()
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_REQUEST
-    _guard(app, {f"{host}:{port}", f"localhost:{port}"}, token)
+    app.before_request(partial(_guard, {f"{host}:{port}", f"localhost:{port}"}, token))
+    app.after_request(_with_headers)
     app.register_blueprint(_routes(lifecycle), url_prefix=f"/{token}")
     server = make_server(host, port, app, threaded=True, request_handler=_QuietHandler, fd=listener.fileno())
     threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
@@ -59,26 +60,21 @@ def serving(lifecycle: Lifecycle, listener: socket.socket, token: str) -> Iterat
         server.shutdown()
 
 
-def _guard(app: Flask, hosts: set[str], token: str) -> None:
+def _guard(hosts: set[str], token: str) -> None:
     """Refuse any request without the token as the first part of its path, or with another Host or Origin.
 
     There is no cookie, since a browser would also send that to every other port of this machine.
     """
+    host, given = request.headers.get("Host"), request.path.split("/")[1]
+    if host not in hosts or request.headers.get("Origin") not in (None, f"http://{host}"):
+        abort(403, "This page answers only itself, at the address that spinefit printed.")
+    if not secrets.compare_digest(given.encode(errors="replace"), token.encode()):
+        abort(403, "Open the whole address that spinefit printed. It changes each time.")
 
-    @app.before_request
-    def check() -> None:
-        host, given = request.headers.get("Host"), request.path.split("/")[1]
-        if host not in hosts or request.headers.get("Origin") not in (None, f"http://{host}"):
-            abort(403, "This page answers only itself, at the address that spinefit printed.")
-        if not secrets.compare_digest(given.encode(errors="replace"), token.encode()):
-            abort(403, "Open the whole address that spinefit printed. It changes each time.")
 
-    @app.after_request
-    def add_headers(response: Response) -> Response:
-        response.headers.update(
-            {name: value for name, value in HEADERS.items() if name not in response.headers}
-        )
-        return response
+def _with_headers(response: Response) -> Response:
+    response.headers.update({name: value for name, value in HEADERS.items() if name not in response.headers})
+    return response
 
 
 class _QuietHandler(WSGIRequestHandler):
@@ -119,10 +115,9 @@ def _routes(lifecycle: Lifecycle) -> Blueprint:
         return Response(page[name], mimetype=media_type) if name in page and media_type else abort(404)
 
     routes.get("/study")(lifecycle.describe)
-
-    @routes.get("/sample")
-    def sample() -> Response:
-        return Response(lifecycle.sample(), mimetype="image/jpeg")
+    routes.get("/sample", endpoint="sample")(lambda: Response(lifecycle.sample(), mimetype="image/jpeg"))
+    routes.get("/overview", endpoint="overview")(lambda: session_for().source.overview())
+    routes.get("/images/<int:index>", endpoint="view")(lambda index: session_for(index).view(index))
 
     @routes.post("/start")
     def start() -> Plain:
@@ -133,16 +128,8 @@ def _routes(lifecycle: Lifecycle) -> Blueprint:
     @routes.get("/status/<int:index>")
     def status(index: int) -> Plain:
         session = session_for(index, *(upcoming := request.args.getlist("next", int)))
-        shared = {"model": session.models.status(), "run": lifecycle.run}
+        shared = {"model": session.models.status(), "problem": session.source.problem, "run": lifecycle.run}
         return session.source.status(index, upcoming) | shared
-
-    @routes.get("/overview")
-    def overview() -> Plain:
-        return session_for().source.overview()
-
-    @routes.get("/images/<int:index>")
-    def view(index: int) -> Plain:
-        return session_for(index).view(index)
 
     @routes.get("/images/<int:index>/pixels")
     def pixels(index: int) -> Response:
@@ -182,16 +169,7 @@ def _routes(lifecycle: Lifecycle) -> Blueprint:
         response.call_on_close(lifecycle.answered.set)
         return response
 
-    @routes.errorhandler(InputError)
-    def refused(error: InputError) -> tuple[Plain, int]:
-        return {"error": str(error)}, 422
-
-    @routes.errorhandler(ChangedError)
-    def changed(_: ChangedError) -> tuple[Plain, int]:
-        return {"error": "Another tab or program has changed this image."}, 409
-
-    @routes.errorhandler(OSError)
-    def not_saved(error: OSError) -> tuple[Plain, int]:
-        return {"error": error.strerror or str(error)}, 507
-
+    routes.errorhandler(InputError)(lambda error: ({"error": str(error)}, 422))
+    routes.errorhandler(ChangedError)(lambda error: ({"error": str(error)}, 409))
+    routes.errorhandler(OSError)(lambda error: ({"error": error.strerror or str(error)}, 507))
     return routes

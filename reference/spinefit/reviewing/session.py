@@ -1,10 +1,8 @@
 """Showing an image's outlines and saving each edit. The files are the only state, apart from undo."""
 
 import threading
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -51,13 +49,12 @@ class Step(NamedTuple):
     drawing: Drawing
 
 
-@dataclass
-class History:
-    """One image's edits in this run. version: of the outlines that they led to."""
+class History(NamedTuple):
+    """One image's edits in this run, the latest first. version: of the outlines that they led to."""
 
     version: str = ""
-    past: deque[Step] = field(default_factory=partial(deque, maxlen=UNDO_STEPS))
-    undone: list[Step] = field(default_factory=list)
+    past: tuple[Step, ...] = ()
+    undone: tuple[Step, ...] = ()
 
 
 class Session:
@@ -68,7 +65,7 @@ class Session:
     ) -> None:
         self.source, self.layout, self.grader = source, layout, grader
         self.folder, self.models = folder, models
-        self._histories: dict[int, History] = defaultdict(History)
+        self._histories: dict[int, History] = {}
         # Two requests for one picture, which come together, must not both decode it.
         self._slot = lru_cache(OPEN_PICTURES)(
             lambda index: (threading.Lock(), cache(partial(source.picture, index)))
@@ -87,7 +84,7 @@ class Session:
     def preview(self, index: int, edit: Edit) -> Plain:
         """What the edit would give. Nothing is saved, and it waits for no save."""
         picture = self.picture(index)
-        drawing = self._applied(index, self._drawing(index, picture), replace(edit, is_preview=True), picture)
+        drawing = self._applied(self._drawing(index, picture), replace(edit, is_preview=True), picture)
         return self._view(index, drawing, picture)[0]
 
     def edit(self, index: int, edit: Edit, version: str, identifier: str) -> Plain:
@@ -102,45 +99,39 @@ class Session:
             before = drawing_of(saved, self.layout)
             if not identifier or identifier not in before.edit_ids:
                 if version != before.version:
-                    raise ChangedError
-                with self._step(index, before, edit, picture) as after, self.folder.saving() as folder:
+                    raise ChangedError("Another tab or program has changed this image.")
+                after, history = self._step(index, before, edit, picture)
+                with self.folder.saving() as folder:
                     name, origin = self._path(index).name, Origin(saved.origin.model or self.models.digest)
                     noted = replace(after, edit_ids=[identifier, *before.edit_ids][:IDS_KEPT])
                     stage_drawing(folder.staging / name, self.source.own_part(index, noted), picture, origin)
                     folder.amend(name, digest)
+                self._histories[index] = history._replace(version=self._drawing(index, picture).version)
             return self._saved_view(index, picture)
 
-    @contextmanager
-    def _step(self, index: int, before: Drawing, edit: Edit, picture: Picture) -> Iterator[Drawing]:
-        """The drawing after the edit. The history moves only if the block, which saves it, ends well."""
-        history = self._history(index, before)
-        if edit.action in ("undo", "redo"):
-            undo = edit.action == "undo"
-            source, target = (history.past, history.undone) if undo else (history.undone, history.past)
-            if not source:
-                raise InputError(f"There is nothing to {edit.action}.")
-            if (maker := source[-1].edit.reader) not in ("", edit.reader):
-                raise InputError(f"That edit was made by {maker}, so only they can {edit.action} it.")
-            yield (after := source[-1].drawing)
-            target.append(Step(source.pop().edit, before))
-        else:
-            if history.past and _reverses(edit, history.past[-1]):
-                after = history.past[-1].drawing
-            else:
-                after = self._applied(index, before, edit, picture)
-            yield after
-            if after.version != before.version:
-                history.past.append(Step(edit, before))
-                history.undone.clear()
-        history.version = self._drawing(index, picture).version  # as it is read back
+    def _step(self, index: int, before: Drawing, edit: Edit, picture: Picture) -> tuple[Drawing, History]:
+        """The drawing after the edit, and the history once that is saved."""
+        _, past, undone = history = self._history(index, before)
+        if edit.action not in ("undo", "redo"):
+            is_reversal = past and _reverses(edit, past[0])
+            after = past[0].drawing if is_reversal else self._applied(before, edit, picture)
+            is_change = after.version != before.version
+            return after, History(past=(Step(edit, before), *past)[:UNDO_STEPS]) if is_change else history
+        if not (steps := past if edit.action == "undo" else undone):
+            raise InputError(f"There is nothing to {edit.action}.")
+        (made, after), back = steps[0], steps[0]._replace(drawing=before)
+        if made.reader not in ("", edit.reader):
+            raise InputError(f"That edit was made by {made.reader}, so only they can {edit.action} it.")
+        if edit.action == "undo":
+            return after, History(past=past[1:], undone=(back, *undone))
+        return after, History(past=(back, *past), undone=undone[1:])
 
     def _history(self, index: int, drawing: Drawing) -> History:
-        """It starts again after another program's change, which undoing would destroy."""
-        if self._histories[index].version != drawing.version:
-            self._histories[index] = History(drawing.version)
-        return self._histories[index]
+        """It is empty after another program's change, which undoing would destroy."""
+        history = self._histories.get(index, History())
+        return history if history.version == drawing.version else History()
 
-    def _applied(self, index: int, drawing: Drawing, edit: Edit, picture: Picture) -> Drawing:
+    def _applied(self, drawing: Drawing, edit: Edit, picture: Picture) -> Drawing:
         if edit.action not in ACTIONS:
             raise InputError("There is no such action.")
         return ACTIONS[edit.action](drawing, edit, Tools(picture, self.models.model, self.source.is_tracked))
@@ -155,9 +146,8 @@ class Session:
         drawing = drawing_of(outlines := self.source.read(index, picture), self.layout)
         history = self._history(index, drawing)
         view, case = self._view(index, drawing, picture)
-        self.source.seen(index, outlines, case)
-        more = {"canUndo": bool(history.past), "canRedo": bool(history.undone)}
-        return view | more | {"awaitsPrediction": self.source.awaits_prediction(index)}
+        view |= self.source.seen(index, outlines, case)
+        return view | {"canUndo": bool(history.past), "canRedo": bool(history.undone)}
 
     def _view(self, index: int, drawing: Drawing, picture: Picture) -> tuple[Plain, MeasuredImage]:
         row = replace(self.source.rows[index], points=self._path(index), rival_points=None)

@@ -5,9 +5,8 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 from spinefit.errors import InputError
@@ -32,9 +31,6 @@ from spinefit.studies.notes import manifest_notes
 from spinefit.studies.settings import ImageSource
 from spinefit.studies.sources import with_clicks_beside
 from spinefit.studies.study import Study
-from spinefit.workflows.predicting import Predictor
-
-Ask = Callable[..., Any]  # calls a method of `Survey` in the other process
 
 UNREAD, LAST = ImageStatus(ImageState.UNREAD), ImageStatus(ImageState.CHECKED)
 DONE = (ImageState.CHECKED, ImageState.PROBLEM)
@@ -64,7 +60,7 @@ class Stills:
         self._revision, self._tabulated, self._rest_until = 1, 0, 0.0
         self._watched: dict[int, float] = {}
         self._upcoming: Sequence[int] = ()
-        self._wake, self._finishing = threading.Event(), False
+        self.wake, self.finishing = threading.Event(), False
 
     def picture(self, index: int) -> Picture:
         """Its listed points are copied now, if the other process has not come to them yet."""
@@ -121,19 +117,20 @@ class Stills:
     def own_part(self, index: int, drawing: Drawing) -> Drawing:
         return drawing
 
-    def seen(self, index: int, outlines: Outlines, case: MeasuredImage) -> None:
-        """Take note of the outlines that are now saved."""
+    def seen(self, index: int, outlines: Outlines, case: MeasuredImage) -> Plain:
+        """Take note of the outlines that are now saved, and say what their view lacks."""
         self._watched[index] = time.monotonic()
         if self._folder.points_file(self.rows[index]).exists():
             new, old = tasks.status_of(outlines, case, self.study.layout), self.statuses[index]
             if (new.version, new.state, new.draft_by) != (old.version, old.state, old.draft_by):
                 self._note(index, new)
+        return {"awaitsPrediction": self.awaits_prediction(index)}
 
     def status(self, index: int, upcoming: Sequence[int]) -> Plain:
         """How the work stands. index: the image on show. upcoming: those that the reader will see next."""
         if list(upcoming) != self._upcoming:
             self._upcoming = list(upcoming)
-            self._wake.set()
+            self.wake.set()
         self._watched[index] = time.monotonic()
         efforts = sorted(s.effort for s in self.statuses if s.effort and s.state is ImageState.CHECKED)
         return {
@@ -143,7 +140,6 @@ class Stills:
             "behind": self.n_behind,
             "toPredict": len(self._to_predict()),
             "tablesCurrent": self._tabulated == self._revision,
-            "problem": self.problem,
             "notes": [*self._input_notes, *self.notes, *dict.fromkeys(self._folder.folder.notes)],
         }
 
@@ -176,71 +172,63 @@ class Stills:
             if each.n_outlines > (each.state is not ImageState.CHECKED)  # a lone outline is only a beginning
         ]
 
-    def wake(self) -> None:
-        self._wake.set()
-
-    def finish(self) -> None:
-        """Let `run_updates` return once the folder is up to date. No more is predicted."""
-        self._finishing = True
-        self._wake.set()
-
     def run_updates(self) -> None:
-        self._wake.wait(HEAD_START_S)
-        packed = pickle.dumps((replace(self.study, inputs=()), self._listed_layout))
+        """Once `finishing`, it predicts no more, and returns when the folder is up to date."""
+        self.wake.wait(HEAD_START_S)
+        self._packed = pickle.dumps((replace(self.study, inputs=()), self._listed_layout))
         while not self._folder.closed:
-            is_last_try = self._finishing  # the signal that ends a review may have ended the process too
+            is_last_try = self.finishing  # the signal that ends a review may have ended the process too
             try:
-                with background_process() as process:
-                    survey = partial(_wait_for, process, tasks.ask_survey, packed)
+                with background_process() as self._process:
                     self.n_behind = len(self.rows)
                     while self.n_behind:
-                        self._catch_up(survey, Survey.copy)
-                    while self._next_task(process, survey):
+                        self._catch_up(Survey.copy)
+                    while self._next_task():
                         pass
                 return
             except Exception as error:  # whatever it is, the reader must be told
                 self.problem = f"The tables are not up to date: {error}"
                 if is_last_try:
                     return
-                self._wake.clear()
-                self._wake.wait(0 if self._finishing else RETRY_S)
+                self.wake.clear()
+                self.wake.wait(0 if self.finishing else RETRY_S)
 
-    def _next_task(self, process: Executor, survey: Ask) -> bool:
+    def _next_task(self) -> bool:
         """Do what is most urgent, or else wait. Returns whether to go on."""
-        self._wake.clear()
-        finishing, rest = self._finishing, self._rest_until - time.monotonic()
+        self.wake.clear()
+        finishing, rest = self.finishing, self._rest_until - time.monotonic()
         to_predict = [] if finishing else self._to_predict()
         is_due = rest <= 0 and (self._tabulated != self._revision or not (to_predict or self.n_behind))
         if is_due or (finishing and not self.n_behind):
-            self._tabulate(survey)
+            self._tabulate()
             if self.n_behind or (self._to_predict() and not finishing):
                 return True
             if finishing:
                 return False
-            self._wake.wait(WATCHED_S if self._tabulated == self._revision else LEAST_REST_S)
+            self.wake.wait(WATCHED_S if self._tabulated == self._revision else LEAST_REST_S)
         elif to_predict and (to_predict[0] in self._upcoming or not self.n_behind):
-            self._predict_ahead(process, to_predict[0])
+            self._predict_ahead(to_predict[0])
         elif self.n_behind:
-            self._catch_up(survey, Survey.draw)
+            self._catch_up(Survey.draw)
             self._revision += 1
         else:
-            self._wake.wait(rest)
+            self.wake.wait(rest)
         return True
 
-    def _tabulate(self, survey: Ask) -> None:
+    def _tabulate(self) -> None:
         """Read the files that have changed, draw the first of their overlays, and write the tables."""
         began, before, revision = time.monotonic(), list(self.statuses), self._revision
-        statuses, self.n_behind = survey(Survey.refresh)
+        statuses, self.n_behind = self._survey(Survey.refresh)
         with self._folder.lock:
             for index, status in statuses.items():
                 if self.statuses[index] is before[index]:  # or else the reader has edited it meanwhile
                     self._note(index, status)
                     revision += 1
         if self.n_behind:
-            self._catch_up(survey, Survey.draw)
+            self._catch_up(Survey.draw)
         if self._tabulated == revision and not statuses:
             return
-        draft, self.notes = survey(Survey.tabulate, self._folder.folder.draft())
+        draft, self.notes = self._survey(Survey.tabulate, self._folder.folder.draft())
         rest = LEAST_REST_S
         try:
             self._folder.adopt(draft)
@@ -249,36 +237,35 @@ class Stills:
             self.problem, rest = f"{error}.", RETRY_S
         self._rest_until = time.monotonic() + max(rest, REST_FACTOR * (time.monotonic() - began))
 
-    def _catch_up(self, survey: Ask, work: Callable[[Survey, OutputFolder], int]) -> None:
+    def _survey(self, method: Callable[..., Any], *arguments: object) -> Any:
+        """Call a method of the other process's `Survey`."""
+        return self._process.submit(tasks.ask_survey, self._packed, method, *arguments).result()
+
+    def _catch_up(self, work: Callable[[Survey, OutputFolder], int]) -> None:
         """Save some copies or overlays."""
-        self.n_behind = survey(work, draft := self._folder.folder.draft())
+        self.n_behind = self._survey(work, draft := self._folder.folder.draft())
         self._folder.adopt(draft)
 
     def _to_predict(self) -> list[int]:
         """The images that the reader will see next come first, and then those that have no outlines."""
         if not (model := self._models.current):
             return []
-        waiting = [
-            index
+        waiting = sorted(
+            (index not in self._upcoming, each.state is not ImageState.EMPTY, index)
             for index, each in enumerate(self.statuses)
             if each.draft_by not in (None, model.digest) and not self._is_watched(index)
-        ]
-        return sorted(
-            waiting, key=lambda i: (i not in self._upcoming, self.statuses[i].state is not ImageState.EMPTY)
         )
+        return [index for *_, index in waiting]
 
     def _is_watched(self, index: int) -> bool:
         return index in self._watched and time.monotonic() < self._watched[index] + WATCHED_S
 
-    def _predict_ahead(self, process: Executor, index: int) -> None:
-        if not (model := self._models.current):
-            return
-        before, path = self.statuses[index], self._folder.points_file(self.rows[index])
-        draft = self._folder.folder.draft()
-        predictor = Predictor(model.path, model.digest, Maker.DRAFT, self.study.layout, self.study.settings)
-        row = replace(self._clicked(index), points=path, has_image=True)
+    def _predict_ahead(self, index: int) -> None:
+        before, row, model = self.statuses[index], self._clicked(index), self._models.current
+        assert model
         try:
-            status = _wait_for(process, tasks.predict, predictor, draft.staging, row)
+            draft = self._folder.folder.draft()
+            status = self._survey(Survey.predict, draft, row, model.path, model.digest)
         except InputError as error:
             status = ImageStatus(ImageState.PROBLEM, problem=str(error))
         with self._folder.lock:
@@ -289,7 +276,7 @@ class Stills:
             if not status.problem and self.awaits_prediction(index):
                 with self._folder.saving() as folder:
                     folder.adopt(draft)
-                    folder.remove([path.with_suffix(".json").name])  # of the earlier fit
+                    folder.remove([f"{row.stem}.json"])  # of the earlier fit
             self._note(index, status)
 
     def _clicked(self, index: int) -> Row:
@@ -298,12 +285,8 @@ class Stills:
     def _note(self, index: int, status: ImageStatus) -> None:
         self.statuses[index] = status
         self._revision += 1
-        self._wake.set()
-        self._models.wake()
-
-
-def _wait_for(process: Executor, task: Callable[..., Any], *arguments: object) -> Any:
-    return process.submit(task, *arguments).result()
+        self.wake.set()
+        self._models.wake.set()
 
 
 def _urgency(status: ImageStatus) -> tuple[float, ...]:

@@ -186,6 +186,14 @@ class Survey:
         results = stage_results(draft, study, cases, problems, pictures=True)
         return draft, [*results.notes, *results.tables.notes, *results.tables.conflicts]
 
+    def predict(self, draft: OutputFolder, row: Row, model: Path, digest: str) -> ImageStatus:
+        """Stage a row's outlines and overlay."""
+        layout, settings = self.study.layout, self.study.settings
+        row = replace(row, points=points_file(self.out, row), has_image=True)
+        image = Predictor(model, digest, Maker.DRAFT, layout, settings).predict(draft.staging, row)
+        (case,) = check_and_measure([image], layout, settings.grader)
+        return replace(status_of(image.outlines, case, layout), draft_by=digest)
+
     def _row(self, index: int) -> Row:
         return replace(self.rows[index], points=self._paths[index] if self.stamps[index] else None)
 
@@ -199,12 +207,6 @@ class Survey:
 def ask_survey(packed: bytes, method: Callable[..., Any], *arguments: object) -> Any:
     """Call a method of this process's `Survey`. packed: the pickled arguments that make it."""
     return method(_survey(packed), *arguments)
-
-
-def predict(predictor: Predictor, staging: Path, row: Row) -> ImageStatus:
-    image = predictor.predict(staging, row)
-    (case,) = check_and_measure([image], predictor.layout, predictor.settings.grader)
-    return replace(status_of(image.outlines, case, predictor.layout), draft_by=predictor.digest)
 
 
 @lru_cache(maxsize=1)
