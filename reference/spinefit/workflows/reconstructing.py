@@ -75,15 +75,12 @@ def reconstruct(
     if picture:
         reserve_file(picture, inputs, "our picture", partial(starts_with_mark, mark=b"Matplotlib"))
 
-    read = {level: read_template(path, axes) for level, path in mesh_files.items()}
-    templates = {level: template for level, (template, _) in read.items()} or None
-    repairs = [
-        f"{mesh_files[level].name} was repaired ({', '.join(done)})."
-        for level, (_, done) in read.items()
-        if done
-    ]
+    templates, repairs = {}, []
+    for level, path in mesh_files.items():
+        templates[level], done = read_template(path, axes)
+        repairs += [f"{path.name} was repaired ({', '.join(done)})."] if done else []
     with prefix_errors(source):
-        scene = reconstruct_track(stored, templates)
+        scene = reconstruct_track(stored, templates or None)
     progress("Reconstructing", 1, 3)
     fps, notes = stored.fps or NOMINAL_FPS, (*_notes(stored, scene), *repairs)
     times = np.array(stored.times) - stored.times[0] if stored.times else np.arange(len(stored.stems)) / fps
@@ -93,9 +90,8 @@ def reconstruct(
         from spinefit.report.surfaces import draw_surface_differences
 
         title = f"Surface differences between frames: {stored.track.method.upper()}"
-        write_bytes(
-            picture, draw_surface_differences(scene, title, "mm" if stored.spacing_mm else "nominal mm")
-        )
+        unit = "mm" if stored.spacing_mm else "nominal mm"
+        write_bytes(picture, draw_surface_differences(scene, title, unit))
     progress("Reconstructing", 3, 3)
     return Reconstruction(out, picture, scene, fps, notes)
 
@@ -107,7 +103,6 @@ def reconstruct_track(stored: StoredTrack, templates: Mapping[str, Template] | N
     templates: each level's generic mesh, from `prepare_template`; by default, the built-in body at its size.
     """
     track = checked_type(checked_type(stored, StoredTrack, "stored").track, Track, "stored.track")
-    shown = _shown(track)
     if templates is None:
         templates = {level: prepare_template(generic_body(level)) for level in track.layout.names}
     if not isinstance(templates, Mapping) or not all(isinstance(t, Template) for t in templates.values()):
@@ -115,15 +110,8 @@ def reconstruct_track(stored: StoredTrack, templates: Mapping[str, Template] | N
     if not track.solid:
         vertices = len(stored.stems) * sum(len(template.mesh.vertices) for template in templates.values())
         check_limit("a mesh a frame", vertices, MAX_ANIMATED_VERTICES, "vertices in all")
-    return build_scene(
-        track.points_at_one_scale,
-        stored.stems,
-        track.layout,
-        shown,
-        templates,
-        stored.spacing_mm,
-        bool(track.solid),
-    )
+    points, solid = track.points_at_one_scale, bool(track.solid)
+    return build_scene(points, stored.stems, track.layout, _shown(track), templates, stored.spacing_mm, solid)
 
 
 def _shown(track: Track) -> Bools:

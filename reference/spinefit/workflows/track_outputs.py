@@ -1,8 +1,9 @@
 """What tracking gives, the notes on it, and the folder that holds it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -18,26 +19,20 @@ from spinefit.files.landmarks.layouts import LAYOUT_NAME, write_layout
 from spinefit.files.landmarks.outlines import Outlines, read_record, write_outlines
 from spinefit.files.landmarks.tracks import TRACK_FILE, StoredTrack, read_track, tracked_records, write_track
 from spinefit.files.outputs.folders import OutputFolder
-from spinefit.files.outputs.ledger import Ownership, add_to_entry, ownership
+from spinefit.files.outputs.ledger import Ownership, add_to_entry, file_digest, ownership
 from spinefit.files.outputs.writing import write_bytes, write_csv, write_rows
-from spinefit.files.tables.motion import (
-    MOTION_FILE,
-    RANGE_COLUMNS,
-    RANGE_FILE,
-    SEGMENT_FILE,
-    range_rows,
-    write_motion,
-)
+from spinefit.files.tables import motion as tables
+from spinefit.files.tables.motion import MOTION_FILE, RANGE_COLUMNS, RANGE_FILE, SEGMENT_FILE, range_rows
 from spinefit.files.tables.results import FITS
 from spinefit.measures.kinematics import Motion
-from spinefit.measures.motion_ranges import JointRange, SegmentRange
+from spinefit.measures.motion_ranges import JointRange, SegmentRange, range_of_motion, segment_range
 from spinefit.report.motion import draw_motion
 from spinefit.report.motion_page import motion_page
 from spinefit.report.page import describe_spacing
 from spinefit.report.tracks import draw_animation, draw_votes
-from spinefit.scores.tracks import Accuracy, Steadiness
+from spinefit.scores.tracks import Accuracy, Steadiness, accuracy, steadiness
 from spinefit.tracking.track import Track
-from spinefit.workflows.track_settings import ClipSettings
+from spinefit.workflows.track_settings import SETTINGS_NAME, ClipSettings, write_settings
 
 PICTURES = ANIMATION, GRAPHS, VOTES, REPORT = "overlay.gif", "motion.png", "votes.png", "report.html"
 LABEL_LENGTH = 40  # the letters of radiographs' names that fit under a graph
@@ -65,7 +60,26 @@ class Tracking:
     __repr__ = short_repr
 
 
-def reserve_outputs(folder: OutputFolder, clip: Frames, pictures: bool, settings: ClipSettings) -> None:
+def measure(out: Path, stored: StoredTrack, truth: Mapping[int, Floats]) -> Tracking:
+    """truth: the true points of every frame, or of none."""
+    found, spacing = stored.track, stored.spacing_mm or 1
+    assert found.unsmoothed is not None
+    motion, true = stored.motion(found.points), np.array([truth[frame] for frame in sorted(truth)])
+    ranges = range_of_motion(motion, None if found.of_radiographs else stored.motion(found.unsmoothed))
+    return Tracking(
+        folder=out,
+        stored=stored,
+        unit=stored.unit,
+        motion=motion,
+        ranges=tuple(compress(ranges, np.isfinite(motion.angle_deg[0]))),  # of the joints that were tracked
+        segment=segment_range(motion),
+        steadiness=steadiness(spacing * found.points_at_one_scale, found.layout, found.flagged),
+        accuracy=accuracy(spacing * found.points, spacing * true, found.layout) if truth else None,
+        notes=stored.notes,
+    )
+
+
+def reserve(folder: OutputFolder, clip: Frames, pictures: bool, settings: ClipSettings) -> None:
     """Raise, before any long work, if the results would replace what is not ours."""
     out = folder.path
     folder.reserve((f"{stem}.pts" for stem in clip.stems), keep_edited=True)
@@ -89,28 +103,29 @@ def refuse_other_clip(out: Path, stems: Sequence[str], prints: Sequence[Fingerpr
             raise InputError(f"{path} holds edited outlines of another clip; choose another --out")
 
 
-def _remove_earlier_run(folder: OutputFolder) -> None:
-    """Its pictures, and its unedited outlines of other frames, must not pass for this run's."""
-    with suppress(InputError):
+def write_results(
+    folder: OutputFolder,
+    result: Tracking,
+    settings: ClipSettings,
+    clip: Frames,
+    prints: Sequence[Fingerprint],
+) -> None:
+    staging, stored, found = folder.staging, result.stored, result.stored.track
+    with suppress(InputError):  # an earlier run's pictures and unedited outlines must not pass for this one's
         earlier = {f"{stem}.pts" for stem in read_track(folder.path).stems}
         folder.remove([*PICTURES, *(path.name for path in folder.path.iterdir() if path.name in earlier)])
-
-
-def write_results(
-    folder: OutputFolder, result: Tracking, clip: Frames, prints: Sequence[Fingerprint]
-) -> None:
-    staging, found = folder.staging, result.stored.track
-    _remove_earlier_run(folder)
     if found.layout.is_spine:
         write_layout(staging / LAYOUT_NAME, found.layout)
     for index, stem in enumerate(clip.stems):
         outlines = Outlines(found.points[index], tracked_records(found, index), prints[index])
         write_outlines(staging / f"{stem}.pts", outlines, found.layout, clip.geometry_of(index))
     files = [clip.files[number if len(clip.files) > 1 else 0].name for number in clip.numbers]
-    write_motion(staging / MOTION_FILE, result.motion, clip.numbers, files, result.stored.times, result.unit)
+    tables.write_motion(staging / MOTION_FILE, result.motion, clip.numbers, files, stored.times, stored.unit)
     write_csv(staging / RANGE_FILE, RANGE_COLUMNS, range_rows(result.ranges, result.unit))
     write_rows(staging / SEGMENT_FILE, SegmentRange, [result.segment] if result.segment else [])
-    write_track(staging, result.stored)
+    write_track(staging, stored)
+    write_settings(staging, folder.path, settings)
+    folder.amend(SETTINGS_NAME, file_digest(folder.path / SETTINGS_NAME))
     # A reader's own columns follow the frames and the clip, and so never pass to another patient.
     frames = {str(number): each.pixels for number, each in zip(clip.numbers, prints, strict=True)}
     add_to_entry(staging / MOTION_FILE, subjects=frames)
@@ -127,12 +142,7 @@ def kept_note(path: Path) -> str:
 
 
 def write_pictures(
-    staging: Path,
-    result: Tracking,
-    source: Path,
-    clip: Frames,
-    images: Sequence[Image],
-    times: Floats,
+    staging: Path, result: Tracking, source: Path, clip: Frames, images: Sequence[Image], times: Floats
 ) -> None:
     """The animation, the graphs and the page that shows both, and the votes on the least flagged frame."""
     stored = result.stored

@@ -65,7 +65,7 @@ def settings_for(source: Path, out: Path, options: ReadingOptions, **given: Any)
 
 def holds_clip(out: Path, source: Path) -> bool:
     """Whether the folder's outlines, if any, were made on this clip. It may have been moved since."""
-    settings = read_settings(out) if (out / SETTINGS_NAME).exists() else ClipSettings()
+    settings = read_settings(out)
     saved = sorted((out / DRAWINGS).glob("*.pts")) or sorted(out.glob("*.pts"))
     record = read_record(path := saved[len(saved) // 2]) if saved else None
     if not (record and record.image.pixels):
@@ -79,7 +79,7 @@ def holds_clip(out: Path, source: Path) -> bool:
 
 def read_settings(out: Path) -> ClipSettings:
     with prefix_errors(path := out / SETTINGS_NAME):
-        plain = read_toml(path)
+        plain = read_toml(path) if path.exists() else {}
         options = reading_from(plain)
         own = {name: value for name, value in plain.items() if name not in vars(options)}
         for name, value in own.items():

@@ -143,23 +143,20 @@ def _screened(drawn: ClipAnnotations, clip: Frames) -> tuple[ClipAnnotations, li
     """
     layout, usable, notes = drawn.layout, {}, []
     for index, points in drawn.points.items():
-        records, usable[index] = drawn.records[index], points.copy()
-        for name, record in records.items():
-            if cause := record.open_flag:
-                usable[index][layout.indices([layout.names.index(name)])] = np.nan
-                notes.append(f"Left out: {drawn.paths[index]}: {name}: {cause}. Correct it, or accept it.")
+        path, records = drawn.paths[index], drawn.records[index]
+        flagged = [name for name, record in records.items() if record.open_flag]
+        usable[index] = Outlines(points, records).readable(layout, flagged)
+        for name in flagged:
+            notes.append(f"Left out: {path}: {name}: {records[name].open_flag}. Correct it, or accept it.")
         unchecked = [name for name, own in records.items() if own.state is State.PREDICTED and not own.flag]
         if unchecked:
-            notes.append(
-                f"{drawn.paths[index]}: no one has checked {', '.join(unchecked)}, which the track rests on."
-            )
+            notes.append(f"{path}: no one has checked {', '.join(unchecked)}, which the track rests on.")
     usable = {index: points for index, points in usable.items() if layout.present(points).any()}
     if not usable:
         raise InputError(f"no annotation is left to track from. {notes[0]}")
     outlines = [Outlines(points, drawn.records[index]) for index, points in usable.items()]
-    for index, warnings in zip(
-        usable, screen(outlines, list(map(clip.geometry_of, usable)), layout), strict=True
-    ):
+    checked = screen(outlines, list(map(clip.geometry_of, usable)), layout)
+    for index, warnings in zip(usable, checked, strict=True):
         if warnings:
             raise InputError(describe_warning(drawn.paths[index], warnings[0], layout))
     ignored = {part for path in drawn.paths.values() for part in unused_parts(path)}

@@ -2,10 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import replace
-from itertools import compress
 from pathlib import Path
-
-import numpy as np
 
 from spinefit.arguments import checks_arguments
 from spinefit.errors import InputError
@@ -16,30 +13,12 @@ from spinefit.files.landmarks.tracks import StoredTrack
 from spinefit.files.limits import MAX_TRACKED_OUTLINES, MAX_TRACKED_POINTS, MAX_TRACKED_VERTEBRAE, check_limit
 from spinefit.files.options import DEFAULT_READING, ReadingOptions
 from spinefit.files.outputs.folders import open_folder
-from spinefit.files.outputs.ledger import file_digest
 from spinefit.layout import Layout
-from spinefit.measures.motion_ranges import range_of_motion, segment_range
 from spinefit.parallel import Progress, keep_freed_memory, no_progress
-from spinefit.scores.tracks import accuracy, steadiness
 from spinefit.studies.notes import burned_in_notes
-from spinefit.workflows.track_outputs import (
-    Tracking,
-    clip_notes,
-    kept_note,
-    refuse_other_clip,
-    reserve_outputs,
-    track_notes,
-    write_pictures,
-    write_results,
-)
-from spinefit.workflows.track_settings import (
-    BUILT_IN,
-    DRAWINGS,
-    SETTINGS_NAME,
-    open_clip,
-    settings_for,
-    write_settings,
-)
+from spinefit.workflows import track_outputs as outputs
+from spinefit.workflows.track_outputs import Tracking
+from spinefit.workflows.track_settings import BUILT_IN, DRAWINGS, open_clip, settings_for
 from spinefit.workflows.track_starts import start_track
 
 PLAYBACK_FPS = 15  # taken for the animation and the smoother, where the clip's rate is unknown
@@ -101,22 +80,21 @@ def track(
     stamps = tuple(times.round(6).tolist()) if fps else None
     warnings = burned_in_notes([source] if pictures and geometry.header.burned_in_text else [])
     with open_folder(out, [*clip.files, *start.inputs, *(true.files if true else ())]) as folder:
-        reserve_outputs(folder, clip, pictures, settings)
+        outputs.reserve(folder, clip, pictures, settings)
         with cached_frames(clip, progress, jobs, executor) as images:
             prints = [frame_fingerprint(image) for image in images]
-            refuse_other_clip(out, clip.stems, prints)
+            outputs.refuse_other_clip(out, clip.stems, prints)
             found, notes = start.track(images, times, progress)
-            notes += [*clip.notes, *warnings, *clip_notes(clip), *track_notes(found)]
+            notes += [*clip.notes, *warnings, *outputs.clip_notes(clip), *outputs.track_notes(found)]
             stored = StoredTrack(found, clip.stems, geometry.spacing_mm, fps, geometry.spacing_source, stamps)
-            result = _measure(out, replace(stored, notes=tuple(notes), corrections=start.corrections), true)
-            write_results(folder, result, clip, prints)
-            write_settings(folder.staging, out, settings)
-            folder.amend(SETTINGS_NAME, file_digest(out / SETTINGS_NAME))
+            stored = replace(stored, notes=tuple(notes), corrections=start.corrections)
+            result = outputs.measure(out, stored, true.points if true else {})
+            outputs.write_results(folder, result, settings, clip, prints)
             if pictures:
                 progress("Drawing", 0, 1)
-                write_pictures(folder.staging, result, source, clip, images, times)
+                outputs.write_pictures(folder.staging, result, source, clip, images, times)
                 progress("Drawing", 1, 1)
-    return replace(result, notes=(*result.notes, *map(kept_note, folder.kept), *folder.notes))
+    return replace(result, notes=(*result.notes, *map(outputs.kept_note, folder.kept), *folder.notes))
 
 
 def _check_size(source: Path, n_frames: int, layout: Layout) -> None:
@@ -130,25 +108,3 @@ def _read_truth(folder: Path, clip: Frames, layout: Layout, options: ReadingOpti
     if missing := [stem for index, stem in enumerate(clip.stems) if index not in truth.points]:
         raise InputError(f"{folder}: the truth must cover every frame, but lacks {missing[0]}")
     return truth
-
-
-def _measure(out: Path, stored: StoredTrack, truth: ClipAnnotations | None) -> Tracking:
-    found, spacing = stored.track, stored.spacing_mm or 1
-    assert found.unsmoothed is not None
-    layout, motion, unsmoothed = found.layout, stored.motion(found.points), stored.motion(found.unsmoothed)
-    against_truth = None
-    if truth:
-        true_points = np.array([truth.points[frame] for frame in range(len(found.points))])
-        against_truth = accuracy(spacing * found.points, spacing * true_points, layout)
-    ranges = range_of_motion(motion, None if found.of_radiographs else unsmoothed)
-    return Tracking(
-        folder=out,
-        stored=stored,
-        unit=stored.unit,
-        motion=motion,
-        ranges=tuple(compress(ranges, np.isfinite(motion.angle_deg[0]))),  # of the joints that were tracked
-        segment=segment_range(motion),
-        steadiness=steadiness(spacing * found.points_at_one_scale, layout, found.flagged),
-        accuracy=against_truth,
-        notes=stored.notes,
-    )
