@@ -440,3 +440,19 @@ def test_images_that_only_a_folder_keeps_in_the_study_are_named():
     settings = Path("study/study.toml")
     settings.write_text(settings.read_text().replace('{ path = "../scans" },', ""))
     assert [each.group for each in measure("study", pictures=False).tables.patients] == ["A"]
+
+
+def test_accepting_says_where_an_edited_table_went():
+    fit("model.npz", folder_of("scans", 24), "study", pictures=False)
+    table = Path("study/results.csv")
+    table.write_text(table.read_text().replace("predicted", "seen"))
+    assert "results.earlier-1.csv" in " ".join(accept("study", flagged=True).notes)
+
+
+def test_settings_that_a_changed_manifest_outdates_are_named():
+    Path("list.csv").write_text("image,spacing_mm,arm\ndata/images/patient024.png,1.6,A\n")
+    fit("model.npz", "list.csv", "study", by="arm", options=ReadingOptions(spacing_mm=0.8), pictures=False)
+    Path("final.csv").write_text(Path("list.csv").read_text().replace("arm", "treatment"))
+    notes = " ".join(fit(None, "final.csv", "study", pictures=False).notes)
+    assert "its own spacing, in place of the study's --spacing-mm 0.8" in notes
+    assert "No manifest has the column arm" in notes

@@ -21,9 +21,9 @@ def trainings(monkeypatch):
     """The patients and the seed of each training. Figures are off, for speed."""
     real, calls = studying.train_model, []
 
-    def recording(examples, settings, levels, seed, *rest):
+    def recording(examples, settings, seed, **rest):
         calls.append((set(examples.groups), seed))
-        return real(examples, settings, levels, seed, *rest)
+        return real(examples, settings, seed=seed, **rest)
 
     monkeypatch.setattr(studying, "choose_settings", tiny_settings)
     monkeypatch.setattr(studying, "train_model", recording)

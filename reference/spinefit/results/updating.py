@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from spinefit import __version__
-from spinefit.arrays import Floats, Image, short_repr
+from spinefit.arrays import Image, short_repr
 from spinefit.batches import Runner, Skipped, split_outcomes
 from spinefit.errors import InputError
-from spinefit.files.landmarks.records import State
+from spinefit.files.delimited import column_key
 from spinefit.files.outputs.folders import OutputFolder
 from spinefit.files.outputs.ledger import Ownership, add_to_entry, digest_of, ownership, read_entry
 from spinefit.files.outputs.writing import write_bytes
@@ -126,9 +126,12 @@ def _shows(overlay: Path, case: MeasuredImage) -> bool:
     return overlay.exists() and read_entry(overlay).get("made_from") == overlay_inputs(case)
 
 
-def write_overlay(
-    staging: Path, case: MeasuredImage, image: Image, layout: Layout, centres: Floats | None = None
-) -> None:
+def draw_case(staging: Path, layout: Layout, case: MeasuredImage, image: Image | None = None) -> None:
+    """Stage an overlay. That of an unchecked fit shows its clicks. image: if the pixels are at hand."""
+    image, centres = row_image(case.row, case.geometry) if image is None else image, None
+    if all(result.unchecked for result in case.results):
+        with suppress(InputError):
+            centres = row_centres(case.row, case.geometry, layout)
     flagged = {result.level for result in case.results if result.flagged}
     fractured = {result.level for result in case.results if result.final_grade}
     labels = {result.level: _label(result) for result in case.results}
@@ -160,18 +163,9 @@ def _label(result: Result) -> str:
     return f"{result.level} {result.deformity} {result.grade}" if result.grade else result.level
 
 
-def draw_case(staging: Path, layout: Layout, case: MeasuredImage) -> None:
-    """Stage an overlay. That of an unchecked fit shows the clicks that it started from."""
-    clicks = None
-    if all(result.state == State.PREDICTED for result in case.results):
-        with suppress(InputError):
-            clicks = row_centres(case.row, case.geometry, layout)
-    write_overlay(staging, case, row_image(case.row, case.geometry), layout, clicks)
-
-
 def study_notes(study: Study, cases: Sequence[MeasuredImage], shown: Collection[str]) -> list[str]:
     """What a reader of the results should know. shown: the stems of the images that have an overlay."""
-    notes, rows = [*study.notes], [case.row for case in cases]
+    notes, rows, settings = [*study.notes], [case.row for case in cases], study.settings
     first: dict[str, int] = {}
     pairs = ((k, first.setdefault(case.image_id, k)) for k, case in enumerate(cases) if case.image_id)
     # The heights on a repeated picture are right, so it is named but not flagged.
@@ -182,8 +176,12 @@ def study_notes(study: Study, cases: Sequence[MeasuredImage], shown: Collection[
         c.row.name for c in cases if c.geometry.header.burned_in_text and c.row.stem in shown
     )
     if cases and study.layout.is_spine:
+        listed, asked = {key for row in study.rows for key in row.cells}, (*settings.keep, settings.by)
+        notes += (
+            f"No manifest has the column {n} any more." for n in asked if n and column_key(n) not in listed
+        )
         notes += patient_notes(study.rows)
-        notes += grading_notes(cases, study.layout, study.settings.grader, study.manifest.path)
+        notes += grading_notes(cases, study.layout, settings.grader, study.manifest.path)
     return notes
 
 

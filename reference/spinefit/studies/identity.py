@@ -6,7 +6,6 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import count
 from pathlib import Path
 
 from spinefit.errors import InputError
@@ -15,7 +14,7 @@ from spinefit.files.landmarks.layouts import find_layout
 from spinefit.files.landmarks.outlines import image_of, read_outlines
 from spinefit.files.landmarks.records import State
 from spinefit.files.outputs.ledger import HIDDEN, Ownership, digest_of, ownership
-from spinefit.files.outputs.writing import image_stem, unique_stems, write_text
+from spinefit.files.outputs.writing import image_stem, take_stem, unique_stems, write_text
 from spinefit.files.tables.rows import Row, row_geometry, row_image
 from spinefit.files.text import folded
 from spinefit.studies.pseudonyms import is_from_headers
@@ -130,12 +129,13 @@ def identify(
         if not row.has_image and key not in stems and earlier.get(key) in files
     }
     rows = _without_moved(rows, moved, stems)
-    names = {key: Path(row.name) if is_from_headers(row) else row.image for key, row in rows.items()}
-    fresh = _new_stems(names, stems, [*stems.values(), *free])
-    named = {
-        key: _with_files(row, stems.get(key) or fresh[key], files if key in stems else {})
-        for key, row in rows.items()
-    }
+    named = {key: _with_files(row, stems.get(key, ""), files) for key, row in rows.items()}
+    if len(stems) < len(rows):  # a new image gets a stem that no other image's files have
+        names = [Path(row.name) if is_from_headers(row) else row.image for row in rows.values()]
+        taken = set(map(folded, [*stems.values(), *free]))
+        for key, stem in zip(rows, unique_stems(names), strict=True):
+            if key not in stems:
+                named[key] = replace(named[key], stem=take_stem(stem, taken))
     return named, [files[stem][-1] for stem in free]
 
 
@@ -153,21 +153,6 @@ def _without_moved(
         if key not in moved
         and (row.has_image or key in stems or not (row.source in sources and row.image.name in names))
     }
-
-
-def _new_stems(
-    images: Mapping[Listing, Path], stems: Mapping[Listing, str], used: list[str]
-) -> dict[Listing, str]:
-    """A stem for each image that has none, which no other image's files have."""
-    if len(stems) == len(images):
-        return {}
-    taken, fresh = set(map(folded, used)), {}
-    for listing, stem in zip(images, unique_stems(list(images.values())), strict=True):
-        if listing not in stems:
-            names = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
-            fresh[listing] = next(name for name in names if folded(name) not in taken)
-            taken.add(folded(fresh[listing]))
-    return fresh
 
 
 def _with_files(row: Row, stem: str, files: Mapping[str, list[Path]]) -> Row:

@@ -201,12 +201,11 @@ def _inheriting(source: ImageSource, manifest: Manifest, batch: Batch, notes: li
     """A spacing that was given for other images must not overrule what these say of themselves."""
     if not source.options.spacing_mm or batch.options.spacing_mm is not None:
         return source
-    if any(has_own_spacing(row, source.options) for row in manifest.rows):
-        return replace(source, options=replace(source.options, spacing_mm=None, own_spacing_first=False))
-    notes.append(
-        f"{manifest.path} gives no spacing, so it takes the study's --spacing-mm {source.options.spacing_mm}."
-    )
-    return replace(source, options=replace(source.options, own_spacing_first=True))
+    given, has_own = source.options.spacing_mm, any(has_own_spacing(r, source.options) for r in manifest.rows)
+    outcome = "its own spacing, in place of" if has_own else "no spacing, so it takes"
+    notes.append(f"{manifest.path} gives {outcome} the study's --spacing-mm {given}.")
+    options = replace(source.options, spacing_mm=None if has_own else given, own_spacing_first=not has_own)
+    return replace(source, options=options)
 
 
 def _notes(folder: Path, listed: Sequence[ListedSource], unlisted: Sequence[Path]) -> Iterator[str]:

@@ -105,18 +105,22 @@ def accept(
     for path in paths if by_name else ():
         require_file(path)
         homes[path.parent].append(path)
+    folders: dict[Path, OutputFolder] = {}
     with ExitStack() as stack:  # so that an error in any of them changes none
         parts = [
-            _accept_in(stack, home, files, Path(layout) if layout else None, options, ruling, progress)
+            _accept_in(
+                stack, folders, home, files, Path(layout) if layout else None, options, ruling, progress
+            )
             for home, files in homes.items()
         ]
-    return Acceptance(
-        *(sum(values[1:], values[0]) for values in zip(*(vars(part).values() for part in parts), strict=True))
-    )
+    fields = zip(*(vars(part).values() for part in parts), strict=True)
+    done = Acceptance(*(sum(values[1:], values[0]) for values in fields))
+    return replace(done, notes=(*done.notes, *(note for each in folders.values() for note in each.notes)))
 
 
 def _accept_in(
     stack: ExitStack,
+    folders: dict[Path, OutputFolder],
     home: Path,
     files: Sequence[Path],
     layout: Path | None,
@@ -124,8 +128,10 @@ def _accept_in(
     ruling: _Ruling,
     progress: Progress,
 ) -> Acceptance:
-    """Stage the decisions on these files of a folder or, with none, on all that `home` lists."""
-    folders: dict[Path, OutputFolder] = {}
+    """Stage the decisions on these files of a folder or, with none, on all that `home` lists.
+
+    folders: those that the stack owns, which gains any that is written to.
+    """
     if own := study_folder(home):
         study, folders[own] = stack.enter_context(own_study(own, Batch()))
     elif files:

@@ -66,12 +66,6 @@ def paired_columns(readings: Readings, layout: Layout, *names: str) -> Floats:
     return np.stack([result_columns(images, layout, *names) for images in readings], axis=1)
 
 
-def with_shared_patients(first: MeasuredImage, second: MeasuredImage) -> list[MeasuredImage]:
-    """Two readings of one image, with the patient and the visit that either names."""
-    group, visit = first.row.group or second.row.group, first.row.visit or second.row.visit
-    return [replace(each, row=replace(each.row, group=group, visit=visit)) for each in (first, second)]
-
-
 def patient_numbers(images: Sequence[MeasuredImage]) -> Ints:
     """(images, 1), from 0 as the patients first appear."""
     numbers: dict[object, int] = {}
@@ -233,7 +227,8 @@ def agree(
             n_unchecked=int(unseen.sum()),
         )
         _write_statistics(folder.staging, found)
-        _write_pairs(folder.staging / PAIRS, readings[0], known, errors, unit, grades, flagged)
+        cells = np.stack(np.broadcast_arrays(errors.round(3), *grades, flagged), axis=-1)
+        _write_pairs(folder.staging / PAIRS, readings[0], names, unit, cells)
         folder.remove([FIGURE])
         if found.figure:
             from spinefit.report.figures import draw_agreement
@@ -269,11 +264,11 @@ def _read_pairs(
         images, problems = split_outcomes(study.read_each(side, progress).values())
         sides.append({case.row.stem: case for case in check_and_measure(images, study.layout, grader)})
         skipped += problems
-    pairs = [
-        with_shared_patients(sides[0][a.stem], sides[1][b.stem])
-        for a, b in rows
-        if a.stem in sides[0] and b.stem in sides[1]
-    ]
+    pairs = []
+    for a, b in rows:
+        if a.stem in sides[0] and b.stem in sides[1]:  # both get the patient and the visit that either names
+            group, visit, both = a.group or b.group, a.visit or b.visit, (sides[0][a.stem], sides[1][b.stem])
+            pairs.append([replace(each, row=replace(each.row, group=group, visit=visit)) for each in both])
     if not pairs:
         raise InputError(skipped[0])
     _refuse_mixed_units(pairs)
@@ -336,16 +331,9 @@ def _write_statistics(folder: Path, found: Agreement) -> None:
 
 
 def _write_pairs(
-    path: Path,
-    images: Sequence[MeasuredImage],
-    layout: Layout,
-    errors: Floats,
-    unit: Unit,
-    grades: Floats,
-    flagged: Bools,
+    path: Path, images: Sequence[MeasuredImage], names: Sequence[str], unit: Unit, cells: Floats
 ) -> None:
-    """A row for each vertebra that both readings have."""
-    cells, names = np.stack(np.broadcast_arrays(errors.round(3), *grades, flagged), -1), case_names(layout)
+    """A row for each vertebra that both readings have. cells: (images, names, 4), from the error on."""
     rows = (
         [image.row.name, name, error, unit.name, *rest]
         for image, cases in zip(images, cells.tolist(), strict=True)

@@ -19,7 +19,7 @@ from spinefit.files.outputs.ledger import add_to_entry, digest_of, read_entry
 from spinefit.files.tables.rows import Row, row_centres, row_geometry, row_image
 from spinefit.layout import Layout
 from spinefit.results.grades import check_and_measure
-from spinefit.results.updating import write_overlay
+from spinefit.results.updating import draw_case
 from spinefit.spine.fitting import SpineFit, fit_image
 from spinefit.spine.model import SpineModel
 from spinefit.studies.settings import ImageSource, StudySettings
@@ -83,7 +83,7 @@ class Predictor:
         outlined = OutlinedImage(row, geometry, outlines, image_id, search_ms=search_ms)
         if self.pictures:  # now, while the pixels are at hand
             (case,) = check_and_measure([outlined], self.layout, self.settings.grader)
-            write_overlay(folder, case, image, self.layout, centres)
+            draw_case(folder, self.layout, case, image)
         write_outlines(path, outlines, self.layout, geometry)
         add_to_entry(path, search_ms=search_ms)  # a time would make the points file differ from run to run
         return outlined

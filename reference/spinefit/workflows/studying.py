@@ -2,9 +2,10 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import astuple, dataclass, fields, replace
+from functools import partial
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
@@ -105,10 +106,10 @@ def study(
     Repeats keep the folds, and train with seed, seed + 1 and so on. unchecked: as for `train`.
     """
     data, out, config_file = Path(data), Path(out), Path(config) if config else None
-    layout_file = Path(layout) if layout else None
-    selection = select_for_training(load_annotated(data, layout_file, options), unchecked)
-    annotated = selection.annotated
-    examples = annotated.examples
+    selection = select_for_training(
+        load_annotated(data, Path(layout) if layout else None, options), unchecked
+    )
+    annotated, examples = selection.annotated, selection.annotated.examples
     fold_of = assign_folds(examples.groups or range(len(examples)), folds, seed)
 
     def base_settings(fold: int) -> Settings:
@@ -128,7 +129,8 @@ def study(
         folder.reserve([figure_name := f"{experiment}.png"])
         pending = [run for run in runs if not run.path.exists()]
         with workers(jobs, executor) as pool:
-            for done, _ in enumerate(_carry_out(pending, examples, fold_of, levels, seed, pool, progress), 1):
+            train = partial(train_model, levels=levels, executor=pool, progress=progress)
+            for done, _ in enumerate(_carry_out(pending, examples, fold_of, seed, train), 1):
                 progress("Runs", done, len(pending))
 
         scored: dict[str, list[Evaluation]] = {variant.name: [] for variant in variants}
@@ -167,13 +169,7 @@ def _plan_runs(
 
 
 def _carry_out(
-    runs: Sequence[_Run],
-    examples: Examples,
-    fold_of: Ints,
-    levels: Sequence[str] | None,
-    seed: int,
-    executor: Executor | None,
-    progress: Progress,
+    runs: Sequence[_Run], examples: Examples, fold_of: Ints, seed: int, train: Callable[..., SpineModel]
 ) -> Iterator[None]:
     """Train each model once, and store the fits of its runs. Yields after each."""
     by_model = defaultdict(list)
@@ -181,7 +177,7 @@ def _carry_out(
         by_model[run.repeat, run.fold, run.training].append(run)
     for (repeat, fold, training), sharing in by_model.items():
         seen, unseen = (examples.subset(np.flatnonzero(rows)) for rows in (fold_of != fold, fold_of == fold))
-        model = train_model(seen, training, levels, seed + repeat, executor, progress)
+        model = train(seen, training, seed=seed + repeat)
         if examples.layout.is_spine:
             unseen = with_clicks(unseen, training.click_error, seed)
         for run in sharing:

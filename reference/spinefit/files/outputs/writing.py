@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from functools import cache
-from itertools import takewhile
+from itertools import count, takewhile
 from numbers import Integral, Real
 from operator import attrgetter
 from pathlib import Path, PurePath
@@ -130,20 +130,22 @@ def unique_stems(images: Sequence[Path]) -> list[str]:
     It is the stem. Where stems clash, their folders lead it; then the extension and a count follow it.
     """
     stems = [image_stem(image) for image in images]
-    namesakes: dict[str, list[int]] = {}
+    by_stem: dict[str, list[int]] = {}
     for index, stem in enumerate(stems):
-        namesakes.setdefault(folded(stem), []).append(index)
-    clashes = [indices for indices in namesakes.values() if len(indices) > 1]
-    taken = {stem for stem, indices in namesakes.items() if len(indices) == 1}
-    for indices in clashes:
+        by_stem.setdefault(folded(stem), []).append(index)
+    taken = {stem for stem, indices in by_stem.items() if len(indices) == 1}
+    for indices in (indices for indices in by_stem.values() if len(indices) > 1):
         paths = [Path(os.path.normpath(images[index].absolute())) for index in indices]
         for index, name in zip(indices, _with_folders(paths), strict=True):
-            stems[index], count = name, 1
-            while folded(stems[index]) in taken:
-                count += 1
-                stems[index] = f"{name}_{count}"
-            taken.add(folded(stems[index]))
+            stems[index] = take_stem(name, taken)
     return stems
+
+
+def take_stem(stem: str, taken: set[str]) -> str:
+    """The stem, with a count if it is among those that are taken, which it joins. They are `folded`."""
+    names = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
+    taken.add(folded(free := next(name for name in names if folded(name) not in taken)))
+    return free
 
 
 def _with_folders(paths: Sequence[Path]) -> list[str]:
