@@ -12,8 +12,7 @@ from spec_tests.files.samples import save_pts
 from spec_tests.workflows.outlining import run
 from spinefit import InputError, ReadingOptions, accept, check, evaluate, fit, measure, track, train
 from spinefit.files.landmarks.pts import read_pts
-from spinefit.studies.annotated import load_annotated
-from spinefit.workflows.screening import select_for_training
+from spinefit.studies.annotated import load_annotated, select_for_training
 
 FIRST = Path("data/points/patient000.pts")
 
@@ -111,7 +110,7 @@ def test_patients_who_share_a_picture_count_as_one():
     edit("data/train.csv", "images/patient002.png", "images/copy.jpg")
     edit("data/train.csv", ",patient003,", ",patient002,")
     selection = select_for_training(load_annotated(Path("data/train.csv")), unchecked=False)
-    assert selection.annotated.examples.groups == ["patient000"] * 4 + [f"patient00{n}" for n in range(4, 8)]
+    assert selection.examples.groups == ["patient000"] * 4 + [f"patient00{n}" for n in range(4, 8)]
     assert len([note for note in selection.notes if "one patient" in note]) == 2
     assert "patient001.png as images/patient000.png" in " ".join(
         measure("data/train.csv", "out", pictures=False).notes

@@ -23,7 +23,7 @@ from spinefit.scores.outlines import Unit, case_errors
 from spinefit.scores.summary import Summary, summarise
 from spinefit.spine.examples import Examples
 from spinefit.studies.annotated import Annotated, load_annotated
-from spinefit.studies.notes import column_notes, left_out_notes, manifest_notes
+from spinefit.studies.notes import column_notes, left_out_notes
 from spinefit.studies.opening import open_study, study_folder
 from spinefit.studies.pairing import pair_rows
 from spinefit.studies.study import Study
@@ -115,7 +115,7 @@ def evaluate(
     if not scored.overall.cases:
         lack = f"{fits}: these fits have none of the vertebrae that {data} annotates."
         raise InputError(" ".join([lack, *left_out]))
-    notes = [*left_out, *truth.study.notes, *manifest_notes(truth.study.manifest, known)]
+    notes = [*left_out, *truth.notes]
     notes += [*study.notes, *column_notes(study.manifest)] if study else []
     return replace(
         scored,

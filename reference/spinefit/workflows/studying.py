@@ -33,7 +33,7 @@ from spinefit.spine.model import SpineModel
 from spinefit.spine.presets import choose_settings
 from spinefit.spine.settings import Settings
 from spinefit.spine.training import train_model
-from spinefit.studies.annotated import Annotated, load_annotated
+from spinefit.studies.annotated import Annotated, load_annotated, select_for_training
 from spinefit.workflows.evaluating import Evaluation, Fits, case_names, no_fits, score_fits
 from spinefit.workflows.experiments import (
     Variant,
@@ -42,7 +42,6 @@ from spinefit.workflows.experiments import (
     searching_with,
     variants_of,
 )
-from spinefit.workflows.screening import select_for_training
 from spinefit.workflows.training import configured
 
 SUMMARY, ERRORS = "summary.csv", "errors.csv"
@@ -106,10 +105,9 @@ def study(
     Repeats keep the folds, and train with seed, seed + 1 and so on. unchecked: as for `train`.
     """
     data, out, config_file = Path(data), Path(out), Path(config) if config else None
-    selection = select_for_training(
-        load_annotated(data, Path(layout) if layout else None, options), unchecked
-    )
-    annotated, examples = selection.annotated, selection.annotated.examples
+    annotated = load_annotated(data, Path(layout) if layout else None, options)
+    annotated = select_for_training(annotated, unchecked)
+    examples = annotated.examples
     fold_of = assign_folds(examples.groups or range(len(examples)), folds, seed)
 
     def base_settings(fold: int) -> Settings:
@@ -145,7 +143,7 @@ def study(
         _write_summary(folder.staging / SUMMARY, scored)
         if figure := out / figure_name if find_spec("matplotlib") else None:
             write_bytes(folder.staging / figure_name, _draw_figure(experiment, annotated, variants, scored))
-    notes = (*selection.omissions, *selection.notes, *folder.notes)
+    notes = (*annotated.notes, *folder.notes)
     return CrossValidation(out, scored, len(runs), len(runs) - len(pending), figure, notes)
 
 

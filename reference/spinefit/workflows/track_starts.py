@@ -115,15 +115,14 @@ def _from_drawings(settings: ClipSettings, clip: Frames, out: Path, given: ClipA
     inputs = drawn.files
     if settings.examples:
         # These take long to load, and most tracks need neither.
-        from spinefit.studies.annotated import examples_in_layout, load_annotated
-        from spinefit.workflows.screening import select_for_training
+        from spinefit.studies.annotated import examples_in_layout, load_annotated, select_for_training
 
         # The examples follow their own layout, if any, and the clip's spacing is not theirs.
         examples, options = Path(settings.examples), replace(settings.options, spacing_mm=None)
         annotated = load_annotated(examples, None if layout_path(examples) else layout, options)
         selection = select_for_training(annotated, False)
-        extra, notes = examples_in_layout(selection.annotated, layout), [*notes, *selection.omissions]
-        inputs += tuple(selection.annotated.inputs)
+        extra, notes = examples_in_layout(selection, layout), [*notes, *selection.omissions]
+        inputs += tuple(selection.inputs)
 
     def track(images: Sequence[Image], times: Floats, progress: Progress) -> tuple[Track, list[str]]:
         with prefix_errors(" and ".join(filter(None, [settings.annotations or str(out), settings.examples]))):

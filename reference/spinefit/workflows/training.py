@@ -21,8 +21,7 @@ from spinefit.spine.presets import choose_settings
 from spinefit.spine.settings import Settings, with_overrides
 from spinefit.spine.simulated import simulate_like
 from spinefit.spine.training import train_model
-from spinefit.studies.annotated import load_annotated
-from spinefit.workflows.screening import explaining_omissions, select_for_training
+from spinefit.studies.annotated import explaining_omissions, load_annotated, select_for_training
 from spinefit.workflows.traces import staged_trace
 
 
@@ -76,7 +75,7 @@ def train(
     with staged_trace(trace, notes) as traces:
         with workers(jobs, executor, preload=train_model.__module__) as pool:
             selection = select_for_training(annotated, unchecked)
-            examples = selection.annotated.examples
+            examples = selection.examples
             with explaining_omissions(selection):
                 settings = configured(choose_settings(preset, examples), config_file)
                 with prefix_errors(data):
@@ -98,7 +97,7 @@ def train(
     if not levels and (unseen := [name for name in model.layout.names if name not in model.levels]):
         notes.append(f"Not learnt, since too few images show them: {', '.join(unseen)}.")
     n_bare = len(annotated.study.rows) - len(annotated.cases)
-    said = (*selection.omissions, *selection.notes, *notes)
+    said = (*selection.notes, *notes)
     return TrainingResult(out, model, n_bare, selection.doubts, selection.n_unchecked, said)
 
 
