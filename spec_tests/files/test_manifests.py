@@ -60,7 +60,7 @@ def saved(folder, text, encoding="utf-8"):
 def test_a_manifest_as_people_save_it(folder, text):
     annotated = load_annotated(saved(folder, text))
     data, n_skipped = annotated.examples, len(annotated.study.rows) - len(annotated.cases)
-    assert data.images.paths == (folder / "scans/é.png", folder / "scans/b.png")
+    assert [case.row.image for case in annotated.cases] == [folder / "scans/é.png", folder / "scans/b.png"]
     np.testing.assert_array_equal(data.points, [spine(0), spine(1)])
     assert (data.layout, n_skipped, data.centres, data.groups) == (LAYOUT, 1, None, ("zoë", "p2"))
     assert data.spacings_mm.tolist() == [0.25, 1.5]

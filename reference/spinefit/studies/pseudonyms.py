@@ -117,4 +117,4 @@ class Pseudonyms:
 
 
 def is_from_headers(row: Row) -> bool:
-    return bool(row.options and row.options.from_headers)
+    return row.options.from_headers

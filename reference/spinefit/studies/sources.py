@@ -195,7 +195,7 @@ def _with_paths(row: Row, folder: Path, convert: Callable[[str], str]) -> Row:
 
 def as_listed(row: Row) -> Row:
     """The row for a manifest, which must mean the same to a command that is given no options."""
-    options = row.options or DEFAULT_READING
+    options = row.options
     keeps_own = options.own_spacing_first and has_own_spacing(row, options)
     return replace(
         row,

@@ -9,7 +9,6 @@ from spinefit.batches import Runner, Skipped
 from spinefit.errors import InputError, prefix_errors
 from spinefit.files.images.grids import Geometry, choose_geometry
 from spinefit.files.landmarks.outlines import Outlines, read_outlines, read_record
-from spinefit.files.options import DEFAULT_READING
 from spinefit.files.outputs.ledger import read_entry
 from spinefit.files.tables.manifests import Manifest
 from spinefit.files.tables.rows import Row, check_made_on, row_geometry, row_outlines, row_points
@@ -88,7 +87,7 @@ class Study:
         if row.problem:
             raise InputError(row.problem)
         with prefix_errors(row.where):
-            options, stored = row.options or DEFAULT_READING, read_record(path := row_points(row))
+            options, stored = row.options, read_record(path := row_points(row))
             image_id = self.ids.of(row.image) if row.has_image and (identified or stored) else ""
             if stored and stored.header and (image_id == stored.image.file or not row.has_image):
                 geometry = choose_geometry(row.image, stored.header, options, row.spacing_mm)

@@ -96,9 +96,9 @@ def check(
     known = None
     with collect_errors(errors := list[str]()):
         known = find_layout(manifest.path, Path(layout) if layout else None)
-    rows = [open_row(row, known, options) for row in manifest.rows]
+    rows = [open_row(row, known) for row in manifest.rows]
     with open_folder(Path(out), manifest.inputs) if out else nullcontext() as folder:
-        checked = check_rows(manifest, rows, known, options, folder, Runner(jobs, executor, progress))
+        checked = check_rows(manifest, rows, known, folder, Runner(jobs, executor, progress))
     return replace(checked, errors=(*errors, *checked.errors))
 
 
@@ -106,14 +106,13 @@ def check_rows(
     manifest: Manifest,
     rows: Sequence[OpenedRow],
     layout: Layout | None,
-    options: ReadingOptions,
     folder: OutputFolder | None,
     runner: Runner,
 ) -> Checked:
     """Add each row's errors and doubts to it, and stage the drawings in `folder`, if there is one."""
     counts = Counter(len(opened.points) for opened in rows if opened.points is not None)
     layout = layout or Layout.single_object(max(counts, key=counts.__getitem__, default=1))
-    _compare(rows, layout, options)
+    _compare(rows, layout)
     if folder:
         folder.reserve((f"{o.row.stem}.jpg" for o in rows if o.row.points or o.row.centres), keep_edited=True)
     readable = [opened for opened in rows if opened.geometry]
@@ -141,20 +140,18 @@ def check_rows(
     )
 
 
-def open_row(row: Row, layout: Layout | None, options: ReadingOptions) -> OpenedRow:
+def open_row(row: Row, layout: Layout | None) -> OpenedRow:
     """Goes on after each error, so that one does not hide the next."""
     opened = OpenedRow(row, errors=[row.problem] if row.problem else [])
     with collect_errors(opened.errors), prefix_errors(row.where):
-        opened.geometry = (
-            read_geometry(row.image, row.options or options, row.spacing_mm) if row.name else None
-        )
+        opened.geometry = read_geometry(row.image, row.options, row.spacing_mm) if row.name else None
     if row.points:
         with collect_errors(opened.errors):
-            opened.outlines = row_outlines(row, opened.geometry or STAND_IN, layout, options)
+            opened.outlines = row_outlines(row, opened.geometry or STAND_IN, layout)
     return opened
 
 
-def _compare(rows: Sequence[OpenedRow], layout: Layout, options: ReadingOptions) -> None:
+def _compare(rows: Sequence[OpenedRow], layout: Layout) -> None:
     """Add the errors and doubts that need the layout, or the other rows."""
     for opened in rows:
         row, geometry = opened.row, opened.geometry
@@ -165,7 +162,7 @@ def _compare(rows: Sequence[OpenedRow], layout: Layout, options: ReadingOptions)
         with collect_errors(opened.errors):
             row_statuses(row, layout)
         with collect_errors(opened.errors):
-            opened.centres = row_centres(row, geometry or STAND_IN, layout, options)
+            opened.centres = row_centres(row, geometry or STAND_IN, layout)
         if geometry and not opened.outlines and (cause := unfit_image(geometry)):
             opened.doubts.append(AnnotationWarning(cause))
         if geometry and opened.centres is not None:

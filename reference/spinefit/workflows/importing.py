@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from spinefit.arguments import checks_arguments
@@ -46,14 +47,6 @@ class Imported:
     pictures: tuple[Path, ...]
 
 
-@dataclass(frozen=True)
-class _Settings:
-    layout: Layout | None
-    facing: Facing | None
-    unit: CoordinateUnit | None
-    options: ReadingOptions
-
-
 @checks_arguments
 def import_annotations(
     data: Path | str,
@@ -84,9 +77,9 @@ def import_annotations(
         if given not in (None, *choices):
             raise InputError(f"{name} must be one of {', '.join(choices)}, not {quoted(given)}")
     known = find_layout(data, named_layout)
-    settings = _Settings(known, facing, CoordinateUnit(unit) if unit else None, options)
     pairing = pair_annotations(data, AnnotationFormat(format) if format else None, out)
-    rows = with_stems([row for row in pairing.rows if row.image in pairing.annotations])
+    annotated = with_stems([row for row in pairing.rows if row.image in pairing.annotations])
+    rows = [replace(row, points=out / f"{row.stem}.pts", options=options) for row in annotated]
     if not rows:
         nothing = f"{data}: found no annotations of its images in a format that we import: {WHAT_WE_IMPORT}"
         passed_over = f"; passed over: {some_of(pairing.passed_over)}" if pairing.passed_over else ""
@@ -96,14 +89,12 @@ def import_annotations(
         folder.reserve([f"{row.stem}.pts" for row in rows], keep_edited=True)
         folder.reserve_table(IMPORTED, ["image"])
         _stage_layout(folder, known)
-        tasks = [
-            (replace(row, points=out / f"{row.stem}.pts"), pairing.annotations[row.image], settings)
-            for row in rows
-        ]
-        converted, errors = usable(runner.each(_convert, tasks, "Importing"))
+        convert = partial(_convert, layout=known, facing=facing, unit=CoordinateUnit(unit) if unit else None)
+        tasks = [(row, pairing.annotations[row.image]) for row in rows]
+        converted, errors = usable(runner.each(convert, tasks, "Importing"))
         opened = [own for own, _ in converted]
         listed = Manifest(out / IMPORTED, tuple(own.row for own in opened))
-        checked = check_rows(listed, opened, known, options, folder, runner)
+        checked = check_rows(listed, opened, known, folder, runner)
         written = [
             o.row for o in opened if not o.is_imported or (folder.staging / f"{o.row.stem}.pts").exists()
         ]
@@ -118,28 +109,34 @@ def import_annotations(
         out / IMPORTED,
         len(written),
         errors=(*pairing.errors, *errors, *checked.errors),
-        doubts=(*_doubts(pairing, converted, settings), *checked.doubts),
+        doubts=(*_doubts(pairing, converted, unit), *checked.doubts),
         notes=(*_notes(pairing, converted, known), *kept, *folder.notes, *checked.notes),
         pictures=checked.pictures,
     )
 
 
-def _convert(row: Row, annotations: Sequence[Annotation], settings: _Settings) -> tuple[OpenedRow, Placed]:
+def _convert(
+    row: Row,
+    annotations: list[Annotation],
+    layout: Layout | None,
+    facing: Facing | None,
+    unit: CoordinateUnit | None,
+) -> tuple[OpenedRow, Placed]:
     """The row with its imported points or, if someone has corrected an earlier import's, with those."""
-    geometry = row_geometry(row, settings.options)
+    geometry = row_geometry(row)
     placed = []
     for annotation in annotations:
         is_pts = annotation.format is AnnotationFormat.PTS
-        own = pts_annotation(annotation.path, settings.options.pts) if is_pts else annotation
+        own = pts_annotation(annotation.path, row.options.pts) if is_pts else annotation
         with prefix_errors(f"{annotation.path}, for {row.name}"):
-            placed.append(place_annotation(own, geometry, settings.layout, settings.facing, settings.unit))
+            placed.append(place_annotation(own, geometry, layout, facing, unit))
         if not same_points(first := placed[0], placed[-1]):
             files = " and ".join(dict.fromkeys(str(each.path) for each in (annotations[0], annotation)))
             raise InputError(f"{files}: two different annotations of {row.name}; keep one, or give --format")
-    row = replace(row, spacing_mm=settings.options.sides_mm or row.spacing_mm)
+    row = replace(row, spacing_mm=row.options.sides_mm or row.spacing_mm)
     if row.points and ownership(row.points) in (Ownership.EDITED, Ownership.FOREIGN):
-        return open_row(row, settings.layout, settings.options), first
-    levels = outlines_by_level(first.points, settings.layout or Layout.single_object(len(first.points)))
+        return open_row(row, layout), first
+    levels = outlines_by_level(first.points, layout or Layout.single_object(len(first.points)))
     outlines = Outlines(first.points, dict.fromkeys(levels, VertebraRecord()))
     return OpenedRow(row, geometry, outlines, is_imported=True), first
 
@@ -150,12 +147,12 @@ def _stage_layout(folder: OutputFolder, layout: Layout | None) -> None:
         write_layout(folder.staging / LAYOUT_NAME, layout)
 
 
-def _doubts(pairing: Pairing, converted: _Converted, settings: _Settings) -> Iterator[str]:
+def _doubts(pairing: Pairing, converted: _Converted, unit: str | None) -> Iterator[str]:
     unscaled = []
     for opened, placed in converted:
         yield from (f"{opened.row.where}: left out {cause}" for cause in placed.left_out)
         has_spacing = opened.geometry and (opened.geometry.header_mm or opened.geometry.spacing_mm)
-        if pairing.annotations[opened.row.image][0].patient_axes and not (settings.unit or has_spacing):
+        if pairing.annotations[opened.row.image][0].patient_axes and not (unit or has_spacing):
             unscaled.append(opened.row.name)
     if unscaled:
         yield (

@@ -149,18 +149,14 @@ def write_manifest(
     for index, row in enumerate(rows):
         files = {"image": row.image, "points": row.points, "centres": row.centres}
         across, down = row.spacing_mm or (None, None)
+        one, across, down = (across, None, None) if across == down else (None, across, down)
         records.append(
             {column: file and relative(file, folder or path.parent) for column, file in files.items()}
-            | {"spacing_mm": across if across == down else None}
-            | {
-                "spacing_x_mm": across if across != down else None,
-                "spacing_y_mm": down if across != down else None,
-            }
+            | {"spacing_mm": one, "spacing_x_mm": across, "spacing_y_mm": down}
             | {"group": row.group, "visit": row.visit}
             | {column: row.statuses.get(level) for column, level in status_columns.items()}
             | {title: cells[index] for title, cells in (more or {}).items()}
         )
-    columns = (
-        [c for c in records[0] if any(record[c] for record in records)] if records else ["image", "points"]
-    )
+    used = [column for column in next(iter(records), ()) if any(record[column] for record in records)]
+    columns = used or ["image", "points"]
     write_csv(path, columns, ([record[column] for column in columns] for record in records))

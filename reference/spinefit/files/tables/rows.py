@@ -29,7 +29,7 @@ class Row:
     spacing_mm: across and down. statuses: by `column_key` of the level. problem: why the row is of no use.
     has_image: if not, `image` only names the row, and is its points file if no image was listed.
     cells: all of its manifest's, by `column_key`. They may name people, so none is written unasked.
-    source, options: in a study, where it is listed, and how that source's files are read.
+    source: in a study, where it is listed. options: how its files are read.
     """
 
     where: str
@@ -47,7 +47,7 @@ class Row:
     has_image: bool = True
     cells: Mapping[str, str] = field(default_factory=dict, repr=False)
     source: str = ""
-    options: ReadingOptions | None = None
+    options: ReadingOptions = DEFAULT_READING
 
     @property
     def listed_image(self) -> Path | None:
@@ -59,15 +59,14 @@ class Row:
         return self.statuses.get(column_key(level), "")
 
 
-def row_geometry(row: Row, options: ReadingOptions = DEFAULT_READING) -> Geometry:
+def row_geometry(row: Row) -> Geometry:
     """Check the row's cells and its image's header. Call this first."""
     if row.problem:
         raise InputError(row.problem)
-    options = row.options or options
     with prefix_errors(row.where):
         if not row.has_image:
-            return choose_geometry(row.where, Header(0, 0), options, row.spacing_mm)
-        return read_geometry(row.image, options, row.spacing_mm)
+            return choose_geometry(row.where, Header(0, 0), row.options, row.spacing_mm)
+        return read_geometry(row.image, row.options, row.spacing_mm)
 
 
 def row_image(row: Row, geometry: Geometry) -> Image:
@@ -80,12 +79,10 @@ def row_images(listed: Iterable[tuple[Row, Geometry]]) -> Sequence[Image]:
     return OnDemand(call, [partial(row_image, Row(row.where, "", row.image), own) for row, own in listed])
 
 
-def row_outlines(
-    row: Row, geometry: Geometry, layout: Layout | None, options: ReadingOptions = DEFAULT_READING
-) -> Outlines:
+def row_outlines(row: Row, geometry: Geometry, layout: Layout | None) -> Outlines:
     """The row's points with their record. Raises if the record says that they were made on another image."""
     with prefix_errors(row.where):
-        outlines = read_outlines(row_points(row), geometry, layout, row.options or options, row.listed_image)
+        outlines = read_outlines(row_points(row), geometry, layout, row.options, row.listed_image)
         check_made_on(row, geometry, outlines.image)
         return outlines
 
@@ -108,14 +105,12 @@ def check_made_on(row: Row, geometry: Geometry, made_on: Fingerprint) -> None:
         )
 
 
-def row_centres(
-    row: Row, geometry: Geometry, layout: Layout, options: ReadingOptions = DEFAULT_READING
-) -> Floats | None:
+def row_centres(row: Row, geometry: Geometry, layout: Layout) -> Floats | None:
     """(vertebrae, 2), or None where the row has no centres."""
     if not row.centres:
         return None
     with prefix_errors(row.where):
-        return read_centres(row.centres, geometry, layout, row.options or options, row.listed_image)
+        return read_centres(row.centres, geometry, layout, row.options, row.listed_image)
 
 
 def row_statuses(row: Row, layout: Layout) -> tuple[str, ...]:
