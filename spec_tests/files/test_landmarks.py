@@ -80,6 +80,7 @@ def test_every_format_gives_the_same_points(tmp_path, name, text):
 
 REFUSED = [
     ("a.pts", PTS[:-1], "cut off"),
+    ("a.pts", "n_points: 0\n{\n}\n", "it has no points"),
     ("a.pts", PTS + PTS, "more than one list"),
     ("a.pts", PTS.replace(" 18\n", " 17\n"), "n_points is 17, but 18"),
     ("a.pts", PTS.replace(" 18\n", " 999999999\n"), "limit"),

@@ -54,9 +54,9 @@ def in_pixels(
     if annotation.patient_axes:
         points = _in_image_plane(points, annotation.patient_axes, geometry)
     known = points[np.isfinite(points)]
-    is_tiny = 0 < np.abs(known).max(initial=0) <= LARGEST_FRACTION  # they would all lie in the first pixel
-    claims_pixels = not unit and annotation.unit is CoordinateUnit.PIXELS
-    if is_tiny and claims_pixels and geometry.width and (known % 1).any():
+    is_tiny = 0 < np.abs(known).max(initial=0) <= LARGEST_FRACTION  # as lengths, they would be one speck
+    is_length = not unit and annotation.unit in (CoordinateUnit.PIXELS, CoordinateUnit.MILLIMETRES)
+    if is_tiny and is_length and geometry.width and (known % 1).any():
         raise InputError(
             "its coordinates look like shares of the image's size; give `spinefit import` --unit fraction"
         )
