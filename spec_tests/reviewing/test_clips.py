@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import PIL.Image
 import pytest
@@ -119,6 +121,21 @@ def test_a_correction_to_the_folder_of_track_keeps_its_joints_and_units(result, 
         float(new["translation"]) - float(old["translation"]) for old, new in zip(before, after, strict=True)
     ]
     assert (slips[0], abs(slips[7])) == pytest.approx((0, 0.75), abs=0.2)
+
+
+@pytest.mark.parametrize(("action", "joint"), [("shift", "L3-L4"), ("flip", "L2-L3")])
+def test_names_and_a_front_that_are_put_right_on_any_frame_hold_for_the_track(tmp_path, action, joint):
+    phantom = make_fluoroscopy(0, 8, levels=("L2", "L3", "L4"), spacing_mm=1)
+    clip = write_phantom_clip(tmp_path / "clip", phantom)
+    write_pts(clip.annotations / "000.pts", np.where(np.arange(129)[:, None] < 86, phantom.points[0], np.nan))
+    spinefit.track(clip.frames, clip.annotations, out := tmp_path / "out", pictures=False)
+    shutil.rmtree(clip.annotations)  # so the track rests on its own outlines, as one by a model does
+    with reviewing(clip.frames, out) as client:
+        edited = client.edit(5, action, amount=1)
+        assert states_of(edited).count("absent") == 1
+        problem, overview = tracked(client)
+        assert (problem, [each[0] for each in overview["joints"]]) == ("", [joint])
+        assert (states_of(client.view(0)), client.view(0)["facing"]) == (states_of(edited), edited["facing"])
 
 
 def test_results_with_other_options_are_out_of_date(result):

@@ -544,7 +544,7 @@ def test_a_full_disk_is_shown_and_the_edit_is_saved_later(study, tmp_path, open_
 def test_a_clip_is_tracked_scrubbed_and_corrected_in_a_small_window(tmp_path, open_tab):
     phantom = make_fluoroscopy(0, 6, levels=("L4", "L5"))
     write_phantom_clip(tmp_path, phantom)
-    with reviewing(tmp_path / "frames", tmp_path / "out", clip=True, fps=10) as client:
+    with reviewing(tmp_path / "frames", tmp_path / "out", clip=True, fps=10, reader="A") as client:
         page = open_tab(client)
         page.set_viewport_size({"width": 900, "height": 600})
         settle(page)
@@ -567,6 +567,8 @@ def test_a_clip_is_tracked_scrubbed_and_corrected_in_a_small_window(tmp_path, op
         expect(report.value.locator("h1")).to_contain_text("Motion in")
         assert report.value.locator("img").first.evaluate("image => image.naturalWidth") > 0
         page.bring_to_front()
+        press(page, "Shift+Delete")
+        expect(page.locator("#toast")).to_contain_text("The track's own outline stays")
         client.edit(5, "move", level=0, at=[4, 0])
         expect(page.locator("#outdated")).to_be_visible()
         expect(page.locator("#measured polygon")).to_have_count(1)  # beside the one that was moved

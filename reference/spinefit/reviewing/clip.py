@@ -25,9 +25,9 @@ from spinefit.reviewing.drawings import Drawing, Picture, drawing_of, no_outline
 from spinefit.reviewing.edits import Edit
 from spinefit.reviewing.saving import points_file
 from spinefit.reviewing.views import Plain
+from spinefit.workflows import track_starts
 from spinefit.workflows.track_outputs import REPORT
 from spinefit.workflows.track_settings import DRAWINGS, ClipSettings
-from spinefit.workflows.track_starts import corrections_digest, is_accepted_guess, read_corrections
 from spinefit.workflows.tracking import track
 
 GRAPHED = ("angle_deg", "translation", "disc_height")
@@ -66,7 +66,8 @@ class Clip:
             raise InputError(f"{self._out} holds outlines of another clip; choose another --out")
         unreadable = np.where(np.isnan(drawn.readable(layout)), drawn.points, np.nan)
         self._undrawn[index] |= {points.tobytes(): points for points in (tracked.points, unreadable)}
-        levels = map(layout.names.index, drawn.records)
+        vacated = track_starts.vacated_levels(drawn, tracked.points, layout)
+        levels = map(layout.names.index, [*drawn.records, *vacated])
         return replace(drawing_of(tracked, layout).with_levels(levels, drawn).outlines, editing=drawn.editing)
 
     def predict(self, index: int, picture: Picture, edit: Edit) -> None:
@@ -81,7 +82,7 @@ class Clip:
         Undoing an edit, or a mark as unreadable, may bring back those of an earlier track.
         """
         for name, record in drawing.records.items():
-            if is_accepted_guess(record):
+            if track_starts.is_accepted_guess(record):
                 raise InputError(f"{name} is {record.flag}, so its outline is a guess. Move it, or leave it.")
         same = np.where(drawing.points == list(self._undrawn[index].values()), 0, np.nan)
         only_tracked = self._layout.present(same).any(axis=0) & ~drawing.touched & ~drawing.rough
@@ -100,11 +101,11 @@ class Clip:
 
     def overview(self) -> Plain:
         frames, stored = self._frames, self._stored
-        drawn = read_corrections(self._out, frames, self._layout)
+        drawn = track_starts.read_corrections(self._out, frames, self._layout)
         if not stored:
             return {"drawn": list(drawn), "outdated": bool(drawn)}
         fps = self._settings.fps or frames.fps
-        now = corrections_digest(drawn), frames.stems, frames.geometry.spacing_mm, fps
+        now = track_starts.corrections_digest(drawn), frames.stems, frames.geometry.spacing_mm, fps
         # A drawing covers the tracked outline, which the page shows beside it.
         undrawn = {index: set(self._layout.names) - own.records.keys() for index, own in drawn.items()}
         measured = {i: self._read(self._out, i).readable(self._layout, names) for i, names in undrawn.items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import cast
 
@@ -52,6 +53,13 @@ def corrections_digest(corrections: Mapping[int, Outlines]) -> str:
     return digest_of([(index, each.version) for index, each in corrections.items()]) if corrections else ""
 
 
+def vacated_levels(correction: Outlines, points: Floats, layout: Layout) -> list[str]:
+    """The levels of a frame's earlier points that have no outline now, since the reader moved the names."""
+    gaps = np.linalg.norm(layout.centres(correction.points)[:, None] - layout.centres(points), axis=-1)
+    is_renamed = (gaps < layout.radii(points) / 2).any(axis=0) & bool(correction.editing.get("spares"))
+    return [name for name in compress(layout.names, is_renamed) if name not in correction.records]
+
+
 def start_track(settings: ClipSettings, clip: Frames, out: Path) -> TrackStart:
     """Read and check all that the track rests on, before any long work."""
     if not settings.model:
@@ -94,11 +102,16 @@ def _read_drawings(settings: ClipSettings, clip: Frames, out: Path) -> ClipAnnot
 
 
 def _drawing_from(track: Track, stems: Sequence[str], clip: Frames, out: Path) -> ClipAnnotations:
-    """An earlier track's least flagged frame, in place of a drawing. It keeps a model's doubts."""
+    """An earlier track's least flagged frame, in place of a drawing. It keeps a model's doubts.
+
+    A frame on which a reader has moved the names or swapped the front comes first, or it would disagree.
+    """
     shared = [frame for frame, stem in enumerate(stems) if stem in clip.stems]
     if not shared:
         raise InputError(f"{out}: none of the chosen frames was tracked before; give --annotations")
-    frame = shared[track.flagged[shared].sum(axis=1).argmin()]
+    edits = {clip.stems[i]: each.editing for i, each in read_corrections(out, clip, track.layout).items()}
+    renamed = {stem for stem, editing in edits.items() if editing.get("spares") or editing.get("facing")}
+    frame = min(shared, key=lambda frame: (stems[frame] not in renamed, track.flagged[frame].sum()))
     points, index = track.points[frame], clip.stems.index(stems[frame])
     records = dict.fromkeys(outlines_by_level(points, track.layout), VertebraRecord(State.PREDICTED))
     paths = {index: out / f"{stems[frame]}.pts"}
@@ -173,7 +186,10 @@ def _corrected(
     unreadable = np.zeros((len(clip), len(layout.vertebrae)), bool)
     for index, outlines in corrections.items():
         paths[index] = out / DRAWINGS / f"{clip.stems[index]}.pts"
-        points[index] = points.get(index, blank).copy()
+        vacated = vacated_levels(outlines, before := points.get(index, blank), layout)
+        points[index] = Outlines(before, {}).readable(layout, vacated)
+        records[index] = {name: own for name, own in records.get(index, {}).items() if name not in vacated}
+        doubts = {name: doubt for name, doubt in doubts.items() if name not in vacated}
         for name, record in outlines.records.items():
             level = layout.names.index(name)
             if record.state is State.UNREADABLE and index == min(given.points, default=None):
@@ -183,7 +199,7 @@ def _corrected(
             # The reader chose to track from what the page showed, so only a doubt about its name counts.
             if record.state is State.PREDICTED:
                 record = replace(record, flag="", name_flag=record.open_name_flag)
-            records.setdefault(index, {})[name] = record
+            records[index][name] = record
             if record.state is not State.UNREADABLE and not record.open_flag:
                 doubts.pop(name, None)
     for index, own in records.items():

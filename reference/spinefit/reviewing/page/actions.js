@@ -101,8 +101,10 @@ export async function remove(level) {
   if (!chosen.length) return toast("There is no outline to remove.");
   const graded = levelsWhere((each) => each.grades?.length).filter((each) => chosen.includes(each));
   const loss = html("p", {}, `A reader has graded ${namesOf(graded)}, and the grade would no longer count.`);
-  if (!graded.length || (await confirmed("Remove a grade?", [loss], "Remove", true)))
-    await send({ action: "remove", level });
+  if (graded.length && !(await confirmed("Remove a grade?", [loss], "Remove", true))) return;
+  const view = await send({ action: "remove", level });
+  if (view && chosen.some((each) => view.vertebrae[each].present))
+    toast("The track's own outline stays. `U` leaves a vertebra out of this frame.");
 }
 
 export function removeSelected() {
