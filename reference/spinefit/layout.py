@@ -225,12 +225,9 @@ class Layout:
     @cached_property
     def _tables(self) -> dict[str, list[Ints]]:
         """Neighbours whose parts are equally long share a table, so that one numpy call serves them all."""
-        return {
-            part: [
-                np.array(list(run), np.intp) for _, run in groupby(map(attrgetter(part), self.vertebrae), len)
-            ]
-            for part in ("outline", "endplates", "centre_points")
-        }
+        parts = ("outline", "endplates", "centre_points")
+        runs = {part: groupby(map(attrgetter(part), self.vertebrae), len) for part in parts}
+        return {part: [np.array(list(run), np.intp) for _, run in runs[part]] for part in parts}
 
 
 def _handedness(endplates: Floats) -> Floats:

@@ -50,13 +50,10 @@ def write_step(folder: Path, name: str, where: str, step: Step) -> Plain:
     """Write a case, and return its output."""
     op, suffix, inputs = step
     plain = encode(inputs)
-    given = {
-        "input": plain,
-        "output": (output := OPERATIONS[op](plain)),
-        "catches": f"A difference in {where}.",
-    }
-    write_case(folder, Case(op=op, name=name + suffix, **_tier_and_rules(op), **given))
-    return output
+    about: Plain = _tier_and_rules(op) | {"catches": f"A difference in {where}."}
+    case = Case(op=op, name=name + suffix, input=plain, output=OPERATIONS[op](plain), **about)
+    write_case(folder, case)
+    return case.output
 
 
 @cache

@@ -51,11 +51,8 @@ def read_clip_annotations(
     paths, all_files = _chosen_files(source, frames)
     # Polygons that we wrote are in the layout's order, whatever `facing` says.
     unknown = {index: path for index, path in paths.items() if not (layout and read_record(path))}
-    drawings = {
-        index: found
-        for index, path in unknown.items()
-        if (found := read_polygons(path, frames.geometry_of(index)))
-    }
+    read = ((index, read_polygons(path, frames.geometry_of(index))) for index, path in unknown.items())
+    drawings = {index: found for index, found in read if found}
     if facing is None:
         for index, polygons in drawings.items():
             _refuse_freehand(paths[index], polygons, layout)

@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from spinefit.arrays import Floats
 from spinefit.errors import InputError
 from spinefit.files import workbooks
 from spinefit.files.limits import MAX_ROWS, check_limit
@@ -62,6 +65,11 @@ class Table:
                 "use decimal points throughout, and no thousands marks"
             )
         return float(text.replace(",", "."))
+
+    def numbers(self, columns: Sequence[str], unit: str = "") -> Floats:
+        """(rows, columns) of them."""
+        values = [self.number(record, column, unit) for record in self.records for column in columns]
+        return np.reshape(values, (-1, len(columns)))
 
 
 def is_numeric(cell: str) -> bool:
@@ -135,24 +143,24 @@ def make_table(
     known: Collection[str],
     numeric: Collection[str],
 ) -> Table:
-    """known: the columns that are read, which must not repeat. numeric: those that hold numbers."""
+    """known, numeric: the columns of text and of numbers that are read, which must not repeat."""
+    known = {*known, *numeric}
     titles = [" ".join(title.split()) for title in titles]
     columns = tuple(map(column_key, titles))
     for column, uses in Counter(columns).items():
         if uses > 1 and (column in known or column.startswith("status")):
             raise InputError(f"{path}: {uses} columns are called {column}")
-    blank = dict.fromkeys(set(known).intersection(columns), "")
+    blank = dict.fromkeys(known.intersection(columns), "")
     records = tuple(
         _record(f"{path}, row {line}", columns, row, blank)
         for line, row in rows
         if any(row) and (len(row) != len(columns) or any(map(str.__ne__, map(column_key, row), columns)))
     )
     numbers = [record.cells.get(column, "").rstrip(" %pxm") for record in records for column in numeric]
-    marks = {
-        mark for mark in ".," for text in numbers if mark in text and not _MAY_BE_THOUSANDS.fullmatch(text)
-    }
+    marked = [(mark, text) for mark in ".," for text in numbers if mark in text]
+    marks = {mark for mark, text in marked if not _MAY_BE_THOUSANDS.fullmatch(text)}
     if not marks and delimiter == ";":
-        marks = {mark for mark in ".," for text in numbers if mark in text}
+        marks = {mark for mark, _ in marked}
     return Table(dict(zip(columns, titles, strict=True)), records, frozenset(marks))
 
 

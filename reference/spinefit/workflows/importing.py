@@ -165,14 +165,12 @@ def _notes(pairing: Pairing, converted: _Converted, layout: Layout | None) -> It
     formats = Counter(pairing.annotations[each.row.image][0].format for each, _ in converted)
     yield "read as " + ", ".join(f"{format} ({count})" for format, count in formats.items())
     yield from pairing.notes
-    unused = sorted(
-        {name or "unlabelled shapes" for _, placed in converted for name in placed.unused}, key=natural_order
-    )
+    marked = {name or "unlabelled shapes" for _, placed in converted for name in placed.unused}
+    unused = sorted(marked, key=natural_order)
     other_levels = set(SPINE).difference(layout.names if layout else ())
+    bare = [row.name for row in pairing.rows if row.image not in pairing.annotations]
     lists = {
-        "images with no annotation": [
-            row.name for row in pairing.rows if row.image not in pairing.annotations
-        ],
+        "images with no annotation": bare,
         "files that were passed over": pairing.passed_over,
         "columns that are not carried over": pairing.ignored_columns,
         "marked, but not in the layout": [name for name in unused if name in other_levels],

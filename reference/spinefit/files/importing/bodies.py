@@ -67,40 +67,27 @@ def find_bodies(markings: Sequence[Marking], layout: Layout) -> tuple[list[Body]
 
 
 def _polygon_bodies(markings: Sequence[Marking], layout: Layout, unused: set[str]) -> list[Body]:
-    polygons = [
-        (m, meaning_of(m.label, "", layout.names))
-        for m in markings
-        if m.shape is Shape.POLYGON and len(m.points)
-    ]
+    polygons = [m for m in markings if m.shape is Shape.POLYGON and len(m.points)]
+    meanings = {m.label: meaning_of(m.label, "", layout.names) for m in polygons}
     wanted = (
-        [m for m, meaning in polygons if meaning.level and not is_disc(m.label)]
-        or [m for m, _ in polygons if "vert" in m.label.lower()]
-        or [m for m, meaning in polygons if not meaning.is_other]
+        [m for m in polygons if meanings[m.label].level and not is_disc(m.label)]
+        or [m for m in polygons if "vert" in m.label.lower()]
+        or [m for m in polygons if not meanings[m.label].is_other]
     )
-    unused |= {m.label for m, _ in polygons} - {m.label for m in wanted}
+    unused |= meanings.keys() - {m.label for m in wanted}
     # Polygons that all have the layout's number of vertices were not drawn freehand, and keep their points.
     counts = {len(m.points) for m in wanted}
     freehand = len(wanted) == 1 or not counts <= {len(vertebra.outline) for vertebra in layout.vertebrae}
-    return [
-        Body(to_complex(m.points), (), meaning_of(m.label, "", layout.names).level, freehand) for m in wanted
-    ]
+    return [Body(to_complex(m.points), (), meanings[m.label].level, freehand) for m in wanted]
 
 
 def _point_bodies(markings: Sequence[Marking], layout: Layout, unused: set[str]) -> list[Body]:
     """By the levels in their names, or else by the file's groups, or else by their places."""
-    points = [
-        _Point(
-            place,
-            meaning_of(marking.label, name, layout.names),
-            marking.group,
-            f"{marking.label} {name}".strip(),
-        )
-        for marking in markings
-        if marking.shape is not Shape.POLYGON
-        for place, name in zip(
-            to_complex(marking.points), marking.names or [""] * len(marking.points), strict=True
-        )
-    ]
+    points = []
+    for own in (marking for marking in markings if marking.shape is not Shape.POLYGON):
+        for place, name in zip(to_complex(own.points), own.names or [""] * len(own.points), strict=True):
+            meaning = meaning_of(own.label, name, layout.names)
+            points.append(_Point(place, meaning, own.group, f"{own.label} {name}".strip()))
     unused |= {point.label for point in points if point.meaning.is_other}
     points = [point for point in points if not point.meaning.is_other]
     sizes = Counter(point.group for point in points)

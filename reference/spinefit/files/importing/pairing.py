@@ -206,8 +206,5 @@ def _pair_rows(pairing: Pairing, path: Path, rows: list[Row], named: AnnotationF
         )
     for annotation, image in matches:
         pairing.annotations.setdefault(image, []).append(annotation)
-    pairing.errors += [
-        f"{row.where}: {path} has nothing for {row.name}"
-        for row in rows
-        if row.image not in pairing.annotations
-    ]
+    lacking = (row for row in rows if row.image not in pairing.annotations)
+    pairing.errors += [f"{row.where}: {path} has nothing for {row.name}" for row in lacking]

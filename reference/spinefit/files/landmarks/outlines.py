@@ -186,18 +186,8 @@ def _plain_record(outlines: Outlines, layout: Layout, geometry: Geometry, conven
         raise ValueError(f"{min(lacking)} has points but no record")
     facing = layout.facing(outlines.points) or ""
     header = geometry.header if outlines.image.file and geometry.header.width else None
-    return to_plain(
-        FileRecord(
-            outlines.records,
-            placed,
-            convention,
-            facing,
-            outlines.image,
-            outlines.origin,
-            header,
-            outlines.editing,
-        )
-    )
+    stored = FileRecord(outlines.records, placed, convention, facing, outlines.image, outlines.origin)
+    return to_plain(replace(stored, header=header, editing=outlines.editing))
 
 
 def _labelme_document(path: Path) -> dict[str, Any]:

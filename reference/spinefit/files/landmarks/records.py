@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from enum import StrEnum
@@ -117,14 +118,8 @@ class VertebraRecord:
     def _after(self, decisions: Sequence[Decision]) -> "VertebraRecord":
         last = {each.is_grade: each for each in (Decision("", State.PREDICTED), *decisions)}
         state, grade = last[False], last.get(True)
-        record = VertebraRecord(
-            State(str(state.verdict)),
-            self.flag,
-            self.expected_error,
-            (grade or state).reader,
-            int(grade.verdict) if grade else None,
-            name_flag=self.name_flag,
-        )
+        record = replace(self, state=State(str(state.verdict)), reader=(grade or state).reader, history=())
+        record = replace(record, reader_grade=int(grade.verdict) if grade else None)
         return record if record.decisions == tuple(decisions) else replace(record, history=tuple(decisions))
 
 
@@ -214,13 +209,9 @@ def current_records(stored: FileRecord, points: Floats, layout: Layout) -> dict[
                 records[name] = record
             continue
         # An outline that was only given another level's name has not been corrected.
-        same = next(
-            (other for other in (own, *names.values()) if _unmoved(stored.outlines.get(other), now[name])),
-            None,
-        )
-        n_unmoved += same is not None
-        if same is not None:
-            records[name] = stored.vertebrae[same]
+        alike = (other for other in (own, *names.values()) if _unmoved(stored.outlines.get(other), now[name]))
+        if (same := next(alike, None)) is not None:
+            records[name], n_unmoved = stored.vertebrae[same], n_unmoved + 1
         else:
             records[name] = record.moved() if record and own in stored.outlines else VertebraRecord()
     if n_unmoved == len(now) and stored.facing and layout.facing(points) not in (stored.facing, None):
@@ -284,17 +275,14 @@ def from_plain(plain: Any) -> FileRecord:
         }
         if not all(len(outline) and np.isfinite(outline).all() for outline in outlines.values()):
             raise ValueError("an outline is not made of numbers")
+        text = defaultdict(str, {key: str(value) for key, value in plain.items() if key != "vertebrae"})
         return FileRecord(
             {name: _vertebra_record(entry) for name, entry in entries.items()},
             {name: outline.astype(float) for name, outline in outlines.items()},
-            plain["convention"],
-            str(plain.get("facing", "")),
-            Fingerprint(str(plain.get("image_file", "")), str(plain.get("image_pixels", ""))),
-            Origin(
-                str(plain.get("model", "")),
-                Maker(plain["made_by"]) if "made_by" in plain else None,
-                str(plain.get("made_from", "")),
-            ),
+            text["convention"],
+            text["facing"],
+            Fingerprint(text["image_file"], text["image_pixels"]),
+            Origin(text["model"], Maker(text["made_by"]) if "made_by" in plain else None, text["made_from"]),
             _header(plain["image_header"]) if "image_header" in plain else None,
             dict(json.loads(plain.get("editing", "{}"))),
         )

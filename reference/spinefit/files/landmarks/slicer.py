@@ -1,5 +1,6 @@
 """3D Slicer's markups: .mrk.json, .fcsv, and its table of control points. All are in mm, in three axes."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ def table_axes(titles: list[str]) -> str:
     return next((axes for axes in ("lps", "ras", "xyz" * is_fcsv) if keys >= {"label", *axes}), "")
 
 
-def read_slicer(path: Path, content: Any) -> list[Annotation]:
+def read_slicer(path: Path, content: Any) -> Iterator[Annotation]:
     if isinstance(content, Sheet):
         markings, ignored = [_control_points(path, content)], []
     else:
@@ -33,7 +34,7 @@ def read_slicer(path: Path, content: Any) -> list[Annotation]:
     points = np.concatenate([np.zeros((0, 3)), *(marking.points for marking in markings)])
     axes = _plane_axes(path, points[np.isfinite(points).all(axis=1)])
     flat = [marking._replace(points=marking.points[:, axes]) for marking in markings]
-    return [Annotation((flat,), unit=CoordinateUnit.MILLIMETRES, patient_axes=axes, ignored=tuple(ignored))]
+    yield Annotation((flat,), unit=CoordinateUnit.MILLIMETRES, patient_axes=axes, ignored=tuple(ignored))
 
 
 def _markup(path: Path, markup: Any, group: str) -> Marking:
@@ -51,8 +52,8 @@ def _markup(path: Path, markup: Any, group: str) -> Marking:
 def _control_points(path: Path, sheet: Sheet) -> Marking:
     start, axes = next((n, axes) for n, (_, cells) in enumerate(sheet.rows) if (axes := table_axes(cells)))
     rows = [row for row in sheet.rows[start + 1 :] if len(row[1]) > 3]  # Slicer 5 breaks a row before its end
-    table = make_table(path, sheet.rows[start][1], rows, sheet.delimiter, ("label", *axes), tuple(axes))
-    points = np.reshape([table.number(record, axis) for record in table.records for axis in axes], (-1, 3))
+    table = make_table(path, sheet.rows[start][1], rows, sheet.delimiter, ("label",), tuple(axes))
+    points = table.numbers(axes)
     points[[record.cells.get("defined") == "0" for record in table.records]] = np.nan
     comments = {column_key("".join(cells)) for _, cells in sheet.rows[:start]}
     is_lps = axes == "lps" or comments & {"coordinatesystemlps", "coordinatesystem1"}

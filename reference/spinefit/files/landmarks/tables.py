@@ -51,7 +51,7 @@ class _Columns(NamedTuple):
     unit: str = ""
 
 
-def read_coordinates(path: Path, sheets: Mapping[str, Sheet], of_one_image: bool) -> list[Annotation]:
+def read_coordinates(path: Path, sheets: Mapping[str, Sheet], of_one_image: bool) -> Iterator[Annotation]:
     """Nothing for a table of other things. of_one_image: else rows that name no image are an image each."""
     headers = {name: found for name, sheet in sheets.items() if (found := _header(sheet))}
     if not headers:
@@ -60,21 +60,19 @@ def read_coordinates(path: Path, sheets: Mapping[str, Sheet], of_one_image: bool
         )
         if any(BOX_COLUMNS.intersection(map(column_key, cells)) for _, cells in sheet.rows[:1]):
             raise InputError(f"{path}: it has only boxes, whose corners are not a vertebra's")
-        heading = takewhile(lambda row: sum(map(is_numeric, row[1])) < 2, sheet.rows)
-        return _under_heading(heading, _without_header(path, *sheet, of_one_image))
+        heading = list(takewhile(lambda row: sum(map(is_numeric, row[1])) < 2, sheet.rows))
+        return _under_heading(heading, _without_header(path, sheet, of_one_image))
     name = only_sheet(path, list(headers))
     (start, columns), (rows, delimiter) = headers[name], sheets[name]
     numeric = [column_key(title) for pair in columns.pairs.values() for title in pair]
     # x (%) has the key of x, so a table with both keeps the one that is read.
     unread = {title for title in rows[start][1] if "%" in title} - set(chain(*columns.pairs.values()))
     titles = [f"{title} percent" if title in unread else title for title in rows[start][1]]
-    table = make_table(
-        path, titles, rows[start + 1 :], delimiter, {*numeric, "image", *LEVEL_FIELDS}, numeric
-    )
+    table = make_table(path, titles, rows[start + 1 :], delimiter, ("image", *LEVEL_FIELDS), numeric)
     return _under_heading(rows[:start], _with_header(path, table, columns, of_one_image))
 
 
-def _under_heading(rows: Iterable[tuple[int, list[str]]], annotations: list[Annotation]) -> list[Annotation]:
+def _under_heading(rows: NumberedRows, annotations: Iterable[Annotation]) -> Iterator[Annotation]:
     """The annotations with any unit or origin that the lines above the table give, as "Points in mm" does."""
     heading = " ".join(cell for _, cells in rows for cell in cells)
     # A unit after a number is that of the number, as in "0.5 mm", and MM may be someone's initials.
@@ -88,9 +86,8 @@ def _under_heading(rows: Iterable[tuple[int, list[str]]], annotations: list[Anno
     else:
         unit = ""
     origin = bool(FROM_ONE.search(heading))
-    return [
-        replace(own, named_unit=own.named_unit or unit, origin=own.origin or origin) for own in annotations
-    ]
+    for own in annotations:
+        yield replace(own, named_unit=own.named_unit or unit, origin=own.origin or origin)
 
 
 def _header(sheet: Sheet) -> tuple[int, _Columns] | None:
@@ -124,7 +121,7 @@ def _coordinate_columns(titles: Sequence[str]) -> _Columns:
     return _Columns({})
 
 
-def _with_header(path: Path, table: Table, columns: _Columns, of_one_image: bool) -> list[Annotation]:
+def _with_header(path: Path, table: Table, columns: _Columns, of_one_image: bool) -> Iterator[Annotation]:
     if problem := next((record.problem for record in table.records if record.problem), ""):
         raise InputError(problem)
     image_columns = [key for key in ("image", *table.titles) if _holds_image_names(table, key)]
@@ -139,29 +136,15 @@ def _with_header(path: Path, table: Table, columns: _Columns, of_one_image: bool
         bodies = [(image, labels[row], table.records[row].cells) for image, own in by_image for row in own]
         n_bodies = len({body[:2] for body in bodies})
         naming = [key for key in naming if len({(*body[:2], body[2].get(key)) for body in bodies}) > n_bodies]
-    markings = [
-        Marking(
-            points[row],
-            labels[row],
-            tuple(
-                " ".join([*(record.cells.get(key, "") for key in naming), own]).strip()
-                for own in columns.pairs
-            ),
-            str(row) if len(keys) >= 4 else "",
-        )
-        for row, record in enumerate(table.records)
-    ]
     prefix = next((own for own in SIZE_PREFIXES if f"{own}width" in table.titles), SIZE_PREFIXES[0])
-    sizes = (f"{prefix}width", f"{prefix}height")
-    used = {
-        "",
-        *filter(UNIT_COLUMNS.fullmatch, table.titles),
-        *sizes,
-        image_column,
-        level,
-        *naming,
-        *chain(*keys),
-    }
+    sizes, units = (f"{prefix}width", f"{prefix}height"), filter(UNIT_COLUMNS.fullmatch, table.titles)
+    used = {"", *units, *sizes, image_column, level, *naming, *chain(*keys)}
+
+    def marking(row: int) -> Marking:
+        name = " ".join(table.records[row].cells.get(key, "") for key in naming)
+        names = tuple(f"{name} {pair}".strip() for pair in columns.pairs)
+        return Marking(points[row], labels[row], names, str(row) if len(keys) >= 4 else "")
+
     common = Annotation(
         (),
         unit=None,
@@ -173,37 +156,25 @@ def _with_header(path: Path, table: Table, columns: _Columns, of_one_image: bool
         name_is_hint=image_column != "image",
         ignored=tuple(f"the column {title}" for key, title in table.titles.items() if key not in used),
     )
-    return [
-        replace(
-            common,
-            readings=([markings[row] for row in own],),
-            image=image,
-            size=tuple(map(table.records[own[0]].cells.get, sizes)),
-        )
-        for image, own in by_image
-    ]
+    for image, rows in by_image:
+        size = tuple(map(table.records[rows[0]].cells.get, sizes))
+        yield replace(common, readings=(list(map(marking, rows)),), image=image, size=size)
 
 
 def _points_and_unit(table: Table, keys: list[list[str]], titled_unit: str) -> tuple[Floats, str]:
     """(rows, points, 2), and the unit that titles, cells or a column give."""
     cells = [record.cells for record in table.records]
     suffix = next((end for end in ("%", "px", "mm") for own in cells if own[keys[0][0]].endswith(end)), "")
-    numbers = [table.number(record, key, suffix) for record in table.records for key in chain(*keys)]
-    points = np.reshape(numbers, (len(cells), len(keys), 2))
+    points = table.numbers(list(chain(*keys)), suffix).reshape(len(cells), len(keys), 2)
     listed = {own.get(key, "") for key in filter(UNIT_COLUMNS.fullmatch, table.titles) for own in cells}
     names = {unit_named(name) or name: name for name in {titled_unit or suffix} - {""} or listed - {""}}
     # These columns are Label Studio's, whose numbers are percentages unless someone has converted them.
     is_label_studios = table.titles.keys() & {"originalwidth", "originalheight", "keypointlabels"}
-    if (
-        not names
-        and is_label_studios
-        and LARGEST_FRACTION < np.nanmax(points, initial=0) <= LARGEST_PERCENTAGE
-    ):
-        return points, "percent"
-    return points, " and ".join(sorted(names.values()))
+    is_percent = is_label_studios and LARGEST_FRACTION < np.nanmax(points, initial=0) <= LARGEST_PERCENTAGE
+    return points, " and ".join(sorted(names.values())) or ("percent" if is_percent else "")
 
 
-def read_deeplabcut(path: Path, sheet: Sheet) -> list[Annotation]:
+def read_deeplabcut(path: Path, sheet: Sheet) -> Iterator[Annotation]:
     """A row an image, below rows that give each column's scorer, individual, body part and axis."""
     start = next(index for index, (_, cells) in enumerate(sheet.rows) if cells[:1] == ["coords"])
     header = {cells[0]: cells for _, cells in sheet.rows[: start + 1] if cells}
@@ -219,14 +190,10 @@ def read_deeplabcut(path: Path, sheet: Sheet) -> list[Annotation]:
         for n in range(first, len(titles), 2)
     }
     # The first cells are the parts of the image's path. A row with no others is of an unlabelled image.
-    rows = [
-        (line, ["/".join(own[:first]), *own[first:]])
-        for line, own in sheet.rows[start + 1 :]
-        if any(own[first:])
-    ]
-    table = make_table(
-        path, ["image", *titles[first:]], rows, sheet.delimiter, (), list(map(column_key, titles[first:]))
-    )
+    labelled = (row for row in sheet.rows[start + 1 :] if any(row[1][first:]))
+    rows = [(line, ["/".join(own[:first]), *own[first:]]) for line, own in labelled]
+    numeric = list(map(column_key, titles[first:]))
+    table = make_table(path, ["image", *titles[first:]], rows, sheet.delimiter, (), numeric)
     return _with_header(path, table, _Columns(pairs, "px"), of_one_image=False)
 
 
@@ -239,11 +206,8 @@ def _level_column(path: Path, table: Table) -> str | None:
         cells = [_label_in(record, key).upper() for record in table.records]
         levels = tuple(takewhile(SPINE.__contains__, (split_label(cell)[0] for cell in cells)))
         # One level throughout may be part of some other name, and S01 is more likely a subject than S1.
-        if (
-            len(levels) == len(cells)
-            and all(map(contains, cells, levels))
-            and (len(set(levels)) > 1 or list(levels) == cells)
-        ):
+        is_plain = all(map(contains, cells, levels)) and (len(set(levels)) > 1 or list(levels) == cells)
+        if is_plain and len(levels) == len(cells):
             found[levels] = key
     keys = [key for key in found.values() if key not in NAME_FIELDS] or list(found.values())  # c1 is a corner
     if len(keys) > 1:
@@ -261,13 +225,6 @@ def _holds_image_names(table: Table, column: str) -> bool:
     return bool(table.records and IMAGE_NAME.match(table.records[0].cells.get(column, "")))
 
 
-def _image_of(record: Record, column: str) -> str:
-    """ImageJ follows the name with a colon and the selection's own."""
-    if not (cell := record.cells.get(column, "")):
-        raise InputError(f"{record.where}: the image is missing")
-    return match[0] if (match := IMAGE_NAME.match(cell)) else cell
-
-
 def _rows_by_image(
     path: Path, table: Table, image_column: str | None, row_an_image: bool
 ) -> list[tuple[str, list[int]]]:
@@ -276,7 +233,10 @@ def _rows_by_image(
     if image_column:
         by_name: dict[str, list[int]] = {}
         for number, record in enumerate(table.records):
-            by_name.setdefault(_image_of(record, image_column), []).append(number)
+            if not (cell := record.cells.get(image_column, "")):
+                raise InputError(f"{record.where}: the image is missing")
+            name = IMAGE_NAME.match(cell)  # ImageJ follows it with a colon and the selection's own name
+            by_name.setdefault(name[0] if name else cell, []).append(number)
         return list(by_name.items())
     if not row_an_image:
         return [("", list(range(count)))] if count else []
@@ -286,11 +246,11 @@ def _rows_by_image(
     return [(names[number] if len(names) == count else "", [number]) for number in range(count)]
 
 
-def _without_header(path: Path, rows: NumberedRows, delimiter: str, of_one_image: bool) -> list[Annotation]:
+def _without_header(path: Path, sheet: Sheet, of_one_image: bool) -> Iterator[Annotation]:
     """The rows below any titles. A column of text in them names the image or the level."""
-    rows = [(line, cells) for line, cells in rows if any(cells)]
+    rows = [(line, cells) for line, cells in sheet.rows if any(cells)]
     if not any(sum(map(is_numeric, cells)) > 1 for _, cells in rows):
-        return []
+        return
     # A title may hold a number too, but in its one cell.
     rows = list(dropwhile(lambda row: len(row[1]) < 2 or not any(map(is_numeric, row[1])), rows))
     if len(rows) > 1 and (first := list(filter(None, rows[0][1]))) == [str(n) for n in range(len(first))]:
@@ -302,22 +262,17 @@ def _without_header(path: Path, rows: NumberedRows, delimiter: str, of_one_image
     numeric = [key for key, cells in filled.items() if 2 * sum(map(is_numeric, cells)) >= len(cells)]
     text = [key for key in filled if key not in numeric]
     if len(numeric) < 2:
-        return []
-    table = make_table(path, titles, rows, delimiter, numeric, numeric)
+        return
+    table = make_table(path, titles, rows, sheet.delimiter, (), numeric)
     image_column = next((key for key in text if _holds_image_names(table, key)), None)
     if not image_column and not of_one_image:
         image_column = next(iter(text), None)
-    numbers = _without_counter(
-        np.array([[table.number(record, key) for key in numeric] for record in table.records])
-    )
+    numbers = _without_counter(table.numbers(numeric))
     labels = [" ".join(r.cells.get(key, "") for key in text if key != image_column) for r in table.records]
-    by_imagej = delimiter == "\t" and len(filled) == 2
-    return [
-        Annotation(
-            tuple(_readings(numbers[own], [labels[n] for n in own])), name, unit=None, by_imagej=by_imagej
-        )
-        for name, own in _rows_by_image(path, table, image_column, not of_one_image and len(numeric) >= 8)
-    ]
+    by_imagej = sheet.delimiter == "\t" and len(filled) == 2
+    for name, own in _rows_by_image(path, table, image_column, not of_one_image and len(numeric) >= 8):
+        readings = tuple(_readings(numbers[own], [labels[n] for n in own]))
+        yield Annotation(readings, name, unit=None, by_imagej=by_imagej)
 
 
 def _without_counter(numbers: Floats) -> Floats:

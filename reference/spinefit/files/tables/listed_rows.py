@@ -6,8 +6,8 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from spinefit.errors import InputError
@@ -25,7 +25,8 @@ OTHER_TITLES = (
     (("centres",), ("centre", "center", "clicks"), f".*({'|'.join(map(re.escape, POINT_SUFFIXES))})"),
     (SPACING_COLUMNS, OTHER_SPACING_COLUMNS, r"([0-4]?([.,][0-9]+)?|5([.,]0+)?) ?(mm)?"),
 )
-KNOWN_COLUMNS = "|".join(("", "image", "points", "centres", "group", "visit", "status.+", *SPACING_COLUMNS))
+TEXT_COLUMNS = ("image", "points", "centres", "group", "visit")
+KNOWN_COLUMNS = "|".join(("", *TEXT_COLUMNS, "status.+", *SPACING_COLUMNS))
 
 KEPT_DIGITS = 15  # of a number in a spreadsheet, which turns the rest to zeros
 AS_TEXT = "enter the IDs again, in a column that is formatted as text"
@@ -45,18 +46,10 @@ def listed_rows(path: Path, images_optional: bool) -> tuple[list[Row], tuple[str
 
 
 def _manifest_table(path: Path, images_optional: bool) -> Table:
-    read = partial(
-        read_table,
-        path,
-        optional=("image", "points", "centres", "group", "visit"),
-        numeric=(*SPACING_COLUMNS, *OTHER_SPACING_COLUMNS),
-    )
-    try:
-        return read(required=("image",))
-    except InputError:
-        if not images_optional:
-            raise
-    return read(required=("points",))
+    numeric = (*SPACING_COLUMNS, *OTHER_SPACING_COLUMNS)
+    with suppress(InputError) if images_optional else nullcontext():
+        return read_table(path, ("image",), TEXT_COLUMNS, numeric)
+    return read_table(path, ("points",), TEXT_COLUMNS, numeric)
 
 
 def _with_usual_names(table: Table) -> Table:
@@ -170,7 +163,5 @@ def with_id_problems(rows: Sequence[Row]) -> list[Row]:
                 "or a .0; spell one patient in one way, or tell two apart by a letter"
             )
     found = (problems.get(row.cells.get("group", "")) for row in rows)
-    return [
-        replace(row, problem=f"{row.where}: {own}") if own else row
-        for row, own in zip(rows, found, strict=True)
-    ]
+    pairs = zip(rows, found, strict=True)
+    return [replace(row, problem=f"{row.where}: {own}") if own else row for row, own in pairs]

@@ -117,14 +117,8 @@ def _found_row(image: Path, folder: Path, point_files: Mapping[tuple[Path, str],
             path for path in found if path.suffix.lower() != ".txt" and ownership(path) is not Ownership.OURS
         ] or found[:1]
     points, rival, *_ = *found, None, None
-    return Row(
-        str(image),
-        image.relative_to(folder).as_posix(),
-        image,
-        points=points,
-        rival_points=rival,
-        group=source_name(image),
-    )
+    name = image.relative_to(folder).as_posix()
+    return Row(str(image), name, image, points=points, rival_points=rival, group=source_name(image))
 
 
 def with_stems(rows: Sequence[Row]) -> tuple[Row, ...]:
