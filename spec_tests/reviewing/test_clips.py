@@ -58,6 +58,8 @@ def test_a_model_fits_and_refits_only_the_frame_that_the_reader_chooses(study, t
         assert states_of(client.edit(0, "predict")) == ["absent"] * 2
         for level, centre in enumerate(LAYOUT.centres(true_points(study, 0)).tolist()):
             fitted = points_of(client.edit(1, "place", level=level, at=centre))
+        client.edit(1, "unreadable", level=1)
+        np.testing.assert_array_equal(points_of(client.edit(1, "unreadable", level=1)), fitted)
         moves = points_of(client.edit(1, "drag", point=0, at=(fitted[0] + (0, 2)).tolist())) - fitted
         assert np.ptp(moves[:6, 1]) > 1  # it has not merely shifted, as a tracked outline would
         client.edit(1, "accept")

@@ -14,6 +14,7 @@ from spinefit.errors import InputError
 from spinefit.files.clips.frames import Frames, cached_frames
 from spinefit.files.images.fingerprints import Fingerprint, frame_fingerprint
 from spinefit.files.landmarks.outlines import Outlines, read_outlines
+from spinefit.files.landmarks.records import State
 from spinefit.files.landmarks.tracks import TRACK_FILE, StoredTrack, read_track, with_nulls
 from spinefit.files.tables.rows import Row
 from spinefit.layout import Layout
@@ -21,7 +22,7 @@ from spinefit.measures.motion_ranges import range_of_motion
 from spinefit.parallel import background_process
 from spinefit.report.motion_page import describe_ranges
 from spinefit.results.grades import MeasuredImage
-from spinefit.reviewing.drawings import Drawing, Picture, drawing_of, no_outlines
+from spinefit.reviewing.drawings import Drawing, Picture, no_outlines
 from spinefit.reviewing.edits import Edit
 from spinefit.reviewing.saving import points_file
 from spinefit.reviewing.views import Plain
@@ -64,11 +65,11 @@ class Clip:
         drawn, tracked = (self._read(folder, index) for folder in (self._out / DRAWINGS, self._out))
         if {drawn.image, tracked.image} - {picture.fingerprint, Fingerprint()}:
             raise InputError(f"{self._out} holds outlines of another clip; choose another --out")
-        unreadable = np.where(np.isnan(drawn.readable(layout)), drawn.points, np.nan)
-        self._undrawn[index] |= {points.tobytes(): points for points in (tracked.points, unreadable)}
+        self._undrawn[index][tracked.points.tobytes()] = tracked.points
         vacated = track_starts.vacated_levels(drawn, tracked.points, layout)
-        levels = map(layout.names.index, [*drawn.records, *vacated])
-        return replace(drawing_of(tracked, layout).with_levels(levels, drawn).outlines, editing=drawn.editing)
+        points = np.where(np.isnan(drawn.points), tracked.readable(layout, vacated), drawn.points)
+        records = {name: record for name, record in tracked.records.items() if name not in vacated}
+        return Outlines(points, {**records, **drawn.records}, editing=drawn.editing)
 
     def predict(self, index: int, picture: Picture, edit: Edit) -> None:
         """The track rests on every outlined frame, so only the reader has one fitted."""
@@ -79,16 +80,20 @@ class Clip:
     def own_part(self, index: int, drawing: Drawing) -> Drawing:
         """The drawing without the tracker's outlines, which would otherwise pass for the reader's.
 
-        Undoing an edit, or a mark as unreadable, may bring back those of an earlier track.
+        Undoing an edit may bring back those of an earlier track. One that is unreadable keeps only its mark.
         """
         for name, record in drawing.records.items():
             if track_starts.is_accepted_guess(record):
                 raise InputError(f"{name} is {record.flag}, so its outline is a guess. Move it, or leave it.")
         same = np.where(drawing.points == list(self._undrawn[index].values()), 0, np.nan)
-        only_tracked = self._layout.present(same).any(axis=0) & ~drawing.touched & ~drawing.rough
+        is_tracked = self._layout.present(same).any(axis=0) & ~drawing.rough
+        records = [*map(drawing.record, range(len(is_tracked)))]
+        is_tracked &= [all(each.verdict is State.UNREADABLE for each in own.decisions) for own in records]
         if drawing.is_named:  # the reader has confirmed a model's names on this frame, which must be kept
-            only_tracked &= [bool(drawing.record(level).flag) for level in range(len(only_tracked))]
-        return drawing.with_levels(np.flatnonzero(only_tracked), no_outlines(self._layout))
+            is_tracked &= [bool(own.flag) for own in records]
+        drawing = replace(drawing, points=drawing.points_of(~is_tracked))
+        unmarked = np.flatnonzero(is_tracked & ~drawing.unreadable)
+        return drawing.with_levels(unmarked, no_outlines(self._layout))
 
     def seen(self, index: int, outlines: Outlines, case: MeasuredImage) -> Plain:
         self._revision += self._versions.get(index, outlines.version) != outlines.version
