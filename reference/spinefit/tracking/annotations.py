@@ -6,18 +6,24 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spinefit.arguments import checked_image, checked_numbers, checked_points
 from spinefit.arrays import Complexes, Floats, Image, to_complex
 from spinefit.errors import InputError
 from spinefit.layout import Layout
+from spinefit.parallel import Progress
 from spinefit.tracking.models import OutlinedWindow
+from spinefit.tracking.motion.follower import Footage
+from spinefit.tracking.motion.patches import bone_of
 from spinefit.tracking.outlines import centred, fit_poses, radius_of, unplace, winding
 from spinefit.tracking.profiles import STEPS_PER_RADIUS
 from spinefit.tracking.windows import Window, cut_window, in_view
 
 LEAST_RADIUS = 3.0  # pixels
 MOST_REACH = 6.0  # of a point from its vertebra's centre, in median radii
+
+OtherImages = Iterable[tuple[Image, Floats]]  # images from elsewhere, each with its points
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,10 @@ class AnnotatedVertebra:
         return np.asarray(np.mean(seen, axis=0))
 
 
-def checked_times(times: Sequence[float] | Floats | None, count: int) -> Floats:
+Vertebrae = Sequence[AnnotatedVertebra]
+
+
+def _checked_times(times: ArrayLike | None, count: int) -> Floats:
     """Each frame's time. Without any, the frames are evenly spaced."""
     if times is None:
         return np.arange(count, dtype=float)
@@ -82,11 +91,8 @@ def checked_times(times: Sequence[float] | Floats | None, count: int) -> Floats:
 
 
 def gather_vertebrae(
-    frames: Sequence[Image],
-    annotations: Mapping[int, Floats],
-    layout: Layout,
-    others: Iterable[tuple[Image, Floats]],
-) -> list[AnnotatedVertebra]:
+    frames: Sequence[Image], annotations: Mapping[int, Floats], layout: Layout, others: OtherImages
+) -> Vertebrae:
     """The vertebrae that some annotation has, from the top."""
     if not isinstance(annotations, Mapping):
         raise InputError("annotations must map a frame's index to its points, as {0: points} does")
@@ -106,28 +112,26 @@ def gather_vertebrae(
             vertebrae.append(AnnotatedVertebra(level, drawn, elsewhere[level]))
     if not vertebrae or not any(len(found) == len(vertebrae) for found in outlines.values()):
         raise InputError("one annotated frame must outline every vertebra that is to be tracked")
-    for vertebra in vertebrae:
-        if np.abs(vertebra.first_shape).max() > MOST_REACH * median_radius(vertebrae):
-            name = layout.names[vertebra.level]
-            raise InputError(f"{name} has points far from the rest, or is far too large")
     return vertebrae
 
 
-def median_radius(vertebrae: Sequence[AnnotatedVertebra]) -> float:
-    """The length of which the searches' steps and margins are shares."""
-    return float(np.median([radius_of(vertebra.first_shape) for vertebra in vertebrae]))
-
-
-def drawn_poses(vertebrae: Sequence[AnnotatedVertebra]) -> dict[int, Floats]:
-    """(vertebrae, 3) poses in each annotated frame. That of a vertebra which is not drawn there is NaN."""
+def footage_of(
+    frames: Sequence[Image], times: ArrayLike | None, vertebrae: Vertebrae, layout: Layout, progress: Progress
+) -> Footage:
+    """What the search for poses needs of the annotations."""
+    radius, bones = float(np.median([radius_of(vertebra.first_shape) for vertebra in vertebrae])), []
     poses = {f: np.full((len(vertebrae), 3), np.nan) for vertebra in vertebrae for f in vertebra.drawn}
     for k, vertebra in enumerate(vertebrae):
+        shape, numbering = vertebra.first_shape, layout.vertebrae[vertebra.level]
+        if np.abs(shape).max() > MOST_REACH * radius:
+            raise InputError(f"{numbering.name} has points far from the rest, or is far too large")
+        bones.append(bone_of(shape, numbering))
         for f, outline in vertebra.drawn.items():
-            poses[f][k] = fit_poses(vertebra.first_shape, outline)
-    return dict(sorted(poses.items()))
+            poses[f][k] = fit_poses(shape, outline)
+    return Footage(frames, _checked_times(times, len(frames)), bones, poses, radius, progress)
 
 
-def _outlined_windows(others: Iterable[tuple[Image, Floats]], layout: Layout) -> list[list[OutlinedWindow]]:
+def _outlined_windows(others: OtherImages, layout: Layout) -> list[list[OutlinedWindow]]:
     """For each level, the parts of other images that show it."""
     expected = "others must be pairs of an image and its points"
     if not isinstance(others, Iterable):

@@ -16,21 +16,12 @@ from spinefit.errors import InputError
 from spinefit.geometry.polygons import crosses_itself
 from spinefit.layout import Layout
 from spinefit.parallel import Progress, no_progress
-from spinefit.tracking.annotations import (
-    AnnotatedVertebra,
-    CheckedFrames,
-    checked_times,
-    drawn_poses,
-    gather_vertebrae,
-    median_radius,
-)
+from spinefit.tracking.annotations import CheckedFrames, Vertebrae, footage_of, gather_vertebrae
 from spinefit.tracking.asm import fit_asm, has_strayed
 from spinefit.tracking.kalman import smooth_outlines
 from spinefit.tracking.motion.corrections import correct
-from spinefit.tracking.motion.follower import Footage
 from spinefit.tracking.motion.following import Followed, cut_windows, follow
 from spinefit.tracking.motion.losing import find_implausible
-from spinefit.tracking.motion.patches import bone_of
 from spinefit.tracking.motion.registration import Registered, register
 from spinefit.tracking.otrf import vote_on_shape
 from spinefit.tracking.outlines import place
@@ -75,44 +66,32 @@ def track_clip(
     if not callable(progress):
         raise InputError("progress must be a function of a label, the steps done and the steps in all")
     frames, layout = CheckedFrames(frames), checked_type(layout, Layout, "layout")
-    seconds = checked_times(times, len(frames))
     vertebrae = gather_vertebrae(frames, annotations, layout, others)
 
-    bones = [bone_of(vertebra.first_shape, layout.vertebrae[vertebra.level]) for vertebra in vertebrae]
-    clip = Footage(frames, seconds, bones, drawn_poses(vertebrae), median_radius(vertebrae), progress)
-    followed = follow(clip)
+    followed = follow(clip := footage_of(frames, times, vertebrae, layout, progress))
     first = register(followed)
     registered = correct(first, followed, vertebrae)
     if registered is not first:
         windows = cut_windows(clip, registered.poses)
         followed = replace(followed, windows=windows, poses=registered.poses, lost=registered.lost)
 
-    by_level, nowhere = (
-        partial(_by_level, layout, vertebrae),
-        np.full((len(frames), layout.n_points, 2), np.nan),
-    )
-    # A level that nobody drew is always out of view.
-    track = Track(
-        method, layout, nowhere, by_level(registered.lost, False), by_level(registered.hidden, True)
-    )
+    by_level = partial(_by_level, layout, vertebrae)
+    lost, hidden = by_level(registered.lost, False), by_level(registered.hidden, True)  # True if never drawn
+    track = Track(method, layout, np.full((len(frames), layout.n_points, 2), np.nan), lost, hidden)
     if method == "otrf":
         track = _with_solids(track, vertebrae, followed, registered, vote)
     else:
         track = _with_each_frame_fitted(track, vertebrae, followed)
     sizes = followed.sizes.T[..., None]
     beyond = [out_of_view(to_complex(track.points[:, each.outline]), sizes) for each in layout.vertebrae]
-    track = replace(track, out_of_view=track.out_of_view | np.transpose(beyond))
+    track = replace(track, out_of_view=hidden | np.transpose(beyond))
     implausible = find_implausible(track.points_at_one_scale, layout, ~track.flagged, followed.reference)
     exclusions = {Flag.UNRECONCILED: by_level(registered.unreconciled, False), Flag.IMPLAUSIBLE: implausible}
     return replace(track, exclusions=exclusions)
 
 
 def _with_solids(
-    track: Track,
-    vertebrae: Sequence[AnnotatedVertebra],
-    followed: Followed,
-    registered: Registered,
-    vote: bool,
+    track: Track, vertebrae: Vertebrae, followed: Followed, registered: Registered, vote: bool
 ) -> Track:
     """OTRF: one shape a vertebra, which all frames vote on, at a pose a frame (TRACK-SOLID)."""
     layout, poses, scales = track.layout, registered.poses, registered.scales
@@ -135,9 +114,7 @@ def _with_solids(
     return replace(track, errors=by_level(registered.errors), view_change=by_level(registered.view_change))
 
 
-def _with_each_frame_fitted(
-    track: Track, vertebrae: Sequence[AnnotatedVertebra], followed: Followed
-) -> Track:
+def _with_each_frame_fitted(track: Track, vertebrae: Vertebrae, followed: Followed) -> Track:
     """The baselines: ASM on each frame, and for "kalman" the Kalman smoother on its outlines."""
     points, unsmoothed, lost = track.points.copy(), track.points.copy(), track.lost.copy()
     for k, vertebra in enumerate(vertebrae):
@@ -155,7 +132,7 @@ def _with_each_frame_fitted(
 
 
 def _by_level(
-    layout: Layout, vertebrae: Sequence[AnnotatedVertebra], values: NDArray[Any], absent: float = np.nan
+    layout: Layout, vertebrae: Vertebrae, values: NDArray[Any], absent: float = np.nan
 ) -> NDArray[Any]:
     """Spread (frames, tracked vertebrae, ...) values over all the layout's levels."""
     spread = np.full((len(values), len(layout.vertebrae), *values.shape[2:]), absent)

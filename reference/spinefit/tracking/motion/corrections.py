@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spinefit.arrays import Bools, Floats, Ints, to_complex
-from spinefit.tracking.annotations import AnnotatedVertebra, CheckedFrames
+from spinefit.tracking.annotations import AnnotatedVertebra, CheckedFrames, Vertebrae
 from spinefit.tracking.motion.following import Followed, follow
 from spinefit.tracking.motion.registration import Registered, register
 from spinefit.tracking.outlines import fit_poses, make_poses, place, pose_distances, unplace
@@ -31,7 +31,7 @@ class Correction:
     sides: Sequence[Ints]  # see `_sides`
 
 
-def correct(track: Registered, followed: Followed, vertebrae: Sequence[AnnotatedVertebra]) -> Registered:
+def correct(track: Registered, followed: Followed, vertebrae: Vertebrae) -> Registered:
     """The track that agrees with every drawing. It is the very same one if it did so already."""
     clip, reference, radius = followed.clip, followed.reference, followed.clip.radius
     drawn = sorted(clip.drawn.keys() - {reference})
@@ -61,7 +61,7 @@ def correct(track: Registered, followed: Followed, vertebrae: Sequence[Annotated
 
 
 def _corrections(
-    track: Registered, vertebrae: Sequence[AnnotatedVertebra], reference: int, frame: int, radius: float
+    track: Registered, vertebrae: Vertebrae, reference: int, frame: int, radius: float
 ) -> list[Correction]:
     """The drawings on a frame that the track misses, or where it has lost the vertebra.
 

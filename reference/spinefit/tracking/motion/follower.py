@@ -65,6 +65,10 @@ class Follower:
         """One field of all the frames' matches."""
         return np.array([getattr(self.found[index], name) for index in range(len(self.times))])
 
+    def matches_poorly(self, match: FrameMatch) -> Bools:
+        usual = np.where(self.usual > 0, self.usual, 2 * FOUND)
+        return np.asarray(match.correlations < np.maximum(self.target.least_match, POOR * usual))
+
     def restarted(self, **changes: Any) -> "Follower":
         """One that has found and learnt nothing, with these changes to its target."""
         return replace(self, target=replace(self.target, templates=0 * self.target.templates, **changes))
@@ -120,7 +124,7 @@ def _expected(follower: Follower, index: int, previous: int) -> FrameMatch:
     """The previous match, moved on at its velocity. A poor one moves like its neighbours."""
     before = previous if previous in follower.starts else 2 * previous - index
     now, then, times = follower.found[previous], follower.found[before], follower.times
-    known = np.flatnonzero(~matches_poorly(follower, now) & ~matches_poorly(follower, then))
+    known = np.flatnonzero(~follower.matches_poorly(now) & ~follower.matches_poorly(then))
     if previous == before or not len(known) or _has_jumped(follower, previous, before):
         return now
     ahead = (times[index] - times[previous]) / (times[previous] - times[before])
@@ -152,11 +156,6 @@ def keep_drawing(follower: Follower, index: int) -> None:
     if not agrees.all():
         match = find_at(frame, target, np.where(agrees[:, None], match.poses, poses), match.scale, steps=0)
     _keep(follower, index, frame, replace(match, correlations=np.ones(len(poses))))
-
-
-def matches_poorly(follower: Follower, match: FrameMatch) -> Bools:
-    usual = np.where(follower.usual > 0, follower.usual, 2 * FOUND)
-    return np.asarray(match.correlations < np.maximum(follower.target.least_match, POOR * usual))
 
 
 def _keep(follower: Follower, index: int, frame: Image, match: FrameMatch) -> None:
@@ -203,13 +202,13 @@ def _is_better(follower: Follower, wide: FrameMatch, nearby: FrameMatch, is_apar
     if is_apart:  # being near the last frame's place proves nothing, so the wide search's doubt counts too
         return wide.score > nearby.score or not wide.correlations.any()
     # It must match well, and not at the cost of vertebrae that matched well nearby.
-    good = ~matches_poorly(follower, nearby)
+    good = ~follower.matches_poorly(nearby)
     is_no_loss = (wide.correlations - nearby.correlations)[good].sum() >= -BETTER * good.sum()
-    is_good = matches_poorly(follower, wide).mean() <= 0.5
+    is_good = follower.matches_poorly(wide).mean() <= 0.5
     return bool(wide.score > nearby.score + BETTER and is_good and is_no_loss)
 
 
 def _is_failing(follower: Follower, match: FrameMatch) -> bool:
     """Whether a vertebra matches poorly though nothing hides it, or all do."""
-    poor = matches_poorly(follower, match)
+    poor = follower.matches_poorly(match)
     return bool(poor.all() or (poor & (match.in_view >= LEAST_SEEN)).any())

@@ -6,14 +6,7 @@ import numpy as np
 
 from spinefit.arrays import Bools, Floats, to_complex
 from spinefit.errors import InputError
-from spinefit.tracking.motion.follower import (
-    Follower,
-    Footage,
-    follow_frames,
-    keep_drawing,
-    matches_poorly,
-    start_following,
-)
+from spinefit.tracking.motion.follower import Follower, Footage, follow_frames, keep_drawing, start_following
 from spinefit.tracking.motion.losing import LEAST_SEEN, find_lost, widen_lost
 from spinefit.tracking.motion.matching import FOUND, Target, find_nearby
 from spinefit.tracking.motion.patches import correlation
@@ -111,7 +104,7 @@ def _lies_on_neighbour(followed: Follower, index: int) -> bool:
     distances = np.abs(to_complex(poses[:, None, :2] - _with_ends(match.poses)[:, :2]))
     is_own = np.eye(len(poses), len(poses) + 2, 1, dtype=bool)
     on_another = ((distances < SAME_PLACE * followed.target.radius) & ~is_own).any(axis=1)
-    return bool((on_another & ~matches_poorly(followed, match)).any())
+    return bool((on_another & ~followed.matches_poorly(match)).any())
 
 
 def _with_ends(poses: Floats) -> Floats:
