@@ -148,6 +148,19 @@ def test_results_with_other_options_are_out_of_date(result):
             assert client.ask("overview")["outdated"]
 
 
+def test_a_look_at_a_track_does_not_tie_its_folder_to_those_levels(result, tmp_path):
+    frames, out = result
+    with reviewing(frames, out):
+        pass
+    corners = read_pts(out / "000.pts")[[0, 14, 35, 21, 43, 57, 78, 64]]
+    write_pts(tmp_path / "corners/000.pts", corners)
+    spinefit.track(frames, tmp_path / "corners", out, layout="four-corner:L1-L2", pictures=False)
+    (tmp_path / "clip/layout.toml").unlink()
+    for _ in range(2):
+        with reviewing(frames, out) as client:
+            assert states_of(client.edit(7, "move", level=0, at=[1, 0])) == ["corrected", "predicted"]
+
+
 def test_another_clip_is_refused(result, tmp_path):
     other = write_phantom_clip(tmp_path / "other", make_fluoroscopy(1, 8, levels=("L4", "L5"), spacing_mm=1))
     with pytest.raises(InputError, match="another clip"):

@@ -108,7 +108,9 @@ class Lifecycle:
     def begin(self) -> None:
         """Start the session, unless the reader must first choose a layout."""
         plan = self.plan
-        paths = plan.home / LAYOUT_NAME, plan.out / LAYOUT_NAME
+        # Until a clip has drawings, its levels are those of its last track.
+        folders = (plan.home, plan.out) if any(plan.home.glob("*.pts")) else (plan.out, plan.home)
+        paths = [folder / LAYOUT_NAME for folder in folders]
         own = next((read_layout(path) for path in paths if path.exists()), None)
         builtin = stored_settings(plan.out if own else study_folder(plan.data) or plan.out).builtin_model
         layout = own or plan.layout
@@ -261,7 +263,7 @@ def _clip_session(plan: ReviewPlan, layout: Layout, model: LoadedModel | None) -
     with open_folder(plan.home, frames.files) as folder, closing(SharedFolder(folder)) as shared:
         if plan.model_file:
             keep_model(folder, plan.model_file)
-        if layout.is_spine and not (folder.path / LAYOUT_NAME).exists():
+        if layout.is_spine:
             write_layout(folder.staging / LAYOUT_NAME, layout)
         folder.commit()
         track_settings.write_settings(plan.out, plan.out, settings)
