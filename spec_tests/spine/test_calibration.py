@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from spec_tests.spine.sample_data import TINY, train, training
 from spinefit.errors import InputError
 from spinefit.spine import training as trainer
+from spinefit.spine.confidence import holdout as holding_out
 from spinefit.spine.confidence.calibration import (
     DISAGREEMENT,
     FIRST_VOTES,
@@ -85,6 +86,19 @@ def test_the_holdout_splits_no_patient_and_the_model_learns_from_all(monkeypatch
     assert sorted(seen + unseen) == sorted(final) == sorted(groups)
     assert (model.n_images, model.held_back.n_images) == (len(groups), len(unseen))
     assert model.held_back.fit_error < model.held_back.start_error
+
+
+@pytest.mark.parametrize(("n_failing", "stops_short"), [(1, False), (3, True)])
+def test_fits_stop_short_only_if_the_search_harms_most_vertebrae(n_failing, stops_short, monkeypatch):
+    def failing(model, patients):
+        fits = fit_patients(model, patients)
+        return [replace(fit, points=fit.points + 20) if fit.row < n_failing else fit for fit in fits]
+
+    fit_patients = holding_out._fit_patients
+    monkeypatch.setattr(holding_out, "_fit_patients", failing)
+    model = train(training(), "default", TINY | {"find_spine": False})
+    assert model.held_back.n_images == 3 and model.held_back.fit_error > model.held_back.start_error
+    assert (model.calibration.search_share < 1) == stops_short
 
 
 def test_one_patient_is_refused_unless_nothing_is_held_back():

@@ -1,5 +1,6 @@
 """Fractures are found by a model that was trained on none."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -92,13 +93,19 @@ def test_weighing_fractures_fits_them_better_than_a_prior_of_whole_vertebrae():
     assert np.abs(with_weighing - true)[true >= 2].mean() < 0.6 * np.abs(without - true)[true >= 2].mean()
 
 
-@pytest.mark.parametrize(("log_odds", "flagged"), [(-6, False), (-0.5, True), (6, False)])
-def test_only_close_odds_are_flagged(log_odds, flagged, monkeypatch):
+@pytest.mark.parametrize(
+    ("log_odds", "share", "flagged"),
+    [(-6, 1, False), (-0.5, 1, True), (6, 1, False), (-6, 0.5, False), (6, 0.5, True)],
+)
+def test_close_odds_are_flagged_and_so_is_a_fracture_that_the_fit_stops_short_of(
+    log_odds, share, flagged, monkeypatch
+):
     def with_odds(*arguments):
         found = search(*arguments)
         found.fracture_log_odds[1] = log_odds
         return found
 
     monkeypatch.setattr(retries, "search", with_odds)
-    causes = [level.cause for level in fit_image(modest_model(), *unseen()[0][:2]).levels]
+    model = replace(modest_model(), calibration=replace(modest_model().calibration, search_share=share))
+    causes = [level.cause for level in fit_image(model, *unseen()[0][:2]).levels]
     assert causes == ["", Cause.MAYBE_FRACTURED if flagged else "", ""]

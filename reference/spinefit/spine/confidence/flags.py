@@ -90,7 +90,9 @@ def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | b
         Cause.CLICKS_MISNAMED: bool(clicked) and lead < MISNAMED_LEAD,
     }
     if (odds := attempt.search.fracture_log_odds) is not None:
-        doubts[Cause.MAYBE_FRACTURED] = (odds > AMBIGUOUS[0]) & (odds < AMBIGUOUS[1])
+        # A fit that goes only part of the way from its start understates even a plain fracture.
+        stops_short = calibration is not None and calibration.search_share < 1
+        doubts[Cause.MAYBE_FRACTURED] = (odds > AMBIGUOUS[0]) & ((odds < AMBIGUOUS[1]) | stops_short)
         if not known(attempt.orientation.clicks)[list(attempt.quality)].all():
             doubled = doubled_levels(model, attempt.search.points, attempt.quality)
             doubts[Cause.MAYBE_FRACTURED] |= np.isin(range(len(odds)), doubled)

@@ -10,7 +10,7 @@ from spinefit.arrays import Floats, Image, to_complex, to_points
 from spinefit.geometry.resampling import sample_grids
 from spinefit.geometry.similarity import Similarity
 from spinefit.parallel import TaskQueue
-from spinefit.scores.outlines import case_errors, vertebra_errors
+from spinefit.scores.outlines import Unit, case_errors, vertebra_errors
 from spinefit.spine.confidence.calibration import HoldoutFit, Trial, calibrate, click_miss, quality_features
 from spinefit.spine.confidence.retries import Orientation, mirror
 from spinefit.spine.examples import Examples
@@ -76,16 +76,15 @@ def run_holdout(
             [(fit.start, fit.points) for fit in fits if fit.trial is Trial.SOUND], 0, 1
         )
 
-        def error(share: float) -> tuple[float, str]:
-            errors, unit = case_errors(
-                start + share * (points - start), unseen.points, layout, unseen.spacings_mm
-            )
-            return float(np.nanmean(errors)), unit.name
+        def errors(share: float) -> tuple[Floats, Unit]:
+            return case_errors(start + share * (points - start), unseen.points, layout, unseen.spacings_mm)
 
-        (before, unit), (after, _) = error(0), error(1)
-        share = 1.0 if after < before else float(min(SEARCH_SHARES, key=error))
-        calibration = calibrate(fits, layout.is_spine, faces_both_ways, share)
-        return Holdout(calibration, HoldoutScore(len(unseen), unit, before, after))
+        (before, unit), (after, _) = errors(0), errors(1)
+        score = HoldoutScore(len(unseen), unit.name, float(np.nanmean(before)), float(np.nanmean(after)))
+        # Going part of the way shrinks every fracture, so one patient's failure must not bring that about.
+        does_harm = score.fit_error >= score.start_error and np.nanmedian(after - before) >= 0
+        share = min(SEARCH_SHARES, key=lambda each: np.nanmean(errors(each)[0])) if does_harm else 1
+        return Holdout(calibrate(fits, layout.is_spine, faces_both_ways, float(share)), score)
 
     return finish
 
