@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from spec_tests.spine.sample_data import TINY, mean_error, train, training, unseen
-from spinefit import Examples, Layout, Vertebra, fit_image, load_model, save_model
+from spinefit import Examples, Layout, Vertebra, fit_image, load_model, save_model, train_model
 from spinefit.files.models.builtin import BUILTIN_MODEL
 from spinefit.measures.morphometry import measure_vertebrae
 from spinefit.measures.normals import NHANES
@@ -93,6 +93,19 @@ def test_simulated_images_take_on_the_readers_layout_facing_and_polarity(monkeyp
 
     model = train(study, "fast", TINY | {"find_spine": False}, simulated=plain)
     assert (model.n_images, model.held_back.n_images) == (3, 1)
+
+
+@pytest.mark.parametrize(("n_real", "own_forests", "own_normals"), [(3, 0, 0), (5, 1, 0), (10, 1, 1)])
+def test_simulated_images_teach_only_what_the_real_ones_are_too_few_for(n_real, own_forests, own_normals):
+    real, others = training().subset(range(n_real)), training().subset([10, 11])
+    others = replace(
+        others, points=others.points + np.random.default_rng(0).normal(0, 1, others.points.shape)
+    )
+    settings = choose_settings("fast", real, BARE)
+    alone, both = (train_model(real, settings, simulated=added) for added in (None, others))
+    assert np.array_equal(alone.voters[0, 0].frame.mean, both.voters[0, 0].frame.mean) == own_forests
+    assert np.array_equal(alone.normal_ratios, both.normal_ratios, equal_nan=True) == own_normals
+    assert not np.array_equal(alone.level_models[1].shape.mean, both.level_models[1].shape.mean)
 
 
 def test_images_of_another_kind_get_no_simulated_ones():

@@ -24,7 +24,7 @@ from spinefit.parallel import Progress, no_progress
 from spinefit.random import Purpose, derive
 from spinefit.spine.coverage import owners_for, voting_sites
 from spinefit.spine.examples import Examples, facing_one_way, with_clicks
-from spinefit.spine.learning import outlines_for, plan_stages, shape_examples
+from spinefit.spine.learning import forest_examples, outlines_for, plan_stages, shape_examples
 from spinefit.spine.model import SpineModel
 from spinefit.spine.posterior.fractures import Diagnosis
 from spinefit.spine.posterior.shape_prior import prior_examples
@@ -171,6 +171,7 @@ def write_training(
     for step in _shape_steps(examples, model):
         write_step(folder, "training", "training", step)
     owners = owners_for(model.level_models, model.layout, settings)
+    examples = forest_examples(examples, model.n_images, settings)
     for done, owner in enumerate(owners):
         for views in plan_stages(examples, owner, settings, model.seed):
             number = views.label[1]

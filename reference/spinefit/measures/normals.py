@@ -22,6 +22,7 @@ from spinefit.measures.heights import (
 )
 from spinefit.measures.unknowns import mean_of_known, quantile_of_known, robust_deviation
 
+FEWEST_FOR_NORMALS = 10  # images
 LEAST_FOR_OWN_DEVIATION = 50  # a level with fewer vertebrae takes the deviation of all levels together
 MOST_OFFSET = 0.035  # of a ratio's normal value; unfractured vertebrae vary by about this much
 BETWEEN_PATIENTS = 0.03  # the least standard deviation assumed of an image's median ratio

@@ -13,14 +13,13 @@ from spinefit.files.options import ReadingOptions, with_given
 from spinefit.layout import Layout
 from spinefit.measures.heights import vertebra_heights
 from spinefit.measures.morphometry import Rule
-from spinefit.measures.normals import learn_normals, ratio_offsets
+from spinefit.measures.normals import FEWEST_FOR_NORMALS, learn_normals, ratio_offsets
 from spinefit.results.grades import MeasuredImage, with_doubts
 from spinefit.studies.annotated import load_annotated
 from spinefit.studies.opening import study_folder
 from spinefit.studies.settings import Grader
 from spinefit.studies.study import Study
 
-LEAST_FOR_NORMALS = 10  # images
 NORMALS = {
     "NHANES": "the built-in normals (National Center for Health Statistics, NHANES 2013-2014)",
     "model": "the model's normals",
@@ -45,8 +44,8 @@ def with_grading(
         grader, normals = Grader(rule=grader.rule), None
     elif normals:
         reference = load_annotated(Path(normals), find_layout(Path(normals)) or layout, options, True)
-        if (count := len(reference.cases)) < LEAST_FOR_NORMALS:
-            raise InputError(f"{normals}: normals need {LEAST_FOR_NORMALS} images or more, not {count}")
+        if (count := len(reference.cases)) < FEWEST_FOR_NORMALS:
+            raise InputError(f"{normals}: normals need {FEWEST_FOR_NORMALS} images or more, not {count}")
         checked = with_doubts(reference.cases, reference.study.layout)
         sound = reference.without(filter(each.flag_cause, each.outlines.records) for each in checked).examples
         grader = Grader(

@@ -31,20 +31,23 @@ from spinefit.spine.posterior.warps import plan_fractured_views
 from spinefit.spine.settings import Settings
 
 STEP = 1.3  # from one vertebra to the next, in heights
+ENOUGH_REAL_IMAGES = 5
 
 
 def learn(
     examples: Examples,
+    n_real: int,
     settings: Settings,
     levels: list[int],
     seed: int,
     executor: Executor | None,
     progress: Progress,
 ) -> SpineModel:
-    """Learn an uncalibrated model. Every vertebra of the examples has a click."""
+    """Learn an uncalibrated model. Each vertebra has a click, and the real examples come first."""
     layout, finds = examples.layout, settings.find_spine and examples.layout.is_spine
     owners = owners_for(levels, layout, settings)
-    training_sets = [each for owner in owners for each in plan_stages(examples, owner, settings, seed)]
+    outlined = forest_examples(examples, n_real, settings)
+    training_sets = [each for owner in owners for each in plan_stages(outlined, owner, settings, seed)]
     finder_sets = list(plan_finder(examples, settings, seed)) if finds else []
     finder_trainers: list[Callable[..., Voters]] = [
         partial(train_centre_forest, ends_at_sacrum=ends_at_sacrum(examples)),
@@ -74,6 +77,18 @@ def learn(
         chain = build_chain(examples, sizes) if finds else None
         voters = {label: growing.pop(label)() for label in list(growing)}
     return SpineModel(layout, settings, seed, len(examples), level_models, voters, ratios, chain)
+
+
+def forest_examples(examples: Examples, n_real: int, settings: Settings) -> Examples:
+    """What the outlines' forests learn from: the real images alone, if they are enough for every forest.
+
+    Simulated ones would then only blur the votes. They still teach the shapes and the finder.
+    """
+    real, layout = examples.subset(range(n_real)), examples.layout
+    shown = np.flatnonzero(layout.present(examples.points).any(axis=0)).tolist()
+    runs = (like_runs([level], layout) for level in shown)
+    counts = (len({row for run in alike for row in real.rows_with(run)}) for alike in runs)
+    return real if settings.share_forests and min(counts) >= ENOUGH_REAL_IMAGES else examples
 
 
 def shape_examples(examples: Examples, level: int, settings: Settings) -> Examples:

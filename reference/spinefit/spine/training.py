@@ -9,6 +9,8 @@ import numpy as np
 
 from spinefit.arguments import checked_type
 from spinefit.errors import InputError
+from spinefit.measures.morphometry import normal_ratios
+from spinefit.measures.normals import FEWEST_FOR_NORMALS
 from spinefit.parallel import Progress, TaskQueue, no_progress
 from spinefit.scores.folds import assign_folds
 from spinefit.spine.confidence.holdout import run_holdout
@@ -77,21 +79,31 @@ def train_model(
     simulated = simulated and with_clicks(simulated, settings.click_error, seed)
     everything = with_simulated(examples, simulated)
     if not settings.calibrate:
-        return _as_of(examples, learn(everything, settings, chosen, seed, executor, progress))
+        return _as_of(examples, learn(everything, len(examples), settings, chosen, seed, executor, progress))
 
     def holdout_progress(label: str, done: int, total: int) -> None:
         progress(f"{label} for the holdout", done, total)
 
     seen, unseen, tried = _hold_back(examples, simulated, settings, chosen, seed)
-    first = learn(seen, _for_holdout(settings), tried, seed, executor, holdout_progress)
+    first = learn(
+        seen, len(examples) - len(unseen), _for_holdout(settings), tried, seed, executor, holdout_progress
+    )
     with TaskQueue(executor) as queue:  # the holdout's fits run while the whole model is learnt
         calibrated = run_holdout(first, unseen, faces_both_ways, queue)
-        model, holdout = learn(everything, settings, chosen, seed, executor, progress), calibrated()
+        model = learn(everything, len(examples), settings, chosen, seed, executor, progress)
+        holdout = calibrated()
     return replace(_as_of(examples, model), calibration=holdout.calibration, held_back=holdout.score)
 
 
 def _as_of(real: Examples, model: SpineModel) -> SpineModel:
-    """The model, counting only the real images, and framed as they are. That helps to name the levels."""
+    """The model, counting only the real images, and with their framing and normals where they suffice.
+
+    The framing helps to name the levels. Simulated vertebrae have other proportions, which hide fractures.
+    """
+    if FEWEST_FOR_NORMALS <= len(real) < model.n_images:
+        ratios = normal_ratios(real.points, real.layout, real.unfractured)
+        if (np.isnan(ratios) <= np.isnan(model.normal_ratios)).all():
+            model = replace(model, normal_ratios=ratios)
     if model.chain and model.n_images > len(real):
         own = build_chain(real, np.array([image.shape[::-1] for image in real.images], float))
         if own.levels == model.chain.levels:
