@@ -290,6 +290,16 @@ def test_prevalence_counts_each_patient_once_and_only_what_was_assessed():
     assert (rows[0].low, rows[0].high) == (0, 65.76)
 
 
+def test_a_stratum_is_never_taken_for_the_total():
+    _, visits, _ = study(image(1, WEDGED, patient="a"), image(1, WHOLE, patient="b"))
+    rows = count_patients(prevalent_fractures(visits), LEVELS, ["all", "some"])
+    assert {row.stratum: row.assessed for row in rows if row.level == "any"} == {
+        "all": 2,
+        '"all"': 1,
+        "some": 1,
+    }
+
+
 @pytest.mark.parametrize(("pending", "percent"), [(0, 10), (2, 100 * 4 / 38), (3, np.nan)])
 def test_those_who_wait_on_a_flag_widen_the_interval_both_ways(pending, percent):
     patients = [(WEDGED, FLAGGED)] * 4 + [(WHOLE, FLAGGED)] * pending + [(WHOLE, WHOLE)] * (36 - pending)

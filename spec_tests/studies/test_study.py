@@ -389,15 +389,20 @@ def test_a_study_outlives_its_settings_and_a_copy_is_graded_like_it():
 
 @pytest.mark.parametrize(
     ("name", "heading", "message"),
-    [("P01.pts", "", "look like shares"), ("P01.csv", "# units: ft\n", "'ft'")],
+    [
+        ("P01.pts", "", "look like shares"),
+        ("P01.csv", "# units: mm\n", "look like shares"),
+        ("P01.csv", "# units: ft\n", "'ft'"),
+    ],
 )
 def test_points_in_other_units_are_not_read_as_pixels(name, heading, message):
     shutil.copy("data/images/patient024.png", "P01.png")
     points = read_pts(Path("data/points/patient024.pts"))
+    points = points / points.max()
     if heading:
         Path(name).write_text(f"{heading}x,y\n" + "".join(f"{x},{y}\n" for x, y in points))
     else:
-        save_pts(Path(name), points / points.max())
+        save_pts(Path(name), points)
     Path("list.csv").write_text(f"image,points\nP01.png,{name}\n")
     with pytest.raises(InputError, match=message):
         measure("list.csv", "tables", layout="data/layout.toml")
@@ -456,3 +461,10 @@ def test_settings_that_a_changed_manifest_outdates_are_named():
     notes = " ".join(fit(None, "final.csv", "study", pictures=False).notes)
     assert "its own spacing, in place of the study's --spacing-mm 0.8" in notes
     assert "No manifest has the column arm" in notes
+
+
+def test_a_batch_that_is_not_fitted_like_the_last_is_named():
+    fit("model.npz", folder_of("scans", 24), "study", facing="left", pictures=False)
+    assert "--facing" not in " ".join(fit(None, "scans", "study", pictures=False).notes)
+    notes = fit(None, folder_of("more", 25), "study", pictures=False).notes
+    assert "more is a new batch, so the last one's --facing does not apply." in notes

@@ -79,7 +79,10 @@ def count_patients(
 ) -> Iterator[Prevalence]:
     """A row a level and one for ANY_LEVEL; then the same for each stratum. strata: each patient's."""
     marks, values = np.stack(outcomes, axis=-1), np.array(strata)
-    for stratum, own in [(EVERYONE, marks), *((each, marks[values == each]) for each in sorted(set(strata)))]:
+    parts = {  # a value that is spelt like the total's is quoted, to tell their rows apart
+        f'"{each}"' if each == EVERYONE else each: marks[values == each] for each in sorted(set(strata))
+    }
+    for stratum, own in ({EVERYONE: marks} | parts).items():
         for level, counts in zip((*levels, ANY_LEVEL), own.sum(axis=0).tolist(), strict=True):
             fractured, assessed, pending, unchecked = counts
             share = low = high = nan

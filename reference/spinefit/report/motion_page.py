@@ -47,7 +47,7 @@ def motion_page(
 def describe_range(value: float, uncertainty: float, unit: str, over: JointRange | SegmentRange) -> str:
     """Such as "4.1° ± 0.3 over 31 of 48 frames". The frames are named only if some are left out."""
     if isnan(value):
-        return "flagged in every frame"
+        return "too few frames without a flag"
     margin = "" if isnan(uncertainty) else f" ± {max(uncertainty, 0.1):.1f}"
     return f"{value:.1f}{unit}{margin}{_part_of_clip(over)}"
 

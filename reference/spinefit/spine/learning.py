@@ -86,7 +86,7 @@ def forest_examples(examples: Examples, n_real: int, settings: Settings) -> Exam
     """
     real, layout = examples.subset(range(n_real)), examples.layout
     shown = np.flatnonzero(layout.present(examples.points).any(axis=0)).tolist()
-    runs = (like_runs([level], layout) for level in shown)
+    runs = (like_runs((level,), layout) for level in shown)
     counts = (len({row for run in alike for row in real.rows_with(run)}) for alike in runs)
     return real if settings.share_forests and min(counts) >= ENOUGH_REAL_IMAGES else examples
 

@@ -187,6 +187,9 @@ def _join(
         source = _inheriting(
             ImageSource(path, like[-1].options if like else DEFAULT_READING), manifest, batch, notes
         )
+        for option in ("centres", "fill", "facing"):
+            if like and getattr(like[-1], option) and getattr(batch, option) is None:
+                notes.append(f"{manifest.path} is a new batch, so the last one's --{option} does not apply.")
     if source.is_table:
         _refuse_manifest(manifest.path, batch.options)
         source = replace(source, options=replace(source.options, from_headers=False))
