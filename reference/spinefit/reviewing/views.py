@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import takewhile
 from math import isnan
-from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,8 @@ REMEDIES: dict[str, str] = {
 
 def images_view(rows: Sequence[Row], layout: Layout) -> Plain:
     """The images, named without the folders that all share, and for each those of earlier visits."""
-    shared = commonprefix([row.name for row in rows]).rfind("/") + 1  # noqa: RUF071
+    folders = zip(*(row.name.split("/")[:-1] for row in rows), strict=False)
+    shared = sum(len(names[0]) + 1 for names in takewhile(lambda names: len(set(names)) == 1, folders))
     times, patients = visit_times(row.visit for row in rows), defaultdict(list)
     for index, row in enumerate(rows):
         if row.group and (time := times.get(row.visit)) is not None:
