@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -23,7 +24,7 @@ from spinefit import fit_image, random
 from spinefit.arrays import to_complex, to_points
 from spinefit.measures.morphometry import measure_vertebrae
 from spinefit.phantom.dxa import dxa_layout, make_dxa
-from spinefit.spine.confidence import retries
+from spinefit.spine.confidence import flags, retries
 from spinefit.spine.confidence.causes import Cause
 from spinefit.spine.posterior.warps import draw_fracture
 from spinefit.spine.searching import search
@@ -109,3 +110,16 @@ def test_close_odds_are_flagged_and_so_is_a_fracture_that_the_fit_stops_short_of
     model = replace(modest_model(), calibration=replace(modest_model().calibration, search_share=share))
     causes = [level.cause for level in fit_image(model, *unseen()[0][:2]).levels]
     assert causes == ["", Cause.MAYBE_FRACTURED if flagged else "", ""]
+
+
+@pytest.mark.parametrize(("fractured", "flagged"), [(1, True), (2, False)])
+def test_a_fracture_beside_a_failed_outline_is_flagged(fractured, flagged, monkeypatch):
+    def with_odds(*arguments):
+        found = search(*arguments)
+        found.fracture_log_odds[fractured] = 6
+        return found
+
+    monkeypatch.setattr(retries, "search", with_odds)
+    monkeypatch.setattr(flags, "is_risky", Mock(side_effect=[True, False, False]))
+    causes = [level.cause for level in fit_image(modest_model(), *unseen()[0][:2]).levels]
+    assert causes == [Cause.LARGE_ERROR, Cause.MAYBE_FRACTURED if flagged else "", ""]

@@ -107,6 +107,10 @@ def _learnt_doubts(model: SpineModel, attempt: Attempt) -> dict[Cause, Bools | b
             risky[level] = is_risky(calibration, quality)
         unlike |= is_alien or normalised_support(calibration, attempt.all_quality) < LEAST_SUPPORT
         doubts |= {Cause.UNLIKE_TRAINING: unlike, Cause.LARGE_ERROR: risky}
+        if odds is not None:
+            # A plain outline that has slipped takes height from its neighbour, which then looks fractured.
+            slipped = np.pad(risky & ~unlike, 1)
+            doubts[Cause.MAYBE_FRACTURED] |= (odds > 0) & (slipped[:-2] | slipped[2:])
     return doubts
 
 
